@@ -1,0 +1,1 @@
+"""Stop-and-go scans with waves."""

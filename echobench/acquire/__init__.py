@@ -1,0 +1,1 @@
+"""Plans, paths, benches, the engine and the run file, free of any rig."""

@@ -1,0 +1,1 @@
+"""Data sets, splits, models, metrics and model files, shared by all rigs."""

@@ -1,0 +1,13 @@
+"""The errors that users see. Each message is one line that names the cause."""
+
+
+class EchobenchError(Exception):
+    """Something failed; commands exit with `exit_status`."""
+
+    exit_status = 1
+
+
+class InputError(EchobenchError, ValueError):
+    """A file, option or argument is wrong, and nothing was done with it."""
+
+    exit_status = 2

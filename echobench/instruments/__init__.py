@@ -1,0 +1,1 @@
+"""Device protocols, one driver per instrument family, links and transcripts."""

@@ -1,0 +1,117 @@
+"""The base of plans, benches and settings: frozen, validated, and stored as TOML."""
+
+import difflib
+import math
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import tomli_w
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
+from pydantic_core import CoreSchema, core_schema
+
+from echobench import units
+from echobench.errors import InputError
+
+MAX_FILE_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """Marks a float field that is typed with a unit. Scripts may also pass the SI number."""
+
+    kind: units.Kind
+
+    def __get_pydantic_core_schema__(self, *_: object) -> CoreSchema:
+        return core_schema.with_info_before_validator_function(
+            self._read,
+            core_schema.float_schema(strict=True),
+            serialization=core_schema.plain_serializer_function_ser_schema(
+                self.kind.format, when_used="json"
+            ),
+        )
+
+    def _read(self, value: object, info: ValidationInfo) -> float:
+        if isinstance(value, int | float) and not info.context and math.isfinite(value):
+            return float(value)
+        return self.kind.parse(str(value))
+
+
+Length = Annotated[float, Quantity(units.LENGTH)]
+Angle = Annotated[float, Quantity(units.ANGLE)]
+Duration = Annotated[float, Quantity(units.DURATION)]
+Frequency = Annotated[float, Quantity(units.FREQUENCY)]
+Power = Annotated[float, Quantity(units.POWER)]
+Level = Annotated[float, Quantity(units.LEVEL)]
+Speed = Annotated[float, Quantity(units.SPEED)]
+Acceleration = Annotated[float, Quantity(units.ACCELERATION)]
+AngularSpeed = Annotated[float, Quantity(units.ANGULAR_SPEED)]
+AngularAcceleration = Annotated[float, Quantity(units.ANGULAR_ACCELERATION)]
+
+
+class Model(BaseModel):
+    """Unknown keys are errors. `parse` reads a table that a person typed, where units are due."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True,
+        defer_build=True,
+    )  # fmt: skip
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_typo(cls, table: Any) -> Any:
+        if isinstance(table, dict) and cls.model_config["extra"] == "forbid":
+            for key in sorted(table.keys() - cls.model_fields.keys()):
+                close = difflib.get_close_matches(str(key), cls.model_fields, n=1)
+                hint = f"did you mean {close[0]!r}?" if close else f"use {list(cls.model_fields)}"
+                raise InputError(f"unknown key {key!r}: {hint}")
+        return table
+
+    @classmethod
+    def parse(cls, table: Any, source: str) -> Self:
+        try:
+            return cls.model_validate(table, context={"typed": True})
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"]))
+            cause = "is missing" if first["type"] == "missing" else first["msg"]
+            parts = source, place, cause.removeprefix("Value error, ")
+            raise InputError(": ".join(filter(None, parts))) from None
+
+    def to_table(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_none=True, serialize_as_any=False)
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(self.to_table())
+
+
+def parse_toml(text: str, source: str) -> dict[str, Any]:
+    """The table in `text`, with every key in lower case."""
+
+    def lower_keys(value: Any) -> Any:
+        if isinstance(value, list):
+            return [lower_keys(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        table = {key.lower(): lower_keys(item) for key, item in value.items()}
+        if len(table) < len(value):
+            raise InputError(f"{source}: a key is given twice among {', '.join(value)}")
+        return table
+
+    try:
+        table: dict[str, Any] = lower_keys(tomllib.loads(text))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{source} is not valid TOML: {error}") from None
+    return table
+
+
+def read_toml(path: str | Path) -> dict[str, Any]:
+    try:
+        if Path(path).stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path} is over {MAX_FILE_BYTES:,} bytes: not a plan or a bench")
+        return parse_toml(Path(path).read_text(encoding="utf-8-sig"), str(path))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None

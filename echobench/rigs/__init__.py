@@ -1,0 +1,1 @@
+"""Each rig joins its plan, measuring step and analysis."""

@@ -1,0 +1,1 @@
+"""Wire servers, and the physics of what the instruments see."""

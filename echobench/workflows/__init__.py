@@ -1,0 +1,1 @@
+"""What the commands and the window do, free of any rig."""
