@@ -1,0 +1,77 @@
+"""The `[simulation.scene]` table of a THz bench."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from echobench.model import Angle, Duration, Length, Level, Model
+
+MAX_OBJECTS = 16
+
+Kind = Literal[
+    "point", "plate", "keyboard", "calculator", "phone", "usb-stick", "box",
+    "key", "scissors", "coin", "mug", "circuit-board", "pen", "wrench",
+]  # fmt: skip
+TAUGHT_KINDS: tuple[Kind, ...] = ("keyboard", "calculator", "phone", "usb-stick", "box")
+UNTAUGHT_KINDS: tuple[Kind, ...] = (
+    "key", "scissors", "coin", "mug", "circuit-board", "pen", "wrench",
+)  # fmt: skip
+
+Coordinate = Annotated[Length, Field(ge=-20, le=20)]
+Extent = Annotated[Length, Field(ge=0.5e-3, le=0.5)]
+Imperfection = Annotated[Length, Field(ge=0, le=1e-3)]
+EchoLevel = Annotated[Level, Field(ge=-200, le=0)]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+class SceneObject(Model):
+    """One thing in front of the antenna. Unposed, its front faces the antenna, top towards +z."""
+
+    kind: Kind = "point"
+    specimen: Seed = 0
+    """Picks one of its kind: its size, layout and finish."""
+    size: tuple[Extent, Extent, Extent] | None = None
+    """Thickness (x), width (y) and height (z) before posing; by default the specimen's own."""
+    position: tuple[Coordinate, Coordinate, Coordinate] = (1.0, 0.0, 0.0)
+    """The centre of its front face, about which it is turned. The body lies behind."""
+    rotation: Angle = 0.0
+    """About the range axis, from +y towards +z."""
+    tilt: tuple[Angle, Angle] = (0.0, 0.0)
+    """Right-handed, about y and then about z, after `rotation`."""
+    roughness: Imperfection | None = None
+    """The RMS height of all its surfaces; by default each has its own."""
+
+
+class Antenna(Model):
+    size: Annotated[Length, Field(gt=0, le=0.5)] = 1.93e-3
+    """The half-power beam is wavelength / size wide."""
+    beam: bool = True
+    """False lights every direction alike."""
+
+
+class Scene(Model):
+    """The objects, the room and the flaws of the rig."""
+
+    objects: Annotated[tuple[SceneObject, ...], Field(max_length=MAX_OBJECTS)] = ()
+    antenna: Antenna = Antenna()
+    noise: bool = True
+    noise_level: EchoLevel = -85.0
+    """The RMS noise at an IF bandwidth of 10 kHz. Its power follows the bandwidth."""
+    flange: bool = True
+    flange_level: EchoLevel = -35.0
+    """The echo of the waveguide flange, which travels with the antenna."""
+    clutter: bool = True
+    clutter_level: EchoLevel = -70.0
+    """The RMS echo of the room behind the objects."""
+    cable_delay: Annotated[Duration, Field(ge=0, le=1e-6)] = 0.0
+    """Added to the round trip of every echo."""
+    cable_flex: Imperfection = 3e-6
+    """The RMS change of one-way path as the cables bend across the travel."""
+    flatness: Imperfection = 5e-6
+    """The RMS distance by which the stages stray from their plane."""
+    room: Seed = 0
+    """Picks the clutter, and the shapes of the flex and flatness errors."""
+    stages_carry: Literal["antenna", "scene"] = "antenna"
+    """With "scene" (inverse SAR) the antenna stays at the origin and the objects move."""
+    turntable: tuple[Coordinate, Coordinate] = (1.0, 0.0)
+    """The x and y of the vertical axis about which a turntable turns the objects."""

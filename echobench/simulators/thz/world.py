@@ -1,0 +1,177 @@
+"""The sweeps that a transceiver measures in a scene."""
+
+import math
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import scipy.fft
+from numpy.typing import ArrayLike, NDArray
+
+from echobench.errors import InputError
+from echobench.simulators.thz import kernels
+from echobench.simulators.thz.scatterers import scatterers_of
+from echobench.simulators.thz.settings import Scene
+from echobench.simulators.thz.shapes import Array
+
+Sweeps = NDArray[np.complex64]
+
+SPEED_OF_LIGHT = 299_792_458.0
+MAX_FREQUENCIES = 100_001
+# G wavelength / (8 pi R), for the paper's 25 dB horn at 412.5 GHz and an endless mirror at 1 m.
+MIRROR_ECHO = 10 ** (-41 / 20)
+NOISE_BANDWIDTH_HZ = 10e3
+FLANGE_RANGE_M = 0.02
+CLUTTER_POINTS = 40
+OVERSAMPLING = 4
+BLOCK_SAMPLES = 100_000
+
+
+class Band:
+    """Evenly spaced frequencies, and the transform to them from a range profile."""
+
+    def __init__(self, frequencies_hz: Array) -> None:
+        count = frequencies_hz.size
+        if frequencies_hz.ndim != 1 or not 1 <= count <= MAX_FREQUENCIES:
+            raise InputError(f"a sweep has 1 to {MAX_FREQUENCIES:,} frequencies, not {count:,}")
+        first, last = frequencies_hz[0], frequencies_hz[-1]
+        if not (np.isfinite(frequencies_hz).all() and min(first, last) > 0):
+            raise InputError("the frequencies of a sweep must be finite and above zero")
+        if np.abs(frequencies_hz - np.linspace(first, last, count)).max() > 1e-7 * max(first, last):
+            raise InputError("the frequencies of a sweep must be evenly spaced")
+        step = (last - first) / max(count - 1, 1)
+        self.frequencies_hz = frequencies_hz.copy()
+        self.wavenumber = float(np.pi * (first + last) / SPEED_OF_LIGHT)
+        self.carrier = float(2 * (first + count // 2 * step) / SPEED_OF_LIGHT)
+        self.step = float(2 * step / SPEED_OF_LIGHT)
+        self.bins: int = scipy.fft.next_fast_len(max(OVERSAMPLING * count, 64), real=True)
+        self._harmonics = np.arange(count) - count // 2
+        cycles = self._harmonics / self.bins
+        # Undoes the spline: its spectrum, and the one bin by which its taps lag.
+        gain = MIRROR_ECHO * np.exp(2j * np.pi * cycles) / np.sinc(cycles) ** kernels.SPLINE_TAPS
+        self._gain = gain.astype(np.complex64)
+
+    def sweeps(self, profiles: NDArray[np.complex128]) -> Sweeps:
+        profiles[:, : kernels.SPLINE_TAPS] += profiles[:, self.bins :]
+        spectra = scipy.fft.fft(profiles[:, : self.bins].astype(np.complex64), overwrite_x=True)
+        sweeps: Sweeps = spectra.take(self._harmonics, axis=1) * self._gain
+        return sweeps
+
+
+class Ripple:
+    """A smooth random function of y and z with a given RMS."""
+
+    def __init__(self, rms_m: float, rng: np.random.Generator, waves: int = 6) -> None:
+        heading, self._phases = rng.uniform(0, 2 * np.pi, (2, waves))
+        wavenumbers = 2 * np.pi / rng.uniform(0.12, 0.5, waves)
+        self._slopes = wavenumbers * np.array([0 * heading, np.cos(heading), np.sin(heading)])
+        self._amplitudes = np.full(waves, rms_m * math.sqrt(2 / waves))
+
+    def __call__(self, positions_m: Array) -> Array:
+        values: Array = np.sin(positions_m @ self._slopes + self._phases) @ self._amplitudes
+        return values
+
+
+class World:
+    """A scene, ready to be measured. `seed` drives the noise and nothing else."""
+
+    def __init__(self, scene: Scene, seed: int = 0) -> None:
+        self.scene = scene
+        self._rng = np.random.default_rng(seed)
+        self._scatterers = scatterers_of(scene.objects)
+        self._band: Band | None = None
+        room = np.random.default_rng(scene.room)
+        self._flatness, self._flex = Ripple(scene.flatness, room), Ripple(scene.cable_flex, room)
+        behind = max((item.position[0] for item in scene.objects), default=1.0)
+        low, high = (behind + 0.3, -0.4, -0.4), (behind + 0.6, 0.4, 0.4)
+        self._clutter = room.uniform(low, high, (CLUTTER_POINTS, 3))[
+            : scene.clutter * CLUTTER_POINTS
+        ]
+
+    def sweep(
+        self,
+        position_m: ArrayLike,
+        frequencies_hz: ArrayLike,
+        if_bandwidth_hz: float,
+        *,
+        rotation_rad: float = 0.0,
+        drift_m: float = 0.0,
+        averages: int = 1,
+    ) -> Sweeps:
+        """S11 (F,) with the stages truly at x, y, z, proportional to exp(-j 2 pi f delay).
+
+        `rotation_rad` turns the objects on the turntable; `drift_m` adds to every one-way range.
+        """
+        noise = self._noise(if_bandwidth_hz, averages)
+        band, positions = self._band_of(frequencies_hz), _positions([position_m])
+        if not math.isfinite(rotation_rad + drift_m):
+            raise InputError("the turntable's angle and the drift must be finite")
+        sweep: Sweeps = self._measure(positions, band, noise, self._rng, rotation_rad, drift_m)[0]
+        return sweep
+
+    def sweeps(
+        self, positions_m: ArrayLike, frequencies_hz: ArrayLike, if_bandwidth_hz: float
+    ) -> Sweeps:
+        """S11 (N, F) at the stage positions (N, 3), on every core."""
+        noise = self._noise(if_bandwidth_hz, 1)
+        band, positions = self._band_of(frequencies_hz), _positions(positions_m)
+        sweeps = np.empty((len(positions), len(band.frequencies_hz)), np.complex64)
+        rows = min(128, 1 + BLOCK_SAMPLES // band.bins)
+        starts = range(0, len(positions), rows)
+
+        def fill(start: int, rng: np.random.Generator) -> None:
+            block = slice(start, start + rows)
+            sweeps[block] = self._measure(positions[block], band, noise, rng, 0.0, 0.0)
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(fill, starts, self._rng.spawn(len(starts))))
+        return sweeps
+
+    def _band_of(self, frequencies_hz: ArrayLike) -> Band:
+        frequencies, band = np.asarray(frequencies_hz, float), self._band
+        if band is None or not np.array_equal(band.frequencies_hz, frequencies):
+            band = self._band = Band(frequencies)
+        return band
+
+    def _noise(self, if_bandwidth_hz: float, averages: int) -> float:
+        """The RMS of the real part, and of the imaginary."""
+        if not (0 < if_bandwidth_hz < math.inf and averages >= 1):
+            raise InputError("the IF bandwidth must be above zero, and the averages at least one")
+        power = 10 ** (self.scene.noise_level / 10) * if_bandwidth_hz / NOISE_BANDWIDTH_HZ
+        return math.sqrt(self.scene.noise * power / averages / 2)
+
+    def _measure(
+        self, positions: Array, band: Band, noise: float, rng: np.random.Generator,
+        rotation_rad: float, drift_m: float,
+    ) -> Sweeps:  # fmt: skip
+        scene = self.scene
+        extra = np.full(len(positions), drift_m + scene.cable_delay * SPEED_OF_LIGHT / 2)
+        stages = positions.copy()
+        stages[:, 0] += self._flatness(positions)
+        if scene.stages_carry == "antenna":
+            in_room = among_objects = stages
+            extra += self._flex(positions)
+        else:
+            in_room, among_objects = np.zeros_like(stages), -stages
+        # The beam is at half power where sin(angle) = wavelength / (2 size).
+        half_power = np.pi / (band.wavenumber * scene.antenna.size)
+        narrowness = scene.antenna.beam * 8 * (1 - 0.5 ** (1 / 8)) / half_power**2
+        profiles = np.zeros((len(positions), band.bins + kernels.SPLINE_TAPS), complex)
+        kernels.range_profiles(
+            *self._scatterers, among_objects, scene.turntable, float(rotation_rad),
+            self._clutter, in_room, 10 ** (scene.clutter_level / 20) / MIRROR_ECHO,
+            FLANGE_RANGE_M, scene.flange * 10 ** (scene.flange_level / 20) / MIRROR_ECHO,
+            narrowness, band.wavenumber, extra, band.carrier, band.step, profiles.view(float),
+        )  # fmt: skip
+        sweeps = band.sweeps(profiles)
+        if noise:
+            parts = sweeps.view(np.float32)
+            parts += noise * rng.standard_normal(parts.shape, np.float32)
+        return sweeps
+
+
+def _positions(positions_m: ArrayLike) -> Array:
+    positions = np.asarray(positions_m, float)
+    if positions.ndim != 2 or positions.shape[1] != 3 or not np.isfinite(positions).all():
+        raise InputError("a position is three finite numbers: x, y and z in metres")
+    return positions
