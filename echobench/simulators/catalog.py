@@ -1,0 +1,34 @@
+"""Which server stands in for which driver, and what can go wrong with it."""
+
+from typing import NamedTuple
+
+VISA_SOCKET = "TCPIP::127.0.0.1::{port}::SOCKET"
+SERIAL_SOCKET = "socket://127.0.0.1:{port}"
+
+LINK_FAULTS = ("late-reply", "missing-reply", "cut-reply", "dropped-link", "reboot")
+SWEEP_FAULTS = ("garbage-sweep", "stale-sweep", "unaveraged-sweep", "unterminated-block")
+MOTION_FAULTS = ("early-stopped", "stall", "limit-switch")
+
+
+class Entry(NamedTuple):
+    device: str
+    """The `wire.Device` subclass as "module:name", so that only what a bench uses is imported."""
+    address: str
+    faults: tuple[str, ...]
+
+
+def _analyser(device: str) -> Entry:
+    return Entry(f"echobench.simulators.{device}", VISA_SOCKET, LINK_FAULTS + SWEEP_FAULTS)
+
+
+def _stage(device: str) -> Entry:
+    return Entry(f"echobench.simulators.{device}", SERIAL_SOCKET, LINK_FAULTS + MOTION_FAULTS)
+
+
+SERVERS = {
+    "keysight-pna": _analyser("pna:Pna"),
+    "rohde-schwarz-zva": _analyser("zva:Zva"),
+    "newport-esp": _stage("esp:Esp"),
+    "pi-gcs2": _stage("gcs:Gcs"),
+    "grbl": _stage("grbl:Grbl"),
+}

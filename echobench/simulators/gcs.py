@@ -1,0 +1,177 @@
+"""A Physik Instrumente servo controller that speaks GCS 2.0."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from echobench.simulators.lab import Lab
+from echobench.simulators.motion import Axis
+from echobench.simulators.stage import Controller, RefusedError
+
+SYNTAX, UNKNOWN_COMMAND, NOT_READY, OUT_OF_TRAVEL, TOO_FAST, STOPPED = 1, 2, 5, 7, 8, 10
+BAD_AXIS, OUT_OF_RANGE, DOUBLE_AXIS, PARAMETER_COUNT = 15, 17, 22, 24
+ON_LIMIT_SWITCH, MOTION_ERROR = 216, -1024
+
+_UNIT_NAMES = {"mm": "mm", "um": "µm", "in": "in", "deg": "deg"}
+_RAMPS = {"VEL": "speed", "ACC": "acceleration", "DEC": "deceleration"}
+_OTHER_COMMANDS = "#5 #7 #24 *IDN? CSV? ERR? FRF HLP? HLT MOV MVR SAI? STP SVO"
+
+
+def _number(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        raise RefusedError(SYNTAX) from None
+    if not math.isfinite(number):
+        raise RefusedError(SYNTAX)
+    return number
+
+
+class Gcs(Controller):
+    terminator = re.compile(rb"[\n\x05\x07\x18]")
+
+    def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
+        super().__init__(role, lab)
+        self._error = 0
+        self._line = b""
+        self._queries: dict[str, Callable[[Axis], object]] = {
+            "POS?": lambda axis: axis.reading(lab.now()),
+            "MOV?": lambda axis: axis.target + axis.offset,
+            "ONT?": self._on_target,
+            "FRF?": self._referenced,
+            "SVO?": lambda axis: int(axis.powered),
+            "VEL?": lambda axis: axis.speed,
+            "ACC?": lambda axis: axis.acceleration,
+            "DEC?": lambda axis: axis.deceleration,
+            "TMN?": lambda axis: axis.soft_limits[0],
+            "TMX?": lambda axis: axis.soft_limits[1],
+            "PUN?": lambda axis: _UNIT_NAMES[axis.unit],
+            "CST?": lambda axis: "SIMULATED",
+            "TRS?": lambda axis: 1,
+            "LIM?": lambda axis: 1,
+        }
+
+    def reboot(self) -> None:
+        super().reboot()
+        self._error, self._line = 0, b""
+
+    def tripped(self, axis: Axis, cause: str, time: float) -> None:
+        self._error = MOTION_ERROR if cause == "stall" else ON_LIMIT_SWITCH
+        if cause == "stall":
+            self.release(axis, time, cause)
+            self._stop(list(self.axes.values()), time, dead=True)
+        axis.target = axis.rest
+
+    def answer(self, message: bytes) -> bytes:
+        self._line += message[:-1]  # a single-byte command may come in the middle of a line
+        words = [f"#{message[-1]}"]
+        if message.endswith(b"\n"):
+            words, self._line = self._line.decode("latin-1").upper().split(), b""
+        try:
+            lines = self._obey(words[0], words[1:]) if words else []
+        except RefusedError as error:
+            self._error, lines = error.code, []
+        return (" \n".join(lines) + "\n").encode("cp1252") if lines else b""
+
+    def _obey(self, name: str, words: list[str]) -> list[str]:
+        now = self.lab.now()
+        match name:
+            case _ if name in self._queries:
+                values = {axis: self._queries[name](axis) for axis in self._named(words)}
+                return [
+                    f"{axis.channel}={value:{'z.6f' if isinstance(value, float) else ''}}"
+                    for axis, value in values.items()
+                ]
+            case "*IDN?":
+                return ["(c)2020 Physik Instrumente (PI) GmbH & Co. KG, C-884.4DC, SIMULATED, 1.0"]
+            case "CSV?":
+                return ["2.0"]
+            case "SAI?":
+                return list(self.axes) or [""]
+            case "HLP?":
+                known = sorted([*_OTHER_COMMANDS.split(), *_RAMPS, *self._queries])
+                return ["The following commands are valid:", *known, "end of help"]
+            case "ERR?":
+                error, self._error = self._error, 0
+                return [str(error)]
+            case "#5":
+                self.lab.polled(self.end)
+                moving = map(self.seems_moving, self.axes.values())
+                return [f"{sum(flag << bit for bit, flag in enumerate(moving)):X}"]
+            case "#7":
+                self.lab.polled(max((a.end for a in self.axes.values() if a.homing), default=0))
+                return ["\xb0" if any(axis.homing for axis in self.axes.values()) else "\xb1"]
+            case "#24" | "STP" | "HLT":
+                self._stop(self._named(words), now, dead=name != "HLT")
+                self._error = STOPPED
+            case "FRF":
+                if not all(axis.powered for axis in self._named(words)):
+                    raise RefusedError(NOT_READY)
+                for axis in self._named(words):
+                    self.home(axis, now)
+            case "SVO":
+                self._switch_servos(self._pairs(words), now)
+            case "MOV" | "MVR":
+                self._go(self._pairs(words), relative=name == "MVR")
+            case _ if name in _RAMPS:
+                self._set_ramps(name, self._pairs(words))
+            case _:
+                raise RefusedError(UNKNOWN_COMMAND)
+        return []
+
+    def _named(self, words: list[str]) -> list[Axis]:
+        """The axes with these names, or all of them if there are none."""
+        axes = {name.upper(): axis for name, axis in self.axes.items()}
+        if not axes.keys() >= set(words):
+            raise RefusedError(BAD_AXIS)
+        if len(set(words)) < len(words):
+            raise RefusedError(DOUBLE_AXIS)
+        return [axes[word] for word in words or axes]
+
+    def _pairs(self, words: list[str]) -> dict[Axis, float]:
+        if not words or len(words) % 2:
+            raise RefusedError(PARAMETER_COUNT)
+        return dict(zip(self._named(words[::2]), map(_number, words[1::2]), strict=True))
+
+    def _on_target(self, axis: Axis) -> int:
+        self.lab.polled(axis.end)
+        return int(axis.powered and not self.seems_moving(axis))
+
+    def _referenced(self, axis: Axis) -> int:
+        if axis.homing:
+            self.lab.polled(axis.end)
+        return int(axis.referenced)
+
+    def _stop(self, axes: list[Axis], time: float, *, dead: bool) -> None:
+        for axis in axes:
+            self.stop(axis, time, dead=dead)
+            axis.target = axis.rest
+
+    def _switch_servos(self, states: dict[Axis, float], now: float) -> None:
+        if not set(states.values()) <= {0, 1}:
+            raise RefusedError(OUT_OF_RANGE)
+        for axis, state in states.items():
+            if not state:
+                self.release(axis, now, "command")
+            elif not axis.powered:
+                axis.powered, axis.target = True, axis.rest
+
+    def _go(self, values: dict[Axis, float], *, relative: bool) -> None:
+        targets = {
+            axis: value + (axis.target + axis.offset if relative else 0)
+            for axis, value in values.items()
+        }
+        for axis, target in targets.items():
+            if not (axis.powered and axis.referenced):
+                raise RefusedError(NOT_READY)
+            if not axis.soft_limits[0] <= target <= axis.soft_limits[1]:
+                raise RefusedError(OUT_OF_TRAVEL)
+        self.move(targets, self.lab.now())
+
+    def _set_ramps(self, name: str, values: dict[Axis, float]) -> None:
+        for axis, value in values.items():
+            if not 0 < value <= (axis.top_speed if name == "VEL" else axis.top_acceleration):
+                raise RefusedError(TOO_FAST if name == "VEL" else OUT_OF_RANGE)
+        for axis, value in values.items():
+            setattr(axis, _RAMPS[name], value)

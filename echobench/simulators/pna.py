@@ -1,0 +1,368 @@
+"""A four-port Keysight PNA with two sources, frequency offsets and stored extender set-ups."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from echobench.simulators.scpi import (
+    ScpiError,
+    Setting,
+    Word,
+    between,
+    boolean,
+    command,
+    number,
+    one_of,
+    string,
+    whole,
+)
+from echobench.simulators.vna import LEVEL, OWN_BAND, PORTS, Analyser
+
+STANDARD = "Standard PNA"
+RANGES = ("Primary", "Source", "Receivers", "Source2")
+PRESET_LEVEL = -5.0
+_ANY_BAND = (1.0, 10e12)
+_MODE = one_of("HOLD", "CONTinuous", "GROups", "SINGle")
+_AVERAGING = one_of("POINt", "SWEep")
+_DATA = one_of("SDATA", "FDATA")
+_MWAVE = "SYSTem:CONFigure:MWAVe"
+_RANGE = "[SENSe#]:FOM:RANGe<n>"
+_POWER = "SOURce#:POWer<n>"
+
+
+def _range_name(text: str) -> str:
+    if string(text).capitalize() not in RANGES:
+        raise ScpiError(-224)
+    return string(text).capitalize()
+
+
+class Pna(Analyser):
+    identity = "Keysight Technologies,N5227B,SIMULATED,A.13.95.09"
+    bandwidths: ClassVar[list[float]] = sorted(
+        {step * 10.0**power for step in (1, 2, 3, 5, 7) for power in range(5)}
+        | {15.0, 150.0, 1.5e3, 15e3, 100e3, 150e3, 200e3, 280e3, 360e3, 600e3}
+        | {step * 1e6 for step in (1, 1.5, 2, 3, 5, 7, 10, 15)}
+    )
+    blank = 0j
+    default_lo_port = 3
+    settings = (
+        Setting("[SENSe#]:SWEep:POINts", "points", whole(1, 100_001)),
+        Setting("[SENSe#]:SWEep:GROups:COUNt", "group_count", whole(1, 2_000_000)),
+        Setting("[SENSe#]:AVERage:COUNt", "averages", whole(1, 65536)),
+        Setting("TRIGger[:SEQuence]:SOURce", "source", one_of("IMMediate", "MANual", "EXTernal")),
+        Setting("TRIGger[:SEQuence]:SCOPe", "scope", one_of("ALL", "CURRent")),
+        Setting("CALCulate#:FORMat", "display", one_of("MLOGarithmic", "MLINear", "PHASe",
+                                                       "REAL", "IMAGinary", "POLar", "SMITh")),
+        Setting("SOURce#:POWer:COUPle", "coupled_power", boolean),
+        Setting(f"{_POWER}[:LEVel][:IMMediate][:AMPLitude]", "levels", LEVEL),
+        Setting(f"{_POWER}:MODE", "port_modes", one_of("AUTO", "ON", "OFF", "NOCTL")),
+        Setting("SYSTem:POWer<n>:LIMit", "limits", between(-90, 100)),
+        Setting("SYSTem:POWer<n>:LIMit:STATe", "limited", boolean),
+        Setting("SYSTem:ERRor:REPort:SUNLeveled", "reports_unlevelled", boolean),
+        Setting("DISPlay:WINDow#[:STATe]", "window", boolean),
+        Setting("[SENSe#]:FOM[:STATe]", "offsetting", boolean),
+        Setting("[SENSe#]:FOM:DISPlay:SELect", "shown_range", _range_name),
+        Setting(f"{_RANGE}:COUPled", "coupled", boolean),
+        Setting(f"{_RANGE}:FREQuency:MULTiplier", "multipliers", between(-1000, 1000)),
+        Setting(f"{_RANGE}:FREQuency:DIVisor", "divisors", between(1, 1000)),
+        Setting(f"{_RANGE}:FREQuency:OFFSet", "offsets", between(-1e12, 1e12)),
+    )  # fmt: skip
+    _active = ""
+
+    def power_on(self) -> None:
+        if not self._active:  # these outlast a reboot
+            self._active = self.extender.get("configuration", STANDARD)
+            self.limits, self.limited = dict.fromkeys(PORTS, 100.0), dict.fromkeys(PORTS, False)
+        self.reports_unlevelled = False
+        super().power_on()
+
+    def reset(self) -> None:
+        self.byte_order = Word("NORM")
+        super().reset()
+
+    def preset(self) -> None:
+        self.offsetting, self.shown_range = False, "Receivers"
+        super().preset()
+        self.if_bandwidth = 100e3
+        self._mode, self.source, self.scope = Word("CONT"), Word("IMM"), Word("ALL")
+        self._armed, self.group_count = 0, 1
+        self.display, self.window = Word("MLOG"), True
+        self.coupled_power, self.levels = True, dict.fromkeys(PORTS, PRESET_LEVEL)
+        self.port_modes = dict.fromkeys(PORTS, Word("AUTO"))
+        others = range(2, len(RANGES) + 1)
+        self.coupled, self.offsets = dict.fromkeys(others, True), dict.fromkeys(others, 0.0)
+        self.multipliers, self.divisors = dict.fromkeys(others, 1.0), dict.fromkeys(others, 1.0)
+        self.selected = "CH1_S11_1"
+        self.traces[self.selected] = "S11"
+        self._numbers, self._shown = {1: self.selected}, {1: self.selected}
+
+    def spell(self, value: float | str) -> str:
+        if isinstance(value, str):
+            return f'"{value}"'
+        if isinstance(value, int):
+            return f"{value:+d}"
+        digits, _, exponent = f"{value:+.11E}".partition("E")
+        return f"{digits}E{int(exponent):+04d}" if exponent else "+9.91000000000E+037"
+
+    def band(self) -> tuple[float, float]:
+        if self._active != STANDARD:
+            return self.extender["band"][0], self.extender["band"][1]
+        return _ANY_BAND if self.offsetting else OWN_BAND
+
+    def leave_levels(self, rf: float, lo: float) -> None:
+        self.levels = dict.fromkeys(PORTS, rf)
+        if self.extender:
+            self.coupled_power, self.levels[self.lo_port] = False, lo
+
+    def port_level(self, port: int) -> float | None:
+        needed = port == self.rf_port or self._active != STANDARD
+        if self.port_modes[port] == "OFF" or not (needed or self.port_modes[port] == "ON"):
+            return None
+        return min(self.levels[port], self.limits[port] if self.limited[port] else np.inf)
+
+    def _in_range(self, index: int, primary: Any) -> Any:
+        if index == 1 or not (self.offsetting and self.coupled[index]):
+            return primary
+        return primary * self.multipliers[index] / self.divisors[index] + self.offsets[index]
+
+    def drives_extender(self) -> bool:
+        if self._active != STANDARD:
+            return True
+        for wanted in self.start, self.stop:
+            # Ports 1 and 2 share the first source, ports 3 and 4 the second.
+            rf = self._in_range(2 if self.rf_port < 3 else 4, wanted)
+            lo = self._in_range(2 if self.lo_port < 3 else 4, wanted)
+            rf *= self.extender.get("rf_multiplier", 1)
+            beat = abs(lo * self.extender.get("lo_multiplier", 1) - rf)
+            if max(abs(rf - wanted), abs(beat - self._in_range(3, wanted))) > self.if_bandwidth / 2:
+                return False
+        return self.offsetting
+
+    def free_running(self) -> bool:
+        return self._mode == "CONT" and self.source == "IMM"
+
+    def commanded(self) -> None:
+        if self.coupled_power:
+            self.levels = dict.fromkeys(PORTS, self.levels[1])
+        if self._armed and self.source == "IMM":
+            count, self._armed = self._armed, 0
+            self.trigger(count)
+        super().commanded()
+
+    def abort(self) -> None:
+        self._armed = 0
+        super().abort()
+
+    @command("*OPT?")
+    def _options(self) -> str:
+        return "080,400"
+
+    @command("SYSTem:FPReset")
+    def _preset_bare(self) -> None:
+        self.preset()
+        self._delete_all()
+
+    @command("SYSTem:ACTive:CHANnel?")
+    def _active_channel(self) -> int:
+        return 1
+
+    @command("SYSTem:CHANnels:CATalog?")
+    def _channels(self) -> str:
+        return "1"
+
+    @command("SYSTem:CAPability:HARDware:PORTs:COUNt?")
+    def _port_count(self) -> int:
+        return len(PORTS)
+
+    @command(f"{_POWER}[:LEVel][:IMMediate][:AMPLitude]")
+    def _set_level(self, port: int, text: str) -> None:
+        if port not in PORTS:
+            raise ScpiError(-114)
+        self.levels |= dict.fromkeys(PORTS if self.coupled_power else [port], LEVEL(text))
+
+    @command("[SENSe#]:SWEep:MODE")
+    def _set_mode(self, text: str) -> None:
+        self._mode = _MODE(text)
+        self._armed = {"SING": 1, "GRO": self.group_count}.get(self._mode, 0)
+        if self._mode == "HOLD":
+            self.abort()
+
+    @command("[SENSe#]:SWEep:MODE?")
+    def _get_mode(self) -> Word:
+        self.lab.polled(self.busy_until())
+        if self._mode != "CONT" and not self._armed and self.busy_until() <= self.lab.now():
+            self._mode = Word("HOLD")
+        return self._mode
+
+    @command("INITiate:CONTinuous")
+    def _set_continuous(self, text: str) -> None:
+        self.source = Word("IMM" if boolean(text) else "MAN")
+
+    @command("INITiate:CONTinuous?")
+    def _continuous(self) -> bool:
+        return self.source == "IMM"
+
+    @command("INITiate#[:IMMediate]")
+    def _initiate(self) -> None:
+        accepts = self._mode == "CONT" or self._armed
+        if self.source != "MAN" or not accepts or self.busy_until() > self.lab.now():
+            raise ScpiError(-213)
+        self._armed = max(0, self._armed - 1)
+        self.trigger(1)
+
+    @command("[SENSe#]:AVERage:MODE")
+    def _set_averaging_mode(self, text: str) -> None:
+        self.point_averaging = _AVERAGING(text) == "POIN"
+
+    @command("[SENSe#]:AVERage:MODE?")
+    def _averaging_mode(self) -> Word:
+        return Word("POIN" if self.point_averaging else "SWE")
+
+    @command("CALCulate#:PARameter[:DEFine]:EXTended", "CALCulate#:PARameter[:DEFine]")
+    def _define(self, name: str, parameter: str) -> None:
+        if string(name) in self.traces:
+            raise ScpiError(-221)
+        self.define(string(name), parameter)
+        self._numbers[max(self._numbers, default=0) + 1] = string(name)
+
+    @command("CALCulate#:PARameter:MODify[:EXTended]")
+    def _modify(self, parameter: str) -> None:
+        self.define(self._numbered(self._selected_number()), parameter)
+
+    def delete(self, name: str) -> None:
+        super().delete(name)
+        self._numbers = {key: kept for key, kept in self._numbers.items() if kept in self.traces}
+        self._shown = {key: kept for key, kept in self._shown.items() if kept in self.traces}
+
+    @command("CALCulate#:PARameter:DELete:ALL")
+    def _delete_all(self) -> None:
+        self.traces, self._numbers, self._shown, self.selected = {}, {}, {}, ""
+
+    @command("CALCulate#:PARameter:CATalog?", "CALCulate#:PARameter:CATalog:EXTended?")
+    def catalog(self) -> str:
+        return super().catalog() or "NO CATALOG"
+
+    def _numbered(self, index: int) -> str:
+        if index not in self._numbers:
+            raise ScpiError(-114)
+        return self._numbers[index]
+
+    @command("CALCulate#:PARameter:MNUMber[:SELect]")
+    def _select_number(self, text: str, _fast: str = "") -> None:
+        self.selected = self._numbered(round(number(text)))
+
+    @command("CALCulate#:PARameter:MNUMber[:SELect]?")
+    def _selected_number(self) -> int:
+        return next((key for key, name in self._numbers.items() if name == self.selected), 0)
+
+    @command("SYSTem:MEASurement:CATalog?")
+    def _measurement_numbers(self, _channel: str = "") -> str:
+        return ",".join(map(str, self._numbers))
+
+    @command("SYSTem:ACTive:MEASurement?")
+    def _active_measurement(self) -> str:
+        return self.selected
+
+    @command("DISPlay:WINDow#:TRACe<n>:FEED")
+    def _feed(self, index: int, name: str) -> None:
+        if index in self._shown:
+            raise ScpiError(-221)
+        self._shown[index] = self.trace_name(name)
+
+    @command("DISPlay:WINDow#:CATalog?")
+    def _shown_traces(self) -> str:
+        return ",".join(map(str, sorted(self._shown))) or "EMPTY"
+
+    @command("DISPlay:WINDow#:TRACe:NEXT[:NUMBer]?")
+    def _next_trace(self) -> int:
+        return max(self._shown, default=0) + 1
+
+    @command("CALCulate#:X[:VALues]?", "CALCulate#:MEASure#:X[:VALues]?", "[SENSe#]:X[:VALues]?")
+    def _x_axis(self) -> bytes:
+        primary = self.sweeper.frequencies(self.stimulus())
+        return self.block(self._in_range(RANGES.index(self.shown_range) + 1, primary))
+
+    @command("CALCulate#:DATA?")
+    def _data(self, kind: str) -> bytes:
+        formatted = _DATA(kind) == "FDATA" and self.display not in ("POL", "SMIT")
+        trace = self.trace(self.selected)
+        if not formatted:
+            return self.block(trace)
+        size = np.maximum(abs(trace), 1e-10)
+        shown = {"MLOG": 20 * np.log10(size), "MLIN": size, "PHAS": np.angle(trace, deg=True)}
+        return self.block((shown | {"REAL": trace.real, "IMAG": trace.imag})[self.display])
+
+    @command("CALCulate#:MEASure<n>:DATA:SDATa?")
+    def _measurement_data(self, index: int) -> bytes:
+        return self.block(self.trace(self._numbered(index)))
+
+    @command("[SENSe#]:FOM:CATalog?")
+    def _range_names(self) -> str:
+        return ", ".join(RANGES)
+
+    @command("[SENSe#]:FOM:RNUM?")
+    def _range_number(self, name: str) -> int:
+        return RANGES.index(_range_name(name)) + 1
+
+    @command("[SENSe#]:FOM:RANGe#:FREQuency:STARt")
+    def _set_primary_start(self, text: str) -> None:
+        self.start = number(text, *_ANY_BAND)
+        self.stop = max(self.start, self.stop)
+
+    @command("[SENSe#]:FOM:RANGe#:FREQuency:STOP")
+    def _set_primary_stop(self, text: str) -> None:
+        self.stop = number(text, *_ANY_BAND)
+        self.start = min(self.start, self.stop)
+
+    def _range_end(self, index: int, primary: float) -> float:
+        if not 1 <= index <= len(RANGES):
+            raise ScpiError(-114)
+        return float(self._in_range(index, primary))
+
+    @command(f"{_RANGE}:FREQuency:STARt?")
+    def _range_start(self, index: int) -> float:
+        return self._range_end(index, self.start)
+
+    @command(f"{_RANGE}:FREQuency:STOP?")
+    def _range_stop(self, index: int) -> float:
+        return self._range_end(index, self.stop)
+
+    @command(f"{_MWAVE}:CONFiguration:CATalog?")
+    def _configurations(self) -> str:
+        return ",".join(filter(None, [STANDARD, self.extender.get("configuration")]))
+
+    @command(f"{_MWAVE}:CONFiguration:ACTive?")
+    def _active_configuration(self) -> str:
+        return self._active
+
+    @command(f"{_MWAVE}:CONFiguration:ACTive")
+    def _activate(self, name: str) -> None:
+        if string(name) not in (STANDARD, self.extender.get("configuration")):
+            raise ScpiError(-224)
+        self._active = string(name)
+        self.preset()
+
+    def _stored(self, name: str) -> dict[str, Any]:
+        if string(name) != self.extender.get("configuration"):
+            raise ScpiError(-224)
+        return self.extender
+
+    @command(f"{_MWAVE}:FREQuency:RF:MULTiplier?")
+    def _stored_rf_multiplier(self, name: str) -> int:
+        return int(self._stored(name).get("rf_multiplier", 36))
+
+    @command(f"{_MWAVE}:FREQuency:LO:MULTiplier?")
+    def _stored_lo_multiplier(self, name: str) -> int:
+        return int(self._stored(name).get("lo_multiplier", 36))
+
+    @command(f"{_MWAVE}:FREQuency:STARt?")
+    def _stored_start(self, name: str) -> float:
+        return float(self._stored(name)["band"][0])
+
+    @command(f"{_MWAVE}:FREQuency:STOP?")
+    def _stored_stop(self, name: str) -> float:
+        return float(self._stored(name)["band"][1])
+
+    @command(f"{_MWAVE}:TSET:POWer:LIMit?")
+    def _stored_limit(self, name: str) -> float:
+        return float(self._stored(name).get("rf_limit", 11))

@@ -1,0 +1,307 @@
+"""SCPI and IEEE 488.2: headers, compound lines, values, the error queue and status registers."""
+
+import functools
+import inspect
+import math
+import re
+from abc import abstractmethod
+from collections import deque
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+from echobench.simulators.lab import Lab
+from echobench.simulators.wire import Device
+
+ERRORS = {
+    0: "No error",
+    -104: "Data type error",
+    -108: "Parameter not allowed",
+    -109: "Missing parameter",
+    -113: "Undefined header",
+    -114: "Header suffix out of range",
+    -131: "Invalid suffix",
+    -213: "Init ignored",
+    -221: "Settings conflict",
+    -222: "Data out of range",
+    -224: "Illegal parameter value",
+    -350: "Queue overflow",
+}
+_QUEUE_LENGTH = 100
+_SUFFIXES = {"": 1, "HZ": 1, "KHZ": 1e3, "MHZ": 1e6, "GHZ": 1e9, "THZ": 1e12}
+_SUFFIXES |= {"DBM": 1, "DB": 1, "S": 1, "MS": 1e-3, "US": 1e-6}
+_NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:E[+-]?\d+)?)\s*([A-Z]*)")
+_NODE = re.compile(r"(\[?):?(\*?[A-Z]+)([a-z]*)(#|<n>|)\]?")
+_QUOTED = r"""'[^']*'|"[^"]*\""""
+
+Method = TypeVar("Method", bound=Callable[..., object])
+
+
+class ScpiError(Exception):
+    def __init__(self, code: int) -> None:
+        self.code = code
+
+
+class Word(str):
+    """A reply that is sent as it stands, where a plain `str` is sent in quotes."""
+
+
+def number(text: str, low: float = -math.inf, high: float = math.inf) -> float:
+    if text.upper() in ("MIN", "MINIMUM", "MAX", "MAXIMUM"):
+        value = low if text.upper().startswith("MIN") else high
+    elif not (match := _NUMBER.fullmatch(text.upper())):
+        raise ScpiError(-104)
+    elif match[2] not in _SUFFIXES:
+        raise ScpiError(-131)
+    else:
+        value = float(match[1]) * _SUFFIXES[match[2]]
+    if not (low <= value <= high and math.isfinite(value)):
+        raise ScpiError(-222)
+    return value
+
+
+def between(low: float, high: float) -> Callable[[str], float]:
+    return lambda text: number(text, low, high)
+
+
+def whole(low: int, high: int) -> Callable[[str], int]:
+    return lambda text: round(number(text, low, high))
+
+
+def boolean(text: str) -> bool:
+    return text.upper() == "ON" if text.upper() in ("ON", "OFF") else round(number(text)) != 0
+
+
+def string(text: str) -> str:
+    if not re.fullmatch(_QUOTED, text):
+        raise ScpiError(-104)
+    return text[1:-1]
+
+
+def one_of(*mnemonics: str) -> Callable[[str], Word]:
+    """Reads the long or short form of any of `mnemonics`, such as "SINGle", as the short one."""
+    shorts = {name.upper(): Word(re.sub("[a-z]", "", name)) for name in mnemonics}
+    shorts |= {short: short for short in shorts.values()}
+
+    def read(text: str) -> Word:
+        if text.upper() not in shorts:
+            raise ScpiError(-224)
+        return shorts[text.upper()]
+
+    return read
+
+
+def command(*patterns: str) -> Callable[[Method], Method]:
+    """Marks a method as the handler of headers, written as in a manual.
+
+    `#` is a channel suffix, which must be 1. Each `<n>` is a suffix that the method gets as an
+    int, before the parameters, which it gets as text.
+    """
+
+    def mark(method: Method) -> Method:
+        method.patterns = patterns  # type: ignore[attr-defined]
+        return method
+
+    return mark
+
+
+class Setting(NamedTuple):
+    """A value that can be set and queried, held in the attribute `name`.
+
+    With a `<n>` in the pattern, the attribute is a dict by that suffix.
+    """
+
+    pattern: str
+    name: str
+    read: Callable[[str], Any]
+
+    def handlers(self) -> dict[str, Callable[..., object]]:
+        def put(device: Any, text: str) -> None:
+            setattr(device, self.name, self.read(text))
+
+        def get_item(device: Any, suffix: int) -> object:
+            if suffix not in getattr(device, self.name):
+                raise ScpiError(-114)
+            return getattr(device, self.name)[suffix]
+
+        def put_item(device: Any, suffix: int, text: str) -> None:
+            get_item(device, suffix)
+            getattr(device, self.name)[suffix] = self.read(text)
+
+        if "<n>" in self.pattern:
+            return {self.pattern: put_item, self.pattern + "?": get_item}
+        return {self.pattern: put, self.pattern + "?": lambda device: getattr(device, self.name)}
+
+
+def _header_regex(pattern: str) -> re.Pattern[str]:
+    regex = ""
+    for index, (optional, short, rest, suffix) in enumerate(_NODE.findall(pattern)):
+        digits = {"": "", "#": rf"(?P<channel{index}>\d*)", "<n>": rf"(?P<n{index}>\d*)"}[suffix]
+        regex += f"(?::{re.escape(short)}(?:{rest.upper()})?{digits}){'?' if optional else ''}"
+    return re.compile(regex + (r"\?" if pattern.endswith("?") else ""))
+
+
+def _split(text: str, separator: str) -> list[str]:
+    parts = re.findall(f"(?:{_QUOTED}|[^{separator}])+", text)
+    return [part.strip() for part in parts if part.strip()]
+
+
+@functools.lru_cache(maxsize=1024)
+def _parse(message: bytes) -> list[tuple[str, list[str]]]:
+    """Each command of a line, as its full header and its parameters."""
+    commands, branch = [], ""
+    for unit in _split(message.decode("latin-1"), ";"):
+        header, *rest = unit.split(None, 1)
+        if header.startswith("*"):
+            header = ":" + header
+        else:
+            header = header if header.startswith(":") else f"{branch}:{header}"
+            branch = header.rpartition(":")[0]
+        commands.append((header.upper(), _split("".join(rest), ",")))
+    return commands
+
+
+@functools.cache
+def _handlers(kind: type["ScpiDevice"]) -> dict[re.Pattern[str], Callable[..., object]]:
+    table: dict[str, Callable[..., object]] = {}
+    for base in reversed(kind.__mro__):
+        for setting in vars(base).get("settings", ()):
+            table |= setting.handlers()
+        for name, method in vars(base).items():
+            table |= dict.fromkeys(getattr(method, "patterns", ()), getattr(kind, name, method))
+    return {_header_regex(pattern): handler for pattern, handler in table.items()}
+
+
+@functools.lru_cache(maxsize=1024)
+def _look_up(kind: Any, header: str, count: int) -> tuple[Callable[..., object], list[int]]:
+    """The handler of a header that comes with `count` parameters, and the header's suffixes."""
+    for regex, handler in _handlers(kind).items():
+        if match := regex.fullmatch(header):
+            found = {name: int((text or "1")[:9]) for name, text in match.groupdict().items()}
+            suffixes = [value for name, value in found.items() if name.startswith("n")]
+            if any(value != 1 for name, value in found.items() if name.startswith("channel")):
+                raise ScpiError(-114)
+            wanted = list(inspect.signature(handler).parameters.values())[1 + len(suffixes) :]
+            if count > len(wanted):
+                raise ScpiError(-108)
+            if count < sum(parameter.default is parameter.empty for parameter in wanted):
+                raise ScpiError(-109)
+            return handler, suffixes
+    raise ScpiError(-113)
+
+
+class ScpiDevice(Device):
+    reboot_drops_link = True
+    identity: ClassVar[str]
+    settings: ClassVar[tuple[Setting, ...]] = (
+        Setting("*ESE", "event_mask", whole(0, 255)),
+        Setting("*SRE", "service_mask", whole(0, 255)),
+    )
+
+    def __init__(self, role: str, lab: Lab) -> None:
+        super().__init__(role, lab)
+        self.event_mask = self.service_mask = self._event_status = 0
+        self._errors: deque[int] = deque()
+        self._completion_wanted = False
+        self.omit_terminator = False
+        _handlers(type(self))
+
+    @abstractmethod
+    def busy_until(self) -> float:
+        """When the operations that `*OPC` waits for will have ended."""
+
+    @abstractmethod
+    def commanded(self) -> None:
+        """Called after each command that is not a query."""
+
+    @abstractmethod
+    def spell(self, value: float | str) -> str:
+        """A number or string as this make writes it."""
+
+    def answer(self, message: bytes) -> bytes:
+        replies = []
+        self.omit_terminator = False
+        for header, parameters in _parse(message):
+            try:
+                handler, suffixes = _look_up(type(self), header, len(parameters))
+                reply = handler(self, *suffixes, *parameters)
+            except ScpiError as error:
+                self._report(error.code)
+                continue
+            if reply is None:
+                self.commanded()
+            else:
+                replies.append(reply if isinstance(reply, bytes) else self._text(reply).encode())
+        return b";".join(replies) + (b"\n" if replies and not self.omit_terminator else b"")
+
+    def _text(self, value: Any) -> str:
+        if isinstance(value, tuple):
+            return ",".join(map(self._text, value))
+        if isinstance(value, bool):
+            return str(int(value))
+        return value if isinstance(value, Word) else self.spell(value)
+
+    def _report(self, code: int) -> None:
+        self._event_status |= 32 if code > -200 else 16
+        if len(self._errors) < _QUEUE_LENGTH:
+            self._errors.append(code)
+        else:
+            self._errors[-1] = -350
+
+    def update(self, now: float) -> None:
+        if self._completion_wanted and self.busy_until() <= now:
+            self._completion_wanted = False
+            self._event_status |= 1
+
+    def reboot(self) -> None:
+        self._clear_status()
+        self.event_mask = self.service_mask = 0
+        self._event_status = 128
+
+    @command("*IDN?")
+    def _identify(self) -> Word:
+        return Word(self.identity)
+
+    @command("*CLS")
+    def _clear_status(self) -> None:
+        self._errors.clear()
+        self._event_status, self._completion_wanted = 0, False
+
+    @command("*WAI")
+    def _wait(self) -> None:
+        self.lab.wait(self.busy_until)
+
+    @command("*OPC?")
+    def _wait_and_answer(self) -> int:
+        self._wait()
+        return 1
+
+    @command("*OPC")
+    def _flag_completion(self) -> None:
+        self._completion_wanted = True
+        self.update(self.lab.now())
+
+    @command("*ESR?")
+    def _read_events(self) -> int:
+        self._poll()
+        status, self._event_status = self._event_status, 0
+        return status
+
+    @command("*STB?")
+    def _status_byte(self) -> int:
+        self._poll()
+        status = 4 * bool(self._errors) + 32 * bool(self._event_status & self.event_mask)
+        return status + 64 * bool(status & self.service_mask)
+
+    def _poll(self) -> None:
+        if self._completion_wanted:
+            self.lab.polled(self.busy_until())
+            self.update(self.lab.now())
+
+    @command("SYSTem:ERRor[:NEXT]?")
+    def next_error(self) -> tuple[int, Word]:
+        code = self._errors.popleft() if self._errors else 0
+        return code, Word(f'"{ERRORS[code]}"')
+
+    @command("SYSTem:ERRor:COUNt?")
+    def error_count(self) -> int:
+        return len(self._errors)

@@ -1,0 +1,70 @@
+"""The `[simulation]` table of a bench file."""
+
+from typing import Self
+
+from pydantic import Field, field_validator, model_validator
+
+from echobench.errors import InputError
+from echobench.model import Duration, Length, Model, Power, Speed
+from echobench.simulators.catalog import SERVERS
+from echobench.simulators.thz.settings import Scene
+
+
+class Fault(Model):
+    """One thing that goes wrong with one instrument."""
+
+    kind: str
+    """Such as "late-reply" or "stall"."""
+    instrument: str
+    """The instrument's role in the bench, such as "vna"."""
+    rate: float | None = Field(default=None, ge=0, le=1)
+    """The chance at each opportunity."""
+    after: int | None = Field(default=None, ge=1)
+    """The opportunity, counted from 1, at which it first happens."""
+    count: int | None = Field(default=None, ge=1)
+    """The most times it happens. With `after`, once unless given, at opportunities in a row."""
+    delay: Duration = 1.0
+    """How late a late reply is, in real time."""
+    outage: Duration = 0.0
+    """How long connections are turned away after a dropped link or a reboot, in bench time."""
+
+    @field_validator("kind")
+    @classmethod
+    def _known(cls, kind: str) -> str:
+        kinds = dict.fromkeys(name for entry in SERVERS.values() for name in entry.faults)
+        if kind.lower() not in kinds:
+            raise InputError(f"{kind!r} is not a fault: use {', '.join(kinds)}")
+        return kind.lower()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.rate is None) == (self.after is None):
+            raise InputError(f"give the {self.kind} fault either a rate or after")
+        if self.delay < 0 or self.outage < 0:
+            raise InputError("a fault's delay and outage cannot be negative")
+        if self.outage and self.kind not in ("dropped-link", "reboot"):
+            raise InputError(f"a {self.kind} fault has no outage")
+        return self
+
+
+class Drift(Model):
+    """Thermal drift: the whole scene seems farther away by `offset` + `rate` x bench time."""
+
+    rate: Speed = 0.0
+    offset: Length = 0.0
+
+
+class Simulation(Model):
+    """What the simulated instruments see, and the state in which they are found."""
+
+    seed: int = Field(default=0, ge=0)
+    """Fixes the scene's details, the noise and the faults."""
+    referenced: bool = True
+    """Whether the stages start homed."""
+    scene: Scene = Field(default_factory=Scene)
+    faults: tuple[Fault, ...] = ()
+    drift: Drift = Field(default_factory=Drift)
+    rf_level: Power = 0.0
+    """The RF drive left on the analyser."""
+    lo_level: Power = 0.0
+    """The LO drive left on the analyser."""

@@ -1,0 +1,118 @@
+"""What every stage controller does, whatever its protocol: move, home, stop, and come to grief."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+
+from echobench.errors import InputError
+from echobench.simulators.lab import Lab
+from echobench.simulators.motion import Axis
+from echobench.simulators.wire import Device
+
+HESITATION_S = 0.5
+
+
+class RefusedError(Exception):
+    """The controller refuses a command, with one of its own error codes."""
+
+    def __init__(self, code: int) -> None:
+        self.code = code
+
+
+class Controller(Device):
+    channels: Sequence[str] = ()
+    """The axis names that the controller can have; any, if empty."""
+
+    def __init__(self, role: str, lab: Lab) -> None:
+        super().__init__(role, lab)
+        self.axes: dict[str, Axis] = {}
+        for axis in lab.axes.values():
+            if axis.controller != role:
+                continue
+            if axis.channel in self.axes or (self.channels and axis.channel not in self.channels):
+                raise InputError(f"{role} has no free channel {axis.channel!r} for {axis.name}")
+            self.axes[axis.channel] = axis
+        self._trips: dict[Axis, tuple[float, str]] = {}
+        for axis in self.axes.values():
+            axis.powered = axis.referenced = lab.simulation.referenced
+            axis.offset = 0.0 if axis.referenced else -axis.rest
+
+    @abstractmethod
+    def tripped(self, axis: Axis, cause: str, time: float) -> None:
+        """React to a "stall" or a "limit-switch", which has stopped `axis` at `time`."""
+
+    @property
+    def end(self) -> float:
+        return max((axis.end for axis in self.axes.values()), default=0.0)
+
+    def seems_moving(self, axis: Axis) -> bool:
+        return axis.end > self.lab.now() and not axis.claims_stopped
+
+    def move(self, readings: Mapping[Axis, float], time: float) -> None:
+        """Start these axes towards these readings: one opportunity for each fault of motion."""
+        for axis, reading in readings.items():
+            self.stop(axis, time)
+            axis.target = reading - axis.offset
+        movers = [axis for axis in readings if abs(axis.target - axis.rest) > 1e-9 * axis.small]
+        if not movers:
+            return
+        fault = next(filter(self.suffers, ("stall", "limit-switch", "early-stopped")), None)
+        for axis in movers:
+            start, halfway = max(time, axis.end), (axis.rest + axis.target) / 2
+            if fault == "early-stopped":
+                axis.claims_stopped = True
+                axis.travel(halfway, start)
+                axis.travel(axis.target, axis.end + HESITATION_S)
+            else:
+                axis.travel(axis.target, start)
+            low, high = axis.switches
+            if fault in ("stall", "limit-switch") and axis is movers[0] and low < halfway < high:
+                self._plan_trip(axis, axis.time_at(halfway, start), fault)
+            elif not low <= axis.target <= high:
+                switch = low if axis.target < low else high
+                self._plan_trip(axis, axis.time_at(switch, start), "limit-switch")
+
+    def _plan_trip(self, axis: Axis, time: float, cause: str) -> None:
+        self._trips[axis] = time, cause
+        axis.halt(time)
+
+    def home(self, axis: Axis, time: float) -> None:
+        self.stop(axis, time)
+        axis.homing, axis.referenced, axis.target = True, False, 0.0
+        axis.travel(0.0, time)
+
+    def stop(self, axis: Axis, time: float, *, dead: bool = False) -> None:
+        axis.homing = axis.claims_stopped = False
+        trip = self._trips.pop(axis, None)
+        if dead:
+            axis.halt(time)
+        else:
+            axis.brake(time)
+            if trip and axis.end > trip[0]:  # too late
+                self._plan_trip(axis, *trip)
+
+    def release(self, axis: Axis, time: float, cause: str) -> float:
+        """Cut a motor's power, and say by how much that changed its position."""
+        self.stop(axis, time, dead=True)
+        before = axis.rest
+        if axis.powered and axis.name == "z":
+            distance = axis.fall(time)
+            self.lab.record("axis-dropped", self.role, axis="z", cause=cause, distance=distance)
+        axis.powered = False
+        return axis.rest - before
+
+    def update(self, now: float) -> None:
+        for axis in self.axes.values():
+            if axis in self._trips and self._trips[axis][0] <= now:
+                time, cause = self._trips.pop(axis)
+                axis.claims_stopped = False
+                if min(abs(axis.rest - switch) for switch in axis.switches) < 1e-6 * axis.small:
+                    self.lab.record("limit-hit", self.role, axis=axis.name)
+                self.tripped(axis, cause, time)
+            if axis.homing and axis.end <= now:
+                axis.homing, axis.referenced, axis.offset = False, True, 0.0
+
+    def reboot(self) -> None:
+        for axis in self.axes.values():
+            self.release(axis, self.lab.now(), "reboot")
+            axis.referenced, axis.offset, axis.target = False, -axis.rest, axis.rest
+            axis.use_default_ramps()

@@ -1,0 +1,155 @@
+"""An analyser's trace: what it holds at any moment, given when it swept and where the stage was."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echobench.simulators.lab import Lab
+from echobench.simulators.thz.world import World
+
+Trace = NDArray[np.complex128]
+SLICES = 8
+"""A sweep taken on the move is pieced together from this many places."""
+
+
+class Stimulus(NamedTuple):
+    start: float
+    stop: float
+    points: int
+    if_bandwidth: float
+    sweep_time: float
+    point_averages: int
+    sweep_averages: int
+    sees_scene: bool
+
+
+@dataclass
+class Run:
+    """Sweeps in a row, from one trigger or free-running."""
+
+    stimulus: Stimulus
+    start: float
+    count: float
+    end: float
+    before: "Run | None"
+    averaged: int
+    """How many sweeps the average held at the start."""
+    stale: bool = False
+    unaveraged: bool = False
+    trace: Trace | None = None
+
+    def progress(self, time: float) -> float:
+        """Sweeps done by `time`, the unfinished one as a fraction."""
+        if time >= self.start + self.count * self.stimulus.sweep_time:
+            time = math.inf
+        if self.end < self.start + self.count * self.stimulus.sweep_time:
+            time = min(time, self.end)
+        return min(self.count, (time - self.start) / self.stimulus.sweep_time)
+
+
+class Sweeper:
+    """Runs the physics only when a trace is read, and once for each finished run."""
+
+    def __init__(self, lab: Lab, stimulus: Stimulus, blank: complex) -> None:
+        self._lab = lab
+        self._blank = blank
+        self._world = World(lab.simulation.scene, lab.simulation.seed)
+        self._grid: tuple[float, float, int] | None = None
+        self._cleared = True
+        self.run = Run(stimulus, lab.now(), 0, lab.now(), None, 0)
+        self._look(stimulus, lab.now(), 1)  # compiles the physics before the first client comes
+
+    def frequencies(self, stimulus: Stimulus) -> NDArray[np.float64]:
+        if self._grid != stimulus[:3]:
+            self._grid = stimulus[:3]
+            self._frequencies = np.linspace(*self._grid)
+        return self._frequencies
+
+    def start(self, stimulus: Stimulus, count: float) -> None:
+        """End the present run, and begin `count` sweeps: none to hold, infinity to run free."""
+        now, last = self._lab.now(), self.run
+        last.end = min(last.end, now)
+        done = last.progress(now)
+        averaged = 0 if self._cleared or last.stimulus != stimulus else last.averaged + int(done)
+        before: Run | None = last
+        if last.stimulus[:3] != stimulus[:3]:
+            before = None
+        elif not done:
+            before = last.before
+        elif last.stale or done < 1 or self._old_share(last, int(done)):
+            self._trace(last, now)  # so that no chain of unread runs builds up
+        else:
+            last.before = None
+        self.run = Run(stimulus, now, count, now + count * stimulus.sweep_time, before, averaged)
+        self._cleared = False
+
+    def clear_average(self) -> None:
+        self._cleared = True
+
+    def read(self) -> Trace:
+        return self._trace(self.run, self._lab.now())
+
+    def _trace(self, run: Run, now: float) -> Trace:
+        if run.trace is not None:
+            return run.trace
+        stimulus, done = run.stimulus, 0.0 if run.stale else run.progress(now)
+        whole, old_share = int(done), self._old_share(run, int(done))
+        trace = np.empty(0, complex)
+        if old_share:
+            blank = np.full(stimulus.points, self._blank)
+            trace = self._trace(run.before, now) if run.before else blank
+        if whole:
+            sweeps = 1 if run.unaveraged else min(whole, stimulus.sweep_averages)
+            new = self._measure(
+                stimulus, run.start + (whole - sweeps) * stimulus.sweep_time, sweeps
+            )
+            trace = old_share * trace + (1 - old_share) * new if old_share else new
+        if fresh := int((done - whole) * stimulus.points):
+            new = self._measure(stimulus, run.start + whole * stimulus.sweep_time, 1)
+            trace = np.concatenate([new[:fresh], trace[fresh:]])
+        if run.end <= now:
+            run.trace, run.before = trace, None
+        return trace
+
+    @staticmethod
+    def _old_share(run: Run, sweeps: int) -> float:
+        """What is left of the earlier trace after `sweeps` more. A full average forgets slowly."""
+        factor = run.stimulus.sweep_averages
+        if not sweeps:
+            return 1.0
+        if not run.averaged or run.unaveraged:
+            return 0.0
+        filling = max(0, min(sweeps, factor - run.averaged))
+        return run.averaged / (run.averaged + filling) * (1 - 1 / factor) ** (sweeps - filling)
+
+    def _measure(self, stimulus: Stimulus, start: float, sweeps: int) -> Trace:
+        duration = sweeps * stimulus.sweep_time
+        times = [start + duration * (index + 0.5) / SLICES for index in range(SLICES)]
+        axes = self._lab.axes.values()
+        if all(axis.still(start, start + duration) for axis in axes):
+            return self._look(stimulus, start + duration / 2, sweeps)
+        views = [self._look(stimulus, time, sweeps) for time in times]
+        if sweeps > 1:
+            return np.asarray(np.mean(views, axis=0))
+        points = np.arange(stimulus.points)
+        return np.asarray(np.array(views)[points * SLICES // stimulus.points, points])
+
+    def _look(self, stimulus: Stimulus, time: float, sweeps: int) -> Trace:
+        *position, rotation = self._lab.pose(time)
+
+        def sweep() -> Trace:
+            trace = self._world.sweep(
+                np.array(position),
+                self.frequencies(stimulus),
+                stimulus.if_bandwidth,
+                rotation_rad=rotation,
+                drift_m=self._lab.drift(time),
+                averages=sweeps * stimulus.point_averages,
+            )
+            return np.asarray(trace, complex)
+
+        # Two sweeps from one place differ by their noise alone.
+        return sweep() if stimulus.sees_scene else (sweep() - sweep()) / math.sqrt(2)

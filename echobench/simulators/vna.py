@@ -1,0 +1,265 @@
+"""What both makes of network analyser share: one channel, its traces, and its data formats."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echobench.simulators.lab import Lab
+from echobench.simulators.scpi import (
+    ScpiDevice,
+    ScpiError,
+    Setting,
+    Word,
+    between,
+    boolean,
+    command,
+    number,
+    one_of,
+    string,
+    whole,
+)
+from echobench.simulators.sweeper import Stimulus, Sweeper
+
+PORTS = (1, 2, 3, 4)
+OWN_BAND = (10e6, 67e9)
+NOT_A_NUMBER = 9.91e37
+LEVEL = between(-90, 20)
+_FORMAT = one_of("ASCii", "REAL")
+
+
+class Analyser(ScpiDevice):
+    bandwidths: ClassVar[list[float]]
+    blank: ClassVar[complex]
+    """What a point reads before it has been measured."""
+    default_lo_port: ClassVar[int]
+    byte_order: str
+    settings: ClassVar[tuple[Setting, ...]] = (
+        Setting("[SENSe#]:SWEep:TYPE", "sweep_type", one_of("LINear")),
+        Setting("[SENSe#]:SWEep:TIME:AUTO", "shortest_sweep", boolean),
+        Setting("[SENSe#]:AVERage[:STATe]", "averaging", boolean),
+        Setting("OUTPut#[:STATe]", "output", boolean),
+        Setting("FORMat:BORDer", "byte_order", one_of("NORMal", "SWAPped")),
+    )
+
+    def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
+        super().__init__(role, lab)
+        given = table.get("extender") or {}
+        self.extender = {key: value for key, value in given.items() if value is not None}
+        self.rf_port: int = self.extender.get("rf_port", 1)
+        self.lo_port: int = self.extender.get("lo_port", self.default_lo_port)
+        self.power_on()
+        self.leave_levels(lab.simulation.rf_level, lab.simulation.lo_level)
+        self.sweeper = Sweeper(lab, self.stimulus(), self.blank)
+        self.sweeper.start(self.stimulus(), math.inf)
+        self._excess = self._overdrive()
+
+    @abstractmethod
+    def band(self) -> tuple[float, float]:
+        """The frequencies that it accepts now."""
+
+    @abstractmethod
+    def port_level(self, port: int) -> float | None:
+        """What the port puts out while the output is on, in dBm."""
+
+    @abstractmethod
+    def leave_levels(self, rf: float, lo: float) -> None:
+        """Set the drive levels as the last user left them."""
+
+    @abstractmethod
+    def drives_extender(self) -> bool:
+        """Whether the sources and receivers are at the frequencies that the extender needs."""
+
+    @abstractmethod
+    def free_running(self) -> bool: ...
+
+    def power_on(self) -> None:
+        self.reset()
+
+    @command("*RST")
+    def reset(self) -> None:
+        self.bits = 0
+        self.preset()
+
+    @command("SYSTem:PRESet")
+    def preset(self) -> None:
+        self.start, self.stop = self.band()
+        self.points, self.sweep_type = 201, Word("LIN")
+        self.if_bandwidth = 10e3
+        self.shortest_sweep, self._sweep_time = True, 0.0
+        self.averaging, self.averages, self.point_averaging = False, 1, False
+        self.output = True
+        self.traces: dict[str, str] = {}
+        self.selected = ""
+
+    def reboot(self) -> None:
+        super().reboot()
+        self.power_on()
+        self.sweeper.start(self.stimulus(), math.inf)
+        self._excess = self._overdrive()
+
+    @property
+    def radiating(self) -> bool:
+        return self.output
+
+    def stimulus(self) -> Stimulus:
+        factor = self.averages if self.averaging else 1
+        per_point, per_sweep = (factor, 1) if self.point_averaging else (1, factor)
+        shortest = self.points * per_point / self.if_bandwidth
+        time = shortest if self.shortest_sweep else max(shortest, self._sweep_time)
+        sees = self.output and self.port_level(self.rf_port) is not None
+        if sees and self.extender:
+            low, high = self.extender["band"]
+            in_band = low * (1 - 1e-9) <= self.start and self.stop <= high * (1 + 1e-9)
+            sees = in_band and self.port_level(self.lo_port) is not None and self.drives_extender()
+        grid = self.start, self.stop, self.points
+        return Stimulus(*grid, self.if_bandwidth, time, per_point, per_sweep, sees)
+
+    def busy_until(self) -> float:
+        end = self.sweeper.run.end
+        return end if math.isfinite(end) else 0.0
+
+    def commanded(self) -> None:
+        run, stimulus = self.sweeper.run, self.stimulus()
+        if self.free_running() != math.isinf(run.count):
+            self.sweeper.start(stimulus, math.inf if self.free_running() else 0)
+        elif stimulus != run.stimulus:  # a new setting restarts the sweep
+            self.sweeper.start(stimulus, run.count if run.end > self.lab.now() else 0)
+        if (excess := self._overdrive()) != self._excess:
+            self._record_overdrive(excess.items() - self._excess.items())
+            self._excess = excess
+
+    def _overdrive(self) -> dict[str, float]:
+        levels = {"rf": self.port_level(self.rf_port), "lo": self.port_level(self.lo_port)}
+        return {
+            name: level
+            for name, level in levels.items()
+            if self.output and level is not None
+            if level > self.extender.get(f"{name}_limit", math.inf) + 1e-9
+        }
+
+    def _record_overdrive(self, inputs: set[tuple[str, float]]) -> None:
+        for name, level in sorted(inputs):
+            self.lab.record("extender-overdriven", self.role, input=name, level=level)
+
+    def trigger(self, count: int) -> None:
+        stimulus = self.stimulus()
+        self.sweeper.start(stimulus, count)
+        run = self.sweeper.run
+        run.stale = bool(self.suffers("stale-sweep"))
+        if not run.stale and stimulus.sweep_averages > 1:
+            run.unaveraged = bool(self.suffers("unaveraged-sweep"))
+        self._record_overdrive(set(self._excess.items()))
+
+    @command("ABORt")
+    def abort(self) -> None:
+        self.sweeper.start(self.stimulus(), math.inf if self.free_running() else 0)
+
+    @command("[SENSe#]:AVERage:CLEar")
+    def _clear_average(self) -> None:
+        run = self.sweeper.run
+        self.sweeper.clear_average()
+        self.sweeper.start(run.stimulus, run.count if run.end > self.lab.now() else 0)
+
+    @command("[SENSe#]:FREQuency:STARt")
+    def _set_start(self, text: str) -> None:
+        self.start = number(text, *self.band())
+        self.stop = max(self.start, self.stop)
+
+    @command("[SENSe#]:FREQuency:STOP")
+    def _set_stop(self, text: str) -> None:
+        self.stop = number(text, *self.band())
+        self.start = min(self.start, self.stop)
+
+    @command("[SENSe#]:FREQuency:STARt?")
+    def _start(self) -> float:
+        return float(self.start)
+
+    @command("[SENSe#]:FREQuency:STOP?")
+    def _stop(self) -> float:
+        return float(self.stop)
+
+    @command("[SENSe#]:BANDwidth[:RESolution]", "[SENSe#]:BWIDth[:RESolution]")
+    def _set_bandwidth(self, text: str) -> None:
+        wanted = number(text, self.bandwidths[0], self.bandwidths[-1])
+        self.if_bandwidth = min(step for step in self.bandwidths if step >= wanted)
+
+    @command("[SENSe#]:BANDwidth[:RESolution]?", "[SENSe#]:BWIDth[:RESolution]?")
+    def _bandwidth(self) -> float:
+        return self.if_bandwidth
+
+    @command("[SENSe#]:SWEep:TIME")
+    def _set_sweep_time(self, text: str) -> None:
+        self._sweep_time, self.shortest_sweep = number(text, 0, 86400), False
+
+    @command("[SENSe#]:SWEep:TIME?")
+    def _get_sweep_time(self) -> float:
+        return self.stimulus().sweep_time
+
+    @command("FORMat[:DATA]")
+    def _set_format(self, kind: str, length: str = "32") -> None:
+        bits = 0 if _FORMAT(kind) == "ASC" else whole(32, 64)(length)
+        if bits % 32:
+            raise ScpiError(-224)
+        self.bits = bits
+
+    @command("FORMat[:DATA]?")
+    def _format(self) -> Word:
+        return Word(f"REAL,{self.bits}" if self.bits else "ASC,0")
+
+    def trace_name(self, text: str) -> str:
+        if string(text) not in self.traces:
+            raise ScpiError(-224)
+        return string(text)
+
+    def define(self, name: str, parameter: str) -> None:
+        parameter = parameter.strip("'\"").upper()
+        if parameter not in {f"S{a}{b}" for a in PORTS for b in PORTS}:
+            raise ScpiError(-224)
+        self.traces[name] = parameter
+
+    @command("CALCulate#:PARameter:SELect")
+    def _select(self, name: str, _fast: str = "") -> None:
+        self.selected = self.trace_name(name)
+
+    @command("CALCulate#:PARameter:SELect?")
+    def _selection(self) -> str:
+        return self.selected
+
+    @command("CALCulate#:PARameter:DELete[:NAME]")
+    def delete(self, name: str) -> None:
+        del self.traces[self.trace_name(name)]
+        if self.selected not in self.traces:
+            self.selected = ""
+
+    @command("CALCulate#:PARameter:CATalog?")
+    def catalog(self) -> str:
+        return ",".join(f"{name},{parameter}" for name, parameter in self.traces.items())
+
+    def trace(self, name: str) -> NDArray[np.complex128]:
+        """The antenna is on the RF port, so every other parameter is empty."""
+        if name not in self.traces:
+            raise ScpiError(-221)
+        if self.traces[name] != f"S{self.rf_port}{self.rf_port}":
+            return np.zeros(self.points, complex)
+        trace = self.sweeper.read()
+        if self.suffers("garbage-sweep"):
+            trace = trace.copy()
+            wild = self.random.choice([-1, 1]) * 10 ** self.random.uniform(3, 30)
+            first = self.random.randrange(len(trace))
+            value = self.random.choice([NOT_A_NUMBER, math.nan, wild])
+            trace[first : first + self.random.randint(1, 20)] = complex(value, value)
+        return trace
+
+    def block(self, values: NDArray[Any]) -> bytes:
+        """Real values, or complex ones as pairs, in the present data format."""
+        values = np.ascontiguousarray(values).view(np.float64)
+        if not self.bits:
+            return ",".join(map(self.spell, values.tolist())).encode()
+        order = ">" if self.byte_order == "NORM" else "<"
+        data = values.astype(f"{order}f{self.bits // 8}", copy=False).tobytes()
+        self.omit_terminator = bool(self.suffers("unterminated-block"))
+        return b"#%d%d%b" % (len(str(len(data))), len(data), data)

@@ -1,0 +1,154 @@
+"""A TCP server on 127.0.0.1 for one instrument, with the faults that any link can have."""
+
+import random
+import re
+import select
+import socket
+import struct
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections import Counter
+from contextlib import suppress
+
+from echobench.simulators.lab import Lab
+from echobench.simulators.settings import Fault
+
+MAX_MESSAGE_BYTES = 65536
+
+
+class Device(ABC):
+    """An instrument's side of a protocol."""
+
+    terminator = re.compile(rb"\n")
+    """Matches the last byte of a message."""
+    reboot_drops_link = False
+
+    def __init__(self, role: str, lab: Lab) -> None:
+        self.role = role
+        self.lab = lab
+        seed = lab.simulation.seed
+        self.random = random.Random(f"{seed} {role}")
+        # A generator for each fault, so that adding one leaves the others where they were.
+        self._faults = [
+            (index, fault, random.Random(f"{seed} {index}"))
+            for index, fault in enumerate(lab.simulation.faults)
+            if fault.instrument == role
+        ]
+        self._opportunities: Counter[int] = Counter()
+        self._strikes: Counter[int] = Counter()
+
+    @abstractmethod
+    def answer(self, message: bytes) -> bytes:
+        """Obey one message, terminator included. An empty one asks for output that is due."""
+
+    @abstractmethod
+    def update(self, now: float) -> None:
+        """Let everything happen that was due by `now`."""
+
+    @abstractmethod
+    def reboot(self) -> None:
+        """Lose power for a moment."""
+
+    @property
+    def radiating(self) -> bool:
+        return False
+
+    @property
+    def may_speak(self) -> bool:
+        """Whether output may fall due with no further message."""
+        return False
+
+    def suffers(self, kind: str) -> Fault | None:
+        """Count an opportunity for this kind of fault, and give the fault if it strikes."""
+        struck = None
+        for index, fault, chance in self._faults:
+            if fault.kind != kind:
+                continue
+            self._opportunities[index] += 1
+            if fault.after is None:
+                due, most = chance.random() < (fault.rate or 0), fault.count or float("inf")
+            else:
+                due, most = self._opportunities[index] >= fault.after, fault.count or 1
+            if due and self._strikes[index] < most and not struck:
+                self._strikes[index] += 1
+                self.lab.record(kind, self.role, injected=True)
+                struck = fault
+        return struck
+
+
+class Server:
+    """Gives each connection a thread. They take turns at the device under the lab's lock."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._lab = device.lab
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.port: int = self._listener.getsockname()[1]
+        self._drops = 0
+        self._away_until = -float("inf")
+        self._newest: socket.socket | None = None
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def _accept(self) -> None:
+        while True:
+            with suppress(ConnectionError):
+                link, _ = self._listener.accept()
+                threading.Thread(target=self._converse, args=(link,), daemon=True).start()
+
+    def _converse(self, link: socket.socket) -> None:
+        with link, suppress(OSError):
+            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self._newest, drops, pending = link, self._drops, b""
+            try:
+                while received := self._receive(link):
+                    pending += received
+                    while end := self._device.terminator.search(pending):
+                        message, pending = pending[: end.end()], pending[end.end() :]
+                        self._exchange(link, message, drops)
+                    if len(pending) > MAX_MESSAGE_BYTES:
+                        raise ConnectionAbortedError
+            except ConnectionAbortedError:
+                # A reset, not a polite close, which PyVISA-py would take for silence.
+                link.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+    def _receive(self, link: socket.socket) -> bytes:
+        while self._device.may_speak and not select.select([link], [], [], 0.001)[0]:
+            if link is self._newest:
+                self._exchange(link, b"", self._drops)
+        return link.recv(MAX_MESSAGE_BYTES)
+
+    def _exchange(self, link: socket.socket, message: bytes, drops: int) -> None:
+        device = self._device
+        with self._lab.lock:
+            if drops != self._drops or self._lab.now() < self._away_until:
+                raise ConnectionAbortedError
+            self._lab.update()
+            if message:
+                self._newest = link
+                self._interrupt(message)
+            reply = device.answer(message)
+            if not reply or device.suffers("missing-reply"):
+                return
+            if device.suffers("cut-reply"):
+                reply = reply[: device.random.randint(1, max(1, len(reply) - 2))]
+            late = device.suffers("late-reply")
+        if late:
+            time.sleep(late.delay)
+        link.sendall(reply)
+
+    def _interrupt(self, message: bytes) -> None:
+        device = self._device
+        if fault := device.suffers("reboot"):
+            device.reboot()
+            if device.reboot_drops_link or fault.outage:
+                self._drop(fault)
+        if fault := device.suffers("dropped-link"):
+            if device.random.random() < 0.5:  # the client cannot tell whether it got through
+                device.answer(message)
+            self._drop(fault)
+
+    def _drop(self, fault: Fault) -> None:
+        self._drops += 1
+        self._away_until = self._lab.now() + fault.outage
+        raise ConnectionAbortedError

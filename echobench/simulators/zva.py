@@ -1,0 +1,176 @@
+"""A four-port Rohde & Schwarz ZVA67 with the converter option."""
+
+from typing import ClassVar
+
+from echobench.simulators.scpi import (
+    ScpiError,
+    Setting,
+    Word,
+    boolean,
+    command,
+    number,
+    one_of,
+    string,
+    whole,
+)
+from echobench.simulators.vna import LEVEL, NOT_A_NUMBER, OWN_BAND, PORTS, Analyser
+
+CONVERTERS = {
+    "ZC170": (110e9, 170e9),
+    "ZC220": (140e9, 220e9),
+    "ZC330": (220e9, 330e9),
+    "ZC500": (330e9, 500e9),
+    "ZVA-Z325": (220e9, 325e9),
+    "ZVA-Z500": (325e9, 500e9),
+}
+CONVERTER_LEVEL = 7.0
+_OFFSET_KIND = one_of("ONLY", "CPADd")
+_DATA = one_of("SDATa")
+_POWER = "SOURce#:POWer<n>[:LEVel][:IMMediate]"
+_CONVERTER = "[SENSe#]:FREQuency:CONVersion:DEVice"
+
+
+class Zva(Analyser):
+    identity = "Rohde&Schwarz,ZVA67-4Port,SIMULATED,3.80"
+    bandwidths: ClassVar[list[float]] = [
+        *(step * 10.0**power for power in range(6) for step in (1, 2, 5)),
+        1e6,
+    ]
+    blank = complex(NOT_A_NUMBER, NOT_A_NUMBER)
+    default_lo_port = 4
+    settings = (
+        Setting("[SENSe#]:SWEep:POINts", "points", whole(1, 60_001)),
+        Setting("[SENSe#]:SWEep:COUNt", "sweep_count", whole(1, 999)),
+        Setting("[SENSe#]:AVERage:COUNt", "averages", whole(1, 1000)),
+        Setting("INITiate#:CONTinuous", "continuous", boolean),
+        Setting("INITiate#[:IMMediate]:SCOPe", "scope", one_of("ALL", "SINGle")),
+        Setting("TRIGger#[:SEQuence]:SOURce", "source", one_of("IMMediate")),
+        Setting("INSTrument:NSELect", "channel", whole(1, 1)),
+        Setting("SYSTem:DISPlay:UPDate", "updates_display", boolean),
+        Setting("DISPlay:WINDow#:STATe", "window", boolean),
+        Setting("SOURce#:POWer<n>:STATe", "port_on", boolean),
+        Setting(f"{_CONVERTER}:MODE", "wiring", one_of("RILE", "RILI4")),
+    )
+    _converter: str | None = None
+
+    def power_on(self) -> None:
+        if self._converter is None:  # it outlasts a reboot
+            self._converter, self.wiring = self.extender.get("configuration", ""), Word("RILI4")
+            self._bands = {"": OWN_BAND, **CONVERTERS}
+            if self._converter:
+                self._bands[self._converter] = tuple(self.extender["band"])
+            simulation = self.lab.simulation
+            self._drive = simulation.rf_level, simulation.lo_level
+        super().power_on()
+
+    def reset(self) -> None:
+        self.byte_order = Word("SWAP")
+        super().reset()
+
+    def preset(self) -> None:
+        super().preset()
+        self.continuous, self.sweep_count, self.averages = True, 1, 10
+        self.scope, self.source, self.channel = Word("ALL"), Word("IMM"), 1
+        self.updates_display, self.window = False, True
+        self.port_on = dict.fromkeys(PORTS, True)
+        self._base_level, self._offsets = 0.0, dict.fromkeys(PORTS, (0.0, Word("CPAD")))
+        if self._converter:
+            self.leave_levels(*self._drive)
+        self.selected = "Trc1"
+        self.traces[self.selected] = "S11"
+
+    def spell(self, value: float | str) -> str:
+        return f"'{value}'" if isinstance(value, str) else f"{value:.12G}"
+
+    def band(self) -> tuple[float, float]:
+        return self._bands[self._converter or ""]
+
+    def leave_levels(self, rf: float, lo: float) -> None:
+        if self.extender:
+            self._offsets |= {self.rf_port: (rf, Word("ONLY")), self.lo_port: (lo, Word("ONLY"))}
+        else:
+            self._base_level = rf
+
+    def port_level(self, port: int) -> float | None:
+        if not self.port_on[port] or not (port == self.rf_port or self._converter):
+            return None
+        offset, kind = self._offsets[port]
+        return offset if kind == "ONLY" else self._base_level + offset
+
+    def drives_extender(self) -> bool:
+        fitted = self.extender.get("configuration", self._converter)
+        return bool(self._converter) and self._converter == fitted and self.wiring == "RILI4"
+
+    def free_running(self) -> bool:
+        return self.continuous
+
+    @command("*OPT?")
+    def _options(self) -> Word:
+        return Word("ZVA-K4,ZVA-K8")
+
+    @command("INSTrument:PORT:COUNt?")
+    def _port_count(self) -> int:
+        return len(PORTS)
+
+    @command("CONFigure:CHANnel#:CATalog?")
+    def _channels(self) -> str:
+        return "1,Ch1"
+
+    @command("SYSTem:ERRor:ALL?")
+    def _all_errors(self) -> tuple[object, ...]:
+        return tuple(self.next_error() for _ in range(self.error_count() or 1))
+
+    @command("INITiate#[:IMMediate]")
+    def _initiate(self) -> None:
+        if self.continuous:
+            raise ScpiError(-213)
+        self.trigger(self.sweep_count)
+
+    @command(f"{_POWER}[:AMPLitude]")
+    def _set_base_level(self, _port: int, text: str) -> None:
+        self._base_level = LEVEL(text)
+
+    @command(f"{_POWER}[:AMPLitude]?")
+    def _get_base_level(self, _port: int) -> float:
+        return self._base_level
+
+    @command(f"{_POWER}:OFFSet")
+    def _set_offset(self, port: int, text: str, kind: str) -> None:
+        self._offset(port)
+        self._offsets[port] = number(text, -150, 100), _OFFSET_KIND(kind)
+
+    @command(f"{_POWER}:OFFSet?")
+    def _offset(self, port: int) -> tuple[float, Word]:
+        if port not in PORTS:
+            raise ScpiError(-114)
+        return self._offsets[port]
+
+    @command(f"{_CONVERTER}:NAME")
+    def _choose_converter(self, name: str) -> None:
+        if string(name) not in self._bands:
+            raise ScpiError(-224)
+        if string(name) != self._converter:
+            self._converter, self._drive = string(name), (CONVERTER_LEVEL, CONVERTER_LEVEL)
+            self.preset()
+
+    @command(f"{_CONVERTER}:NAME?")
+    def _chosen_converter(self) -> str:
+        return self._converter or ""
+
+    @command("CALCulate#:PARameter:SDEFine")
+    def _define(self, name: str, parameter: str) -> None:
+        self.define(string(name), parameter)
+        self.selected = string(name)
+
+    @command("DISPlay[:WINDow#]:TRACe<n>:EFEed", "DISPlay[:WINDow#]:TRACe<n>:FEED")
+    def _feed(self, _index: int, name: str) -> None:
+        self.trace_name(name)
+
+    @command("CALCulate#:DATA:STIMulus?")
+    def _x_axis(self) -> bytes:
+        return self.block(self.sweeper.frequencies(self.stimulus()))
+
+    @command("CALCulate#:DATA?")
+    def _data(self, kind: str) -> bytes:
+        _DATA(kind)
+        return self.block(self.trace(self.selected))
