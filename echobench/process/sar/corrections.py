@@ -1,0 +1,101 @@
+"""What is done to sweeps before focusing: conjugate, background, delay, windows, in that order."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from echobench.process.sar.scan import (
+    Complexes,
+    Floats,
+    Scan,
+    Sweeps,
+    in_threads,
+    read_rows,
+    require_finite,
+    row_blocks,
+)
+from echobench.process.sar.settings import ImageSettings, Window
+
+_COSINE_TERMS = {
+    "none": [1.0],
+    "hann": [0.5, 0.5],
+    "hamming": [0.54, 0.46],
+    "blackman": [0.42, 0.5, 0.08],
+}
+
+
+@dataclass(frozen=True)
+class _Corrected:
+    """Sweeps that are corrected as they are read, so that a long run is never held whole."""
+
+    raw: Sweeps
+    conjugate: bool = False
+    background: Complexes | None = None
+    by_frequency: Complexes | None = None
+    by_point: Complexes | None = None
+
+    dtype = np.dtype(np.complex64)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.raw.shape
+
+    def __getitem__(self, rows: slice) -> Complexes:
+        block = read_rows(self.raw, rows)
+        # Values that are not finite are reported, with their row, by whoever reads these.
+        with np.errstate(invalid="ignore", over="ignore"):
+            if self.conjugate:
+                block = block.conj()
+            if self.background is not None:
+                block = block - self.background
+            if self.by_frequency is not None:
+                block = block * self.by_frequency
+            if self.by_point is not None:
+                block = block * self.by_point[rows, None]
+        return block
+
+
+def corrected(scan: Scan, settings: ImageSettings) -> Scan:
+    """The scan after the conjugate, the background and the delay."""
+    sweeps = _Corrected(scan.sweeps, settings.conjugate)
+    if settings.background == "mean":
+        sweeps = replace(sweeps, background=_mean_sweep(sweeps))
+    if settings.delay:
+        advance = np.exp(2j * np.pi * scan.frequencies_hz * settings.delay)
+        sweeps = replace(sweeps, by_frequency=advance.astype(np.complex64))
+    return replace(scan, sweeps=sweeps)
+
+
+def windowed(scan: Scan, settings: ImageSettings) -> Scan:
+    sweeps = _Corrected(scan.sweeps)
+    if settings.window != "none":
+        weights = _taper(settings.window, scan.frequencies_hz)
+        sweeps = replace(sweeps, by_frequency=_unit_mean(weights))
+    if settings.aperture_window != "none":
+        y, z = (_taper(settings.aperture_window, scan.positions_m[:, axis]) for axis in (1, 2))
+        sweeps = replace(sweeps, by_point=_unit_mean(y * z))
+    return replace(scan, sweeps=sweeps)
+
+
+def _mean_sweep(sweeps: Sweeps) -> Complexes:
+    def add_up(rows: slice) -> Complexes:
+        block = require_finite(read_rows(sweeps, rows), rows.start)
+        return np.asarray(block.sum(axis=0, dtype=np.complex128))
+
+    total = np.sum(in_threads(add_up, row_blocks(sweeps)), axis=0)
+    return np.asarray(total / sweeps.shape[0], np.complex64)
+
+
+def _taper(window: Window, values: Floats) -> Floats:
+    """The window over the span of `values`. It ends half a step outside, so that all count."""
+    distinct = len(np.unique(values))
+    if distinct == 1:
+        return np.ones_like(values)
+    width = np.ptp(values) * distinct / (distinct - 1)
+    angles = 2 * np.pi * (values - (values.min() + values.max()) / 2) / width
+    terms = _COSINE_TERMS[window]
+    return np.asarray(sum(term * np.cos(order * angles) for order, term in enumerate(terms)))
+
+
+def _unit_mean(weights: Floats) -> Complexes:
+    return np.asarray(weights / weights.mean(), np.complex64)

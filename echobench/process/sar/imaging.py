@@ -1,0 +1,103 @@
+"""From sweeps to a volume: corrections, the choice of grid, and focusing."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from echobench.errors import InputError
+from echobench.process.sar.corrections import corrected, windowed
+from echobench.process.sar.framing import framed, voxel_axes
+from echobench.process.sar.gate import Gate
+from echobench.process.sar.reconstruction import focus
+from echobench.process.sar.scan import Complexes, Floats, Scan, Sweeps, in_threads, row_blocks
+from echobench.process.sar.settings import ImageSettings
+from echobench.process.sar.volume import Volume
+
+_DEFAULTS = ImageSettings()
+
+
+def form_image(
+    sweeps: Sweeps,
+    frequencies_hz: ArrayLike,
+    positions_m: ArrayLike,
+    settings: ImageSettings = _DEFAULTS,
+    receivers_m: ArrayLike | None = None,
+) -> Volume:
+    """The image of (point, frequency) `sweeps`, on a grid that `settings` give or leave open."""
+    scan = Scan.checked(sweeps, frequencies_hz, positions_m, receivers_m, settings.permittivity)
+    scan = corrected(scan, settings)
+    settings = framed(scan, settings)
+    axes = voxel_axes(settings)
+    image, method = focus(windowed(scan, settings), axes, settings.method, settings.widest_angle)
+    return Volume(image, *axes, settings, method)
+
+
+def resolve_settings(
+    sweeps: Sweeps,
+    frequencies_hz: ArrayLike,
+    positions_m: ArrayLike,
+    settings: ImageSettings = _DEFAULTS,
+    receivers_m: ArrayLike | None = None,
+) -> ImageSettings:
+    """The settings that `form_image` would use, with every choice filled in."""
+    scan = Scan.checked(sweeps, frequencies_hz, positions_m, receivers_m, settings.permittivity)
+    return framed(corrected(scan, settings), settings)
+
+
+class SweepReducer:
+    """Shortens each sweep, once, to what one volume needs; for scans that are still growing.
+
+    `positions_m` are all the positions that the scan will visit, and `settings` come from
+    `resolve_settings` or a `Volume`. Reduced rows may be cached and concatenated in any order.
+    """
+
+    def __init__(
+        self,
+        frequencies_hz: ArrayLike,
+        positions_m: ArrayLike,
+        settings: ImageSettings,
+        receivers_m: ArrayLike | None = None,
+    ) -> None:
+        shape = len(np.atleast_2d(positions_m)), np.size(frequencies_hz)
+        blank = np.broadcast_to(np.complex64(0), shape)
+        self.settings = settings
+        self._planned = Scan.checked(
+            blank, frequencies_hz, positions_m, receivers_m, settings.permittivity
+        )
+        near, far = self._planned.range_span(voxel_axes(settings))
+        gate = Gate(self._planned.wavenumbers, near, far, keep_positive=True)
+        self._gate = gate if gate.size < shape[1] else None
+        # What a sweep needs alone is done in `reduce`; what takes all of them, in `form_image`.
+        self._each = settings.model_copy(update={"background": "none", "aperture_window": "none"})
+        self._all = settings.model_copy(update={"conjugate": False, "delay": 0.0, "window": "none"})
+
+    @property
+    def frequencies_hz(self) -> Floats:
+        """The frequencies of reduced sweeps."""
+        if self._gate is None:
+            return self._planned.frequencies_hz
+        return self._gate.wavenumbers * self._planned.speed / 2
+
+    def reduce(self, sweeps: Sweeps) -> Complexes:
+        """Any rows of the scan, conjugated, delayed, windowed and gated."""
+        measured = len(self._planned.frequencies_hz)
+        if len(sweeps.shape) != 2 or sweeps.shape[1] != measured:
+            raise InputError(f"sweeps must be shaped (points, {measured}), not {sweeps.shape}")
+        scan = windowed(corrected(replace(self._planned, sweeps=sweeps), self._each), self._each)
+        reduced = np.empty((sweeps.shape[0], len(self.frequencies_hz)), np.complex64)
+
+        def fill(rows: slice) -> None:
+            block = self._gate(scan.sweeps, rows) if self._gate else scan.sweeps[rows]
+            # Images are means over frequency, so fewer frequencies must each count for less.
+            reduced[rows] = block * (reduced.shape[1] / measured)
+
+        in_threads(fill, row_blocks(sweeps))
+        return reduced
+
+    def form_image(
+        self, reduced: Sweeps, positions_m: ArrayLike, receivers_m: ArrayLike | None = None
+    ) -> Volume:
+        """What `form_image` gives for the original rows of `reduced`."""
+        volume = form_image(reduced, self.frequencies_hz, positions_m, self._all, receivers_m)
+        return replace(volume, settings=self.settings)

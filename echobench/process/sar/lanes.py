@@ -1,0 +1,235 @@
+"""Sixteen floats as one value inside Numba kernels.
+
+Numba's own vectoriser gives up on recurrences and table look-ups, which is all that imaging
+does. These are plain LLVM vectors, so they compile to whatever the processor has. Offsets count
+elements of a C-contiguous array, and are not checked.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 16
+_INDEX = ir.IntType(32)
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, LANES))
+
+
+register_model(Lanes)(_LanesModel)
+_SINGLE = Lanes(types.float32)
+
+
+def _operation(typer: Callable[..., Any]) -> Any:
+    """Makes `typer`, which returns a signature and its code generator, callable in kernels."""
+    return intrinsic(typer)
+
+
+def _pick(builder: Any, first: Any, second: Any, indices: Any) -> Any:
+    mask = list(indices)
+    return builder.shuffle_vector(first, second, ir.VectorType(_INDEX, len(mask))(mask))
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
+    if isinstance(kind, Lanes):
+        return value
+    scalar = context.cast(builder, value, kind, lanes.dtype)
+    vector = builder.insert_element(context.get_value_type(lanes)(None), scalar, _INDEX(0))
+    return _pick(builder, vector, vector, [0] * LANES)
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, vector: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any, **options: Any) -> Any:
+    width = 32 if values[-1].type.element == ir.FloatType() else 64
+    signature = ir.FunctionType(result, [value.type for value in values])
+    full_name = f"llvm.{name}.v{LANES}f{width}"
+    function = cgutils.get_or_insert_function(builder.module, signature, full_name)
+    return builder.call(function, values, **options)
+
+
+def _define_arithmetic(function: Any, instruction: str) -> None:
+    def result(left: Any, right: Any) -> Any:
+        kinds = {kind for kind in (left, right) if isinstance(kind, Lanes)}
+        return kinds.pop() if len(kinds) == 1 else None
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        left, right = (
+            _spread(context, builder, value, kind, signature.return_type)
+            for value, kind in zip(values, signature.args, strict=True)
+        )
+        return getattr(builder, instruction)(left, right, flags=["contract"])
+
+    type_callable(function)(lambda context: result)
+    for kinds in (Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes):
+        lower_builtin(function, *kinds)(generate)
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _define_arithmetic(getattr(operator, _name), _instruction)
+    _define_arithmetic(getattr(operator, f"i{_name}"), _instruction)
+
+
+def _elementwise(name: str) -> Any:
+    def typer(typing: Any, lanes: Any) -> Any:
+        return lanes(lanes), lambda context, builder, signature, values: _call(
+            builder, name, values[0].type, values[0]
+        )
+
+    return _operation(typer)
+
+
+sqrt, floor, nearest = _elementwise("sqrt"), _elementwise("floor"), _elementwise("rint")
+
+
+@_operation
+def zeros(typing: Any) -> Any:
+    return _SINGLE(), lambda context, *_: context.get_value_type(_SINGLE)(None)
+
+
+@_operation
+def single(typing: Any, lanes: Any) -> Any:
+    """Double-precision lanes rounded to single precision."""
+    return _SINGLE(lanes), lambda context, builder, signature, values: builder.fptrunc(
+        values[0], context.get_value_type(_SINGLE)
+    )
+
+
+@_operation
+def clip(typing: Any, lanes: Any, low: Any, high: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        value = values[0]
+        for within, limit, kind in (">", values[1], low), ("<", values[2], high):
+            bound = _spread(context, builder, limit, kind, lanes)
+            value = builder.select(builder.fcmp_ordered(within, value, bound), value, bound)
+        return value
+
+    return lanes(lanes, low, high), generate
+
+
+@_operation
+def total(typing: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        scalar = values[0].type.element
+        return _call(
+            builder, "vector.reduce.fadd", scalar, scalar(-0.0), values[0], fastmath=["reassoc"]
+        )
+
+    return lanes.dtype(lanes), generate
+
+
+@_operation
+def load(typing: Any, array: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        return builder.load(_address(context, builder, array, *(*values, vector)), align=4)
+
+    return Lanes(array.dtype)(array, types.intp), generate
+
+
+@_operation
+def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    """Writes lanes to an array of their own type, or truncated to an int32 array."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        value = values[2]
+        if array.dtype == types.int32:
+            value = builder.fptosi(value, ir.VectorType(_INDEX, LANES))
+        address = _address(context, builder, array, values[0], values[1], value.type)
+        builder.store(value, address, align=4)
+
+    return types.void(array, types.intp, lanes), generate
+
+
+@_operation
+def load_complex(typing: Any, array: Any, offset: Any) -> Any:
+    """The real and the imaginary parts of sixteen complex64 values."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = ir.VectorType(ir.FloatType(), 2 * LANES)
+        both = builder.load(_address(context, builder, array, *(*values, vector)), align=4)
+        parts = [_pick(builder, both, both, range(part, 2 * LANES, 2)) for part in range(2)]
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.UniTuple(_SINGLE, 2)(array, types.intp), generate
+
+
+@_operation
+def load_neighbours(typing: Any, table: Any, indices: Any, offset: Any) -> Any:
+    """The parts of complex64 `table[i]` and `table[i + 1]`, for sixteen i from `indices`.
+
+    One short load a lane and a transpose take a fraction of the time of four gathers.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = _address(context, builder, indices, values[1], values[2], _INDEX)
+        quad = ir.VectorType(ir.FloatType(), 4)
+
+        def pair(lane: int) -> Any:
+            index = builder.load(builder.gep(first, [_INDEX(lane)]))
+            return builder.load(_address(context, builder, table, values[0], index, quad), align=4)
+
+        def joined(lane: int) -> Any:
+            low = _pick(builder, pair(lane), pair(lane + 4), range(8))
+            high = _pick(builder, pair(lane + 8), pair(lane + 12), range(8))
+            return _pick(builder, low, high, range(LANES))
+
+        def within_quads(left: Any, right: Any, pattern: list[int]) -> Any:
+            return _pick(builder, left, right, [q + i for q in range(0, LANES, 4) for i in pattern])
+
+        a, b, c, d = map(joined, range(4))
+        parts = [
+            within_quads(within_quads(a, b, merge), within_quads(c, d, merge), half)
+            for merge in ([0, 16, 1, 17], [2, 18, 3, 19])
+            for half in ([0, 1, 16, 17], [2, 3, 18, 19])
+        ]
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.UniTuple(_SINGLE, 4)(table, indices, types.intp), generate
+
+
+_S = tuple((-1) ** n * math.pi ** (2 * n + 1) / math.factorial(2 * n + 1) for n in range(6))
+_C = tuple((-1) ** n * math.pi ** (2 * n) / math.factorial(2 * n) for n in range(7))
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A helper of kernels, compiled into them."""
+    return njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+
+
+def kernel(function: Callable[..., None]) -> Any:
+    return njit(nogil=True, cache=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+
+
+@inlined
+def phasor(turns: Any) -> Any:
+    """Cosine and sine of 2 pi x double-precision `turns`, from series for half the angle."""
+    t = single(turns - nearest(turns))
+    u = t * t
+    sin = t * (_S[0] + u * (_S[1] + u * (_S[2] + u * (_S[3] + u * (_S[4] + u * _S[5])))))
+    cos = 1.0 + u * (_C[1] + u * (_C[2] + u * (_C[3] + u * (_C[4] + u * (_C[5] + u * _C[6])))))
+    return cos * cos - sin * sin, (sin + sin) * cos
+
+
+@inlined
+def times(a: Any, b: Any) -> Any:
+    """The product of two complex numbers given as (real, imaginary)."""
+    return a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]

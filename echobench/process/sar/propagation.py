@@ -1,0 +1,148 @@
+"""The inner loop of the wavenumber method: carries plane waves to every depth and sums them.
+
+Over evenly spaced depths a wave obeys u[i + 1] = 2 cos(step) u[i] - u[i - 1], which costs one
+multiplication for each part and needs no interpolation in wavenumber.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from echobench.process.sar.lanes import (
+    LANES,
+    clip,
+    inlined,
+    kernel,
+    load,
+    load_complex,
+    phasor,
+    single,
+    sqrt,
+    store,
+    times,
+    total,
+    zeros,
+)
+from echobench.process.sar.scan import Floats, Integers
+
+CHAINS = 4
+STATE = 5 * LANES
+# Rounding grows along the recurrence, and the near-field term is taken once a run.
+MAX_RUN, MAX_RUN_RATIO = 96, 1.1
+
+
+def even_runs(depths: Floats, tolerance: float) -> Integers:
+    """Start and stop indices of the stretches of `depths` that one recurrence can cover."""
+    runs, start = [], 0
+    while start < len(depths):
+        run = depths[start : start + MAX_RUN]
+        counts = np.arange(len(run))
+        steps = (run - run[0]) / counts.clip(1)
+        # A run is even while one step keeps all its depths within the tolerance.
+        slack = np.where(counts, tolerance / (2 * counts.clip(1)), np.inf)
+        even = np.maximum.accumulate(steps - slack) <= np.minimum.accumulate(steps + slack)
+        stop = start + int(
+            (even & (np.abs(np.log(run / run[0])) < math.log(MAX_RUN_RATIO))).cumprod().sum()
+        )
+        runs.append((start, stop))
+        start = stop
+    return np.array(runs)
+
+
+@inlined
+def _fade(slope: Any, low: float, high: float, sharpness: float) -> Any:
+    """One between the slopes `low` and `high`, and zero outside, with smooth edges."""
+    inside = clip((slope - low) * sharpness, -1.0, 1.0)
+    t = clip((high - slope) * sharpness, -1.0, inside)
+    u = t * t
+    # The integral of (1 - t^2)^4, scaled to rise from 0 to 1.
+    return 0.5 + t * (
+        315 / 256 + u * (-420 / 256 + u * (378 / 256 + u * (-180 / 256 + u * (35 / 256))))
+    )
+
+
+@inlined
+def _start(states: Any, at: int) -> Any:
+    now = load(states, at), load(states, at + LANES)
+    return (
+        now,
+        (load(states, at + 2 * LANES), load(states, at + 3 * LANES)),
+        load(states, at + 4 * LANES),
+    )
+
+
+@inlined
+def _advance(state: Any) -> Any:
+    now, then, factor = state
+    return then, (factor * then[0] - now[0], factor * then[1] - now[1]), factor
+
+
+@kernel
+def propagate(
+    spectra: Any, wavenumbers: Any, y_waves: Any, z_waves: Any, fades: Any, depths: Any, runs: Any,
+    states: Any, sums: Any, line: Any,
+) -> None:  # fmt: skip
+    """Fills `line` (z bin, depth) with the waves of one y bin, from `spectra` (row, kz, k)."""
+    kys, rows, y_turns = y_waves
+    bounds, kzs, columns, z_turns = z_waves
+    width = len(wavenumbers)
+    y_low, y_high, y_sharpness = fades[0, 0], fades[0, 1], 1 / fades[0, 2]
+    z_low, z_high, z_sharpness = fades[1, 0], fades[1, 1], 1 / fades[1, 2]
+    y_steepest = max(-y_low, y_high) + fades[0, 2]
+    z_steepest = max(-z_low, z_high) + fades[1, 2]
+    for index in range(len(line)):
+        for run in range(len(runs)):
+            first, stop = runs[run, 0], runs[run, 1]
+            depth, last = depths[first], depths[stop - 1]
+            step = (last - depth) / max(stop - first - 1, 1)
+            near_field = 1 / (math.pi * (depth + last))
+            end = 0
+            for i in range(len(kys)):
+                for j in range(bounds[index], bounds[index + 1]):
+                    ky, kz, turns = kys[i], kzs[j], y_turns[i] + z_turns[j]
+                    lateral = ky * ky + kz * kz
+                    least_kx = max(abs(ky) / y_steepest, abs(kz) / z_steepest)
+                    source = (rows[i] * spectra.shape[1] + columns[j]) * width
+                    for m in range(0, width, LANES):
+                        if wavenumbers[m + LANES - 1] ** 2 <= lateral + least_kx**2:
+                            continue
+                        k = load(wavenumbers, m)
+                        # Evanescent waves get slopes so steep that the fade removes them.
+                        kx = sqrt(clip(k * k - lateral, least_kx**2 / 4, math.inf))
+                        inverse = 1.0 / single(kx)
+                        weight = single(k) * inverse * inverse
+                        weight *= _fade(ky * inverse, y_low, y_high, y_sharpness)
+                        weight *= _fade(kz * inverse, z_low, z_high, z_sharpness)
+                        wave = times(load_complex(spectra, source + m), phasor(kx * depth + turns))
+                        now = times(wave, (weight, weight * inverse * near_field))
+                        turn = phasor(kx * step)
+                        then = times(now, turn)
+                        store(states, end, now[0])
+                        store(states, end + LANES, now[1])
+                        store(states, end + 2 * LANES, then[0])
+                        store(states, end + 3 * LANES, then[1])
+                        store(states, end + 4 * LANES, turn[0] + turn[0])
+                        end += STATE
+            for at in range(end, end + -end % (CHAINS * STATE), LANES):
+                store(states, at, zeros())
+            # Four independent recurrences at once hide the latency of each.
+            for at in range(0, end, CHAINS * STATE):
+                a, b = _start(states, at), _start(states, at + STATE)
+                c, d = _start(states, at + 2 * STATE), _start(states, at + 3 * STATE)
+                for real in range(0, 2 * LANES * (stop - first), 2 * LANES):
+                    imag = real + LANES
+                    store(
+                        sums, real, load(sums, real) + ((a[0][0] + b[0][0]) + (c[0][0] + d[0][0]))
+                    )
+                    store(
+                        sums, imag, load(sums, imag) + ((a[0][1] + b[0][1]) + (c[0][1] + d[0][1]))
+                    )
+                    a, b, c, d = _advance(a), _advance(b), _advance(c), _advance(d)
+            for plane in range(stop - first):
+                real, imag = 2 * LANES * plane, 2 * LANES * plane + LANES
+                line[index, first + plane] = complex(
+                    total(load(sums, real)), total(load(sums, imag))
+                )
+                store(sums, real, zeros())
+                store(sums, imag, zeros())

@@ -1,0 +1,106 @@
+"""`reconstruct`: picks the cheapest accurate method for each slab of the volume, and runs it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from echobench.errors import InputError
+from echobench.process.sar.backprojection import Backprojection
+from echobench.process.sar.scan import (
+    Axes,
+    Complexes,
+    Scan,
+    Sweeps,
+    coordinates,
+    energy_of,
+    require_voxels_fit,
+)
+from echobench.process.sar.wavenumber import NotAccurateError, Wavenumber
+
+METHODS = ("auto", "backprojection", "wavenumber")
+# Errors scale with the sweeps. A slab this much darker than their incoherent sum, such as one
+# that holds only far sidelobes, is formed again with wider margins.
+DARK = 0.05
+# A slab that takes fewer nanoseconds than this is not worth the time to plan its halves.
+WORTH_SPLITTING = 1e8
+
+
+def reconstruct(
+    sweeps: Sweeps,
+    frequencies_hz: ArrayLike,
+    positions_m: ArrayLike,
+    x: ArrayLike,
+    y: ArrayLike,
+    z: ArrayLike,
+    receivers_m: ArrayLike | None = None,
+    permittivity: float = 1.0,
+    method: str = "auto",
+) -> Complexes:
+    """The mean over points and frequencies of sweep * exp(+j 2 pi f delay), at every voxel.
+
+    `sweeps` is (point, frequency), and `positions_m` and `receivers_m` are (point, 3). `x`, `y`
+    and `z` are voxel axes in metres. The result is shaped (len(x), len(y), len(z)), and a point
+    whose echo has unit amplitude images as 1. `method` is "auto", "backprojection" or
+    "wavenumber"; the last is refused where it would not be accurate.
+    """
+    scan = Scan.checked(sweeps, frequencies_hz, positions_m, receivers_m, permittivity)
+    axes = coordinates("x", x), coordinates("y", y), coordinates("z", z)
+    return focus(scan, axes, method)[0]
+
+
+def focus(
+    scan: Scan, axes: Axes, method: str, widest_angle: float | None = None
+) -> tuple[Complexes, str]:
+    """The image, and the methods that formed it. Views past `widest_angle` may be left out."""
+    if method not in METHODS:
+        raise InputError(f"unknown method {method!r}: use {', '.join(METHODS)}")
+    require_voxels_fit(*map(len, axes))
+    image = np.zeros([len(axis) for axis in axes], np.complex64)
+    planner = _Planner(scan, axes, method, widest_angle)
+    used = set()
+    for planes, former in planner.plan(slice(0, len(image))):
+        slab = image[planes]
+        energy = former.form(slab)
+        if widest_angle is None and energy_of(slab) < DARK * energy * slab.size:
+            slab[:] = 0
+            former = planner.cheapest(planes, careful=True)
+            former.form(slab)
+        used.add(former.name)
+    image /= math.prod(scan.sweeps.shape)
+    return image, " and ".join(sorted(used))
+
+
+@dataclass(frozen=True)
+class _Planner:
+    scan: Scan
+    axes: Axes
+    method: str
+    widest_angle: float | None
+
+    def cheapest(self, planes: slice, careful: bool = False) -> Backprojection | Wavenumber:
+        axes = self.axes[0][planes], self.axes[1], self.axes[2]
+        options: list[Backprojection | Wavenumber] = []
+        if self.method != "wavenumber":
+            options.append(Backprojection(self.scan, axes, careful))
+        if self.method != "backprojection":
+            try:
+                options.append(Wavenumber.design(self.scan, axes, self.widest_angle, careful))
+            except NotAccurateError:
+                if not options:
+                    raise
+        return min(options, key=lambda option: option.cost)
+
+    def plan(
+        self, planes: slice, splits: int = 5
+    ) -> list[tuple[slice, Backprojection | Wavenumber]]:
+        """Slabs of planes, each with its method. A thinner slab has a shorter gate."""
+        whole = self.cheapest(planes)
+        middle = (planes.start + planes.stop) // 2
+        if not splits or middle == planes.start or whole.cost < WORTH_SPLITTING:
+            return [(planes, whole)]
+        halves = self.plan(slice(planes.start, middle), splits - 1)
+        halves += self.plan(slice(middle, planes.stop), splits - 1)
+        cheaper = sum(former.cost for _, former in halves) < 0.9 * whole.cost
+        return halves if cheaper else [(planes, whole)]

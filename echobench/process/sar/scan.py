@@ -1,0 +1,201 @@
+"""A scan as the imaging sees it: checked geometry, and sweeps that are read in blocks."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from echobench.errors import InputError
+from echobench.process.sar.sampling import wave_speed
+
+Floats = NDArray[np.float64]
+Complexes = NDArray[np.complex64]
+Integers = NDArray[np.intp]
+Axes = tuple[Floats, Floats, Floats]
+
+MAX_VOXELS = 1_000_000_000
+MAX_DISTANCE_M = 1e6
+BLOCK_BYTES = 4_000_000
+THREADS = min(16, os.cpu_count() or 1)
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+class Sweeps(Protocol):
+    """A (point, frequency) array, or a reader whose row slices may be taken from any thread."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    def __getitem__(self, rows: slice, /) -> NDArray[Any]: ...
+
+
+def in_threads(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+    with ThreadPoolExecutor(THREADS) as pool:
+        return list(pool.map(work, items))
+
+
+def slices(length: int, size: int) -> list[slice]:
+    size = max(size, 1)
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def row_blocks(sweeps: Sweeps, width: int = 0) -> list[slice]:
+    """Blocks of rows that stay in cache, also if each row grows to `width` values."""
+    return slices(sweeps.shape[0], BLOCK_BYTES // (8 * max(sweeps.shape[1], width)))
+
+
+def read_rows(sweeps: Sweeps, rows: slice) -> Complexes:
+    with np.errstate(over="ignore"):
+        return np.ascontiguousarray(sweeps[rows], np.complex64)
+
+
+def require_finite(block: Complexes, first_row: int) -> Complexes:
+    finite = np.isfinite(block.view(np.float32))
+    if not finite.all():
+        row = first_row + int(finite.all(axis=1).argmin())
+        raise InputError(f"sweep {row} holds a value that is NaN, infinite or too large")
+    return block
+
+
+def energy_of(values: Complexes) -> float:
+    parts = values.reshape(-1).view(np.float32)
+    return float(np.einsum("i,i", parts, parts))
+
+
+def real_array(name: str, values: ArrayLike, shape: tuple[int, ...] | None = None) -> Floats:
+    """`values` as finite floats of the given shape, or else as a list of at least one."""
+    try:
+        array = np.atleast_1d(values).astype(np.float64, order="C", casting="same_kind")
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be an array of real numbers") from None
+    if shape is None and (array.ndim != 1 or not array.size):
+        raise InputError(f"{name} must list one value or more, but has the shape {array.shape}")
+    if shape is not None and array.shape != shape:
+        raise InputError(f"{name} has the shape {array.shape}, but the sweeps need {shape}")
+    if not np.isfinite(array).all():
+        raise InputError(f"{name} holds a value that is NaN or infinite")
+    return array
+
+
+def coordinates(name: str, values: ArrayLike, shape: tuple[int, ...] | None = None) -> Floats:
+    array = real_array(name, values, shape)
+    if np.abs(array).max() > MAX_DISTANCE_M:
+        raise InputError(f"{name} goes beyond {MAX_DISTANCE_M:g} m: give it in metres")
+    return array
+
+
+def require_voxels_fit(*counts: float) -> None:
+    if np.prod(counts, dtype=float) > MAX_VOXELS:
+        shape = " x ".join(f"{count:.0f}" for count in counts)
+        raise InputError(f"{shape} voxels are over {MAX_VOXELS:,}: use a smaller or coarser grid")
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """Coordinates that equal `origin + step * indices`. A lone value has a step of zero."""
+
+    origin: float
+    step: float
+    indices: Integers
+
+    @cached_property
+    def size(self) -> int:
+        return int(self.indices.max()) + 1
+
+    @classmethod
+    def fit(cls, values: Floats, tolerance: float) -> "Lattice | None":
+        """The coarsest lattice that holds all `values`, in any order and with any gaps."""
+        distinct = np.unique(values)
+        origin, span = float(distinct[0]), float(distinct[-1] - distinct[0])
+        if span <= tolerance:
+            return cls(origin, 0.0, np.zeros(len(values), np.intp))
+        gaps = np.diff(distinct)
+        smallest = gaps[gaps > 2 * tolerance].min(initial=span)
+        for parts in range(1, 9):
+            # Counting the steps gap by gap keeps rounding from adding up along the axis.
+            step = span / max(np.rint(gaps * parts / smallest).sum(), 1)
+            indices = np.rint((values - origin) / step)
+            if (
+                step > 50 * tolerance
+                and np.abs(origin + step * indices - values).max() <= tolerance
+            ):
+                return cls(origin, float(step), indices.astype(np.intp))
+        return None
+
+
+@dataclass(frozen=True)
+class Scan:
+    sweeps: Sweeps
+    frequencies_hz: Floats
+    positions_m: Floats
+    receivers_m: Floats | None
+    permittivity: float
+
+    @classmethod
+    def checked(
+        cls,
+        sweeps: Sweeps,
+        frequencies_hz: ArrayLike,
+        positions_m: ArrayLike,
+        receivers_m: ArrayLike | None,
+        permittivity: float,
+    ) -> "Scan":
+        shape = tuple(getattr(sweeps, "shape", ()))
+        if len(shape) != 2 or 0 in shape or np.dtype(sweeps.dtype).kind not in "iufc":
+            raise InputError(
+                f"sweeps must be an array of numbers shaped (points, frequencies), not {shape}"
+            )
+        frequencies = real_array("frequencies_hz", frequencies_hz, shape[1:])
+        if not 0 < frequencies.min() <= frequencies.max() < 1e16:
+            raise InputError("frequencies_hz must lie above 0 and under 1e16 Hz")
+        if not 0 < permittivity < 1e15:
+            raise InputError(f"the permittivity must be a positive number, not {permittivity}")
+        positions = coordinates("positions_m", positions_m, (shape[0], 3))
+        receivers = None
+        if receivers_m is not None and not np.array_equal(receivers_m, positions):
+            receivers = coordinates("receivers_m", receivers_m, positions.shape)
+        return cls(sweeps, frequencies, positions, receivers, float(permittivity))
+
+    @property
+    def speed(self) -> float:
+        return wave_speed(self.permittivity)
+
+    @cached_property
+    def wavenumbers(self) -> Floats:
+        """Turns of phase for each metre of range, there and back."""
+        return 2 * self.frequencies_hz / self.speed
+
+    @property
+    def tolerance_m(self) -> float:
+        """A displacement that moves no phase by more than a milliradian."""
+        return 1e-3 / (2 * np.pi * float(self.wavenumbers.max()))
+
+    @cached_property
+    def antenna_box(self) -> Floats:
+        """The lowest and the highest (x, y, z) of any antenna, shaped (2, 3)."""
+        both = [self.positions_m] + ([] if self.receivers_m is None else [self.receivers_m])
+        columns = np.concatenate(both).T.copy()
+        return np.array([columns.min(axis=1), columns.max(axis=1)])
+
+    @cached_property
+    def grid(self) -> tuple[Lattice, Lattice] | None:
+        """The y and z lattices of a monostatic scan in a plane of constant x, if it is one."""
+        if self.receivers_m is not None or np.ptp(self.antenna_box[:, 0]) > self.tolerance_m:
+            return None
+        y, z = (Lattice.fit(self.positions_m[:, axis], self.tolerance_m) for axis in (1, 2))
+        return (y, z) if y and z else None
+
+    def range_span(self, axes: Axes) -> tuple[float, float]:
+        """Bounds on the distance from any antenna to any voxel."""
+        low, high = np.array([(axis.min(), axis.max()) for axis in axes]).T
+        below, above = low - self.antenna_box[1], self.antenna_box[0] - high
+        nearest, farthest = np.maximum(below, above).clip(0), np.minimum(below, above)
+        return float(np.linalg.norm(nearest)), float(np.linalg.norm(farthest))

@@ -1,0 +1,84 @@
+"""One lateral axis of the wavenumber method: from positions to plane waves, and on to voxels."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+from scipy import fft
+
+from echobench.process.sar.gate import turned
+from echobench.process.sar.scan import Complexes, Floats, Integers, Lattice
+
+
+@dataclass(frozen=True)
+class LateralAxis:
+    """Plane waves of `order / period` turns a metre, for each of `orders`.
+
+    Orders run past the aperture's Nyquist limit wherever voxels are seen at such angles: those
+    replicas of its spectrum are what makes an undersampled scan agree with the plain sum.
+    """
+
+    voxels: Floats
+    """Measured from the aperture's first position."""
+    period: float
+    size: int
+    """The length of the aperture's zero-padded transform."""
+    voxel_lattice: Lattice | None
+    """None if no transform over this period lands on the voxels."""
+    orders: range
+
+    @classmethod
+    def design(
+        cls, aperture: Lattice, voxels: Floats, period: float, band: Floats, tolerance: float
+    ) -> "LateralAxis":
+        """An axis that repeats after no less than `period`, with waves from band[0] to band[1]."""
+        lattice = Lattice.fit(voxels, tolerance)
+        pitch = lattice.step if lattice else 0.0
+        step = aperture.step or pitch or period
+        ratio = Fraction(pitch / step).limit_denominator(20)
+        size = max(math.ceil(period / step), aperture.size)
+        if lattice and 0 < ratio.numerator <= size and (
+            abs(step * ratio - pitch) * lattice.size <= tolerance
+        ):  # fmt: skip
+            size = ratio.numerator * fft.next_fast_len(math.ceil(size / ratio.numerator))
+        else:
+            size, lattice = fft.next_fast_len(size), None
+        period = size * step
+        orders = range(math.floor(band[0] * period), math.ceil(band[1] * period) + 1)
+        if lattice and period / pitch > 8 * len(orders):
+            lattice = None
+        return cls(voxels - aperture.origin, period, size, lattice, orders)
+
+    @property
+    def bins(self) -> int:
+        """How many distinct waves the voxels can tell apart."""
+        lattice = self.voxel_lattice
+        return round(self.period / lattice.step) if lattice else len(self.orders)
+
+    @cached_property
+    def waves(self) -> tuple[Integers, Floats, Integers, Floats]:
+        """Bounds of each bin's waves; then their wavenumbers, aperture bins and phases in turns."""
+        orders = np.array(self.orders)
+        bins = (orders if self.voxel_lattice else orders - orders[0]) % self.bins
+        orders = orders[np.argsort(bins, kind="stable")]
+        bounds = np.searchsorted(np.sort(bins), np.arange(self.bins + 1))
+        wavenumbers = orders / self.period
+        return bounds, wavenumbers, orders % self.size, wavenumbers * self.voxels.min()
+
+    @property
+    def cost(self) -> float:
+        """Roughly, nanoseconds to take one line of bins to the voxels."""
+        return self.bins * (4 if self.voxel_lattice else 2 + 0.1 * len(self.voxels))
+
+    def to_voxels(self, spectrum: Complexes) -> Complexes:
+        """Sums the waves along the first axis of `spectrum`, which it may overwrite."""
+        if self.voxel_lattice is None:
+            return self._waves_at_voxels @ spectrum
+        summed: Complexes = fft.ifft(spectrum, axis=0, norm="forward", overwrite_x=True)
+        return summed.take(self.voxel_lattice.indices, axis=0, mode="wrap")
+
+    @cached_property
+    def _waves_at_voxels(self) -> Complexes:
+        return turned(np.outer(self.voxels - self.voxels.min(), self.waves[1])).astype(np.complex64)

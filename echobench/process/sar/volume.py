@@ -1,0 +1,72 @@
+"""A formed image, and the views of it that people look at."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echobench.errors import InputError
+from echobench.process.sar.scan import Complexes, Floats
+from echobench.process.sar.settings import ImageSettings
+
+
+class Peak(NamedTuple):
+    x_m: float
+    y_m: float
+    z_m: float
+    amplitude: float
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """`image` is shaped (x, y, z). Its views are amplitudes, shaped (y, z)."""
+
+    image: Complexes
+    x_m: Floats
+    y_m: Floats
+    z_m: Floats
+    settings: ImageSettings
+    """With every choice filled in: they form the same image again."""
+    method: str
+
+    @cached_property
+    def amplitude(self) -> NDArray[np.float32]:
+        return np.abs(self.image)
+
+    def projection(self) -> NDArray[np.float32]:
+        """The maximum intensity projection along range."""
+        projection: NDArray[np.float32] = self.amplitude.max(axis=0)
+        return projection
+
+    def depth_map(self) -> Floats:
+        """The x of the strongest voxel behind each pixel."""
+        depths: Floats = self.x_m[self.amplitude.argmax(axis=0)]
+        return depths
+
+    def depth_slice(self, x_m: float) -> NDArray[np.float32]:
+        """The plane nearest to `x_m`."""
+        distances = np.abs(self.x_m - x_m)
+        if not distances.min() <= (self.settings.range_pitch or 0) + 1e-9:
+            raise self._outside(f"{x_m:g} m")
+        plane: NDArray[np.float32] = np.abs(self.image[distances.argmin()])
+        return plane
+
+    def gated(self, near_m: float, far_m: float) -> "Volume":
+        """The part of the volume from `near_m` to `far_m`."""
+        inside = np.flatnonzero((self.x_m >= near_m - 1e-9) & (self.x_m <= far_m + 1e-9))
+        if not inside.size:
+            raise self._outside(f"{near_m:g} to {far_m:g} m")
+        planes = slice(inside[0], inside[-1] + 1)
+        x_m = self.x_m[planes]
+        settings = self.settings.model_copy(update={"range": (float(x_m[0]), float(x_m[-1]))})
+        return replace(self, image=self.image[planes], x_m=x_m, settings=settings)
+
+    def peak(self) -> Peak:
+        """The strongest voxel."""
+        i, j, k = np.unravel_index(self.amplitude.argmax(), self.image.shape)
+        return Peak(*map(float, (self.x_m[i], self.y_m[j], self.z_m[k], self.amplitude[i, j, k])))
+
+    def _outside(self, asked: str) -> InputError:
+        return InputError(f"no plane at {asked}: x runs from {self.x_m[0]:g} to {self.x_m[-1]:g} m")
