@@ -123,7 +123,7 @@ class Grbl(Controller):
 
     def update(self, now: float) -> None:
         super().update(now)
-        while self._moves and not self._held and (end := self.end) <= now:
+        while self._moves and not self._held and (end := max(self.end, self._begun)) <= now:
             self._finish_slip()
             self._moves.popleft()
             self._begin(end)
@@ -134,6 +134,7 @@ class Grbl(Controller):
 
     def _begin(self, time: float) -> None:
         """Start the first move in the planner: a straight line within each axis's limits."""
+        self._begun: float = time
         if math.isinf(self._wake):
             self._wake = time
         if not self._moves:

@@ -53,7 +53,7 @@ class Pna(Analyser):
         Setting("TRIGger[:SEQuence]:SCOPe", "scope", one_of("ALL", "CURRent")),
         Setting("CALCulate#:FORMat", "display", one_of("MLOGarithmic", "MLINear", "PHASe",
                                                        "REAL", "IMAGinary", "POLar", "SMITh")),
-        Setting("SOURce#:POWer:COUPle", "coupled_power", boolean),
+        Setting("SOURce#:POWer#:COUPle", "coupled_power", boolean),
         Setting(f"{_POWER}[:LEVel][:IMMediate][:AMPLitude]", "levels", LEVEL),
         Setting(f"{_POWER}:MODE", "port_modes", one_of("AUTO", "ON", "OFF", "NOCTL")),
         Setting("SYSTem:POWer<n>:LIMit", "limits", between(-90, 100)),
@@ -194,11 +194,11 @@ class Pna(Analyser):
             self._mode = Word("HOLD")
         return self._mode
 
-    @command("INITiate:CONTinuous")
+    @command("INITiate#:CONTinuous")
     def _set_continuous(self, text: str) -> None:
         self.source = Word("IMM" if boolean(text) else "MAN")
 
-    @command("INITiate:CONTinuous?")
+    @command("INITiate#:CONTinuous?")
     def _continuous(self) -> bool:
         return self.source == "IMM"
 

@@ -190,7 +190,6 @@ def _look_up(kind: Any, header: str, count: int) -> tuple[Callable[..., object],
 
 
 class ScpiDevice(Device):
-    reboot_drops_link = True
     identity: ClassVar[str]
     settings: ClassVar[tuple[Setting, ...]] = (
         Setting("*ESE", "event_mask", whole(0, 255)),

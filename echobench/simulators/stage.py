@@ -19,6 +19,7 @@ class RefusedError(Exception):
 
 
 class Controller(Device):
+    serial = True
     channels: Sequence[str] = ()
     """The axis names that the controller can have; any, if empty."""
 

@@ -77,7 +77,7 @@ class Sweeper:
         before: Run | None = last
         if last.stimulus[:3] != stimulus[:3]:
             before = None
-        elif not done:
+        elif not done and last.trace is None:
             before = last.before
         elif last.stale or done < 1 or self._old_share(last, int(done)):
             self._trace(last, now)  # so that no chain of unread runs builds up

@@ -6,10 +6,10 @@ import select
 import socket
 import struct
 import threading
-import time
 from abc import ABC, abstractmethod
 from collections import Counter
 from contextlib import suppress
+from typing import NamedTuple
 
 from echobench.simulators.lab import Lab
 from echobench.simulators.settings import Fault
@@ -22,7 +22,8 @@ class Device(ABC):
 
     terminator = re.compile(rb"\n")
     """Matches the last byte of a message."""
-    reboot_drops_link = False
+    serial = False
+    """A serial line outlasts a reboot, and a late reply reaches whoever has it open by then."""
 
     def __init__(self, role: str, lab: Lab) -> None:
         self.role = role
@@ -77,6 +78,39 @@ class Device(ABC):
         return struck
 
 
+class _Outlet:
+    """Sends replies in order, so those that follow a late one wait behind it."""
+
+    def __init__(self) -> None:
+        self.link: socket.socket | None = None
+        self._backlog = b""
+        self._turn = threading.Lock()
+
+    def send(self, link: socket.socket, reply: bytes, delay: float) -> None:
+        with self._turn:
+            if not (self._backlog or delay):
+                link.sendall(reply)
+                return
+            if not self._backlog:
+                timer = threading.Timer(delay, self._flush)
+                timer.daemon = True
+                timer.start()
+            self._backlog += reply
+
+    def _flush(self) -> None:
+        with self._turn, suppress(OSError):
+            backlog, self._backlog = self._backlog, b""
+            if self.link:
+                self.link.sendall(backlog)
+
+
+class _Connection(NamedTuple):
+    link: socket.socket
+    outlet: _Outlet
+    drops: int
+    """How many times the link had been dropped when this was opened."""
+
+
 class Server:
     """Gives each connection a thread. They take turns at the device under the lab's lock."""
 
@@ -87,45 +121,49 @@ class Server:
         self.port: int = self._listener.getsockname()[1]
         self._drops = 0
         self._away_until = -float("inf")
-        self._newest: socket.socket | None = None
+        self._serial_line = _Outlet()
         threading.Thread(target=self._accept, daemon=True).start()
 
     def _accept(self) -> None:
         while True:
             with suppress(ConnectionError):
                 link, _ = self._listener.accept()
-                threading.Thread(target=self._converse, args=(link,), daemon=True).start()
+                outlet = self._serial_line if self._device.serial else _Outlet()
+                outlet.link = link
+                connection = _Connection(link, outlet, self._drops)
+                threading.Thread(target=self._converse, args=(connection,), daemon=True).start()
 
-    def _converse(self, link: socket.socket) -> None:
-        with link, suppress(OSError):
+    def _converse(self, connection: _Connection) -> None:
+        with connection.link as link, suppress(OSError):
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            self._newest, drops, pending = link, self._drops, b""
+            pending = b""
             try:
-                while received := self._receive(link):
+                while received := self._receive(connection):
                     pending += received
                     while end := self._device.terminator.search(pending):
                         message, pending = pending[: end.end()], pending[end.end() :]
-                        self._exchange(link, message, drops)
+                        self._exchange(connection, message)
                     if len(pending) > MAX_MESSAGE_BYTES:
                         raise ConnectionAbortedError
             except ConnectionAbortedError:
                 # A reset, not a polite close, which PyVISA-py would take for silence.
                 link.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
-    def _receive(self, link: socket.socket) -> bytes:
+    def _receive(self, connection: _Connection) -> bytes:
+        link = connection.link
         while self._device.may_speak and not select.select([link], [], [], 0.001)[0]:
-            if link is self._newest:
-                self._exchange(link, b"", self._drops)
+            if link is connection.outlet.link:
+                self._exchange(connection, b"")
         return link.recv(MAX_MESSAGE_BYTES)
 
-    def _exchange(self, link: socket.socket, message: bytes, drops: int) -> None:
+    def _exchange(self, connection: _Connection, message: bytes) -> None:
         device = self._device
         with self._lab.lock:
-            if drops != self._drops or self._lab.now() < self._away_until:
+            if connection.drops != self._drops or self._lab.now() < self._away_until:
                 raise ConnectionAbortedError
             self._lab.update()
             if message:
-                self._newest = link
+                connection.outlet.link = connection.link
                 self._interrupt(message)
             reply = device.answer(message)
             if not reply or device.suffers("missing-reply"):
@@ -133,15 +171,13 @@ class Server:
             if device.suffers("cut-reply"):
                 reply = reply[: device.random.randint(1, max(1, len(reply) - 2))]
             late = device.suffers("late-reply")
-        if late:
-            time.sleep(late.delay)
-        link.sendall(reply)
+        connection.outlet.send(connection.link, reply, late.delay if late else 0.0)
 
     def _interrupt(self, message: bytes) -> None:
         device = self._device
         if fault := device.suffers("reboot"):
             device.reboot()
-            if device.reboot_drops_link or fault.outage:
+            if fault.outage or not device.serial:
                 self._drop(fault)
         if fault := device.suffers("dropped-link"):
             if device.random.random() < 0.5:  # the client cannot tell whether it got through
