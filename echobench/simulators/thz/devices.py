@@ -1,6 +1,7 @@
 """Specimens of the kinds that the built-in classifier is taught. Layouts scale with the size."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.random import Generator
@@ -75,7 +76,7 @@ def keyboard(rng: Generator, size: Size) -> Parts:
     for row_height, widths in rows:
         # Seen from the antenna, +y is on the left.
         edges = field_width * (0.5 - np.cumsum([0, *widths]) / sum(widths))
-        for left, right in zip(edges, edges[1:], strict=False):
+        for left, right in pairwise(edges):
             at = (left + right) / 2, z + row_height * unit / 2
             key_width = max(left - right - gap, (left - right) / 2)
             key = rectangle(key_width, row_height * unit - gap, at, radius)
@@ -187,8 +188,8 @@ def usb_stick(rng: Generator, size: Size) -> Parts:
 
 def box(rng: Generator, size: Size) -> Parts:
     """Closed and hollow, of cardboard. Its front may have a taped seam, or a label."""
-    depth, width, height = size
-    board, transmission = CARDBOARD.varied(rng), rng.uniform(0.17, 0.25)
+    _, width, height = size
+    board, transmission = CARDBOARD.varied(rng), rng.uniform(0.15, 0.23)
     marks = []
     style = rng.choice(["plain", "seam", "label"])
     if style == "seam":

@@ -2,9 +2,11 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
+from echobench.errors import InputError
 from echobench.model import Angle, Duration, Length, Level, Model
+from echobench.units import LENGTH
 
 MAX_OBJECTS = 16
 
@@ -17,9 +19,21 @@ UNTAUGHT_KINDS: tuple[Kind, ...] = (
     "key", "scissors", "coin", "mug", "circuit-board", "pen", "wrench",
 )  # fmt: skip
 
-Coordinate = Annotated[Length, Field(ge=-20, le=20)]
-Extent = Annotated[Length, Field(ge=0.5e-3, le=0.5)]
-Imperfection = Annotated[Length, Field(ge=0, le=1e-3)]
+
+def _between(low: str, high: str) -> AfterValidator:
+    """Limits on a length, named with their units when it is refused."""
+
+    def check(value: float) -> float:
+        if not LENGTH.parse(low) <= value <= LENGTH.parse(high):
+            raise InputError(f"{LENGTH.format(value)} is not between {low} and {high}")
+        return value
+
+    return AfterValidator(check)
+
+
+Coordinate = Annotated[Length, _between("-20 m", "20 m")]
+Extent = Annotated[Length, _between("0.5 mm", "500 mm")]
+Imperfection = Annotated[Length, _between("0 mm", "1 mm")]
 EchoLevel = Annotated[Level, Field(ge=-200, le=0)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 
@@ -43,7 +57,7 @@ class SceneObject(Model):
 
 
 class Antenna(Model):
-    size: Annotated[Length, Field(gt=0, le=0.5)] = 1.93e-3
+    size: Extent = 1.93e-3
     """The half-power beam is wavelength / size wide."""
     beam: bool = True
     """False lights every direction alike."""

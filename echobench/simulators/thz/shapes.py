@@ -97,7 +97,8 @@ def rectangle(width: float, height: float, at: Point = (0, 0), radius: float = 0
         return corners
     steps = 5 if radius > 2 * MM else 2
     angles = (np.arange(4)[:, None] + np.linspace(0, 1, steps)).ravel() * np.pi / 2
-    return corners.repeat(steps, axis=0) + radius * np.stack([np.cos(angles), np.sin(angles)], 1)
+    arcs: Array = radius * np.stack([np.cos(angles), np.sin(angles)], 1)
+    return corners.repeat(steps, axis=0) + arcs
 
 
 def ellipse(width: float, height: float, at: Point = (0, 0)) -> Array:

@@ -28,7 +28,7 @@ from echobench.simulators.thz.shapes import (
 
 def _arc(at: tuple[float, float], radii: tuple[float, float], start: float, stop: float) -> Array:
     angles = np.radians(np.linspace(start, stop, 16))
-    points: Array = at + radii * np.stack([np.cos(angles), np.sin(angles)], 1)
+    points: Array = np.stack([np.cos(angles), np.sin(angles)], 1) * radii + at
     return points
 
 
@@ -44,10 +44,10 @@ def plate(rng: Generator, size: Size) -> Parts:
 
 def coin(rng: Generator, size: Size) -> Parts:
     depth, width, height = size
-    field = ellipse(0.88 * width, 0.88 * height)
+    centre = ellipse(0.88 * width, 0.88 * height)
     return [
-        *sheet(ellipse(width, height), METAL.varied(rng), depth, field),
-        *sheet(field, FORGED.varied(rng), depth),
+        *sheet(ellipse(width, height), METAL.varied(rng), depth, centre),
+        *sheet(centre, FORGED.varied(rng), depth),
         Blind(0.85 * width, 0.85 * height, (depth / 2, 0, 0)),
     ]
 

@@ -18,6 +18,8 @@ Sweeps = NDArray[np.complex64]
 
 SPEED_OF_LIGHT = 299_792_458.0
 MAX_FREQUENCIES = 100_001
+MAX_FREQUENCY_HZ = 10e12
+MAX_DISTANCE_M = 100.0
 # G wavelength / (8 pi R), for the paper's 25 dB horn at 412.5 GHz and an endless mirror at 1 m.
 MIRROR_ECHO = 10 ** (-41 / 20)
 NOISE_BANDWIDTH_HZ = 10e3
@@ -35,8 +37,8 @@ class Band:
         if frequencies_hz.ndim != 1 or not 1 <= count <= MAX_FREQUENCIES:
             raise InputError(f"a sweep has 1 to {MAX_FREQUENCIES:,} frequencies, not {count:,}")
         first, last = frequencies_hz[0], frequencies_hz[-1]
-        if not (np.isfinite(frequencies_hz).all() and min(first, last) > 0):
-            raise InputError("the frequencies of a sweep must be finite and above zero")
+        if not ((frequencies_hz > 0) & (frequencies_hz <= MAX_FREQUENCY_HZ)).all():
+            raise InputError("the frequencies of a sweep must lie above zero, up to 10 THz")
         if np.abs(frequencies_hz - np.linspace(first, last, count)).max() > 1e-7 * max(first, last):
             raise InputError("the frequencies of a sweep must be evenly spaced")
         step = (last - first) / max(count - 1, 1)
@@ -84,9 +86,7 @@ class World:
         self._flatness, self._flex = Ripple(scene.flatness, room), Ripple(scene.cable_flex, room)
         behind = max((item.position[0] for item in scene.objects), default=1.0)
         low, high = (behind + 0.3, -0.4, -0.4), (behind + 0.6, 0.4, 0.4)
-        self._clutter = room.uniform(low, high, (CLUTTER_POINTS, 3))[
-            : scene.clutter * CLUTTER_POINTS
-        ]
+        self._clutter = room.uniform(low, high, (CLUTTER_POINTS if scene.clutter else 0, 3))
 
     def sweep(
         self,
@@ -103,9 +103,9 @@ class World:
         `rotation_rad` turns the objects on the turntable; `drift_m` adds to every one-way range.
         """
         noise = self._noise(if_bandwidth_hz, averages)
-        band, positions = self._band_of(frequencies_hz), _positions([position_m])
-        if not math.isfinite(rotation_rad + drift_m):
-            raise InputError("the turntable's angle and the drift must be finite")
+        band, positions = self._band_of(frequencies_hz), _positions(np.asarray(position_m)[None])
+        if not (math.isfinite(rotation_rad) and abs(drift_m) <= MAX_DISTANCE_M):
+            raise InputError("the turntable's angle must be finite, and the drift within 100 m")
         sweep: Sweeps = self._measure(positions, band, noise, self._rng, rotation_rad, drift_m)[0]
         return sweep
 
@@ -172,6 +172,6 @@ class World:
 
 def _positions(positions_m: ArrayLike) -> Array:
     positions = np.asarray(positions_m, float)
-    if positions.ndim != 2 or positions.shape[1] != 3 or not np.isfinite(positions).all():
-        raise InputError("a position is three finite numbers: x, y and z in metres")
+    if positions.shape[1:] != (3,) or not (np.abs(positions) <= MAX_DISTANCE_M).all():
+        raise InputError("a position is x, y and z in metres, each within 100 m")
     return positions
