@@ -1,1 +1,42 @@
-"""Stop-and-go scans with waves."""
+"""Stop-and-go scans with waves. Everything the commands do is a name here.
+
+Names are imported on first use, so that `import echobench` stays quick.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "EchobenchError": "errors",
+    "InputError": "errors",
+    "Bench": "acquire.bench",
+    "Control": "acquire.control",
+    "Run": "acquire.runfile.reader",
+    "connect": "workflows.benches",
+    "load_bench": "workflows.benches",
+    "simulate": "workflows.benches",
+    "check": "workflows.plans",
+    "load_plan": "workflows.plans",
+    "new": "workflows.plans",
+    "resume": "workflows.scans",
+    "run": "workflows.scans",
+    "info": "workflows.runs",
+    "demo": "workflows.demo",
+    "doctor": "workflows.doctor",
+    "ThzPlan": "rigs.thz.plan",
+    "image": "rigs.thz.imaging",
+    "import_run": "rigs.thz.importing",
+    "ImageSettings": "process.sar",
+    "reconstruct": "process.sar",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'echobench' has no attribute {name!r}")
+    return getattr(import_module(f"echobench.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

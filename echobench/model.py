@@ -5,7 +5,7 @@ import math
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 import tomli_w
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
@@ -60,18 +60,32 @@ class Model(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _name_the_typo(cls, table: Any) -> Any:
-        if isinstance(table, dict) and cls.model_config["extra"] == "forbid":
+    def _name_wrong_keys(cls, table: Any) -> Any:
+        if isinstance(table, dict):
+            table = {key: _in_its_case(cls, key, value) for key, value in table.items()}
             for key in sorted(table.keys() - cls.model_fields.keys()):
+                known = ", ".join(cls.model_fields)
                 close = difflib.get_close_matches(str(key), cls.model_fields, n=1)
-                hint = f"did you mean {close[0]!r}?" if close else f"use {list(cls.model_fields)}"
+                hint = f"did you mean {close[0]!r}?" if close else f"use {known}"
                 raise InputError(f"unknown key {key!r}: {hint}")
+            for key, field in cls.model_fields.items():
+                if field.is_required() and key not in table:
+                    raise InputError(f"{key} is missing. {field.description or ''}".rstrip(". "))
         return table
 
     @classmethod
     def parse(cls, table: Any, source: str) -> Self:
+        return cls._validate(table, source, typed=True)
+
+    @classmethod
+    def build(cls, **fields: Any) -> Self:
+        """Like the constructor, but a mistake raises a one-line InputError."""
+        return cls._validate(fields, "", typed=False)
+
+    @classmethod
+    def _validate(cls, table: Any, source: str, typed: bool) -> Self:
         try:
-            return cls.model_validate(table, context={"typed": True})
+            return cls.model_validate(table, context={"typed": True} if typed else None)
         except ValidationError as error:
             first = error.errors()[0]
             place = ".".join(map(str, first["loc"]))
@@ -80,10 +94,19 @@ class Model(BaseModel):
             raise InputError(": ".join(filter(None, parts))) from None
 
     def to_table(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude_none=True, serialize_as_any=False)
+        return self.model_dump(mode="json", exclude_none=True)
 
     def to_toml(self) -> str:
         return tomli_w.dumps(self.to_table())
+
+
+def _in_its_case(model: type[Model], key: str, value: Any) -> Any:
+    """A choice such as "Snake" counts as "snake"."""
+    field = model.model_fields.get(key)
+    if field and isinstance(value, str) and get_origin(field.annotation) is Literal:
+        choices = {str(choice).lower(): choice for choice in get_args(field.annotation)}
+        return choices.get(value.strip().lower(), value)
+    return value
 
 
 def parse_toml(text: str, source: str) -> dict[str, Any]:

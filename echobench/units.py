@@ -72,3 +72,10 @@ SPEED = _per(LENGTH, "a speed", "/s")
 ACCELERATION = _per(LENGTH, "an acceleration", "/s^2")
 ANGULAR_SPEED = _per(ANGLE, "an angular speed", "/s")
 ANGULAR_ACCELERATION = _per(ANGLE, "an angular acceleration", "/s^2")
+
+
+def describe_figure(key: str, value: float) -> tuple[str, str]:
+    """The name and the value, for people, of a figure whose key ends in its unit."""
+    name, _, unit = key.rpartition("_")
+    kind = {"m": LENGTH, "s": DURATION, "hz": FREQUENCY}.get(unit)
+    return name.replace("_", " "), kind.format(value, 4) if kind else f"{value:.3g} {unit}"

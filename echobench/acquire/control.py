@@ -1,0 +1,52 @@
+"""How other threads watch and steer a scan."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+State = Literal["starting", "running", "paused", "asking", "stopping", "ended"]
+Event = dict[str, Any]
+
+
+class Progress(NamedTuple):
+    done: int
+    total: int
+    seconds_left: float
+    """In bench time."""
+
+
+@dataclass
+class Control:
+    """Callbacks run on the scan's thread, so they must be quick. Methods suit any thread."""
+
+    on_progress: Callable[[Progress], None] | None = None
+    on_event: Callable[[Event], None] | None = None
+    """Gets each line of the log. Kind "end" closes a scan, and kind "help" asks for a person."""
+    may_home: Callable[[str], bool] | None = None
+    """Asked, with the cause, when a position is in doubt. True homes the axes and goes on."""
+
+    state: State = field(default="starting", init=False)
+    progress: Progress = field(default=Progress(0, 0, 0.0), init=False)
+    pausing: threading.Event = field(default_factory=threading.Event, init=False)
+    stop_reason: str = field(default="", init=False)
+    halting: bool = field(default=False, init=False)
+    halt_motion: Callable[[], None] | None = field(default=None, init=False, repr=False)
+
+    def pause(self) -> None:
+        """Wait after the present point."""
+        self.pausing.set()
+
+    def unpause(self) -> None:
+        self.pausing.clear()
+
+    def stop(self, reason: str = "stopped on request") -> None:
+        """End after the present point."""
+        self.stop_reason = self.stop_reason or reason
+
+    def halt(self, reason: str = "stopped on request") -> None:
+        """Stop the axes now, and end without the present point."""
+        self.stop(reason)
+        self.halting = True
+        if halt_motion := self.halt_motion:
+            halt_motion()

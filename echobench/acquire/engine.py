@@ -1,0 +1,239 @@
+"""The scan engine, the same for every rig: move, settle, measure, check, store."""
+
+import math
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from echobench.acquire.control import Control, Progress
+from echobench.acquire.drift import REFERENCE, Drift, Offset, SceneChanged
+from echobench.acquire.logbook import Sensors, stored_poses
+from echobench.acquire.motion import Halted
+from echobench.acquire.plan import Plan, Row, central_point
+from echobench.acquire.recovery import Recovery
+from echobench.acquire.routes import Poses, allows, travel_time
+from echobench.acquire.runfile.reader import Indices
+from echobench.acquire.runfile.writer import RunWriter
+from echobench.acquire.station import Station
+from echobench.acquire.step import Step
+from echobench.errors import EchobenchError
+from echobench.instruments.errors import PositionInDoubt
+
+WITNESSES = 5
+"""How many finished points are measured again to see that nothing has moved."""
+
+
+class Engine:
+    """Measures the points of a run that are not done. `step` must have been prepared."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        station: Station,
+        step: Step,
+        settings: Mapping[str, Any],
+        writer: RunWriter,
+        control: Control,
+    ) -> None:
+        self._plan, self._station, self._step = plan, station, step
+        self._writer, self._run, self._control = writer, writer.run, control
+        self._motion = station.motion
+        self._recovery = Recovery(station, step, settings, self.log)
+        self._sensors = Sensors(station, self.log)
+        self._poses = stored_poses(self._run)
+        self._drift = Drift.of(self._run)
+        self._done = np.zeros(len(self._run), bool)
+        self._done[intact := self._run.intact()] = True
+        # Scan time stands still between sittings; the log pairs it with the time of day.
+        self._time = max([0.0, *self._drift.times, self._run.read("time_s", intact).max(initial=0)])
+        self._epoch = station.clock.now() - self._time
+        self._drift_due = 0.0 if REFERENCE in self._run.tables else math.inf
+
+    def run(self, check_scene: bool = True) -> None:
+        """Return when the run is complete or was asked to stop. The bench is left safe."""
+        outcome = "complete"
+        try:
+            with self._station.safe_afterwards():
+                try:
+                    self.log("start", f"{self._done.sum()} of {len(self._done)} points are done")
+                    self._clear_damaged_points()
+                    self._scan_asking_when_in_doubt(check_scene)
+                except Halted:
+                    outcome = self._control.stop_reason or "stopped on request"
+                finally:
+                    self._control.state = "stopping"
+        except BaseException as error:
+            with suppress(EchobenchError):
+                self.log("end", str(error) or repr(error), failed=True)
+            raise
+        self.log("end", outcome, failed=False)
+
+    def _clear_damaged_points(self) -> None:
+        damaged = [index for index in self._run.done().tolist() if not self._done[index]]
+        for index in damaged:
+            self._writer.unmark(index)
+        if damaged:
+            self.log("warning", f"{len(damaged)} damaged points will be measured again")
+
+    def _scan_asking_when_in_doubt(self, check_scene: bool) -> None:
+        homing = False
+        while True:
+            self._control.state = "running"
+            try:
+                if homing:
+                    self._recovery.persist(lambda: None)
+                    self.log("homing", "homing, as asked")
+                    self._motion.home()
+                if self._plan.coherent and self._done.any() and not self._done.all():
+                    self._check_scene(check_scene or homing)
+                return self._scan()
+            except PositionInDoubt as doubt:
+                self._station.make_safe()
+                self._control.state = "asking"
+                self.log("help", str(doubt))
+                if not (self._control.may_home and self._control.may_home(str(doubt))):
+                    raise
+                self._recovery.start_over()
+                homing = True
+
+    def _scan(self) -> None:
+        todo: list[int] = np.flatnonzero(~self._done).tolist()
+        if not todo:
+            return
+        done, total = len(self._done) - len(todo), len(self._done)
+        planned = travel_time(self._poses[todo], self._station.bench) / len(todo)
+        planned += self._plan.settle + self._plan.dwell
+        self._report(Progress(done, total, planned * len(todo)))
+        began = self._time
+        for count, index in enumerate(todo, start=1):
+            self._obey()
+            if self._time >= self._drift_due:
+                self._check_drift()
+            row = self._visit(index, todo[count] if count < len(todo) else None)
+            self._writer.write(index, {**row, **self._sensors.read(self._time)})
+            self._done[index] = True
+            # The plan's figure counts as 100 points, so that the first few do not mislead.
+            pace = (self._time - began + 100 * planned) / (count + 100)
+            self._report(Progress(done + count, total, pace * (len(todo) - count)))
+        if REFERENCE in self._run.tables:
+            self._check_drift()
+
+    def _visit(self, index: int, following: int | None = None) -> dict[str, Any]:
+        def once() -> dict[str, Any]:
+            self._motion.go(self._poses[index])
+            self._motion.wait(self._plan.settle)
+            self._step.measure()
+            pose = self._motion.verify()
+            self._time = self._station.clock.now() - self._epoch
+            control = self._control
+            if following is not None and not (control.stop_reason or control.pausing.is_set()):
+                self._motion.start(self._poses[following])
+            return {
+                "readback_m": pose[:3],
+                "readback_rad": pose[3],
+                "time_s": self._time,
+                **self._step.collect(),
+            }
+
+        return self._recovery.persist(once)
+
+    def _obey(self) -> None:
+        control = self._control
+        if control.pausing.is_set() and not control.stop_reason:
+            self._recovery.persist(self._motion.rest)
+            control.state = "paused"
+            self.log("pause", "paused")
+            while control.pausing.is_set() and not control.stop_reason:
+                time.sleep(0.02)  # A person's time, which no bench clock may skip.
+            control.state = "running"
+            self.log("pause", "the pause is over")
+            self._motion.forget()
+        if control.stop_reason:
+            raise Halted(control.stop_reason)
+
+    def _check_scene(self, strict: bool) -> None:
+        witnesses: list[int] = []
+        for index in _spread(self._poses, np.flatnonzero(self._done)):
+            if self._can_detour([*witnesses, index]):
+                witnesses.append(index)
+        before = [self._stored(index) for index in witnesses]
+        ended = self._time
+        now = [self._visit(index) for index in witnesses]
+        times = self._run.read("time_s", np.array(witnesses, int))
+        try:
+            offset = self._step.compare(before, times, now, self._drift) if now else None
+            if offset:
+                self._step.check_offset(self._drift.latest, offset)
+        except SceneChanged as change:
+            if strict:
+                raise SceneChanged(
+                    f"the scene or the origin has moved: {change}. Put it back, or resume with "
+                    "--accept-scene"
+                ) from None
+            offset = None
+            self.log("warning", f"going on as asked, although {change}")
+        if offset is None:
+            self.log("warning", "no offset could be measured, so none is corrected")
+            return
+        # The offset came about while nothing was measured, so it is a step and not a ramp.
+        self._drift.add(math.nextafter(ended, math.inf), self._drift.latest, self._writer)
+        self._add_offset(offset)
+
+    def _check_drift(self) -> None:
+        """The first visit to the reference point is stored; later ones are compared with it."""
+        self._drift_due = self._time + self._plan.drift_interval
+        reference = central_point(self._poses)
+        if not self._can_detour([reference]):
+            return self.log("warning", "no drift check: a keep-out box is in the way")
+        now = self._visit(reference)
+        if not len(self._run.intact(table=REFERENCE)):
+            self._add_offset(self._drift.latest)
+            return self._writer.write(0, {f"reference_{k}": now[k] for k in now}, REFERENCE)
+        before, times = self._stored(0, "reference_"), self._run.read("reference_time_s")
+        try:
+            if offset := self._step.compare([before], times, [now], self._drift):
+                return self._add_offset(offset)
+            self.log("warning", "the reference point has no echo to track drift by")
+        except SceneChanged as change:
+            self.log("help", f"the scene at the reference point has changed: {change}")
+
+    def _add_offset(self, offset: Offset) -> None:
+        self._drift.add(self._time, offset, self._writer)
+        self.log("drift", f"the phase offset is {math.degrees(offset.phase_rad):.1f} deg")
+
+    def _can_detour(self, points: list[int]) -> bool:
+        """Whether the axes may go from where they are, by these points, to the next to measure."""
+        here = self._recovery.persist(self._motion.rest)
+        onwards = self._poses[[*points, *np.flatnonzero(~self._done)[:1]]]
+        return allows(np.vstack([here, onwards]), self._station.bench)
+
+    def _stored(self, index: int, prefix: str = "") -> Row:
+        rows = slice(index, index + 1)
+        return {name: self._run.read(prefix + name, rows)[0] for name in self._plan.columns()}
+
+    def _report(self, progress: Progress) -> None:
+        self._control.progress = progress
+        if self._control.on_progress:
+            self._control.on_progress(progress)
+
+    def log(self, kind: str, message: str, **details: Any) -> None:
+        event = {"kind": kind, "message": message, "time_s": self._time, **details}
+        try:
+            event = self._writer.log(**event)
+        finally:
+            if self._control.on_event:
+                self._control.on_event(event)
+
+
+def _spread(poses: Poses, candidates: Indices) -> list[int]:
+    """A few of the candidates: the most central, then each time the farthest from those."""
+    places = poses[candidates]
+    chosen = [central_point(places)]
+    distances = np.full(len(places), np.inf)
+    while len(chosen) < min(WITNESSES, len(places)):
+        distances = np.minimum(distances, np.linalg.norm(places - places[chosen[-1]], axis=1))
+        chosen.append(int(distances.argmax()))
+    return sorted(set(candidates[chosen].tolist()))

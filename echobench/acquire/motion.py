@@ -1,0 +1,210 @@
+"""The bench's axes as one machine, whichever controllers they are on. Every move is checked."""
+
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import groupby
+
+import numpy as np
+
+from echobench.acquire.bench import AXES, Bench
+from echobench.acquire.routes import Poses, check_reach, describe, move_times, route
+from echobench.clock import Clock
+from echobench.errors import EchobenchError, InputError
+from echobench.instruments.errors import InstrumentError, PositionInDoubt
+from echobench.instruments.stage import Stage
+
+FIRST_POLL, SLOWEST_POLL = 0.002, 0.2
+PATIENCE = 2.0
+"""Seconds that an overdue axis may go without getting closer."""
+
+
+class Halted(EchobenchError):
+    """Someone asked for everything to stop."""
+
+
+class Motion:
+    def __init__(self, bench: Bench, stages: Mapping[str, Stage], clock: Clock) -> None:
+        self.halted = threading.Event()
+        self._bench, self._stages, self._clock = bench, stages, clock
+        self._axes = [(AXES.index(name), name, axis) for name, axis in bench.axes.present.items()]
+        self._tolerance = np.array([getattr(getattr(bench.axes, n), "tolerance", 1) for n in AXES])
+        self._target: Poses | None = None
+        self._stops: list[Poses] = []
+        self._destination: list[float] | None = None
+        self._due = 0.0
+        for role, stage in stages.items():
+            stage.drives = [
+                axis.drive(name == "z") for _, name, axis in self._axes if axis.controller == role
+            ]
+
+    def wait(self, seconds: float) -> None:
+        """A wait that a halt cuts short."""
+        self._clock.sleep(seconds, self.halted)
+        if self.halted.is_set():
+            raise Halted("stopped on request")
+
+    def halt(self) -> None:
+        """Stop at once, from any thread. Nothing moves again until `halted` is cleared."""
+        self.halted.set()
+        self._brake()
+
+    def interrupt(self) -> None:
+        """Give up the move that is under way."""
+        self._brake()
+        self.forget()
+
+    def forget(self) -> None:
+        """After a stop or a fault: the next move begins by checking everything again."""
+        self._target = self._destination = None
+
+    def read(self) -> tuple[bool, Poses]:
+        """Whether any axis moves, and where the controllers say that the axes are."""
+        statuses = {role: stage.status() for role, stage in self._stages.items()}
+        pose = np.zeros(len(AXES))
+        for column, _, axis in self._axes:
+            pose[column] = axis.from_controller(statuses[axis.controller].positions[axis.channel])
+        return any(status.moving for status in statuses.values()), pose
+
+    def unreferenced(self) -> list[str]:
+        return [
+            name
+            for _, name, axis in self._axes
+            if not self._stages[axis.controller].referenced(axis.channel)
+        ]
+
+    def ready(self) -> Poses:
+        """Check the references, set the speeds, and return where the axes stand."""
+        self.forget()
+        if names := self.unreferenced():
+            raise PositionInDoubt(
+                self._bench.axes.present[names[0]].controller,
+                f"not referenced: {', '.join(names)}. Clear the way, then home with --home",
+            )
+        pose = self._await_rest()
+        for stage in self._stages.values():
+            stage.configure()
+        self._target = pose
+        return pose
+
+    def home(self) -> None:
+        """Reference every axis in the bench's order. Only ever called when a person asks."""
+        self.forget()
+        ordered = sorted(
+            self._bench.axes.present.values(), key=lambda axis: (axis.homing_order, axis.controller)
+        )
+        # A home search is slow, and may cross the whole travel and come back.
+        allowed = 60 + sum(20 * (axis.travel[1] - axis.travel[0]) / axis.speed for axis in ordered)
+        deadline = self._clock.now() + allowed
+        for role, axes in groupby(ordered, key=lambda axis: axis.controller):
+
+            def pause(role: str = role) -> None:
+                self.wait(SLOWEST_POLL)
+                if self._clock.now() > deadline:
+                    raise PositionInDoubt(role, f"homing did not end within {allowed:.0f} s")
+
+            self.wait(0)
+            self._stages[role].home([axis.channel for axis in axes], pause)
+
+    def pose_with(self, coordinates: Mapping[str, float]) -> Poses:
+        """The present pose with some coordinates changed."""
+        if unknown := coordinates.keys() - self._bench.axes.present.keys():
+            raise InputError(f"the bench has no {min(unknown)} axis")
+        pose = self.ready().copy()
+        for name, value in coordinates.items():
+            pose[AXES.index(name)] = value
+        return pose
+
+    def start(self, pose: Poses) -> None:
+        """Set off towards `pose`, without waiting."""
+        origin = self.rest()
+        # An axis that stays where it is may lie outside its travel, as after homing.
+        check_reach(pose, self._bench, staying=pose == origin)
+        self._stops = route(origin, pose, self._bench)
+        self._start_leg(origin)
+        self._destination = pose.tolist()
+
+    def go(self, pose: Poses) -> None:
+        """Move to `pose`, or finish the move there that was started."""
+        if self._destination != pose.tolist():
+            self.start(pose)
+        self.rest()
+
+    def rest(self) -> Poses:
+        """Wait for the move that was started, if there is one, and return where it ends."""
+        if self._target is None:
+            return self.ready()
+        if self._destination is not None:
+            self._destination = None
+            self._await_target()
+            while self._stops:
+                self._start_leg(self._target)
+                self._await_target()
+        return self._target
+
+    def verify(self) -> Poses:
+        """The read-back, which must be at rest on the target."""
+        moving, pose = self.read()
+        if moving or (self._errors(pose) > 1).any():
+            raise self._doubt(pose, "left its place")
+        return pose
+
+    def _brake(self) -> None:
+        for stage in self._stages.values():
+            with suppress(InstrumentError):
+                stage.halt()
+
+    def _start_leg(self, origin: Poses) -> None:
+        self._target = target = self._stops.pop(0)
+        for role, stage in self._stages.items():
+            targets = {
+                axis.channel: axis.to_controller(target[column])
+                for column, _, axis in self._axes
+                if axis.controller == role and target[column] != origin[column]
+            }
+            if targets:
+                self.wait(0)
+                stage.move(targets)
+        self._due = self._clock.now() + float(move_times(origin, target, self._bench))
+        self.wait(0)
+
+    def _await_target(self) -> None:
+        """A move may take as long as it likes while it gets closer. "Stopped" is not believed."""
+        self.wait(self._due - self._clock.now())
+        closest, deadline, poll = np.inf, 0.0, FIRST_POLL
+        while True:
+            moving, pose = self.read()
+            errors = self._errors(pose)
+            if not moving and (errors <= 1).all():
+                return
+            if errors.sum() < closest - 1:
+                closest, deadline = errors.sum(), self._clock.now() + PATIENCE
+            elif self._clock.now() > deadline:
+                raise self._doubt(pose, "stalled" if moving else "stopped out of tolerance")
+            self.wait(poll)
+            poll = min(2 * poll, SLOWEST_POLL)
+
+    def _await_rest(self) -> Poses:
+        braking = max((axis.speed / axis.acceleration for *_, axis in self._axes), default=0)
+        deadline = self._clock.now() + braking + PATIENCE
+        while (status := self.read())[0]:
+            if self._clock.now() > deadline:
+                raise PositionInDoubt(", ".join(self._stages), "an axis is moving unasked")
+            self.wait(SLOWEST_POLL / 4)
+        return status[1]
+
+    def _errors(self, pose: Poses) -> Poses:
+        """Each axis's distance from the target, in tolerances."""
+        assert self._target is not None
+        errors: Poses = np.abs(pose - self._target) / self._tolerance
+        return errors
+
+    def _doubt(self, pose: Poses, what: str) -> PositionInDoubt:
+        assert self._target is not None
+        errors = self._errors(pose)
+        _, name, axis = max(self._axes, key=lambda entry: errors[entry[0]])
+        return PositionInDoubt(
+            axis.controller,
+            f"axis {name} {what}: it reads {describe(pose, self._bench)} "
+            f"in place of {describe(self._target, self._bench)}",
+        )

@@ -1,0 +1,149 @@
+"""Where a run's arrays lie in its file."""
+
+import math
+import os
+import shutil
+import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from echobench.acquire.plan import Column, Constant
+from echobench.errors import InputError
+
+FORMAT_VERSION = 1
+POINTS, EVENTS = "point", "events"
+SPARE_DISK_BYTES = 50_000_000
+# netCDF's own wording, which tells xarray that a dimension has no values of its own.
+_BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable.{:10d}"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Arrays that are written a row at a time, under one checksum and one `done` flag."""
+
+    length: int
+    columns: Mapping[str, Column]
+
+
+@dataclass(frozen=True)
+class Extent:
+    offset: int
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    @property
+    def row_bytes(self) -> int:
+        return math.prod(self.shape[1:]) * self.dtype.itemsize
+
+
+def flag_names(table: str) -> tuple[str, str]:
+    prefix = "" if table == POINTS else f"{table}_"
+    return f"{prefix}checksum", f"{prefix}done"
+
+
+def checksum(seed: int, values: Iterable[NDArray[Any]]) -> int:
+    for value in values:
+        seed = zlib.crc32(value, seed)  # type: ignore[arg-type]
+    return seed
+
+
+def row_checksum(index: int, values: Iterable[NDArray[Any]]) -> int:
+    """Seeded with the row's number, so that a row in the wrong place does not pass."""
+    return checksum(index + 1, values)
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    tables: Mapping[str, Table]
+    constants: Mapping[str, Constant]
+
+    def columns(self) -> dict[str, tuple[dict[str, int], Column]]:
+        """Every array that is filled in later, with all its dimensions."""
+        log = {"event_byte": 2**20 + 128 * self.tables[POINTS].length}
+        columns = {EVENTS: (log, Column({}, np.uint8))}
+        for name, table in self.tables.items():
+            flags = zip(flag_names(name), (Column({}, "<u4"), Column({}, bool)), strict=True)
+            for key, column in (*flags, *table.columns.items()):
+                columns[key] = {name: table.length, **column.dimensions}, column
+        return columns
+
+    @property
+    def size(self) -> int:
+        return sum(constant.values.nbytes for constant in self.constants.values()) + sum(
+            math.prod(dimensions.values()) * np.dtype(column.dtype).itemsize
+            for dimensions, column in self.columns().values()
+        )
+
+    def check_room(self, path: Path) -> None:
+        if os.path.lexists(path):
+            raise InputError(f"{path} exists already: choose another name, or resume it")
+        if not path.parent.is_dir():
+            raise InputError(f"there is no folder {path.parent}")
+        if (free := shutil.disk_usage(path.parent).free) < self.size + SPARE_DISK_BYTES:
+            raise InputError(
+                f"too little disk space for {path}: it needs {self.size / 1e9:.2f} GB, "
+                f"and {free / 1e9:.2f} GB is free"
+            )
+
+    def create(self, path: Path, attributes: Mapping[str, str | int]) -> None:
+        """The file gets its name only when it is whole and its disk space is reserved."""
+        self.check_room(path)
+        draft = path.with_name(path.name + ".draft")
+        try:
+            with h5py.File(draft, "w", locking=False) as file:
+                self._build(file)
+                file.attrs.update(
+                    attributes,
+                    format_version=FORMAT_VERSION,
+                    created=datetime.now(UTC).isoformat(timespec="seconds"),
+                    echobench_version=version("echobench"),
+                )
+            with draft.open("r+b") as plain:
+                # Windows reserves a file's whole length by itself.
+                if reserve := getattr(os, "posix_fallocate", None):
+                    reserve(plain.fileno(), 0, draft.stat().st_size)
+                os.fsync(plain.fileno())
+            draft.rename(path)
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno else error
+            raise InputError(f"cannot create {path}: {cause}") from None
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _build(self, file: h5py.File) -> None:
+        def attach(dataset: h5py.Dataset, dimensions: Iterable[str], units: str) -> None:
+            dataset.attrs["units"] = units
+            for axis, name, size in zip(dataset.dims, dimensions, dataset.shape, strict=True):
+                if name not in file:
+                    file.create_dataset(name, (size,), "u1").make_scale(
+                        _BARE_DIMENSION.format(size)
+                    )
+                axis.attach_scale(file[name])
+
+        for name, constant in self.constants.items():
+            values = np.ascontiguousarray(constant.values)
+            dataset = file.create_dataset(name, data=values)
+            dataset.attrs["crc32"] = checksum(0, [values])
+            attach(dataset, constant.dimensions, constant.units)
+        # Small arrays go first: Windows fills the gap up to any write that is far into a file.
+        for name, (dimensions, column) in sorted(
+            self.columns().items(), key=lambda item: math.prod(item[1][0].values())
+        ):
+            properties = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+            properties.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+            small = math.prod(dimensions.values()) <= 2**16
+            dataset = file.create_dataset(
+                name, tuple(dimensions.values()), column.dtype, dcpl=properties,
+                fill_time="alloc" if small else "never",
+            )  # fmt: skip
+            attach(dataset, dimensions, column.units)
+        for name, table in self.tables.items():
+            file[flag_names(name)[0]].attrs["covers"] = " ".join(table.columns)

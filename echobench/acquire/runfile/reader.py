@@ -1,0 +1,191 @@
+"""Reads a run, finished or still being written."""
+
+import json
+import math
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from echobench.acquire.runfile.layout import (
+    EVENTS,
+    FORMAT_VERSION,
+    POINTS,
+    Extent,
+    checksum,
+    flag_names,
+    row_checksum,
+)
+from echobench.errors import InputError
+
+BLOCK_BYTES = 4_000_000
+Indices = NDArray[np.intp]
+
+
+class Run:
+    """Holds no file open, so every call sees the newest rows, from any thread."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self.extents: dict[str, Extent] = {}
+        self.tables: dict[str, list[str]] = {}
+        self._constant_checksums: dict[str, int] = {}
+        if not self.path.is_file():
+            raise InputError(f"there is no file {path}")
+        try:
+            with h5py.File(path, "r", locking=False) as file:
+                self.attributes: dict[str, Any] = dict(file.attrs)
+                self._read_structure(file)
+        except InputError:
+            raise
+        except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+            raise InputError(f"{path} is not a run file, or is damaged ({error})") from None
+
+    @property
+    def rig(self) -> str:
+        return str(self.attributes["rig"])
+
+    @property
+    def simulated(self) -> bool:
+        return bool(self.attributes["simulated"])
+
+    def __len__(self) -> int:
+        return self.extents["done"].shape[0]
+
+    def read(self, name: str, rows: Indices | slice = slice(None)) -> NDArray[Any]:
+        """Rows of an array as they are stored, finished or not."""
+        if name not in self.extents:
+            raise InputError(f"{self.path} has no array {name}")
+        extent = self.extents[name]
+        if isinstance(rows, slice) and rows.step is None:
+            first, last, _ = rows.indices(extent.shape[0])
+            stretches = [(first, max(last - first, 0))]
+        else:
+            stretches = _stretches(np.arange(extent.shape[0])[rows])
+        values = np.empty((sum(n for _, n in stretches), *extent.shape[1:]), extent.dtype)
+        with self.path.open("rb") as file:
+            filled = 0
+            for first, count in stretches:
+                file.seek(extent.offset + first * extent.row_bytes)
+                part = values[filled : (filled := filled + count)]
+                if file.readinto(part.reshape(-1).view(np.uint8).data) != part.nbytes:
+                    raise InputError(f"{self.path} is cut short")
+        return values
+
+    def constant(self, name: str) -> NDArray[Any]:
+        values = self.read(name)
+        if checksum(0, [values]) != self._constant_checksums.get(name):
+            raise InputError(f"{name} in {self.path} is damaged")
+        return values
+
+    def check_constants(self) -> None:
+        for name in self._constant_checksums:
+            self.constant(name)
+
+    def done(self, table: str = POINTS) -> Indices:
+        """The rows that are marked as finished."""
+        return np.flatnonzero(self.read(flag_names(table)[1]))
+
+    def intact(self, rows: Indices | None = None, table: str = POINTS) -> Indices:
+        """Of `rows` (by default all that are done), those whose checksums hold."""
+        rows = self.done(table) if rows is None else rows
+        good = [
+            row_checksum(row, [array[i : i + 1] for array in arrays]) == stored
+            for block, arrays, checksums in self._blocks(rows, table)
+            for i, (row, stored) in enumerate(zip(block.tolist(), checksums.tolist(), strict=True))
+        ]
+        return np.compress(good, rows)
+
+    def events(self) -> list[dict[str, Any]]:
+        """The log. Lines that were torn or damaged are left out."""
+        events = []
+        for line in self.log_bytes().splitlines():
+            stored, _, text = line.partition(b" ")
+            if stored == b"%08x" % zlib.crc32(text):
+                with suppress(ValueError, RecursionError):
+                    events.append(json.loads(text))
+        return [event for event in events if isinstance(event, dict)]
+
+    def log_bytes(self) -> bytes:
+        parts: list[bytes] = []
+        for start in range(0, self.extents[EVENTS].shape[0], 2**16):
+            parts.append(self.read(EVENTS, slice(start, start + 2**16)).tobytes())
+            if not parts[-1].strip(b"\0"):
+                break
+        return b"".join(parts).rstrip(b"\0")
+
+    def _blocks(
+        self, rows: Indices, table: str
+    ) -> Iterator[tuple[Indices, list[NDArray[Any]], NDArray[Any]]]:
+        names = self.tables[table]
+        size = max(1, BLOCK_BYTES // (1 + sum(self.extents[name].row_bytes for name in names)))
+        for start in range(0, len(rows), size):
+            block = rows[start : start + size]
+            checksums = self.read(flag_names(table)[0], block)
+            yield block, [self.read(name, block) for name in names], checksums
+
+    def _read_structure(self, file: h5py.File) -> None:
+        if "format_version" not in file.attrs or "done" not in file:
+            raise InputError(f"{self.path} is not a run file")
+        if (version := int(file.attrs["format_version"])) > FORMAT_VERSION:
+            raise InputError(f"{self.path} has format {version}: upgrade echobench to open it")
+        size = self.path.stat().st_size
+        for name in file:
+            if not isinstance(file.get(name, getlink=True), h5py.HardLink):
+                continue
+            dataset = file[name]
+            if not isinstance(dataset, h5py.Dataset) or (at := dataset.id.get_offset()) is None:
+                continue
+            if dataset.dtype.kind not in "biufc" or not dataset.shape:
+                continue
+            if at + math.prod(dataset.shape) * dataset.dtype.itemsize > size:
+                raise InputError(f"{self.path} is cut short")
+            self.extents[name] = Extent(at, dataset.shape, dataset.dtype)
+            if "crc32" in dataset.attrs:
+                self._constant_checksums[name] = int(dataset.attrs["crc32"])
+            if "covers" in dataset.attrs:
+                table = name.removesuffix("checksum").rstrip("_") or POINTS
+                self.tables[table] = str(dataset.attrs["covers"]).split()
+        for table in self.tables.keys() | {POINTS}:
+            names = *flag_names(table), *self.tables[table]
+            if len({self.extents[name].shape[0] for name in names}) != 1:
+                raise ValueError(f"the arrays of {table} differ in length")
+        self.extents[EVENTS], self.rig, self.simulated
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Chosen rows of one array, read when sliced, so that a run need not fit in memory."""
+
+    run: Run
+    name: str
+    indices: Indices
+    correct: Callable[[NDArray[Any], Indices], NDArray[Any]] | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.indices), *self.run.extents[self.name].shape[1:])
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.run.extents[self.name].dtype
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __getitem__(self, part: slice) -> NDArray[Any]:
+        rows = self.indices[part]
+        values = self.run.read(self.name, rows)
+        return self.correct(values, rows) if self.correct else values
+
+
+def _stretches(rows: Indices) -> list[tuple[int, int]]:
+    """The first row and the length of each run of consecutive rows."""
+    starts = np.flatnonzero(np.diff(rows, prepend=-2) != 1)
+    return list(zip(rows[starts].tolist(), np.diff(starts, append=len(rows)).tolist(), strict=True))

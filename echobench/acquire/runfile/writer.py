@@ -1,0 +1,100 @@
+"""Fills in a run: the row, then its checksum, then `done`. Hold the run's lock meanwhile."""
+
+import json
+import os
+import threading
+import zlib
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from echobench.acquire.runfile.layout import EVENTS, POINTS, flag_names, row_checksum
+from echobench.acquire.runfile.reader import Run
+from echobench.errors import EchobenchError, InputError
+
+SYNC_SECONDS = 0.5
+LAST_WORDS_BYTES = 16_384
+
+
+class RunWriter:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self._log_end = len(run.log_bytes())
+        try:
+            self._file = run.path.open("r+b", buffering=0)
+        except OSError as error:
+            raise InputError(f"cannot write {run.path}: {error.strerror}") from None
+        self._dirty = False
+        self._failure: OSError | None = None
+        self._closing = threading.Event()
+        self._syncer = threading.Thread(target=self._keep_syncing, daemon=True)
+        self._syncer.start()
+
+    def write(self, index: int, row: Mapping[str, ArrayLike], table: str = POINTS) -> None:
+        values = []
+        for name in self.run.tables[table]:
+            extent = self.run.extents[name]
+            value = np.asarray(row[name], extent.dtype, order="C")
+            if value.shape != extent.shape[1:] or not 0 <= index < extent.shape[0]:
+                raise ValueError(f"row {index} of {name} {extent.shape} cannot be {value.shape}")
+            values.append(value.reshape(-1))
+        for name, value in zip(self.run.tables[table], values, strict=True):
+            self._put(name, index, value.tobytes())
+        checksum, done = flag_names(table)
+        self._put(checksum, index, row_checksum(index, values).to_bytes(4, "little"))
+        self._put(done, index, b"\1")
+
+    def unmark(self, index: int) -> None:
+        self._put("done", index, b"\0")
+
+    def log(self, kind: str, message: str, **details: Any) -> dict[str, Any]:
+        """A log that is nearly full keeps its last room for starts and ends."""
+        now = datetime.now(UTC).isoformat(timespec="milliseconds")
+        event = {"utc": now, "kind": kind, "message": message[:1000], **details}
+        text = json.dumps(event).encode()
+        # A line begins with its line break, which also closes one that was torn.
+        line = b"\n%08x %b" % (zlib.crc32(text), text)
+        room = self.run.extents[EVENTS].shape[0] - self._log_end - len(line)
+        if room >= (0 if kind in ("start", "end") else LAST_WORDS_BYTES):
+            self._put(EVENTS, self._log_end, line)
+            self._log_end += len(line)
+        return event
+
+    def close(self) -> None:
+        self._closing.set()
+        self._syncer.join()
+        self._sync()
+        self._file.close()
+        if self._failure:
+            raise self._unwritable(self._failure)
+
+    def _put(self, name: str, index: int, data: bytes) -> None:
+        extent = self.run.extents[name]
+        try:
+            if failure := self._failure:
+                self._failure = None
+                raise failure
+            self._file.seek(extent.offset + index * extent.row_bytes)
+            while data:
+                data = data[self._file.write(data) :]
+        except OSError as error:
+            raise self._unwritable(error) from None
+        self._dirty = True
+
+    def _keep_syncing(self) -> None:
+        while not self._closing.wait(SYNC_SECONDS):
+            self._sync()
+
+    def _sync(self) -> None:
+        if self._dirty:
+            self._dirty = False
+            try:
+                os.fsync(self._file.fileno())
+            except OSError as error:
+                self._failure = error
+
+    def _unwritable(self, error: OSError) -> EchobenchError:
+        return EchobenchError(f"cannot write {self.run.path}: {error.strerror}")

@@ -1,0 +1,151 @@
+"""A bench that is connected: its drivers, its axes and its clock."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from echobench.acquire.bench import AXES, Bench
+from echobench.acquire.motion import Motion
+from echobench.clock import Clock
+from echobench.errors import EchobenchError, InputError
+from echobench.instruments.device import Device, DeviceSettings, find_driver
+from echobench.instruments.errors import Glitch, InstrumentError
+from echobench.instruments.links import Link
+from echobench.instruments.stage import Stage
+
+DeviceT = TypeVar("DeviceT")
+MAKE_SAFE_TRIES = 3
+
+
+def real_link(role: str, settings: DeviceSettings) -> Link:
+    return find_driver(settings.driver).make_link(role, settings)
+
+
+def role_of(kind: type, bench: Bench, name: str) -> str:
+    """The role of the bench's one instrument whose driver is of this kind."""
+    roles = [
+        role
+        for role, settings in bench.instruments.items()
+        if issubclass(find_driver(settings.driver), kind)
+    ]
+    if len(roles) != 1:
+        raise InputError(f"the plan needs one {name}, and the bench has {len(roles)}")
+    return roles[0]
+
+
+class NotSafe(EchobenchError):
+    """An instrument could not be told to stop or to switch off."""
+
+
+class Station:
+    """One thread at a time may use a station, but any thread may call `motion.halt`."""
+
+    def __init__(
+        self, bench: Bench, clock: Clock, links: Mapping[str, Link], replayed: bool = False
+    ) -> None:
+        self.bench, self.clock, self.replayed = bench, clock, replayed
+        self.devices: dict[str, Device[Any]] = {
+            role: find_driver(settings.driver)(role, settings, links[role])
+            for role, settings in bench.instruments.items()
+        }
+        self.motion = Motion(bench, self.of_kind(Stage), clock)
+
+    def of_kind(self, kind: Callable[..., DeviceT]) -> dict[str, DeviceT]:
+        devices: dict[str, Any] = self.devices
+        return {role: each for role, each in devices.items() if kind in type(each).__mro__}
+
+    @property
+    def identities(self) -> dict[str, str]:
+        return {role: device.identity for role, device in self.devices.items()}
+
+    @property
+    def simulated(self) -> bool:
+        """Also true of a bench whose addresses lead to `echobench simulate`."""
+        identities = " ".join(self.identities.values()).lower()
+        return self.bench.simulation is not None or "simulated" in identities
+
+    def connect(self, role: str) -> None:
+        """Connect, or connect again, and refuse an instrument that does not fit the bench."""
+        device = self.devices[role]
+        before = device.identity
+        device.connect()
+        if before and device.identity != before:
+            found, device.identity = device.identity, before
+            raise Glitch(role, f"was {before} and is now {found}")
+        if isinstance(device, Stage):
+            device.check()
+
+    def position(self) -> dict[str, float]:
+        pose = self.motion.read()[1]
+        return {name: float(pose[AXES.index(name)]) for name in self.bench.axes.present}
+
+    def move_to(self, **coordinates: float) -> None:
+        """Move the named axes, in metres and radians, and wait until they are there."""
+        with self._stopping_on_failure():
+            self.motion.go(self.motion.pose_with(coordinates))
+
+    def jog(self, **steps: float) -> None:
+        here = self.position()
+        self.move_to(**{name: here.get(name, 0.0) + step for name, step in steps.items()})
+
+    def home(self) -> None:
+        with self._stopping_on_failure():
+            self.motion.home()
+
+    def make_safe(self) -> None:
+        """Stop the axes, then switch outputs off. One failure does not keep the rest from it."""
+        self.motion.forget()
+        failures = []
+        for device in sorted(self.devices.values(), key=lambda each: not isinstance(each, Stage)):
+            if device.identity and (failure := _make_safe(device)):
+                failures.append(str(failure))
+        if failures:
+            raise NotSafe(f"check the bench, it could not be made safe ({'; '.join(failures)})")
+
+    def close(self) -> None:
+        for device in self.devices.values():
+            device.link.close()
+
+    @contextmanager
+    def safe_afterwards(self) -> Iterator[None]:
+        """Make safe on every way out, without hiding the reason for leaving."""
+        try:
+            yield
+        except BaseException as error:
+            try:
+                self.make_safe()
+            except NotSafe as failure:
+                if isinstance(error, NotSafe):
+                    raise error from None
+                raise NotSafe(f"{error or 'interrupted'}; {failure}") from error
+            raise
+        self.make_safe()
+
+    @contextmanager
+    def _stopping_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except BaseException:
+            with self.safe_afterwards():
+                raise
+
+
+def _make_safe(device: Device[Any]) -> EchobenchError | None:
+    failure: EchobenchError | None = None
+    for _ in range(MAKE_SAFE_TRIES):
+        try:
+            if failure:
+                device.link.open()
+            device.make_safe()
+        except InstrumentError as error:
+            failure = error
+        except EchobenchError as error:
+            # Not the instrument's failure but the transcript's; the next try does without it.
+            if failure and not isinstance(failure, InstrumentError):
+                raise
+            failure = error
+        else:
+            return None
+    return failure

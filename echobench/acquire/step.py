@@ -1,0 +1,42 @@
+"""What a rig supplies to the engine."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echobench.acquire.drift import Drift, Offset
+from echobench.acquire.plan import Row
+
+
+class Step(ABC):
+    """Measures one point. Raising `Glitch` makes the engine reconnect and repeat the point."""
+
+    @abstractmethod
+    def prepare(self) -> Mapping[str, Any]:
+        """Configure the instruments, and return their settings as read back, for JSON.
+
+        Called again after a glitch and on resuming, when the settings must come out the same.
+        """
+
+    @abstractmethod
+    def measure(self) -> None:
+        """The part for which the axes must stand still."""
+
+    @abstractmethod
+    def collect(self) -> Row:
+        """The transfer, while the axes are on their way to the next point."""
+
+    def compare(
+        self, before: Sequence[Row], times: NDArray[np.float64], now: Sequence[Row], drift: Drift
+    ) -> Offset | None:
+        """The offset of `now` from rows stored at `times`, or None if there is no echo to go by.
+
+        Raises SceneChanged if no offset explains the difference.
+        """
+        return None
+
+    def check_offset(self, before: Offset, now: Offset) -> None:  # noqa: B027
+        """Raise SceneChanged if so large a jump between two sittings cannot be drift."""

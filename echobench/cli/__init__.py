@@ -1,0 +1,23 @@
+"""The command line: thin over workflows, which each command imports only when it runs."""
+
+import pkgutil
+import sys
+from importlib import import_module
+
+
+def main() -> None:
+    from echobench.cli.app import app, fail
+    from echobench.errors import EchobenchError
+
+    # Each public module here adds its own commands, and imports nothing heavy to do so.
+    for module in pkgutil.iter_modules(__path__, f"{__name__}."):
+        if "._" not in module.name:
+            import_module(module.name)
+    try:
+        app(prog_name="echobench")
+    except EchobenchError as error:
+        sys.exit(fail(str(error), error.exit_status))
+    except OSError as error:
+        sys.exit(fail(f"{error.filename or 'system error'}: {error.strerror or error}", 1))
+    except MemoryError:
+        sys.exit(fail("out of memory", 1))

@@ -1,0 +1,98 @@
+"""A scan in the terminal: a progress bar, its log, and questions for the person at the bench."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich import progress as bars
+from rich.console import Console
+
+from echobench.acquire.control import Control, Event, Progress
+from echobench.cli.app import clock_time
+from echobench.errors import EchobenchError
+from echobench.workflows.guards import Interrupted
+from echobench.workflows.notify import notify
+
+REDRAW_SECONDS, PLAIN_LINE_SECONDS = 0.2, 10.0
+
+
+class _Terminal:
+    def __init__(self, run: Path, command: str | None) -> None:
+        self.control = Control(
+            self._advance, self._report, self._ask if sys.stdin.isatty() else None
+        )
+        self._run, self._command = run, command
+        self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+        self.bar = bars.Progress(
+            bars.BarColumn(), bars.MofNCompleteColumn(), bars.TextColumn("{task.description}"),
+            console=self._console, auto_refresh=False, transient=True,
+            disable=not self._console.is_terminal,
+        )  # fmt: skip
+        self._task = self.bar.add_task("connecting", total=None)
+        self._first: tuple[float, Progress] | None = None
+        self._drawn = 0.0
+        self.ended = False
+
+    def _advance(self, progress: Progress) -> None:
+        now, plain = time.monotonic(), self.bar.disable
+        began, first = self._first = self._first or (now, progress)
+        if now - max(self._drawn, began) < (PLAIN_LINE_SECONDS if plain else REDRAW_SECONDS):
+            return
+        self._drawn = now
+        # A simulated bench outruns its own clock, and then the pace so far tells more.
+        pace = (now - began) / max(progress.done - first.done, 1)
+        by_pace = pace * (progress.total - progress.done)
+        seconds = by_pace if by_pace < progress.seconds_left / 2 else progress.seconds_left
+        left = f"{clock_time(seconds)} left"
+        if plain:
+            self._console.print(f"{progress.done} of {progress.total} points, {left}")
+        self.bar.update(
+            self._task,
+            completed=progress.done,
+            total=progress.total,
+            description=left,
+            refresh=True,
+        )
+
+    def _report(self, event: Event) -> None:
+        self.ended |= event["kind"] == "end"
+        if self._command:
+            notify(self._command, self._run, event)
+        # With nobody to ask, a call for help comes back as the command's own error.
+        asks = self.control.state == "asking"
+        if event["kind"] in ("glitch", "warning", "help") and not asks:
+            self._console.print(f"{event['kind']}: {event['message']}")
+
+    def _ask(self, cause: str) -> bool:
+        self.bar.stop()
+        self._console.print(f"{cause}\nClear the way. Home the axes and go on? [y/N] ", end="")
+        answer: list[str] = []
+        # Read on a thread, so that a signal still ends the scan while the question is open.
+        reader = threading.Thread(target=lambda: answer.append(sys.stdin.readline()), daemon=True)
+        reader.start()
+        while reader.is_alive() and not self.control.stop_reason:
+            reader.join(0.1)
+        self.bar.start()
+        return "".join(answer).strip().lower() in ("y", "yes")
+
+
+@contextmanager
+def watched(run: Path, command: str | None = None) -> Iterator[Control]:
+    terminal = _Terminal(run, command)
+    try:
+        with terminal.bar:
+            yield terminal.control
+    except (EchobenchError, Interrupted) as error:
+        if not terminal.ended:
+            if command:
+                notify(command, run, {"kind": "end", "message": str(error), "failed": True})
+            if isinstance(error, EchobenchError):
+                raise
+            raise EchobenchError(str(error)) from None
+        done, total, _ = terminal.control.progress
+        raise EchobenchError(
+            f"{error}. {done} of {total} points are kept; to go on: echobench resume {run}"
+        ) from None

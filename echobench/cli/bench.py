@@ -1,0 +1,97 @@
+"""Commands for setting a bench up."""
+
+import json
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import echobench
+from echobench.cli.app import BenchArgument, Json, Speed, command, show
+
+if TYPE_CHECKING:
+    from echobench.acquire.station import Station
+
+Coordinate = Annotated[str | None, typer.Option(metavar="VALUE", help='Such as "10 mm".')]
+
+
+@command("doctor bench.toml")
+def doctor(
+    bench: BenchArgument,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The transcript. [default: doctor-DATE-TIME.jsonl]"),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Check the libraries and each instrument. Nothing moves or switches on."""
+    transcript = out or Path(time.strftime("doctor-%Y%m%d-%H%M%S.jsonl"))
+    findings = echobench.doctor(bench, transcript)
+    healthy = all(finding.ok for finding in findings)
+    show(
+        as_json,
+        {
+            "ok": healthy,
+            "findings": [each._asdict() for each in findings],
+            "transcript": transcript,
+        },
+        *(f"{'ok  ' if ok else 'FAIL'} {subject}: {detail}" for subject, ok, detail in findings),
+        f"Transcript, for a bug report: {transcript}",
+    )
+    raise typer.Exit(0 if healthy else 1)
+
+
+@command("home bench.toml")
+def home(bench: BenchArgument, as_json: Json = False) -> None:
+    """Reference every axis, in the bench's homing order. Clear their way first."""
+    from echobench.workflows.scans import steered
+
+    with steered(bench) as station:
+        station.home()
+        _show_position(station, as_json)
+
+
+@command('move bench.toml --y "10 mm" --z "-5 mm"')
+def move(
+    bench: BenchArgument,
+    x: Coordinate = None,
+    y: Coordinate = None,
+    z: Coordinate = None,
+    rotation: Annotated[str | None, typer.Option(metavar="VALUE", help='Such as "30 deg".')] = None,
+    relative: Annotated[bool, typer.Option("--relative", help="Jog by these amounts.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Move axes within the bench's limits, and print where they are."""
+    from echobench.acquire.plan import Hold
+    from echobench.workflows.scans import steered
+
+    typed = {"x": x, "y": y, "z": z, "rotation": rotation}
+    coordinates = Hold.parse({k: v for k, v in typed.items() if v}, "move").model_dump(
+        exclude_none=True
+    )
+    with steered(bench) as station:
+        (station.jog if relative else station.move_to)(**coordinates)
+        _show_position(station, as_json)
+
+
+@command("simulate sim:thz-point --json")
+def simulate(bench: BenchArgument, speed: Speed = None, as_json: Json = False) -> None:
+    """Serve a simulated bench on 127.0.0.1, for any client, until interrupted."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), echobench.simulate(bench, speed) as simulator:
+        addresses = simulator.addresses
+        show(as_json, addresses, *(f"{role}: {json.dumps(at)}" for role, at in addresses.items()))
+        while True:
+            time.sleep(1)
+
+
+def _show_position(station: "Station", as_json: bool) -> None:
+    position, axes = station.position(), station.bench.axes.present
+    show(
+        as_json,
+        {f"{name}_{'rad' if name == 'rotation' else 'm'}": at for name, at in position.items()},
+        *(f"{name}: {axes[name].kind.format(round(at, 9), 7)}" for name, at in position.items()),
+    )

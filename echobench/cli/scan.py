@@ -1,0 +1,110 @@
+"""Commands that plan and measure."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import echobench
+from echobench.cli.app import BENCH_HELP, Json, RunFile, Speed, clock_time, command, show
+
+PlanFile = Annotated[Path, typer.Argument(metavar="PLAN", help="A plan file.")]
+OptionalBench = Annotated[str | None, typer.Option(metavar="B", help=BENCH_HELP)]
+Home = Annotated[bool, typer.Option("--home", help="Home the axes first. Clear their way.")]
+Record = Annotated[Path | None, typer.Option(metavar="FILE", help="Save a transcript to replay.")]
+Notify = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COMMAND",
+        help="A shell command to run when the scan ends or needs help. It gets ECHOBENCH_EVENT "
+        "(end, failed or help), ECHOBENCH_MESSAGE and ECHOBENCH_RUN in its environment.",
+    ),
+]
+
+
+@command("new thz my-scan")
+def new(
+    rig: Annotated[str, typer.Argument(help="The rig, such as thz.")],
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write.")] = Path(),
+    as_json: Json = False,
+) -> None:
+    """Write a commented plan and bench to edit."""
+    from echobench.rigs.rig import find_rig
+
+    plan, bench = echobench.new(rig, folder)
+    show(
+        as_json,
+        {"plan": plan, "bench": bench},
+        f"Wrote {plan} and {bench}. Fill in the bench's addresses and limits.",
+        f"To try the plan: echobench run {plan} --bench {find_rig(rig).demo_bench} --out try.h5",
+    )
+
+
+@command("check plan.toml --bench sim:thz-case-1")
+def check(plan: PlanFile, bench: OptionalBench = None, as_json: Json = False) -> None:
+    """Dry run: limits, sampling, time and disk. Touches no instrument."""
+    from echobench.units import describe_figure
+
+    result = echobench.check(plan, bench)
+    table = asdict(result)
+    moves = "" if result.limits_checked else " and the moves (give --bench)"
+    show(
+        as_json,
+        table.pop("figures") | table,
+        f"points: {result.points_total:,}",
+        f"time: {clock_time(result.duration_s)}{moves}",
+        f"disk: {result.disk_bytes / 1e6:,.0f} MB",
+        *(": ".join(describe_figure(*figure)) for figure in result.figures.items()),
+        f"limits: {'kept' if result.limits_checked else 'not checked (give --bench)'}",
+        *(f"warning: {warning}" for warning in result.warnings),
+    )
+
+
+@command("run plan.toml --bench sim:thz-case-1 --out run.h5")
+def run(
+    plan: PlanFile,
+    bench: Annotated[str, typer.Option(metavar="B", help=BENCH_HELP)],
+    out: Annotated[Path, typer.Option(metavar="RUN.h5", help="The new run file.")],
+    home: Home = False,
+    speed: Speed = None,
+    record: Record = None,
+    notify: Notify = None,
+    as_json: Json = False,
+) -> None:
+    """Measure a plan. Ctrl-C stops safely, and `resume` goes on."""
+    from echobench.cli._watch import watched
+
+    with watched(out, notify) as control:
+        echobench.run(plan, bench, out, home=home, speed=speed, record=record, control=control)
+    _show_outcome(out, as_json)
+
+
+@command("resume run.h5")
+def resume(
+    path: RunFile,
+    bench: OptionalBench = None,
+    home: Home = False,
+    accept_scene: Annotated[
+        bool, typer.Option("--accept-scene", help="Go on even if the scene seems to have moved.")
+    ] = False,
+    speed: Speed = None,
+    record: Record = None,
+    notify: Notify = None,
+    as_json: Json = False,
+) -> None:
+    """Measure what is missing or damaged, on the run's own bench unless given one."""
+    from echobench.cli._watch import watched
+
+    with watched(path, notify) as control:
+        echobench.resume(
+            path, bench, home=home, accept_scene=accept_scene, speed=speed, record=record,
+            control=control,
+        )  # fmt: skip
+    _show_outcome(path, as_json)
+
+
+def _show_outcome(path: Path, as_json: bool) -> None:
+    info = echobench.info(path)
+    kind = "simulated points" if info["simulated"] else "points"
+    show(as_json, info, f"{path}: {info['points_done']:,} of {info['points_total']:,} {kind}")

@@ -1,0 +1,136 @@
+"""Byte links to instruments. Drivers see only `Link`, so any of them can be recorded."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Protocol
+
+from echobench.instruments.errors import Glitch, Silence
+
+MAX_LINE_BYTES = 16_384
+
+
+class Link(Protocol):
+    """Failures are raised as `Glitch`. Timeouts are in seconds of wall time."""
+
+    def open(self) -> None:
+        """Connect, or connect again and drop whatever is unread."""
+
+    def write(self, data: bytes) -> None: ...
+
+    def read(self, count: int | None, timeout: float) -> bytes:
+        """Exactly `count` bytes or, for None, a line with its closing LF."""
+
+    def close(self) -> None: ...
+
+
+class VisaLink:
+    """Any VISA resource, through the vendor's library if one is installed, else PyVISA-py."""
+
+    def __init__(self, role: str, address: str, timeout: float) -> None:
+        self._role, self._address, self._open_timeout = role, address, timeout
+        self._resource: Any = None
+        self._mode: tuple[bool, float] | None = None
+
+    def open(self) -> None:
+        import pyvisa
+
+        # A late reply survives a clear on a raw socket, and would answer the next query.
+        self.close()
+        try:
+            self._resource = pyvisa.ResourceManager().open_resource(
+                self._address, open_timeout=round(self._open_timeout * 1000), read_termination="\n"
+            )
+            if self._resource.resource_class == "INSTR":
+                self._resource.clear()
+        except Exception as error:  # PyVISA-py raises a bare Exception when it cannot connect.
+            raise Glitch(self._role, f"cannot open {self._address} ({error})") from None
+
+    def write(self, data: bytes) -> None:
+        with self._failures():
+            self._resource.write_raw(data)
+
+    def read(self, count: int | None, timeout: float) -> bytes:
+        from pyvisa.constants import ResourceAttribute
+
+        by_line = count is None
+        with self._failures():
+            if self._mode != (by_line, timeout):
+                self._resource.set_visa_attribute(ResourceAttribute.termchar_enabled, by_line)
+                self._resource.timeout = timeout * 1000
+                self._mode = by_line, timeout
+            size = MAX_LINE_BYTES if count is None else count
+            return bytes(self._resource.read_bytes(size, size, break_on_termchar=by_line))
+
+    def close(self) -> None:
+        with suppress(Glitch), self._failures():
+            self._resource.close()
+        self._resource = self._mode = None
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        from pyvisa import Error, VisaIOError, constants
+
+        if self._resource is None:
+            raise Glitch(self._role, f"not connected to {self._address}")
+        try:
+            yield
+        except (Error, OSError) as error:
+            if isinstance(error, VisaIOError) and error.error_code == constants.VI_ERROR_TMO:
+                raise Silence(self._role, f"no answer from {self._address}") from None
+            raise Glitch(self._role, f"no link to {self._address} ({error})") from None
+
+
+class SerialLink:
+    """A serial port, or a pyserial URL such as socket://HOST:PORT."""
+
+    def __init__(self, role: str, address: str, timeout: float, **options: Any) -> None:
+        self._role, self._address = role, address
+        self._options = {"write_timeout": timeout, "exclusive": True, **options}
+        self._port: Any = None
+        self._broken = False
+
+    def open(self) -> None:
+        import serial
+
+        # A working port stays open, because opening one resets some controllers.
+        if self._broken:
+            self.close()
+        if self._port is None:
+            try:
+                self._port = serial.serial_for_url(self._address, **self._options)
+            except (OSError, ValueError) as error:
+                raise Glitch(self._role, f"cannot open {self._address} ({error})") from None
+        with self._failures():
+            self._port.timeout = 0
+            self._port.read(MAX_LINE_BYTES)
+
+    def write(self, data: bytes) -> None:
+        with self._failures():
+            self._port.write(data)
+
+    def read(self, count: int | None, timeout: float) -> bytes:
+        with self._failures():
+            if self._port.timeout != timeout:
+                self._port.timeout = timeout
+            if count is None:
+                data = self._port.read_until(b"\n", MAX_LINE_BYTES)
+            else:
+                data = self._port.read(count)
+        if not (data.endswith(b"\n") if count is None else len(data) == count):
+            raise Silence(self._role, f"no answer from {self._address}")
+        return bytes(data)
+
+    def close(self) -> None:
+        with suppress(Glitch), self._failures():
+            self._port.close()
+        self._port, self._broken = None, False
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        if self._port is None:
+            raise Glitch(self._role, f"not connected to {self._address}")
+        try:
+            yield
+        except OSError as error:
+            self._broken = True
+            raise Glitch(self._role, f"no link to {self._address} ({error})") from None

@@ -1,0 +1,106 @@
+"""What a stage controller's driver supplies. Values are in the controller's own units."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from pydantic import Field
+
+from echobench.instruments.device import Device, DeviceSettings
+from echobench.instruments.errors import InstrumentError
+from echobench.instruments.links import Link, SerialLink
+
+
+class SerialSettings(DeviceSettings):
+    link_keys = DeviceSettings.link_keys | {"baud_rate", "rts_cts"}
+
+    baud_rate: int = Field(115200, gt=0)
+    """As set on the controller."""
+    rts_cts: bool = False
+    """Hardware handshake."""
+
+
+@dataclass(frozen=True)
+class Drive:
+    """One axis as the bench wants it."""
+
+    channel: str
+    unit: str
+    low: float
+    high: float
+    speed: float
+    acceleration: float
+    vertical: bool = False
+
+
+class StageStatus(NamedTuple):
+    moving: bool
+    positions: Mapping[str, float]
+
+
+class Stage(Device[SerialSettings]):
+    Settings: ClassVar[type[DeviceSettings]] = SerialSettings
+    channel_pattern: ClassVar[str] = r"\w{1,16}"
+    homes_all_at_once: ClassVar[bool] = False
+
+    drives: Sequence[Drive] = ()
+    """The bench's axes on this controller, set before connecting."""
+
+    @classmethod
+    def make_link(cls, role: str, settings: SerialSettings) -> Link:
+        return SerialLink(
+            role, settings.address, settings.timeout,
+            baudrate=settings.baud_rate, rtscts=settings.rts_cts,
+        )  # fmt: skip
+
+    @property
+    def channels(self) -> list[str]:
+        return [drive.channel for drive in self.drives]
+
+    @abstractmethod
+    def check(self) -> None:
+        """Refuse a controller whose units or limits do not fit the drives. Changes nothing."""
+
+    @abstractmethod
+    def configure(self) -> None:
+        """Set speeds and accelerations, and read them back."""
+
+    @abstractmethod
+    def referenced(self, channel: str) -> bool: ...
+
+    @abstractmethod
+    def home(self, channels: Sequence[str], pause: Callable[[], None]) -> None:
+        """Reference the axes, calling `pause` between polls. `pause` raises to give up."""
+
+    @abstractmethod
+    def move(self, targets: Mapping[str, float]) -> None:
+        """Start an absolute move, and return once the controller has accepted it."""
+
+    @abstractmethod
+    def status(self) -> StageStatus:
+        """Raises PositionInDoubt if the controller reports a fault of an axis."""
+
+    @abstractmethod
+    def halt(self) -> None:
+        """Stop with one write that gets no reply, so that any thread may call it at any time."""
+
+    def require_fit(self, drive: Drive, unit: str, low: float, high: float) -> None:
+        if unit != drive.unit:
+            cause = f"axis {drive.channel} counts in {unit}, but the bench says {drive.unit}"
+            raise InstrumentError(self.role, cause)
+        if drive.low < low - 1e-6 or drive.high > high + 1e-6:
+            raise InstrumentError(
+                self.role,
+                f"the bench lets axis {drive.channel} go from {drive.low:g} to {drive.high:g} "
+                f"{unit}, but the controller only from {low:g} to {high:g}: check its origin",
+            )
+
+    def require_setting(self, name: str, reply: str, wanted: float) -> None:
+        if abs(self.number(reply) - wanted) > 0.01 * wanted:
+            raise InstrumentError(self.role, f"{name} reads {reply} after it was set to {wanted:g}")
+
+
+def decimal(value: float) -> str:
+    """Controllers take no exponents."""
+    return f"{round(value, 6) + 0.0:.6f}".rstrip("0").rstrip(".")

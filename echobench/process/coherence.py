@@ -1,0 +1,93 @@
+"""Whether two sets of sweeps show the same scene, and the drift between them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from echobench.process.sar.sampling import SPEED_OF_LIGHT
+
+FLANGE_REACH_M = 0.05
+FEWEST_FOR_A_PROFILE = 32
+ECHO_OVER_NOISE = 20.0
+
+
+class Match(NamedTuple):
+    phase_rad: float
+    """At the centre frequency."""
+    delay_s: float
+    change: float
+    """The share of the echoes' energy that the offset and the noise leave unexplained."""
+
+
+def remove_offset(
+    sweeps: NDArray[np.complexfloating],
+    frequencies_hz: NDArray[np.float64],
+    phase_rad: ArrayLike,
+    delay_s: ArrayLike,
+) -> NDArray[np.complexfloating]:
+    """Undo exp(j phase - j 2 pi (f - centre) delay) in (N, F) sweeps, given one or N offsets."""
+    from_centre = (2 * np.pi * (frequencies_hz - frequencies_hz.mean())).astype(np.float32)
+    phase, delay = (np.asarray(value, np.float32)[..., None] for value in (phase_rad, delay_s))
+    angle = from_centre * delay - phase
+    turn = np.empty(angle.shape, np.complex64)
+    turn.real, turn.imag = np.cos(angle), np.sin(angle)
+    corrected: NDArray[np.complexfloating] = sweeps * turn
+    return corrected
+
+
+def compare_sweeps(
+    before: NDArray[np.complexfloating],
+    now: NDArray[np.complexfloating],
+    frequencies_hz: NDArray[np.float64],
+    flange_delay_s: float = 0.0,
+) -> Match | None:
+    """Fit one offset to (N, F) sweeps taken twice at the same N places, at even frequencies.
+
+    The flange's echo is left out where there are others, because it is strong and says nothing
+    of the scene. Returns None if no echo stands above the noise.
+    """
+    count = len(frequencies_hz)
+    if count < FEWEST_FOR_A_PROFILE:
+        return _compare_without_profiles(before, now)
+    step = (frequencies_hz[-1] - frequencies_hz[0]) / (count - 1)
+    window = np.blackman(count)
+    old, new = np.fft.ifft(before * window), np.fft.ifft(now * window)
+    # The quietest quarter of a profile holds only noise, whose power is exponential.
+    noise = np.quantile(np.abs([old, new]) ** 2, 0.25) / np.log(4 / 3)
+    echoes = np.maximum(np.abs(old), np.abs(new)) ** 2 > ECHO_OVER_NOISE * noise
+    from_flange = (np.arange(count) / count - flange_delay_s * step + 0.5) % 1 - 0.5
+    reach = min(2 * FLANGE_REACH_M / SPEED_OF_LIGHT * step, 0.1)
+    if (in_scene := echoes & (np.abs(from_flange) > reach)).any():
+        echoes = in_scene
+    if not echoes.any():
+        return None
+
+    cross = (np.fft.fft(new * echoes) * np.fft.fft(old * echoes).conj()).sum(axis=0)
+    delay = _strongest_delay(cross, step)
+    phase = float(np.angle(remove_offset(cross, frequencies_hz, 0.0, delay).sum()))
+    # Whole turns cannot be seen in the phase, but the delay tells how many there were.
+    turns = np.round((-2 * np.pi * frequencies_hz.mean() * delay - phase) / (2 * np.pi))
+    aligned = np.fft.ifft(remove_offset(now, frequencies_hz, phase, delay) * window)
+    residual = (np.abs(aligned - old)[echoes] ** 2).sum()
+    from_noise = 2 * noise * (1.5 * echoes.sum() + 8 * np.sqrt(echoes.sum()))
+    energy = (np.abs(old[echoes]) ** 2 + np.abs(aligned[echoes]) ** 2).sum() / 2
+    return Match(phase + 2 * np.pi * float(turns), delay, max(residual - from_noise, 0) / energy)
+
+
+def _strongest_delay(cross: NDArray[np.complexfloating], step_hz: float) -> float:
+    size = 16 * len(cross)
+    response = np.abs(np.fft.ifft(cross, size))
+    peak = int(response.argmax())
+    left, top, right = response[np.arange(peak - 1, peak + 2) % size]
+    between = (left - right) / (2 * (left - 2 * top + right)) if left + right < 2 * top else 0.0
+    return float(((peak + between) / size + 0.5) % 1 - 0.5) / step_hz
+
+
+def _compare_without_profiles(
+    before: NDArray[np.complexfloating], now: NDArray[np.complexfloating]
+) -> Match | None:
+    """Too few frequencies to tell delay, or noise from change: only the phase is fitted."""
+    cross = np.vdot(before, now)
+    energy = float(np.linalg.norm(before) * np.linalg.norm(now))
+    return Match(float(np.angle(cross)), 0.0, 2 * (1 - abs(cross) / energy)) if energy else None

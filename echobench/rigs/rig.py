@@ -1,0 +1,60 @@
+"""What a rig gives to the rest of the product. It registers under `echobench.rigs`."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from echobench.acquire.bench import Bench
+from echobench.acquire.plan import Plan
+from echobench.acquire.runfile.reader import Run
+from echobench.acquire.station import Station
+from echobench.acquire.step import Step
+from echobench.errors import InputError
+
+PlanT = TypeVar("PlanT", bound=Plan)
+
+
+@dataclass(frozen=True)
+class Review:
+    """What a plan can resolve. Each key ends in its unit, such as `_m` or `_deg`."""
+
+    figures: dict[str, float] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+class Rig(ABC, Generic[PlanT]):
+    plan: type[PlanT]
+    files: Path
+    """The rig's folder of TOML files. `new` copies plan.toml and bench.toml; `demo` runs
+    demo-plan.toml; `sim:NAME` is scenes/NAME.toml laid over simulated-bench.toml."""
+    demo_bench: str
+    recognizer: str = ""
+    """Its analysis and classifier, as "module:name". A string, so that scanning loads neither."""
+    view: str = ""
+    """Its pane in the window, as "module:name"."""
+
+    @abstractmethod
+    def step(self, plan: PlanT, station: Station) -> Step: ...
+
+    @abstractmethod
+    def review(self, plan: PlanT, bench: Bench | None) -> Review:
+        """Raises InputError if the plan would take an instrument past the bench's limits."""
+
+    @abstractmethod
+    def draw(self, run: Run, png: Path) -> None:
+        """Analyse the run with default settings and save a picture of the result."""
+
+
+def rig_names() -> list[str]:
+    return sorted(entry_points(group="echobench.rigs").names)
+
+
+@cache
+def find_rig(name: str) -> Rig[Any]:
+    if name.lower() not in rig_names():
+        raise InputError(f"no rig is called {name!r}: use {', '.join(rig_names())}")
+    rig: Rig[Any] = entry_points(group="echobench.rigs")[name.lower()].load()
+    return rig

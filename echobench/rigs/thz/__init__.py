@@ -1,0 +1,1 @@
+"""Synthetic aperture radar with a network analyser on stages."""

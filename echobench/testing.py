@@ -1,0 +1,40 @@
+"""pytest fixtures for your own tests. Installing echobench makes them available."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from echobench.acquire.station import Station
+
+
+@pytest.fixture
+def simulated_bench() -> Iterator[Callable[..., "Station"]]:
+    """`simulated_bench("sim:thz-point")` gives a connected station, to pass as a bench.
+
+    It also takes a bench file, which is simulated even if it names real addresses, and `record=`.
+    Other keywords go into the `[simulation]` table, such as `faults=[...]`.
+    """
+    from echobench.workflows.benches import connect, load_bench, overlay, parse_bench
+
+    with ExitStack() as stack:
+
+        def open_bench(
+            source: str | Path, record: str | Path | None = None, **simulation: Any
+        ) -> "Station":
+            table = overlay(load_bench(source).to_table(), {"simulation": simulation})
+            return stack.enter_context(connect(parse_bench(table, str(source)), record=record))
+
+        yield open_bench
+
+
+@pytest.fixture
+def replayed_bench() -> Iterator[Callable[[str | Path], "Station"]]:
+    """`replayed_bench("scan.jsonl")` gives a station that plays a transcript back."""
+    from echobench.workflows.benches import connect
+
+    with ExitStack() as stack:
+        yield lambda transcript: stack.enter_context(connect(f"replay:{transcript}"))

@@ -1,0 +1,147 @@
+"""Find a bench and connect to it, be it real, simulated or replayed."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from echobench.acquire.bench import Bench
+from echobench.acquire.locks import lock_instrument
+from echobench.acquire.station import Station, real_link
+from echobench.clock import Clock, RealClock
+from echobench.errors import InputError
+from echobench.instruments.device import DeviceSettings
+from echobench.instruments.links import Link
+from echobench.instruments.logged import SensorSettings
+from echobench.instruments.transcript import Player, Recorder
+from echobench.model import parse_toml, read_toml
+from echobench.rigs.rig import find_rig, rig_names
+from echobench.simulators.launch import SimulatedBench, serve
+from echobench.simulators.settings import Simulation
+
+BenchSource = Bench | str | Path
+"""A bench, its file, `sim:NAME` or `replay:FILE`."""
+
+
+def built_in_benches() -> dict[str, Path]:
+    scenes = (path for rig in rig_names() for path in find_rig(rig).files.glob("scenes/*.toml"))
+    return {f"sim:{path.stem}": path for path in sorted(scenes)}
+
+
+def load_bench(source: BenchSource) -> Bench:
+    if isinstance(source, Bench):
+        return source
+    if transcript := _transcript(source):
+        with closing(Player(transcript)) as player:
+            return parse_bench(parse_toml(player.bench_toml, str(source)), str(source))
+    if (name := str(source).lower()).startswith("sim:"):
+        if not (scene := (benches := built_in_benches()).get(name)):
+            raise InputError(f"no bench is called {source}: use {', '.join(benches)}")
+        common = read_toml(scene.parent.with_name("simulated-bench.toml"))
+        return parse_bench(overlay(common, {"name": name, **read_toml(scene)}), name)
+    return parse_bench(read_toml(source), str(source))
+
+
+def parse_bench(table: dict[str, Any], source: str) -> Bench:
+    bench = Bench.parse(table, source)
+    if bench.simulation is not None:
+        Simulation.parse(bench.simulation, f"{source}: simulation")
+    return bench
+
+
+def overlay(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`table` with `changes` made, at any depth."""
+    merged = dict(table)
+    for key, value in changes.items():
+        nested = isinstance(value, Mapping) and isinstance(table.get(key), Mapping)
+        merged[key] = overlay(table[key], value) if nested else value
+    return merged
+
+
+@contextmanager
+def simulate(source: BenchSource, speed: float | None = None) -> Iterator[SimulatedBench]:
+    """Serve a simulated bench on 127.0.0.1: in instant time, or at `speed` times real time."""
+    bench = load_bench(source)
+    if bench.simulation is None:
+        raise InputError(f"{bench.name or 'the bench'} has no [simulation] table")
+    table = overlay({"scene": {"stages_carry": bench.stages_carry}}, bench.simulation)
+    simulation, tables = Simulation.parse(table, "simulation"), bench.model_dump()
+    axes = {name: axis for name, axis in tables["axes"].items() if axis}
+    with serve(simulation, tables["instruments"], axes, speed) as simulator:
+        yield simulator
+
+
+@contextmanager
+def assemble(
+    source: BenchSource,
+    *,
+    speed: float | None = None,
+    record: str | Path | None = None,
+    simulator: SimulatedBench | None = None,
+    notes: object = None,
+) -> Iterator[Station]:
+    """A station whose instruments are reserved, but not connected. `notes` head a transcript."""
+    bench, transcript = load_bench(source), _transcript(source)
+    if speed is not None and (bench.simulation is None or transcript):
+        raise InputError("only a simulated bench takes a speed")
+    with ExitStack() as stack:
+        clock: Clock
+        if transcript:
+            clock = player = stack.enter_context(closing(Player(transcript)))
+            links = {role: player.link(role) for role in bench.instruments}
+        else:
+            if bench.simulation is not None and not simulator:
+                simulator = stack.enter_context(simulate(bench, speed))
+            clock, links = simulator.clock if simulator else RealClock(), {}
+            for role, settings in bench.instruments.items():
+                links[role] = _reserve(role, settings, simulator, stack)
+        if record:
+            recorder = Recorder(Path(record), bench.to_toml(), clock, notes)
+            stack.callback(recorder.close)
+            clock, links = recorder, {role: recorder.wrap(role, links[role]) for role in links}
+        yield stack.enter_context(closing(Station(bench, clock, links, bool(transcript))))
+
+
+@contextmanager
+def connect(
+    source: BenchSource | Station,
+    *,
+    speed: float | None = None,
+    record: str | Path | None = None,
+    simulator: SimulatedBench | None = None,
+) -> Iterator[Station]:
+    """Connect to every instrument, and leave the bench safe afterwards.
+
+    `record` saves a transcript. `simulator` is one that is running already, from `simulate`.
+    A station that is connected already is passed through.
+    """
+    if isinstance(source, Station):
+        if speed or record:
+            raise InputError("give speed and record when connecting the station")
+        with source.safe_afterwards():
+            yield source
+        return
+    with (
+        assemble(source, speed=speed, record=record, simulator=simulator) as station,
+        station.safe_afterwards(),
+    ):
+        for role in station.devices:
+            station.connect(role)
+        yield station
+
+
+def _reserve(
+    role: str, settings: DeviceSettings, simulator: SimulatedBench | None, stack: ExitStack
+) -> Link:
+    if simulator and role in simulator.addresses:
+        settings = settings.model_copy(update={"address": simulator.addresses[role]})
+    elif simulator and not isinstance(settings, SensorSettings):
+        raise InputError(f"{role}: the driver {settings.driver} has no simulator")
+    stack.enter_context(lock_instrument(role, settings.address))
+    return real_link(role, settings)
+
+
+def _transcript(source: BenchSource) -> Path | None:
+    if isinstance(source, str) and source.lower().startswith("replay:"):
+        return Path(source[len("replay:") :])
+    return None

@@ -1,0 +1,69 @@
+"""Load a plan, start a new one, and try one without any instrument."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from echobench.acquire.bench import Bench
+from echobench.acquire.logbook import blueprint
+from echobench.acquire.plan import Plan
+from echobench.acquire.runfile.reader import Run
+from echobench.errors import InputError
+from echobench.model import parse_toml, read_toml
+from echobench.rigs.rig import find_rig, rig_names
+from echobench.workflows.benches import BenchSource, load_bench
+
+PlanSource = Plan | str | Path
+
+
+def load_plan(source: PlanSource) -> Plan:
+    return source if isinstance(source, Plan) else parse_plan(read_toml(source), str(source))
+
+
+def parse_plan(table: dict[str, Any], source: str) -> Plan:
+    if "rig" not in table:
+        raise InputError(
+            f'{source}: rig is missing: begin a plan with rig = "{rig_names()[0]}", say'
+        )
+    plan: Plan = find_rig(str(table["rig"])).plan.parse(table, source)
+    return plan
+
+
+def stored_plan(run: Run) -> Plan:
+    if "plan" not in run.attributes:
+        raise InputError(f"{run.path} was imported, so it has no plan")
+    source = f"the plan in {run.path}"
+    return parse_plan(parse_toml(str(run.attributes["plan"]), source), source)
+
+
+def new(rig: str, folder: str | Path = ".") -> list[Path]:
+    """Write a commented plan and bench to edit."""
+    files, paths = find_rig(rig).files, [Path(folder, name) for name in ("plan.toml", "bench.toml")]
+    for path in paths:
+        if path.exists():
+            raise InputError(f"{path} exists already: choose another folder")
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for path in paths:
+        shutil.copyfile(files / path.name, path)
+    return paths
+
+
+@dataclass(frozen=True)
+class DryRun:
+    points_total: int
+    duration_s: float
+    disk_bytes: int
+    limits_checked: bool
+    """False without a bench: limits are then unknown, and the duration leaves the moves out."""
+    figures: dict[str, float]
+    warnings: list[str]
+
+
+def check(plan: PlanSource, bench: BenchSource | None = None) -> DryRun:
+    """Raises InputError if the bench does not allow the plan."""
+    plan, bench = load_plan(plan), None if bench is None else load_bench(bench)
+    review = find_rig(plan.rig).review(plan, bench)
+    duration, size = plan.duration(bench), blueprint(plan, bench).size
+    checked = isinstance(bench, Bench)
+    return DryRun(len(plan.poses()), duration, size, checked, review.figures, review.warnings)

@@ -1,0 +1,33 @@
+"""What a run file holds."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from echobench.acquire.runfile.reader import Run
+
+
+def info(run: Run | str | Path, verify: bool = False) -> dict[str, Any]:
+    """A summary for JSON. It trusts the `done` flags unless asked to verify the checksums."""
+    run = run if isinstance(run, Run) else Run(run)
+    done, events = run.done(), run.events()
+    good = run.intact(done) if verify else done
+    ends = [event for event in events if event.get("kind") in ("start", "end")]
+    settings = json.loads(run.attributes.get("settings", "{}"))
+    summary = {
+        "path": str(run.path),
+        "rig": run.rig,
+        "simulated": run.simulated,
+        "created": str(run.attributes.get("created", "")),
+        "points_done": len(good),
+        "points_total": len(run),
+        "complete": len(good) == len(run),
+        "ended": ends[-1].get("message") if ends and ends[-1]["kind"] == "end" else None,
+        "glitches": sum(event.get("kind") == "glitch" for event in events),
+        "instruments": settings.pop("identities", {}),
+        "settings": settings,
+    }
+    if verify:
+        run.check_constants()
+        summary["points_damaged"] = len(done) - len(good)
+    return summary
