@@ -31,10 +31,10 @@ def built_in(name):
     return Scene.parse(read_toml(SCENES / f"{name}.toml")["simulation"]["scene"], name)
 
 
-def brightness(scene, voxels, half_aperture=0.1):
-    """The image's magnitude at each voxel, from 1,500 scattered positions."""
-    positions = np.random.default_rng(0).uniform(-1, 1, (1500, 3)) * (0, 1, 1) * half_aperture
-    bare = scene.model_copy(update={"flange": False, "cable_delay": 0.0})
+def brightness(scene, voxels):
+    """The image's magnitude at each voxel, from a 100 mm aperture in 2 mm steps."""
+    positions = (np.array(list(np.ndindex(1, 51, 51))) - (0, 25, 25)) * 2e-3
+    bare = scene.model_copy(update={"flange": False, "clutter": False, "cable_delay": 0.0})
     sweeps = World(bare).sweeps(positions, BAND, 1e4)
     distances = np.linalg.norm(np.array(voxels)[:, None] - positions, axis=2)
     step = np.exp(4j * np.pi * (BAND[1] - BAND[0]) * distances / C)
@@ -102,8 +102,8 @@ def test_a_usb_stick_images_as_bright_metal_above_dimmer_plastic():
 def test_case_4_shows_the_calculator_21_mm_behind_the_box_and_10_db_down():
     scene = built_in("thz-case-4")
     ranges = np.arange(0.997, 1.026, 0.25e-3)
-    on_screen = [[(x, y, 0.018) for x in ranges] for y in (-0.015, -0.005, 0.005, 0.015, 0.025)]
-    profile = brightness(scene, np.vstack(on_screen)).reshape(5, -1).max(axis=0)
+    on_screen = [[(x, y, 0.018) for x in ranges] for y in (-0.01, 0.005, 0.02)]
+    profile = brightness(scene, np.vstack(on_screen)).reshape(3, -1).max(axis=0)
     inside = np.where(ranges > 1.01, profile, 0)
     assert ranges[profile.argmax()] == pytest.approx(1.0, abs=0.3e-3)
     assert ranges[inside.argmax()] == pytest.approx(1.021, abs=1e-3)

@@ -199,3 +199,14 @@ def test_the_turntable_turns_objects_about_its_axis(angle):
 def test_an_impossible_sweep_is_refused(position, frequencies, bandwidth, cause):
     with pytest.raises(InputError, match=cause):
         flawless(POINT).sweep(position, frequencies, bandwidth)
+
+
+@pytest.mark.parametrize("y", [-0.04, -0.0001, 0.0, 0.0002, 0.01, 0.06])
+@pytest.mark.parametrize("turned", [0, np.pi])
+def test_a_half_hidden_plate_echoes_like_its_visible_part(y, turned):
+    antenna, screen = (0, y, 0.003), plate(0.1, 0.1, position=(0.9, 0.05, 0), tilt=(0, turned))
+    rim = y - y / (0.9 + 0.0005 * np.cos(turned))
+    both, alone = flawless(plate(), screen), flawless(screen)
+    visible = flawless(plate(width=rim + 0.02, position=(1, (rim - 0.02) / 2, 0)))
+    got = both.sweep(antenna, BAND, 1e4) - alone.sweep(antenna, BAND, 1e4)
+    assert error_db(got, visible.sweep(antenna, BAND, 1e4)) < -25

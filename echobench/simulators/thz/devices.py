@@ -202,7 +202,9 @@ def box(rng: Generator, size: Size) -> Parts:
     parts: Parts = [replace(front, holes=tuple(marks))]
     parts += [face(mark, smoother, -0.1 * MM) for mark in marks]
     for wall in [front, *sides(size, board)]:
-        wall_width, wall_height = np.ptp(wall.outline, axis=0)
-        inside = Panel(wall.outline, board, wall.origin, wall.axes @ turn(2, np.pi), grain=2.5 * MM)
-        parts += [inside, Blind(wall_width, wall_height, wall.origin, transmission, wall.axes)]
+        # Walls stop just short of each other, so that rounding never decides what hides what.
+        extent = np.ptp(wall.outline, axis=0)
+        lining, shade = rectangle(*0.99 * extent), 0.9999 * extent
+        parts.append(Panel(lining, board, wall.origin, wall.axes @ turn(2, np.pi), grain=2.5 * MM))
+        parts.append(Blind(shade[0], shade[1], wall.origin, transmission, wall.axes))
     return [*parts, *sides(size, board)]
