@@ -17,11 +17,10 @@ from echobench.process.sar.lanes import (
     kernel,
     load,
     load_neighbours,
+    maximum,
     phasor,
-    single,
     sqrt,
     store,
-    times,
 )
 from echobench.process.sar.scan import (
     THREADS,
@@ -35,6 +34,9 @@ from echobench.process.sar.scan import (
 )
 
 TILE = 512
+# Where each quantity of a tile's voxels starts in the kernel's work array. The gaps
+# between them keep loads and stores from meeting in the same cache sets.
+X, Y, Z, SQUARE, FRACTION, COS, SIN, REAL, IMAG, WORK_SIZE = (n * (TILE + LANES) for n in range(10))
 PROFILE_BYTES = 32_000_000
 MAX_GATED_SAMPLES = 250_000
 
@@ -50,8 +52,9 @@ class Backprojection:
     @cached_property
     def gate(self) -> Gate:
         near, far = self.scan.range_span(self.axes)
-        # The kernel checks no bounds, so the nearest voxel must not round to before the gate.
-        return Gate(self.scan.wavenumbers, near * (1 - 1e-12), far)
+        # The kernel checks no bounds, so no distance may round to outside the gate.
+        slack = 0.1 / float(self.scan.wavenumbers.max())
+        return Gate(self.scan.wavenumbers, near - slack, far + slack)
 
     @property
     def profile_size(self) -> int:
@@ -95,11 +98,13 @@ class Backprojection:
             _project(
                 profiles, scan.positions_m[rows], receivers[rows], scan.receivers_m is not None,
                 gate.near, size * gate.spacing, gate.wavenumbers[middle],
-                *self.axes, corners, tile, aligned_zeros((3, TILE), np.float64),
-                aligned_zeros((5, TILE), np.float32), aligned_zeros((TILE,), np.int32), image,
+                *self.axes, corners, tile,
+                aligned_zeros((WORK_SIZE,), np.float32), aligned_zeros((TILE,), np.int32), image,
             )  # fmt: skip
 
-        tile = _compact_tile(self.axes)
+        # Single precision holds within a tile that is few turns wide, and narrow for its range.
+        turn = 1 / scan.wavenumbers.max()
+        tile = _compact_tile(self.axes, widest=np.clip(gate.near, 4 * turn, 1000 * turn))
         starts = np.meshgrid(*map(np.arange, (0, 0, 0), image.shape, tile), indexing="ij")
         corners = np.stack(starts, axis=-1).reshape(-1, 3)
         shares = np.array_split(corners, min(len(corners), 8 * THREADS))
@@ -112,63 +117,87 @@ class Backprojection:
         return energy
 
 
-def _compact_tile(axes: Axes) -> tuple[int, ...]:
+def _compact_tile(axes: Axes, widest: float) -> tuple[int, ...]:
     """The shape of a block of voxels near to a cube, which reads little of each profile."""
+
+    def doubled_width(i: int) -> float:
+        starts = np.arange(0, len(axes[i]), 2 * shape[i])
+        widths = np.maximum.reduceat(axes[i], starts) - np.minimum.reduceat(axes[i], starts)
+        return float(widths.max()) if shape[i] < len(axes[i]) else math.inf
+
     shape = [1, 1, 1]
     while math.prod(shape) < TILE:
-        growing = [i for i in range(3) if shape[i] < len(axes[i])]
-        if not growing:
+        width, axis = min((doubled_width(i), i) for i in range(3))
+        if width > widest:
             break
-        shape[min(growing, key=lambda i: shape[i] * np.ptp(axes[i]) / len(axes[i]))] *= 2
+        shape[axis] *= 2
     return tuple(shape)
 
 
 @inlined
-def _distance(voxels: Any, v: int, x: float, y: float, z: float) -> Any:
-    dx, dy, dz = load(voxels, v) - x, load(voxels, TILE + v) - y, load(voxels, 2 * TILE + v) - z
-    return sqrt(dx * dx + dy * dy + dz * dz)
+def _view(antennas: Any, n: int, x: float, y: float, z: float) -> Any:
+    """The distance from an antenna to a tile's origin, and twice the vector that joins them."""
+    dx, dy, dz = x - antennas[n, 0], y - antennas[n, 1], z - antennas[n, 2]
+    return math.sqrt(dx * dx + dy * dy + dz * dz), 2 * dx, 2 * dy, 2 * dz
+
+
+@inlined
+def _detour(work: Any, v: int, view: Any) -> Any:
+    """How much further voxels are than their tile's origin, with no difference of large numbers."""
+    r, dx, dy, dz = view
+    gain = (
+        load(work, SQUARE + v)
+        + dx * load(work, X + v)
+        + dy * load(work, Y + v)
+        + dz * load(work, Z + v)
+    )
+    return gain / (r + sqrt(maximum(r * r + gain, 1e-30)))
 
 
 @kernel
 def _project(
     profiles: Any, senders: Any, receivers: Any, bistatic: bool,
     near: float, samples_per_m: float, carrier: float,
-    x: Any, y: Any, z: Any, corners: Any, tile: Any, voxels: Any, work: Any, indices: Any,
-    image: Any,
+    x: Any, y: Any, z: Any, corners: Any, tile: Any, work: Any, indices: Any, image: Any,
 ) -> None:  # fmt: skip
-    fractions, cosines, sines, reals, imags = 0, TILE, 2 * TILE, 3 * TILE, 4 * TILE
     for c in range(len(corners)):
         i0, j0, k0 = corners[c, 0], corners[c, 1], corners[c, 2]
         ny, nz = min(tile[1], len(y) - j0), min(tile[2], len(z) - k0)
         count = min(tile[0], len(x) - i0) * ny * nz
-        for v in range(TILE):
+        for v in range(count + -count % LANES):
             u = v % count  # Spare lanes repeat real voxels, so that they too read within bounds.
-            voxels[0, v] = x[i0 + u // (ny * nz)]
-            voxels[1, v] = y[j0 + u // nz % ny]
-            voxels[2, v] = z[k0 + u % nz]
-            work[3, v] = work[4, v] = 0
+            dx = x[i0 + u // (ny * nz)] - x[i0]
+            dy, dz = y[j0 + u // nz % ny] - y[j0], z[k0 + u % nz] - z[k0]
+            work[X + v], work[Y + v], work[Z + v] = dx, dy, dz
+            work[SQUARE + v] = dx * dx + dy * dy + dz * dz
+            work[REAL + v] = work[IMAG + v] = 0
         for n in range(len(senders)):
-            sx, sy, sz = senders[n, 0], senders[n, 1], senders[n, 2]
+            out = _view(senders, n, x[i0], y[j0], z[k0])
+            back = _view(receivers, n, x[i0], y[j0], z[k0]) if bistatic else out
+            r = (out[0] + back[0]) / 2 - near
+            first, turns = int(r * samples_per_m), r * carrier - math.floor(r * carrier)
+            start = r * samples_per_m - first
+            first += n * profiles.shape[1]
+            # Three short loops keep the processor busier than one long chain of dependent steps.
             for v in range(0, count, LANES):
-                r = _distance(voxels, v, sx, sy, sz)
+                detour = _detour(work, v, out)
                 if bistatic:
-                    back = _distance(voxels, v, receivers[n, 0], receivers[n, 1], receivers[n, 2])
-                    r = 0.5 * (r + back)
-                r -= near
-                sample = r * samples_per_m
-                below = floor(sample)
-                cos, sin = phasor(r * carrier)
-                store(indices, v, below + n * profiles.shape[1])
-                store(work, fractions + v, single(sample - below))
-                store(work, cosines + v, cos)
-                store(work, sines + v, sin)
+                    detour = 0.5 * (detour + _detour(work, v, back))
+                store(work, FRACTION + v, detour)
             for v in range(0, count, LANES):
-                real, imag, next_real, next_imag = load_neighbours(profiles, indices, v)
-                t = load(work, fractions + v)
-                echo = real + t * (next_real - real), imag + t * (next_imag - imag)
-                real, imag = times(echo, (load(work, cosines + v), load(work, sines + v)))
-                store(work, reals + v, load(work, reals + v) + real)
-                store(work, imags + v, load(work, imags + v) + imag)
+                detour = load(work, FRACTION + v)
+                sample = start + detour * samples_per_m
+                cos, sin = phasor(turns + detour * carrier)
+                store(indices, v, floor(sample))
+                store(work, FRACTION + v, sample - floor(sample))
+                store(work, COS + v, cos)
+                store(work, SIN + v, sin)
+            for v in range(0, count, LANES):
+                real, imag, next_real, next_imag = load_neighbours(profiles, first, indices, v)
+                t, cos, sin = load(work, FRACTION + v), load(work, COS + v), load(work, SIN + v)
+                real, imag = real + t * (next_real - real), imag + t * (next_imag - imag)
+                store(work, REAL + v, load(work, REAL + v) + real * cos - imag * sin)
+                store(work, IMAG + v, load(work, IMAG + v) + real * sin + imag * cos)
         for v in range(count):
             voxel = i0 + v // (ny * nz), j0 + v // nz % ny, k0 + v % nz
-            image[voxel] += complex(work[3, v], work[4, v])
+            image[voxel] += complex(work[REAL + v], work[IMAG + v])

@@ -16,6 +16,7 @@ from scipy.special import i0
 
 from echobench.process.sar.lanes import (
     LANES,
+    inlined,
     kernel,
     load,
     load_complex,
@@ -45,7 +46,7 @@ def whole_lanes(count: int) -> int:
 
 
 def turned(turns: Floats) -> NDArray[np.complex128]:
-    return np.exp(2j * np.pi * turns)
+    return np.asarray(np.exp(2j * np.pi * turns))
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,8 @@ class Gate:
         block = block.view()
         block.flags.writeable = False
         gated = np.empty((len(block), self.size), np.complex64)
-        scratch = aligned_zeros((2, whole_lanes(block.shape[1])), np.float32)
-        _spread(block, *tables, scratch[0], scratch[1], gated)
+        scratch = aligned_zeros((4, whole_lanes(block.shape[1])), np.float32)
+        _spread(block, *tables, scratch, gated)
         return require_finite(gated, rows.start)
 
     @cached_property
@@ -113,25 +114,38 @@ class Gate:
         )
 
 
+@inlined
+def _centre(block: Any, row: int, inward: Any, parts: Any, real: int) -> None:
+    """Writes a row, shifted to the centre of the span, to `parts[real]` and `parts[real + 1]`."""
+    count, width = block.shape[1], parts.shape[1]
+    whole = count - count % LANES
+    for f in range(0, whole, LANES):
+        centred = times(load_complex(block, row * count + f), load_complex(inward, f))
+        store(parts, real * width + f, centred[0])
+        store(parts, (real + 1) * width + f, centred[1])
+    for f in range(whole, count):
+        value = block[row, f] * inward[f]
+        parts[real, f], parts[real + 1, f] = value.real, value.imag
+
+
 @kernel
 def _spread(
     block: Any, inward: Any, outward: Any, firsts: Any, bounds: Any, weights: Any,
-    real: Any, imag: Any, gated: Any,
+    parts: Any, gated: Any,
 ) -> None:  # fmt: skip
-    count = block.shape[1]
-    whole = count - count % LANES
-    for row in range(block.shape[0]):
-        for f in range(0, whole, LANES):
-            centred = times(load_complex(block, row * count + f), load_complex(inward, f))
-            store(real, f, centred[0])
-            store(imag, f, centred[1])
-        for f in range(whole, count):
-            value = block[row, f] * inward[f]
-            real[f], imag[f] = value.real, value.imag
+    width = parts.shape[1]
+    # Two rows at once share each load of the weights.
+    for row in range(0, len(block), 2):
+        other = min(row + 1, len(block) - 1)
+        for pair in range(2):
+            _centre(block, other if pair else row, inward, parts, 2 * pair)
         for m in range(len(firsts)):
-            sum_real, sum_imag, shift = zeros(), zeros(), firsts[m] - bounds[m]
+            a = b = c = d = zeros()
             for tap in range(bounds[m], bounds[m + 1], LANES):
-                weight = load(weights, tap)
-                sum_real += weight * load(real, tap + shift)
-                sum_imag += weight * load(imag, tap + shift)
-            gated[row, m] = complex(total(sum_real), total(sum_imag)) * outward[m]
+                weight, f = load(weights, tap), tap - bounds[m] + firsts[m]
+                a += weight * load(parts, f)
+                b += weight * load(parts, f + width)
+                c += weight * load(parts, f + 2 * width)
+                d += weight * load(parts, f + 3 * width)
+            gated[row, m] = complex(total(a), total(b)) * outward[m]
+            gated[other, m] = complex(total(c), total(d)) * outward[m]

@@ -5,15 +5,23 @@ does. These are plain LLVM vectors, so they compile to whatever the processor ha
 elements of a C-contiguous array, and are not checked.
 """
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    register_jitable,
+    register_model,
+    type_callable,
+)
+from numpy.polynomial import Chebyshev, Polynomial
 
 LANES = 16
 _INDEX = ir.IntType(32)
@@ -22,7 +30,7 @@ _INDEX = ir.IntType(32)
 class Lanes(types.Type):
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+        super().__init__(f"Lanes({dtype})")  # type: ignore[no-untyped-call]
 
 
 class _LanesModel(models.PrimitiveModel):
@@ -107,22 +115,26 @@ def zeros(typing: Any) -> Any:
 
 @_operation
 def single(typing: Any, lanes: Any) -> Any:
-    """Double-precision lanes rounded to single precision."""
-    return _SINGLE(lanes), lambda context, builder, signature, values: builder.fptrunc(
-        values[0], context.get_value_type(_SINGLE)
-    )
+    """Lanes rounded to single precision."""
 
-
-@_operation
-def clip(typing: Any, lanes: Any, low: Any, high: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        value = values[0]
-        for within, limit, kind in (">", values[1], low), ("<", values[2], high):
-            bound = _spread(context, builder, limit, kind, lanes)
-            value = builder.select(builder.fcmp_ordered(within, value, bound), value, bound)
-        return value
+        return builder.fptrunc(values[0], context.get_value_type(_SINGLE))
 
-    return lanes(lanes, low, high), generate
+    return _SINGLE(lanes), generate
+
+
+def _extreme(comparison: str) -> Any:
+    def typer(typing: Any, lanes: Any, other: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            left, right = values[0], _spread(context, builder, values[1], other, lanes)
+            return builder.select(builder.fcmp_ordered(comparison, left, right), left, right)
+
+        return lanes(lanes, other), generate
+
+    return _operation(typer)
+
+
+minimum, maximum = _extreme("<"), _extreme(">")
 
 
 @_operation
@@ -173,19 +185,22 @@ def load_complex(typing: Any, array: Any, offset: Any) -> Any:
 
 
 @_operation
-def load_neighbours(typing: Any, table: Any, indices: Any, offset: Any) -> Any:
-    """The parts of complex64 `table[i]` and `table[i + 1]`, for sixteen i from `indices`.
+def load_neighbours(typing: Any, table: Any, start: Any, indices: Any, offset: Any) -> Any:
+    """The parts of complex64 `table[start + i]` and of the next value, for sixteen `indices` i.
 
     One short load a lane and a transpose take a fraction of the time of four gathers.
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first = _address(context, builder, indices, values[1], values[2], _INDEX)
+        first = _address(context, builder, indices, values[2], values[3], _INDEX)
+        origin = _address(context, builder, table, values[0], values[1], ir.IntType(64))
         quad = ir.VectorType(ir.FloatType(), 4)
 
         def pair(lane: int) -> Any:
             index = builder.load(builder.gep(first, [_INDEX(lane)]))
-            return builder.load(_address(context, builder, table, values[0], index, quad), align=4)
+            return builder.load(
+                builder.bitcast(builder.gep(origin, [index]), quad.as_pointer()), align=4
+            )
 
         def joined(lane: int) -> Any:
             low = _pick(builder, pair(lane), pair(lane + 4), range(8))
@@ -203,30 +218,45 @@ def load_neighbours(typing: Any, table: Any, indices: Any, offset: Any) -> Any:
         ]
         return context.make_tuple(builder, signature.return_type, parts)
 
-    return types.UniTuple(_SINGLE, 4)(table, indices, types.intp), generate
+    return types.UniTuple(_SINGLE, 4)(table, types.intp, indices, types.intp), generate
 
 
-_S = tuple((-1) ** n * math.pi ** (2 * n + 1) / math.factorial(2 * n + 1) for n in range(6))
-_C = tuple((-1) ** n * math.pi ** (2 * n) / math.factorial(2 * n) for n in range(7))
+def _half_turn_series(function: Callable[[Any], Any], terms: int) -> tuple[float, ...]:
+    """The near-minimax polynomial in t^2 for `function` of t up to a half, highest power first."""
+    fit = Chebyshev.interpolate(lambda u: function(np.sqrt(u)), terms - 1, domain=[0, 0.25])
+    return tuple(map(float, fit.convert(kind=Polynomial).coef[::-1]))
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """A helper of kernels, compiled into them."""
-    return njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+    return register_jitable(forceinline=True)(function)
 
 
 def kernel(function: Callable[..., None]) -> Any:
-    return njit(nogil=True, cache=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    return njit(nogil=True, cache=True, error_model="numpy")(function)
 
 
 @inlined
-def phasor(turns: Any) -> Any:
-    """Cosine and sine of 2 pi x double-precision `turns`, from series for half the angle."""
-    t = single(turns - nearest(turns))
-    u = t * t
-    sin = t * (_S[0] + u * (_S[1] + u * (_S[2] + u * (_S[3] + u * (_S[4] + u * _S[5])))))
-    cos = 1.0 + u * (_C[1] + u * (_C[2] + u * (_C[3] + u * (_C[4] + u * (_C[5] + u * _C[6])))))
-    return cos * cos - sin * sin, (sin + sin) * cos
+def polynomial(coefficients: tuple[float, ...], u: Any) -> Any:
+    value = coefficients[0] * u + coefficients[1]
+    for coefficient in coefficients[2:]:
+        value = value * u + coefficient
+    return value
+
+
+def _phasor(terms: int) -> Any:
+    sines = _half_turn_series(lambda t: np.sin(2 * np.pi * t) / t, terms)
+    cosines = _half_turn_series(lambda t: np.cos(2 * np.pi * t), terms)
+
+    def phasor(turns: Any) -> Any:
+        t = single(turns - nearest(turns))
+        return polynomial(cosines, t * t), t * polynomial(sines, t * t)
+
+    return inlined(phasor)
+
+
+# The cosine and sine of 2 pi x turns: to about 5e-5, and to the limit of single precision.
+phasor, fine_phasor = _phasor(5), _phasor(7)
 
 
 @inlined

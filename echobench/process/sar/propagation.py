@@ -11,12 +11,15 @@ import numpy as np
 
 from echobench.process.sar.lanes import (
     LANES,
-    clip,
+    fine_phasor,
     inlined,
     kernel,
     load,
     load_complex,
+    maximum,
+    minimum,
     phasor,
+    polynomial,
     single,
     sqrt,
     store,
@@ -30,6 +33,9 @@ CHAINS = 4
 STATE = 5 * LANES
 # Rounding grows along the recurrence, and the near-field term is taken once a run.
 MAX_RUN, MAX_RUN_RATIO = 96, 1.1
+# The integral of (1 - t^2)^8, which is close to an error function, but ends.
+_TERMS = [(-1) ** n * math.comb(8, n) / (2 * n + 1) for n in range(8, -1, -1)]
+_FADE = tuple(term / (2 * sum(_TERMS)) for term in _TERMS)
 
 
 def even_runs(depths: Floats, tolerance: float) -> Integers:
@@ -53,13 +59,8 @@ def even_runs(depths: Floats, tolerance: float) -> Integers:
 @inlined
 def _fade(slope: Any, low: float, high: float, sharpness: float) -> Any:
     """One between the slopes `low` and `high`, and zero outside, with smooth edges."""
-    inside = clip((slope - low) * sharpness, -1.0, 1.0)
-    t = clip((high - slope) * sharpness, -1.0, inside)
-    u = t * t
-    # The integral of (1 - t^2)^4, scaled to rise from 0 to 1.
-    return 0.5 + t * (
-        315 / 256 + u * (-420 / 256 + u * (378 / 256 + u * (-180 / 256 + u * (35 / 256))))
-    )
+    t = maximum(minimum(minimum(slope - low, high - slope) * sharpness, 1.0), -1.0)
+    return 0.5 + t * polynomial(_FADE, t * t)
 
 
 @inlined
@@ -74,8 +75,17 @@ def _start(states: Any, at: int) -> Any:
 
 @inlined
 def _advance(state: Any) -> Any:
+    """The same wave two planes on."""
     now, then, factor = state
-    return then, (factor * then[0] - now[0], factor * then[1] - now[1]), factor
+    now = factor * then[0] - now[0], factor * then[1] - now[1]
+    return now, (factor * now[0] - then[0], factor * now[1] - then[1]), factor
+
+
+@inlined
+def _add(sums: Any, plane: int, a: Any, b: Any, c: Any, d: Any) -> None:
+    real, imag = 2 * LANES * plane, 2 * LANES * plane + LANES
+    store(sums, real, load(sums, real) + ((a[0] + b[0]) + (c[0] + d[0])))
+    store(sums, imag, load(sums, imag) + ((a[1] + b[1]) + (c[1] + d[1])))
 
 
 @kernel
@@ -109,14 +119,14 @@ def propagate(
                             continue
                         k = load(wavenumbers, m)
                         # Evanescent waves get slopes so steep that the fade removes them.
-                        kx = sqrt(clip(k * k - lateral, least_kx**2 / 4, math.inf))
+                        kx = sqrt(maximum(k * k - lateral, least_kx**2 / 4))
                         inverse = 1.0 / single(kx)
                         weight = single(k) * inverse * inverse
                         weight *= _fade(ky * inverse, y_low, y_high, y_sharpness)
                         weight *= _fade(kz * inverse, z_low, z_high, z_sharpness)
                         wave = times(load_complex(spectra, source + m), phasor(kx * depth + turns))
                         now = times(wave, (weight, weight * inverse * near_field))
-                        turn = phasor(kx * step)
+                        turn = fine_phasor(kx * step)
                         then = times(now, turn)
                         store(states, end, now[0])
                         store(states, end + LANES, now[1])
@@ -126,23 +136,16 @@ def propagate(
                         end += STATE
             for at in range(end, end + -end % (CHAINS * STATE), LANES):
                 store(states, at, zeros())
+            for at in range(0, 2 * LANES * (stop - first + 1), LANES):
+                store(sums, at, zeros())
             # Four independent recurrences at once hide the latency of each.
             for at in range(0, end, CHAINS * STATE):
                 a, b = _start(states, at), _start(states, at + STATE)
                 c, d = _start(states, at + 2 * STATE), _start(states, at + 3 * STATE)
-                for real in range(0, 2 * LANES * (stop - first), 2 * LANES):
-                    imag = real + LANES
-                    store(
-                        sums, real, load(sums, real) + ((a[0][0] + b[0][0]) + (c[0][0] + d[0][0]))
-                    )
-                    store(
-                        sums, imag, load(sums, imag) + ((a[0][1] + b[0][1]) + (c[0][1] + d[0][1]))
-                    )
+                for plane in range(0, stop - first, 2):
+                    _add(sums, plane, a[0], b[0], c[0], d[0])
+                    _add(sums, plane + 1, a[1], b[1], c[1], d[1])
                     a, b, c, d = _advance(a), _advance(b), _advance(c), _advance(d)
             for plane in range(stop - first):
-                real, imag = 2 * LANES * plane, 2 * LANES * plane + LANES
-                line[index, first + plane] = complex(
-                    total(load(sums, real)), total(load(sums, imag))
-                )
-                store(sums, real, zeros())
-                store(sums, imag, zeros())
+                real, imag = load(sums, 2 * LANES * plane), load(sums, 2 * LANES * plane + LANES)
+                line[index, first + plane] = complex(total(real), total(imag))

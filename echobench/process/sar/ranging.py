@@ -110,6 +110,6 @@ def _scene(ranges: Floats, echoes: Floats, cell: float) -> tuple[float, float]:
 
 def _widest_gap(positions: Floats, box: Floats) -> float:
     """How far to the side of the nearest position a target in the box can be."""
-    y, z = (np.linspace(*extent, 17)[:, None] for extent in box)
+    y, z = (np.linspace(low, high, 17)[:, None] for low, high in box)
     squares = (y - positions[:, 0])[:, None] ** 2 + (z - positions[:, 1]) ** 2
     return math.sqrt(squares.min(axis=-1).max())

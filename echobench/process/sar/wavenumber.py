@@ -36,8 +36,8 @@ from echobench.process.sar.scan import (
 from echobench.process.sar.spectrum import LateralAxis
 
 # In Fresnel lengths: from the last slope needed to the middle of the fade, and half the fade.
-MARGIN, FADE = 5.5, 3.6
-CAREFUL_WIDENING = 1.8
+MARGIN, FADE = 6.0, 4.0
+CAREFUL_WIDENING = 1.5
 MAX_SLOPE = 3.0
 MAX_BYTES = 6e9
 
@@ -68,8 +68,8 @@ class Wavenumber:
             raise NotAccurateError("needs one antenna that moves on a regular grid at constant x")
         depths = np.abs(axes[0] - scan.antenna_box[0, 0])
         ends = np.array([depths.min(), depths.max()])
-        if ends[0] * scan.wavenumbers.min() < 10:
-            raise NotAccurateError("is not accurate within five wavelengths of the aperture")
+        if ends[0] * scan.wavenumbers.min() < 30:
+            raise NotAccurateError("is not accurate within 15 wavelengths of the aperture")
         offsets = np.array([(axis.min(), axis.max()) for axis in axes[1:]])
         offsets -= scan.antenna_box[::-1, 1:].T
         slopes = offsets[:, :, None] / ends
@@ -145,7 +145,7 @@ class Wavenumber:
 
         def sum_waves(bins: slice) -> None:
             states = aligned_zeros((replicas * self.width // LANES + CHAINS, STATE), np.float32)
-            sums = aligned_zeros((len(depths), 2, LANES), np.float32)
+            sums = aligned_zeros((len(depths) + 1, 2, LANES), np.float32)
             for index in range(bins.start, bins.stop):
                 waves = slice(bounds[index], bounds[index + 1])
                 if waves.start == waves.stop:
@@ -190,7 +190,7 @@ class Wavenumber:
             return energy_of(block)
 
         def transform(column: int) -> None:
-            aperture[:, column] = fft.fft(aperture[: y.size, column], self.y.size, axis=0)
+            aperture[:, column] = fft.fft(aperture[:, column], axis=0, overwrite_x=True)
 
         energy = sum(in_threads(place, row_blocks(sweeps)))
         in_threads(transform, range(z.size))
