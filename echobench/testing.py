@@ -18,7 +18,8 @@ def simulated_bench() -> Iterator[Callable[..., "Station"]]:
     It also takes a bench file, which is simulated even if it names real addresses, and `record=`.
     Other keywords go into the `[simulation]` table, such as `faults=[...]`.
     """
-    from echobench.workflows.benches import connect, load_bench, overlay, parse_bench
+    from echobench.model import overlay
+    from echobench.workflows.benches import connect, load_bench, parse_bench
 
     with ExitStack() as stack:
 

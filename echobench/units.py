@@ -77,5 +77,7 @@ ANGULAR_ACCELERATION = _per(ANGLE, "an angular acceleration", "/s^2")
 def describe_figure(key: str, value: float) -> tuple[str, str]:
     """The name and the value, for people, of a figure whose key ends in its unit."""
     name, _, unit = key.rpartition("_")
+    if not name:
+        return key, f"{value:,g}"
     kind = {"m": LENGTH, "s": DURATION, "hz": FREQUENCY}.get(unit)
     return name.replace("_", " "), kind.format(value, 4) if kind else f"{value:.3g} {unit}"

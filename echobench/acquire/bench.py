@@ -1,7 +1,7 @@
 """A bench: which instruments at which addresses, and what they may be asked to do."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -24,6 +24,7 @@ from echobench.model import (
     Length,
     Model,
     Speed,
+    leaves,
 )
 
 AXES = ("x", "y", "z", "rotation")
@@ -208,13 +209,6 @@ class Bench(Model):
 
 
 def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
-    def leaves(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-        for key, value in table.items():
-            if isinstance(value, Mapping):
-                yield from leaves(value, f"{prefix}{key}.")
-            else:
-                yield prefix + key, value
-
     old, new = dict(leaves(before)), dict(leaves(now))
     return [
         f"{key} was {old.get(key, 'not given')} and is now {new.get(key, 'not given')}"

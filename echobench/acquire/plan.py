@@ -52,6 +52,10 @@ class Plan(Model, ABC):
     """Whether the rig's step can tell drift from a changed scene."""
 
     rig: str
+    label: str | None = Field(None, max_length=200)
+    """What is in front of the sensor, for training."""
+    specimen: str | None = Field(None, max_length=200)
+    """Which one of its kind it is. Runs of one specimen stay together when data is split."""
     hold: Hold = Hold()
     drift_interval: Duration = Field(900.0, ge=0)
     """How often a reference point is measured again to track drift; "0 s" for never."""

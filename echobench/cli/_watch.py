@@ -19,10 +19,10 @@ from echobench.workflows.notify import notify
 REDRAW_SECONDS, PLAIN_LINE_SECONDS = 0.2, 10.0
 
 
-class _Terminal:
+class Terminal:
     def __init__(self, run: Path, command: str | None) -> None:
         self.control = Control(
-            self._advance, self._report, self._ask if sys.stdin.isatty() else None
+            self._advance, self._report, self._may_home if sys.stdin.isatty() else None
         )
         self._run, self._command = run, command
         self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
@@ -59,6 +59,8 @@ class _Terminal:
 
     def _report(self, event: Event) -> None:
         self.ended |= event["kind"] == "end"
+        if event["kind"] == "start":
+            self._first = None
         if self._command:
             notify(self._command, self._run, event)
         # With nobody to ask, a call for help comes back as the command's own error.
@@ -66,9 +68,15 @@ class _Terminal:
         if event["kind"] in ("glitch", "warning", "help") and not asks:
             self._console.print(f"{event['kind']}: {event['message']}")
 
-    def _ask(self, cause: str) -> bool:
+    def _may_home(self, cause: str) -> bool:
+        return self.ask(f"{cause}\nClear the way. Home the axes and go on?")
+
+    def instruct(self, task: str) -> bool:
+        return self.ask(f"{task}\nDone?")
+
+    def ask(self, question: str) -> bool:
         self.bar.stop()
-        self._console.print(f"{cause}\nClear the way. Home the axes and go on? [y/N] ", end="")
+        self._console.print(f"{question} [y/N] ", end="")
         answer: list[str] = []
         # Read on a thread, so that a signal still ends the scan while the question is open.
         reader = threading.Thread(target=lambda: answer.append(sys.stdin.readline()), daemon=True)
@@ -81,10 +89,17 @@ class _Terminal:
 
 @contextmanager
 def watched(run: Path, command: str | None = None) -> Iterator[Control]:
-    terminal = _Terminal(run, command)
+    with in_terminal(run, command) as terminal:
+        yield terminal.control
+
+
+@contextmanager
+def in_terminal(run: Path, command: str | None = None) -> Iterator[Terminal]:
+    """Errors gain a line on how to go on, once there is something to resume."""
+    terminal = Terminal(run, command)
     try:
         with terminal.bar:
-            yield terminal.control
+            yield terminal
     except (EchobenchError, Interrupted) as error:
         if not terminal.ended:
             if command:
@@ -92,7 +107,4 @@ def watched(run: Path, command: str | None = None) -> Iterator[Control]:
             if isinstance(error, EchobenchError):
                 raise
             raise EchobenchError(str(error)) from None
-        done, total, _ = terminal.control.progress
-        raise EchobenchError(
-            f"{error}. {done} of {total} points are kept; to go on: echobench resume {run}"
-        ) from None
+        raise EchobenchError(f"{error}. Finished points are kept: echobench resume {run}") from None

@@ -18,7 +18,9 @@ app = typer.Typer(
 F = TypeVar("F", bound=Callable[..., None])
 
 BENCH_HELP = "A bench file, sim:NAME or replay:FILE."
-RunFile = Annotated[Path, typer.Argument(metavar="RUN.h5", help="A run file.")]
+RunFile = Annotated[
+    Path, typer.Argument(metavar="RUN.h5", help="A run file, or a campaign's folder.")
+]
 BenchArgument = Annotated[str, typer.Argument(metavar="BENCH", help=BENCH_HELP)]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Speed = Annotated[

@@ -29,8 +29,7 @@ def info(
     as_json: Json = False,
 ) -> None:
     """Say what a run holds, also while it is being written."""
-    run = echobench.Run(path)
-    summary = echobench.info(run, verify)
+    summary = (echobench.campaign_info if path.is_dir() else echobench.info)(path, verify)
     lines = [
         f"{key.replace('_', ' ')}: {value}"
         for name, entry in summary.items()
@@ -38,7 +37,8 @@ def info(
         if value is not None
     ]
     if log:
-        summary["events"] = events = run.events()
+        runs = echobench.campaign_runs(path) if path.is_dir() else [echobench.Run(path)]
+        summary["events"] = events = [event for run in runs for event in run.events()]
         lines += [f"{event['utc']} {event['kind']}: {event['message']}" for event in events]
     show(as_json, summary, *lines)
     raise typer.Exit(1 if summary.get("points_damaged") else 0)
@@ -46,7 +46,7 @@ def info(
 
 @command('image run.h5 --out image.h5 --range "0.98 m" "1.03 m"')
 def image(
-    path: RunFile,
+    path: Annotated[Path, typer.Argument(metavar="RUN.h5", help="A SAR run.")],
     out: Annotated[Path, typer.Option(metavar="IMAGE.h5", help="A PNG goes beside it.")],
     range: Annotated[Extent, _value("NEAR FAR", "The range gate. [default: the echoes]")] = None,
     y: Annotated[Extent, _extent("The extent along y")] = None,

@@ -9,7 +9,7 @@ import typer
 import echobench
 from echobench.cli.app import BENCH_HELP, Json, RunFile, Speed, clock_time, command, show
 
-PlanFile = Annotated[Path, typer.Argument(metavar="PLAN", help="A plan file.")]
+PlanFile = Annotated[Path, typer.Argument(metavar="PLAN", help="A plan or campaign file.")]
 OptionalBench = Annotated[str | None, typer.Option(metavar="B", help=BENCH_HELP)]
 Home = Annotated[bool, typer.Option("--home", help="Home the axes first. Clear their way.")]
 Record = Annotated[Path | None, typer.Option(metavar="FILE", help="Save a transcript to replay.")]
@@ -45,8 +45,9 @@ def new(
 def check(plan: PlanFile, bench: OptionalBench = None, as_json: Json = False) -> None:
     """Dry run: limits, sampling, time and disk. Touches no instrument."""
     from echobench.units import describe_figure
+    from echobench.workflows.campaigns import is_campaign
 
-    result = echobench.check(plan, bench)
+    result = (echobench.check_campaign if is_campaign(plan) else echobench.check)(plan, bench)
     table = asdict(result)
     moves = "" if result.limits_checked else " and the moves (give --bench)"
     show(
@@ -65,18 +66,25 @@ def check(plan: PlanFile, bench: OptionalBench = None, as_json: Json = False) ->
 def run(
     plan: PlanFile,
     bench: Annotated[str, typer.Option(metavar="B", help=BENCH_HELP)],
-    out: Annotated[Path, typer.Option(metavar="RUN.h5", help="The new run file.")],
+    out: Annotated[
+        Path, typer.Option(metavar="RUN.h5", help="The new run file, or a campaign's folder.")
+    ],
     home: Home = False,
     speed: Speed = None,
     record: Record = None,
     notify: Notify = None,
     as_json: Json = False,
 ) -> None:
-    """Measure a plan. Ctrl-C stops safely, and `resume` goes on."""
-    from echobench.cli._watch import watched
+    """Measure a plan or a campaign. Ctrl-C stops safely, and `resume` goes on."""
+    from echobench.cli._watch import in_terminal
+    from echobench.workflows.campaigns import is_campaign
 
-    with watched(out, notify) as control:
-        echobench.run(plan, bench, out, home=home, speed=speed, record=record, control=control)
+    with in_terminal(out, notify) as terminal:
+        options = {"home": home, "speed": speed, "record": record, "control": terminal.control}
+        if is_campaign(plan):
+            echobench.run_campaign(plan, bench, out, prompt=terminal.instruct, **options)
+        else:
+            echobench.run(plan, bench, out, **options)
     _show_outcome(out, as_json)
 
 
@@ -94,17 +102,20 @@ def resume(
     as_json: Json = False,
 ) -> None:
     """Measure what is missing or damaged, on the run's own bench unless given one."""
-    from echobench.cli._watch import watched
+    from echobench.cli._watch import in_terminal
 
-    with watched(path, notify) as control:
-        echobench.resume(
-            path, bench, home=home, accept_scene=accept_scene, speed=speed, record=record,
-            control=control,
-        )  # fmt: skip
+    with in_terminal(path, notify) as terminal:
+        options = {"home": home, "speed": speed, "record": record, "control": terminal.control}
+        if path.is_dir():
+            echobench.resume_campaign(
+                path, bench, accept_scene=accept_scene, prompt=terminal.instruct, **options
+            )
+        else:
+            echobench.resume(path, bench, accept_scene=accept_scene, **options)
     _show_outcome(path, as_json)
 
 
 def _show_outcome(path: Path, as_json: bool) -> None:
-    info = echobench.info(path)
+    info = (echobench.campaign_info if path.is_dir() else echobench.info)(path)
     kind = "simulated points" if info["simulated"] else "points"
     show(as_json, info, f"{path}: {info['points_done']:,} of {info['points_total']:,} {kind}")

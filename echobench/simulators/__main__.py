@@ -16,7 +16,6 @@ from echobench.simulators.catalog import SERVERS
 from echobench.simulators.lab import Lab
 from echobench.simulators.launch import remove_clock_file
 from echobench.simulators.settings import Simulation
-from echobench.simulators.wire import Server
 
 
 def _start(bench: dict[str, Any], stack: ExitStack) -> tuple[Lab, dict[str, Any]]:
@@ -34,7 +33,7 @@ def _start(bench: dict[str, Any], stack: ExitStack) -> tuple[Lab, dict[str, Any]
     for role, table in bench["instruments"].items():
         entry = SERVERS[table["driver"]]
         lab.devices[role] = device = pkgutil.resolve_name(entry.device)(role, lab, table)
-        ready["addresses"][role] = entry.address.format(port=Server(device).port)
+        ready["addresses"][role] = entry.address.format(port=device.listen())
     lab.started = lab.now()
     return lab, ready
 

@@ -76,7 +76,7 @@ def serve(
 ) -> Iterator[SimulatedBench]:
     """Serve each instrument that has a simulator: in instant time, or at `speed` x real time."""
     served = {
-        role: {"driver": table["driver"], "extender": table.get("extender")}
+        role: {"extender": None, **table}
         for role, table in instruments.items()
         if table["driver"] in SERVERS
     }

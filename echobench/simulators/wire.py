@@ -51,6 +51,10 @@ class Device(ABC):
     def reboot(self) -> None:
         """Lose power for a moment."""
 
+    def listen(self) -> int | str:
+        """Start serving on 127.0.0.1, and return what fills the catalog's `{port}`."""
+        return Server(self).port
+
     @property
     def radiating(self) -> bool:
         return False

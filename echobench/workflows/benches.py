@@ -1,6 +1,6 @@
 """Find a bench and connect to it, be it real, simulated or replayed."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from echobench.instruments.device import DeviceSettings
 from echobench.instruments.links import Link
 from echobench.instruments.logged import SensorSettings
 from echobench.instruments.transcript import Player, Recorder
-from echobench.model import parse_toml, read_toml
+from echobench.model import overlay, parse_toml, read_toml
 from echobench.rigs.rig import find_rig, rig_names
 from echobench.simulators.launch import SimulatedBench, serve
 from echobench.simulators.settings import Simulation
@@ -47,15 +47,6 @@ def parse_bench(table: dict[str, Any], source: str) -> Bench:
     if bench.simulation is not None:
         Simulation.parse(bench.simulation, f"{source}: simulation")
     return bench
-
-
-def overlay(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """`table` with `changes` made, at any depth."""
-    merged = dict(table)
-    for key, value in changes.items():
-        nested = isinstance(value, Mapping) and isinstance(table.get(key), Mapping)
-        merged[key] = overlay(table[key], value) if nested else value
-    return merged
 
 
 @contextmanager

@@ -116,6 +116,7 @@ def steered(
 ) -> Iterator[Station]:
     """A connected station that `control` and the process's signals can halt."""
     control = control or Control()
+    outer_halt = control.halt_motion
     try:
         with halt_on_signals(control), connect(bench, speed=speed, record=record) as station:
             station.motion.halted.clear()
@@ -124,7 +125,7 @@ def steered(
                 station.motion.halt()
             yield station
     finally:
-        control.halt_motion, control.state = None, "ended"
+        control.halt_motion, control.state = outer_halt, "ended"
 
 
 def _prepare(

@@ -60,6 +60,16 @@ def row_checksum(index: int, values: Iterable[NDArray[Any]]) -> int:
     return checksum(index + 1, values)
 
 
+def require_room(path: Path, size: int) -> None:
+    if not path.parent.is_dir():
+        raise InputError(f"there is no folder {path.parent}")
+    if (free := shutil.disk_usage(path.parent).free) < size + SPARE_DISK_BYTES:
+        raise InputError(
+            f"too little disk space for {path}: it needs {size / 1e9:.2f} GB, "
+            f"and {free / 1e9:.2f} GB is free"
+        )
+
+
 @dataclass(frozen=True)
 class Blueprint:
     tables: Mapping[str, Table]
@@ -85,13 +95,7 @@ class Blueprint:
     def check_room(self, path: Path) -> None:
         if os.path.lexists(path):
             raise InputError(f"{path} exists already: choose another name, or resume it")
-        if not path.parent.is_dir():
-            raise InputError(f"there is no folder {path.parent}")
-        if (free := shutil.disk_usage(path.parent).free) < self.size + SPARE_DISK_BYTES:
-            raise InputError(
-                f"too little disk space for {path}: it needs {self.size / 1e9:.2f} GB, "
-                f"and {free / 1e9:.2f} GB is free"
-            )
+        require_room(path, self.size)
 
     def create(self, path: Path, attributes: Mapping[str, str | int]) -> None:
         """The file gets its name only when it is whole and its disk space is reserved."""

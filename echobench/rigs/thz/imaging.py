@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from echobench.acquire.drift import Drift
 from echobench.acquire.runfile.reader import Indices, Rows, Run
 from echobench.errors import InputError
+from echobench.files import replacing
 from echobench.model import parse_toml
 from echobench.process.coherence import remove_offset
 from echobench.process.sar import ImageSettings, Volume, form_image
@@ -106,23 +107,18 @@ def _check_replaceable(path: Path) -> None:
 
 
 def _save(volume: Volume, path: Path, run: Run, points_used: int) -> None:
-    draft = path.with_name(path.name + ".draft")
-    try:
-        with h5py.File(draft, "w") as file:
-            dataset = file.create_dataset("image", data=volume.image)
-            for dimension, name in zip(dataset.dims, ("x_m", "y_m", "z_m"), strict=True):
-                axis = file.create_dataset(name, data=getattr(volume, name))
-                axis.attrs["units"] = "m"
-                axis.make_scale(name)
-                dimension.attach_scale(axis)
-            file.attrs.update(
-                image_format_version=IMAGE_FORMAT_VERSION,
-                run=run.path.name,
-                simulated=int(run.simulated),
-                points_used=points_used,
-                settings=volume.settings.to_toml(),
-                method=volume.method,
-            )
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as draft, h5py.File(draft, "w") as file:
+        dataset = file.create_dataset("image", data=volume.image)
+        for dimension, name in zip(dataset.dims, ("x_m", "y_m", "z_m"), strict=True):
+            axis = file.create_dataset(name, data=getattr(volume, name))
+            axis.attrs["units"] = "m"
+            axis.make_scale(name)
+            dimension.attach_scale(axis)
+        file.attrs.update(
+            image_format_version=IMAGE_FORMAT_VERSION,
+            run=run.path.name,
+            simulated=int(run.simulated),
+            points_used=points_used,
+            settings=volume.settings.to_toml(),
+            method=volume.method,
+        )

@@ -1,0 +1,161 @@
+"""Run a campaign into one folder, with an index; and resume it."""
+
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from echobench.acquire.bench import Bench
+from echobench.acquire.campaign import MAX_SCANS, Campaign, Scan
+from echobench.acquire.control import Control
+from echobench.acquire.locks import lock_run
+from echobench.acquire.plan import Plan
+from echobench.acquire.runfile.reader import Run
+from echobench.errors import EchobenchError, InputError
+from echobench.model import overlay, read_toml
+from echobench.workflows import plans
+from echobench.workflows.benches import BenchSource, load_bench, parse_bench
+from echobench.workflows.campaign_folder import MANIFEST, Index, campaign_runs, claim, read_manifest
+from echobench.workflows.plans import DryRun, parse_plan
+from echobench.workflows.runs import info
+from echobench.workflows.scans import resume, run, steered
+
+CampaignSource = Campaign | Iterable[Plan | Scan] | str | Path
+Prompt = Callable[[str], bool]
+"""Shows the operator what to do, and returns True once it is done."""
+
+
+def is_campaign(path: str | Path) -> bool:
+    """Whether this is a campaign's TOML file or its folder."""
+    return Path(path, MANIFEST).is_file() if Path(path).is_dir() else "scans" in read_toml(path)
+
+
+def load_campaign(source: CampaignSource) -> list[Scan]:
+    """The scans, in order, of a campaign, its file, its folder, or a list of plans."""
+    if isinstance(source, Campaign):
+        return _expand(source, Path(), "the campaign")
+    if not isinstance(source, str | Path):
+        return [each if isinstance(each, Scan) else Scan(each) for each in source]
+    if Path(source).is_dir():
+        return read_manifest(Path(source))[0]
+    return _expand(Campaign.parse(read_toml(source), str(source)), Path(source).parent, str(source))
+
+
+def check_campaign(source: CampaignSource, bench: BenchSource | None = None) -> DryRun:
+    """One dry run for the whole. Raises InputError, naming the scan, if one is not allowed."""
+    scans, described = load_campaign(source), None if bench is None else load_bench(bench)
+    if not scans:
+        raise InputError("the campaign has no scan")
+    results = []
+    for number, scan in enumerate(scans, 1):
+        try:
+            results.append(
+                plans.check(scan.plan, described and _bench_for(scan, described, number))
+            )
+        except InputError as error:
+            raise InputError(f"scan {number} of {len(scans)}: {error}") from None
+    return DryRun(
+        sum(result.points_total for result in results),
+        sum(result.duration_s for result in results),
+        sum(result.disk_bytes for result in results),
+        described is not None,
+        {"scans": len(scans), "prompts": sum(bool(scan.prompt) for scan in scans)},
+        list(dict.fromkeys(warning for result in results for warning in result.warnings)),
+    )
+
+
+def run_campaign(
+    source: CampaignSource,
+    bench: BenchSource,
+    out: str | Path,
+    *,
+    prompt: Prompt | None = None,
+    on_run: Callable[[Run], None] | None = None,
+    home: bool = False,
+    accept_scene: bool = False,
+    speed: float | None = None,
+    record: str | Path | None = None,
+    control: Control | None = None,
+) -> list[Run]:
+    """Measure each scan into the folder `out`, and return the runs.
+
+    If `out` holds this same campaign, only what is missing is measured, so a script that was
+    killed is simply run again. `on_run` gets each run once it is complete.
+    """
+    scans, described, folder = load_campaign(source), load_bench(bench), Path(out)
+    size = check_campaign(scans, described).disk_bytes
+    # A transcript is of one connection, and a simulated operator needs a new simulator.
+    shared = described.simulation is None or bool(record) or str(bench).startswith("replay:")
+    if shared and described.simulation is not None and any(scan.simulation for scan in scans):
+        raise InputError("a campaign that changes the simulated scene cannot be recorded")
+    claim(folder, scans, described, size)
+    control, runs = control or Control(), list[Run]()
+    connection = steered(bench, control, speed, record) if shared else nullcontext()
+    with lock_run(folder / MANIFEST), connection as station:
+        index, set_up = Index(folder, scans), ""
+        for number, scan in enumerate(scans, 1):
+            # After a break, the operator is asked again for the set-up that was last due.
+            path, set_up = folder / scan.file_name(number), scan.prompt or set_up
+            if not (path.exists() and info(path, verify=True)["complete"]):
+                if control.stop_reason:
+                    break
+                if set_up and described.simulation is None and not (station and station.replayed):
+                    _ask(prompt, set_up, control)
+                here = station or _bench_for(scan, described, number)
+                measure = partial(resume, path, here, accept_scene=accept_scene)
+                if not path.exists():
+                    measure = partial(run, scan.plan, here, path)
+                try:
+                    measure(home=home, speed=None if station else speed, control=control)
+                finally:
+                    index.update(number)
+                home, set_up = False, ""
+            runs.append(Run(path))
+            if on_run and len(runs[-1].done()) == len(runs[-1]):
+                on_run(runs[-1])
+    return runs
+
+
+def resume_campaign(
+    folder: str | Path, bench: BenchSource | None = None, **options: Any
+) -> list[Run]:
+    """Go on with the campaign in `folder`, on its own bench unless given one."""
+    scans, stored = read_manifest(Path(folder))
+    if bench is None and any(each.attributes["replayed"] for each in campaign_runs(folder)):
+        raise InputError(f"{folder} was replayed: name the bench to resume it on")
+    return run_campaign(scans, stored if bench is None else bench, folder, **options)
+
+
+def _expand(campaign: Campaign, folder: Path, source: str) -> list[Scan]:
+    scans: list[Scan] = []
+    for number, entry in enumerate(campaign.scans, 1):
+        place, plan = f"{source}: scans, entry {number}", entry.plan or campaign.plan
+        if plan is None:
+            raise InputError(f"{place}: plan is missing, here and at the top of the campaign")
+        table = read_toml(folder / plan) if isinstance(plan, str) else plan
+        first = len(scans)
+        for variant in entry.variants():
+            parsed = parse_plan(overlay(table, entry.changes(variant)), place)
+            for repeat in range(1, entry.repeats + 1):
+                prompt = entry.prompt if len(scans) == first else ""
+                scans.append(Scan(parsed, prompt, {**variant, "repeat": repeat}, entry.simulation))
+            if len(scans) > MAX_SCANS:
+                raise InputError(f"{source} has over {MAX_SCANS:,} scans")
+    return scans
+
+
+def _bench_for(scan: Scan, bench: Bench, number: int) -> Bench:
+    """On a simulated bench, each scan has its own scene and its own noise."""
+    if bench.simulation is None:
+        return bench
+    changes = {"seed": bench.simulation.get("seed", 0) + number, **scan.simulation}
+    return parse_bench(overlay(bench.to_table(), {"simulation": changes}), "the bench")
+
+
+def _ask(prompt: Prompt | None, text: str, control: Control) -> None:
+    if control.on_event:
+        control.on_event({"kind": "help", "message": text})
+    control.state = "asking"
+    if not (prompt and prompt(text)):
+        raise EchobenchError(f"the campaign waits for an operator to do this: {text}")
