@@ -26,5 +26,6 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
 
     keys = list(dict.fromkeys(key for row in rows for key in row))
     with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8-sig") as file:
-        lines = (keys, *([row.get(key, "") for key in keys] for row in rows))
-        csv.writer(file).writerows(map(cell, line) for line in lines)
+        writer = csv.writer(file)
+        writer.writerow(map(cell, keys))
+        writer.writerows([cell(row.get(key, "")) for key in keys] for row in rows)

@@ -63,11 +63,12 @@ DURATION = Kind(
 )
 FREQUENCY = Kind(
     "a frequency",
-    {"Hz": 1, "kHz": 1e3, "MHz": 1e6, "GHz": 1e9, "THz": 1e12},
+    {"Hz": 1, "kHz": 1e3, "MHz": 1e6, "GHz": 1e9, "THz": 1e12, "S/s": 1, "kS/s": 1e3, "MS/s": 1e6},
     ("Hz", "kHz", "MHz", "GHz"),
 )
 POWER = Kind("a power level", {"dBm": 1}, ("dBm",))
 LEVEL = Kind("a level", {"dB": 1}, ("dB",))
+VOLTAGE = Kind("a voltage", {"uV": 1e-6, "mV": 1e-3, "V": 1}, ("mV", "V"))
 SPEED = _per(LENGTH, "a speed", "/s")
 ACCELERATION = _per(LENGTH, "an acceleration", "/s^2")
 ANGULAR_SPEED = _per(ANGLE, "an angular speed", "/s")

@@ -4,7 +4,7 @@ import hashlib
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -40,4 +40,7 @@ def _hold(path: Path, taken: str) -> Iterator[None]:
     try:
         yield
     finally:
+        # Windows refuses while the file is open, and filelock then removes it on release.
+        with suppress(OSError):
+            path.unlink()
         lock.release()

@@ -8,6 +8,8 @@ SERIAL_SOCKET = "socket://127.0.0.1:{port}"
 LINK_FAULTS = ("late-reply", "missing-reply", "cut-reply", "dropped-link", "reboot")
 SWEEP_FAULTS = ("garbage-sweep", "stale-sweep", "unaveraged-sweep", "unterminated-block")
 MOTION_FAULTS = ("early-stopped", "stall", "limit-switch")
+DAQ_FAULTS = ("dropped-link", "reboot", "overrun")
+CAMERA_FAULTS = (*LINK_FAULTS, "lost-frame")
 
 
 class Entry(NamedTuple):
@@ -31,4 +33,6 @@ SERVERS = {
     "newport-esp": _stage("esp:Esp"),
     "pi-gcs2": _stage("gcs:Gcs"),
     "grbl": _stage("grbl:Grbl"),
+    "ni-daq": Entry("echobench.simulators.daq:Daq", "grpc://127.0.0.1:{port}/Dev1", DAQ_FAULTS),
+    "ifm-o3d": Entry("echobench.simulators.o3d:O3d", "127.0.0.1:{port}", CAMERA_FAULTS),
 }

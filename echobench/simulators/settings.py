@@ -7,7 +7,10 @@ from pydantic import Field, field_validator, model_validator
 from echobench.errors import InputError
 from echobench.model import Duration, Length, Model, Power, Speed
 from echobench.simulators.catalog import SERVERS
+from echobench.simulators.doppler.settings import Scene as DopplerScene
+from echobench.simulators.sonar.settings import Scene as SonarScene
 from echobench.simulators.thz.settings import Scene
+from echobench.simulators.tof.settings import Scene as TofScene
 
 
 class Fault(Model):
@@ -62,6 +65,13 @@ class Simulation(Model):
     referenced: bool = True
     """Whether the stages start homed."""
     scene: Scene = Field(default_factory=Scene)
+    """What a network analyser sees."""
+    sonar: SonarScene | None = None
+    """What a speaker and a microphone on the DAQ face."""
+    doppler: DopplerScene | None = None
+    """What a radar on the DAQ sees."""
+    tof: TofScene | None = None
+    """What a depth camera sees."""
     faults: tuple[Fault, ...] = ()
     drift: Drift = Field(default_factory=Drift)
     rf_level: Power = 0.0

@@ -1,0 +1,1 @@
+"""What the doppler rig sees."""

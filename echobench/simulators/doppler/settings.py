@@ -1,0 +1,7 @@
+"""The `[simulation.doppler]` table of a bench."""
+
+from echobench.model import Model
+
+
+class Scene(Model):
+    pass

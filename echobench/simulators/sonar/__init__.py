@@ -1,0 +1,1 @@
+"""What the sonar rig sees."""

@@ -1,0 +1,7 @@
+"""The `[simulation.sonar]` table of a bench."""
+
+from echobench.model import Model
+
+
+class Scene(Model):
+    pass

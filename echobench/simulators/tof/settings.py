@@ -1,0 +1,7 @@
+"""The `[simulation.tof]` table of a bench."""
+
+from echobench.model import Model
+
+
+class Scene(Model):
+    pass
