@@ -26,7 +26,8 @@ KAISER_BETA, MAIN_LOBE, DYNAMIC_RANGE = 12.0, 4, 1e-8
 # An echo this near that hardly changes from point to point comes from the antenna itself.
 ANTENNA_ZONE_M = 0.15
 # Beside the strongest echo, the scene takes in faint ones close by and strong ones anywhere.
-FAINT, CLOSE, STRONG = 10 ** (-27 / 10), 0.08, 10 ** (-8 / 10)
+FAINT, STRONG = 10 ** (-27 / 10), 10 ** (-8 / 10)
+CLOSE_M = 0.08
 
 
 def find_depths(scan: Scan, box: Floats) -> tuple[float, float]:
@@ -102,7 +103,7 @@ def _scene(ranges: Floats, echoes: Floats, cell: float) -> tuple[float, float]:
     """The slant ranges that hold the strong echoes and their faint neighbours, with a margin."""
     strong = ranges[echoes >= STRONG * echoes.max()]
     faint = ranges[echoes >= FAINT * echoes.max()]
-    close = max(CLOSE * strong[0], 2 * MAIN_LOBE * cell)
+    close = max(CLOSE_M, 2 * MAIN_LOBE * cell)
     groups = np.split(faint, np.flatnonzero(np.diff(faint) > close) + 1)
     kept = np.concatenate([g for g in groups if g[-1] >= strong[0] and g[0] <= strong[-1]])
     return max(float(kept[0]) - 2 * cell, cell), float(kept[-1]) + cell
