@@ -1,13 +1,142 @@
-"""Analysis that follows a growing run."""
+"""Analysis that follows a run in a process of its own, so that it can slow or stop no scan."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import json
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, Self
+
+import numpy as np
 
 from echobench.acquire.control import Control
 from echobench.acquire.plan import Plan
 from echobench.acquire.runfile.reader import Run
 
+if TYPE_CHECKING:
+    from echobench.rigs.recognition import Result
+
+
+STABLE = "the objects are stable"
+
+
+class LiveAnalysis:
+    """Follows `run`, finished or growing, until closed. No method blocks; any thread may call.
+
+    `model`, `method` and `settings` are those of `recognize`; to change them, start another.
+    `on_stable` turns the plan's stop rule on, and is called with its reason. `on_error` is
+    called when the analysis has ended for good. Both run on a thread of this object.
+    """
+
+    def __init__(
+        self, run: Run | str | Path, model: str | Path | None = None, method: str | None = None,
+        settings: Mapping[str, Any] | None = None, on_stable: Callable[[str], None] | None = None,
+        on_error: Callable[[str], None] | None = None,
+    ) -> None:  # fmt: skip
+        self.error = ""
+        """Why the last update failed. The next good one clears it."""
+        self.finished = threading.Event()
+        """Set once nothing more will come: the whole run is analysed, or analysis has failed."""
+        self._newest: list[Result] = []
+        self._on_stable, self._on_error, self._closed = on_stable, on_error, False
+        request = {
+            "run": str(run.path if isinstance(run, Run) else run),
+            "model": model and str(model),
+            "method": method,
+            "settings": dict(settings or {}),
+            "judge": bool(on_stable),
+        }
+        flags = "CREATE_NEW_PROCESS_GROUP", "IDLE_PRIORITY_CLASS"
+        self._child = subprocess.Popen(
+            [sys.executable, "-P", "-m", "echobench.workflows.analyst", json.dumps(request)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+            creationflags=sum(getattr(subprocess, flag, 0) for flag in flags),
+        )
+        self._reader = threading.Thread(target=self._read, name="live analysis", daemon=True)
+        self._reader.start()
+
+    def poll(self) -> "Result | None":
+        """The newest result, if there is one that has not been taken yet."""
+        with suppress(IndexError):
+            return self._newest.pop()
+        return None
+
+    def close(self) -> None:
+        self._closed = True
+        # It only reads, so there is nothing for it to finish.
+        self._child.kill()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+        self._reader.join()
+
+    def _read(self) -> None:
+        from echobench.rigs.recognition import Result
+
+        complete = False
+        with self._child as child:
+            assert child.stdout
+            for message, arrays in receive(child.stdout):
+                self.error = message.get("error", "")
+                if "result" in message:
+                    self._newest[:] = [result := Result(**message["result"], arrays=arrays)]
+                    complete = result.points_used == result.points_total
+                if "stable" in message and self._on_stable:
+                    self._on_stable(message["stable"])
+        if not (complete or self._closed or (child.returncode == 0 and not self.error)):
+            self.error = self.error or f"the analysis process ended with status {child.returncode}"
+            if self._on_error:
+                self._on_error(self.error)
+        self.finished.set()
+
+
+def send(pipe: IO[bytes], message: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+    """A line of JSON, and then the bytes of each array."""
+    plain = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    layout = {name: (array.shape, array.dtype.str) for name, array in plain.items()}
+    pipe.write(json.dumps([message, layout], default=lambda value: value.tolist()).encode() + b"\n")
+    for array in plain.values():
+        pipe.write(array.reshape(-1).view(np.uint8).data)
+    pipe.flush()
+
+
+def receive(pipe: Any) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    while (line := pipe.readline()).endswith(b"\n"):
+        message, layout = json.loads(line)
+        arrays = {name: np.empty(shape, dtype) for name, (shape, dtype) in layout.items()}
+        for array in arrays.values():
+            if pipe.readinto(array.reshape(-1).view(np.uint8)) != array.nbytes:
+                return
+        yield message, arrays
+
 
 @contextmanager
 def stop_rule(plan: Plan, run: Run, control: Control) -> Iterator[None]:
-    yield
+    """Ends the scan once its objects are stable, if the plan asks for that.
+
+    A scan that this rule has ended is measured to the end when it is resumed.
+    """
+    ends = (event for event in run.events() if event.get("kind") == "end")
+    if not getattr(plan, "stop_when_stable", False) or any(
+        STABLE in str(event.get("message")) for event in ends
+    ):
+        yield
+        return
+
+    def warn(cause: str) -> None:
+        if control.on_event:
+            message = f"the stop rule is off, and the scan goes on: {cause}"
+            control.on_event({"kind": "warning", "message": message})
+
+    def stop(reason: str) -> None:
+        control.stop(f"{STABLE}: {reason}")
+
+    with LiveAnalysis(run, on_stable=stop, on_error=warn):
+        yield

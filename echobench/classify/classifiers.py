@@ -1,0 +1,112 @@
+"""What a rig supplies in order to learn, and the usual case: features, then an estimator."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from echobench.classify.confidence import Novelty, Prediction, fit_temperature
+from echobench.classify.dataset import Dataset
+from echobench.classify.estimators import Estimator, Matrix, freeze, softmax
+from echobench.classify.splits import grouped_folds
+from echobench.classify.stored import Stored
+from echobench.errors import InputError
+
+
+class Classifier(Stored, ABC):
+    """What a model file holds. Its methods take examples as its Method has prepared them."""
+
+    classes: tuple[str, ...]
+
+    @abstractmethod
+    def predict(self, data: Dataset) -> Prediction: ...
+
+    def features(self, data: Dataset) -> Matrix:
+        """(example, feature), for the t-SNE map."""
+        return np.asarray(data.signals).reshape(len(data), -1)
+
+
+class Method(ABC):
+    """A named way to learn, such as `default` or `paper`."""
+
+    def prepare(self, data: Dataset) -> Dataset:
+        """The work on each example that needs no label and learns nothing, such as its features.
+
+        Done once to each file, before any split. Raise InputError for signals of a wrong shape.
+        """
+        return data
+
+    @abstractmethod
+    def fit(self, data: Dataset) -> Classifier:
+        """Learn from prepared, labelled examples. Augmentation belongs here."""
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureClassifier(Classifier, kind="feature-classifier"):
+    """For prepared signals that are (example, feature). `fit_features` makes one."""
+
+    classes: tuple[str, ...]
+    width: int
+    estimator: Estimator
+    temperature: float = 1.0
+    novelty: Novelty | None = None
+
+    def predict(self, data: Dataset) -> Prediction:
+        return self.classify(feature_matrix(data.signals))
+
+    def classify(self, features: Matrix) -> Prediction:
+        if features.shape[1] != self.width:
+            raise InputError(
+                f"these signals give {features.shape[1]} features and the model was trained on "
+                f"{self.width}: they are of another kind or shape"
+            )
+        probabilities = softmax(self.estimator(features) / self.temperature)
+        known = np.ones(len(features), bool)
+        if self.novelty:
+            known = self.novelty.strangeness(features, probabilities.argmax(axis=1)) <= 1
+        return Prediction(self.classes, probabilities, known)
+
+
+def feature_matrix(signals: Any) -> Matrix:
+    if not isinstance(signals, np.ndarray) and len({np.shape(row) for row in signals}) > 1:
+        raise InputError("the examples differ in shape: they cannot share a model")
+    features = np.asarray(signals, np.float32)
+    if not (finite := np.isfinite(features).all(axis=1)).all():
+        raise InputError(f"example {finite.argmin()} holds values that are not finite")
+    return features
+
+
+def fit_features(
+    make: Callable[[], Any], data: Dataset, *, calibration_folds: int = 3, unknown: bool = True
+) -> FeatureClassifier:
+    """Fit the scikit-learn estimator that `make` returns (see `freeze`) to (example, feature).
+
+    Confidence is calibrated on groups held out in `calibration_folds` further fits (0 for none).
+    With `unknown`, examples far from all that were taught are labelled so.
+    """
+    from sklearn.exceptions import ConvergenceWarning
+
+    features, classes = feature_matrix(data.signals), data.classes
+    if len(classes) < 2:
+        raise InputError(f"training takes two classes or more, and there is only {classes[0]}")
+    truth = np.searchsorted(classes, data.labels)
+
+    def fitted(rows: Any) -> Estimator:
+        # A limit on iterations is a choice of the method, not a fault that the user can mend.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return freeze(make().fit(features[rows], truth[rows]))
+
+    held_out = [
+        (fitted(train)(features[test]), truth[test])
+        for train, test in grouped_folds(data.labels, data.groups, calibration_folds)
+        if len(np.unique(truth[train])) == len(classes)
+    ]
+    temperature = 1.0
+    if held_out:
+        scores, answers = map(np.concatenate, zip(*held_out, strict=True))
+        temperature = fit_temperature(scores, answers)
+    novelty = Novelty.fit(features, truth, data.groups) if unknown else None
+    return FeatureClassifier(classes, features.shape[1], fitted(slice(None)), temperature, novelty)

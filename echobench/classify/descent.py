@@ -1,0 +1,23 @@
+"""The loop that walks decision trees. In a module of its own, so that only trees load Numba."""
+
+from typing import Any
+
+from numba import njit
+
+# So many examples and one tree fit in the processor's cache together.
+BLOCK = 256
+
+
+@njit(nogil=True, cache=True)
+def add_leaves(
+    features: Any, roots: Any, columns: Any, feature: Any, threshold: Any, children: Any,
+    leaves: Any, sums: Any,
+) -> None:  # fmt: skip
+    for first in range(0, len(features), BLOCK):
+        for tree in range(len(roots)):
+            for example in range(first, min(first + BLOCK, len(features))):
+                node = roots[tree]
+                while feature[node] >= 0:
+                    node = children[node, int(features[example, feature[node]] > threshold[node])]
+                for offset in range(leaves.shape[1]):
+                    sums[example, columns[tree] + offset] += leaves[children[node, 0], offset]

@@ -1,0 +1,104 @@
+"""How good a set of predictions is."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echobench.classify.confidence import Prediction
+from echobench.classify.dataset import UNKNOWN, Names
+from echobench.classify.estimators import Matrix
+
+MOST_MAPPED = 1500
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Arrays are in the order of `classes`. A figure that cannot be had is NaN."""
+
+    classes: tuple[str, ...]
+    """Those that were taught, then `unknown` if it was an answer or the right answer."""
+    confusion: NDArray[np.int64]
+    """(true, predicted). An example of a kind that was not taught is truly `unknown`."""
+    roc: dict[str, tuple[Matrix, Matrix]]
+    """The false and the true positive rates of each class against the rest."""
+    best_accuracy: float
+    """Of the likeliest class, on examples of taught kinds."""
+    calibration_error: float
+    """The mean gap between confidence and the share that is right, in ten bins of confidence."""
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.confusion.trace() / self.confusion.sum())
+
+    @property
+    def precision(self) -> Matrix:
+        return _share(self.confusion.diagonal(), self.confusion.sum(axis=0))
+
+    @property
+    def recall(self) -> Matrix:
+        return _share(self.confusion.diagonal(), self.confusion.sum(axis=1))
+
+    @property
+    def f_score(self) -> Matrix:
+        return _share(2 * self.confusion.diagonal(), (self.confusion + self.confusion.T).sum(0))
+
+    @property
+    def auc(self) -> Matrix:
+        areas = {name: np.trapezoid(hits, false) for name, (false, hits) in self.roc.items()}
+        return np.array([areas.get(name, np.nan) for name in self.classes])
+
+    def to_json(self) -> dict[str, Any]:
+        def plain(value: float) -> float | None:
+            return None if np.isnan(value) else float(value)
+
+        columns = {name: getattr(self, name) for name in ("precision", "recall", "f_score", "auc")}
+        return {
+            "accuracy": self.accuracy,
+            "best_accuracy": plain(self.best_accuracy),
+            "calibration_error": plain(self.calibration_error),
+            "classes": list(self.classes),
+            "confusion": self.confusion.tolist(),
+            **{name: list(map(plain, values)) for name, values in columns.items()},
+        }
+
+
+def score(labels: Names, prediction: Prediction) -> Scores:
+    taught = np.isin(labels, prediction.classes)
+    truth, answers = np.where(taught, labels, UNKNOWN), prediction.labels
+    classes = prediction.classes + (UNKNOWN,) * (not (taught.all() and prediction.known.all()))
+    rows, columns = (names[:, None] == np.array(classes) for names in (truth, answers))
+    curves = {
+        name: roc_curve(truth == name, prediction.probabilities[:, number])
+        for number, name in enumerate(prediction.classes)
+        if 0 < (truth == name).sum() < len(truth)
+    }
+    right, confidence = (prediction.best_labels == truth)[taught], prediction.confidence[taught]
+    gaps = np.bincount(np.minimum(confidence * 10, 9).astype(int), confidence - right)
+    accuracy, error = _share(np.array([right.sum(), np.abs(gaps).sum()]), taught.sum()).tolist()
+    return Scores(classes, rows.T.astype(np.int64) @ columns, curves, accuracy, error)
+
+
+def roc_curve(positive: NDArray[np.bool_], evidence: Matrix) -> tuple[Matrix, Matrix]:
+    """The false and the true positive rates, as the threshold on `evidence` falls."""
+    level = np.unique(-evidence, return_inverse=True)[1]
+    false, true = (np.append(0, np.bincount(level, of).cumsum()) for of in (~positive, positive))
+    return false / false[-1], true / true[-1]
+
+
+def tsne(features: Matrix) -> tuple[NDArray[np.intp], Matrix]:
+    """The rows that were mapped (a random choice, if they are many), and their places in 2-D."""
+    from sklearn.manifold import TSNE
+    from sklearn.preprocessing import scale
+
+    rows = np.sort(np.random.default_rng(0).permutation(len(features))[:MOST_MAPPED])
+    chosen = features[rows].astype(float)
+    if len(rows) < 4 or chosen.shape[1] < 2 or not np.ptp(chosen, axis=0).any():
+        return rows, np.column_stack([chosen[:, 0], chosen[:, -1]])
+    mapper = TSNE(perplexity=min(30, (len(rows) - 1) / 3), max_iter=500, random_state=0)
+    return rows, mapper.fit_transform(scale(chosen))
+
+
+def _share(part: Any, whole: Any) -> Matrix:
+    return np.asarray(part / np.where(whole > 0, whole, np.nan))

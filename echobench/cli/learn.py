@@ -1,0 +1,195 @@
+"""Commands that find objects, teach their names and test what was learnt."""
+
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from echobench.cli.app import Json, command, show
+from echobench.errors import InputError
+
+MODEL_HELP = "A model file, or builtin:RIG."
+OneRun = Annotated[Path, typer.Argument(metavar="RUN.h5", help="A run, finished or not.")]
+ModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP)]
+Data = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="DATA...",
+        help="Runs, .npz files, folders of them, or `simulated` for the rig's own training set.",
+    ),
+]
+MethodName = Annotated[str | None, typer.Option(metavar="NAME", help="Such as default or paper.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help='A setting of the analysis, such as "range=25 mm, 100 mm". May be repeated.',
+    ),
+]
+
+
+@command("recognize run.h5 --model my.model")
+def recognize(
+    path: OneRun,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="M", help=f"{MODEL_HELP} [default: built in if the run is simulated, or none]"
+        ),
+    ] = None,
+    method: MethodName = None,
+    png: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="[default: RUN.objects.png]")
+    ] = None,
+    settings: Settings = None,
+    as_json: Json = False,
+) -> None:
+    """Find and name the objects in a run, and draw them."""
+    from echobench.workflows.recognition import recognize
+
+    png = png or path.with_suffix(".objects.png")
+    result = recognize(path, model, method=method, png=png, **_parsed(settings))
+    notes = list(result.summary.get("notes", ()))
+    if result.objects and not result.model:
+        notes.append("No model names them: teach one with `label` and `train`, and give --model.")
+    lines = [f"{number}. {_described(each)}" for number, each in enumerate(result.objects, 1)]
+    table = result.to_json() | {"png": png}
+    show(as_json, table, result.caption, *lines or ["Nothing found"], *notes, f"Picture: {png}")
+
+
+@command("label run.h5 2 stapler --specimen red")
+def label(
+    path: OneRun,
+    number: Annotated[int, typer.Argument(help="The object's number, as `recognize` lists it.")],
+    name: Annotated[str, typer.Argument(help='What it is; "" takes its label away.')],
+    specimen: Annotated[str, typer.Option(metavar="NAME", help="Which one of its kind.")] = "",
+    method: MethodName = None,
+    settings: Settings = None,
+    as_json: Json = False,
+) -> None:
+    """Say what an object in a run is, for `train`. The run itself is not altered."""
+    from echobench.workflows.labels import label
+    from echobench.workflows.recognition import recognize
+
+    objects = recognize(path, method=method, **_parsed(settings)).objects
+    if not 1 <= number <= len(objects):
+        raise InputError(f"there is no object {number}: {path} has {len(objects)}")
+    marks = label(path, objects[number - 1], name, specimen)
+    lines = [_described(mark.object | {"label": mark.label}) for mark in marks]
+    show(as_json, {"marks": [vars(mark) for mark in marks]}, *lines or ["No labels"])
+
+
+@command("train scans/ --rig thz --out my.model")
+def train(
+    data: Data,
+    out: Annotated[str, typer.Option(metavar="MODEL", help="The model file to write.")],
+    rig: Annotated[str | None, typer.Option(metavar="NAME", help="[default: the runs']")] = None,
+    method: MethodName = None,
+    settings: Settings = None,
+    as_json: Json = False,
+) -> None:
+    """Learn labelled examples, and save the model."""
+    from echobench.workflows.learning import train
+
+    options = {"method": method or "default", "progress": _progress(), **_parsed(settings)}
+    about = train(data, rig, out, **options).describe()
+    lines = [
+        f"{name}: {count} examples of {about['specimens'][name]} specimens or recordings"
+        for name, count in about["examples"].items()
+    ]
+    show(as_json, about, f"{out}: trained on {about['trained_on']} data", *lines)
+
+
+@command("evaluate my.model scans/ --png scores.png")
+def evaluate(
+    model: ModelArgument,
+    data: Data,
+    png: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw confusion, ROC and t-SNE.")
+    ] = None,
+    settings: Settings = None,
+    as_json: Json = False,
+) -> None:
+    """Score a model on specimens that it was not trained on."""
+    from echobench.workflows.learning import evaluate
+    from echobench.workflows.recognition import check_picture
+
+    if png:
+        check_picture(png)
+    evaluation = evaluate(model, data, progress=_progress(), **_parsed(settings))
+    table = evaluation.to_json()
+    if png:
+        from echobench.classify.pictures import save_evaluation
+
+        save_evaluation(evaluation, png)
+    width, columns = max(map(len, table["classes"])), ("precision", "recall", "f_score", "auc")
+    rows = [
+        f"{name:{width}}"
+        + "".join(f"{'-' if (v := table[c][row]) is None else f'{v:.3f}':>10}" for c in columns)
+        + "  " + "".join(f"{count:6}" for count in table["confusion"][row])
+        for row, name in enumerate(table["classes"])
+    ]  # fmt: skip
+    show(
+        as_json,
+        table,
+        f"{table['accuracy']:.1%} right of {table['examples']} {table['data']} examples "
+        f"({table['split']})",
+        f"{'':{width}} precision    recall         F       AUC      taken for each class",
+        *rows,
+        *table["notes"],
+    )
+
+
+@command("predict my.model echoes.npz --json")
+def predict(
+    model: ModelArgument, data: Data, settings: Settings = None, as_json: Json = False
+) -> None:
+    """Give a label for each example."""
+    from echobench.workflows.learning import predict
+
+    prediction = predict(model, data, progress=_progress(), **_parsed(settings))
+    answers = zip(prediction.labels.tolist(), prediction.confidence.tolist(), strict=True)
+    lines = (_described({"label": name, "confidence": sure}) for name, sure in answers)
+    show(as_json, prediction.to_json(), *lines)
+
+
+def _parsed(settings: list[str] | None) -> dict[str, Any]:
+    """Commas make a list."""
+    table: dict[str, Any] = {}
+    for setting in settings or ():
+        key, equals, value = setting.partition("=")
+        key, values = key.strip().lower().replace("-", "_"), [v.strip() for v in value.split(",")]
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, not {setting!r}")
+        if key in ("run", "data", "rig", "out", "model", "method", "png", "progress", "folds"):
+            raise InputError(f"{key} is not a setting of the analysis")
+        table[key] = values if len(values) > 1 else values[0]
+    return table
+
+
+def _described(found: dict[str, Any]) -> str:
+    name, sure = found.get("label") or "unlabelled", found.get("confidence")
+    parts = [f"{name} ({sure:.0%})" if sure and name != "unknown" else name]
+    for key, value in found.items():
+        if key.endswith("_m") and value is not None:
+            lengths = value if isinstance(value, list) else [value]
+            parts.append(f"{key[:-2]} {' x '.join(f'{each * 1e3:.1f}' for each in lengths)} mm")
+        elif isinstance(value, int | float | str) and "label" not in key and key != "confidence":
+            parts.append(f"{key} {value:.3g}" if isinstance(value, float) else f"{key} {value}")
+    return ", ".join(parts)
+
+
+def _progress() -> Callable[[int, int], None]:
+    shown = time.monotonic()
+
+    def report(done: int, total: int) -> None:
+        nonlocal shown
+        if time.monotonic() - shown > 10:
+            shown = time.monotonic()
+            print(f"reading examples: {done} of {total}", file=sys.stderr)
+
+    return report

@@ -1,0 +1,175 @@
+"""What a rig supplies so that `train`, `evaluate`, `predict`, `recognize`, `label`, built-in
+models and live analysis work for it. `Rig.recognizer` names an instance of `Recognizer`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, ClassVar
+
+from numpy.typing import NDArray
+
+from echobench.acquire.plan import Plan
+from echobench.acquire.runfile.reader import Indices, Run
+from echobench.classify.classifiers import Method
+from echobench.classify.dataset import Dataset, read_npz
+from echobench.classify.modelfile import TrainedModel
+from echobench.errors import InputError
+from echobench.rigs.rig import find_rig
+
+DEFAULT = "default"
+Found = dict[str, Any]
+"""An object, for JSON: `label` and `confidence` (None with no model), and where it is."""
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """Plain data, so that it can pass between processes. A follower gives the first three."""
+
+    objects: list[Found]
+    arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
+    """What the view and the picture show. Keep it bounded: it is sent at every update."""
+    summary: dict[str, Any] = field(default_factory=dict)
+    """Further facts, for JSON. `notes`, a list of sentences, is shown to the user."""
+
+    run: str = ""
+    rig: str = ""
+    method: str = DEFAULT
+    simulated: bool = False
+    points_used: int = 0
+    points_total: int = 0
+    model: dict[str, Any] | None = None
+    """As `TrainedModel.describe` gives it."""
+
+    def to_json(self) -> dict[str, Any]:
+        table = {key: value for key, value in vars(self).items() if key != "arrays"}
+        return {**table.pop("summary"), **table}
+
+    @property
+    def caption(self) -> str:
+        """A title that says what is simulated."""
+        points = f"{self.points_used:,}"
+        if self.points_used < self.points_total:
+            points += f" of {self.points_total:,}"
+        origin = "simulated" if self.simulated else "measured"
+        taught = f"; model trained on {self.model['trained_on']} data" if self.model else ""
+        return f"{Path(self.run).name}: {origin}, {points} points{taught}"
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A label that a person put on one object, or on a region that they drew."""
+
+    label: str
+    specimen: str
+    object: Found
+
+
+class Follower(ABC):
+    """Analyses one run as it grows. Offline analysis is one `add` and one `result`."""
+
+    @abstractmethod
+    def add(self, points: Indices) -> None:
+        """Take in further finished, undamaged points. None is given twice."""
+
+    @abstractmethod
+    def result(self) -> Result:
+        """For all the points so far. An InputError here is shown, and then tried again."""
+
+
+class StopRule(ABC):
+    """Judges a growing scan at fixed numbers of points, however fast the analysis runs."""
+
+    checkpoints: Sequence[int]
+
+    @abstractmethod
+    def reason(self, result: Result) -> str:
+        """Why the scan may end, given the result at the next checkpoint; or else ""."""
+
+
+class Recognizer(ABC):
+    """Importing its module must define the rig's own `Stored` classes, or else `method` must."""
+
+    methods: Mapping[str, Method]
+    """By name. One is called `default`."""
+    place: ClassVar[Mapping[str, float]] = {}
+    """The keys that say where an object is, and by how much each may differ between two
+    sightings of it, such as `{"point": 0, "range_m": 0.02}`."""
+
+    def method(self, name: str) -> Method:
+        if name.lower() not in self.methods:
+            raise InputError(f"no method is called {name!r}: use {', '.join(self.methods)}")
+        return self.methods[name.lower()]
+
+    def examples(
+        self, run: Run, method: str, marks: Sequence[Mark], settings: Mapping[str, Any]
+    ) -> Dataset:
+        """The run's examples, with signals as in the rig's .npz layout (not yet prepared).
+
+        Give labels and groups only where `marks` (see `mark_of`) or the run's own points do.
+        The rest get the plan's `label` and `specimen`, and `simulated` is filled in.
+        """
+        raise InputError(f"{run.rig} runs cannot be learnt from")
+
+    def read(self, path: Path) -> Dataset:
+        """The examples in a file that is not a run. Extend this for formats such as WAV."""
+        return read_npz(path)
+
+    suffixes: ClassVar[tuple[str, ...]] = (".npz",)
+    """Of the files in a folder that `read` is given."""
+
+    @abstractmethod
+    def simulate(self, method: str, progress: Callable[[int, int], None]) -> Dataset:
+        """The simulated, seeded training set of the built-in model, not yet prepared.
+
+        `echobench train simulated --rig RIG --out builtin:RIG` saves the model in the rig's
+        folder, as models/METHOD.npz. Call `progress(done, total)` now and then.
+        """
+
+    @abstractmethod
+    def follow(
+        self, run: Run, method: str, model: TrainedModel | None, settings: Mapping[str, Any]
+    ) -> Follower:
+        """With no model, objects are found and left unlabelled.
+
+        `settings` are as a person typed them (`--set KEY=VALUE`): check them with `Model.parse`.
+        """
+
+    @abstractmethod
+    def draw(self, result: Result, png: Path) -> None:
+        """An annotated picture, titled with `result.caption`."""
+
+    def stop_rule(self, plan: Plan) -> StopRule | None:
+        """Asked only if the plan has an attribute `stop_when_stable` that is true."""
+        return None
+
+    def same_object(self, one: Found, other: Found) -> bool:
+        shared = [key for key in self.place if key in one and key in other]
+        return bool(shared) and all(abs(one[key] - other[key]) <= self.place[key] for key in shared)
+
+    def mark_of(self, found: Found, marks: Sequence[Mark]) -> Mark | None:
+        return next((mark for mark in marks if self.same_object(found, mark.object)), None)
+
+
+def find_recognizer(rig: str) -> Recognizer:
+    if not (name := find_rig(rig).recognizer):
+        raise InputError(f"the {rig} rig has no recognition")
+    recognizer: Recognizer = resolve_name(name)
+    return recognizer
+
+
+def builtin_path(name: str) -> Path:
+    """The file behind `builtin:RIG` or `builtin:RIG:METHOD`."""
+    rig, _, method = name.lower().removeprefix("builtin:").partition(":")
+    find_recognizer(rig).method(method or DEFAULT)
+    return find_rig(rig).files / "models" / f"{method or DEFAULT}.npz"
+
+
+def load_model(source: TrainedModel | str | Path) -> TrainedModel:
+    """A model file, `builtin:RIG` or `builtin:RIG:METHOD`."""
+    if isinstance(source, TrainedModel):
+        return source
+    name = str(source)
+    path = builtin_path(name) if name.lower().startswith("builtin:") else Path(name)
+    return TrainedModel.load(path, name, lambda rig, method: find_recognizer(rig).method(method))

@@ -1,0 +1,101 @@
+"""The process behind `LiveAnalysis`. It exits when its stdin closes."""
+
+import json
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from echobench.workflows.recognition import Analysis
+
+POLL_SECONDS = 0.02
+# A slow analysis rests for as long as it has worked, so that a night's scan does not heat a core.
+QUICK_SECONDS = 0.1
+Report = Callable[..., None]
+
+
+def follow(analysis: "Analysis", report: Report) -> None:
+    """Report a result whenever there are new points, until the run is complete."""
+    while analysis.points_used < len(analysis.run):
+        began = time.monotonic()
+        if analysis.advance():
+            _attempt(analysis, report)
+        spent = time.monotonic() - began
+        if analysis.points_used < len(analysis.run):
+            time.sleep(max(spent - QUICK_SECONDS, POLL_SECONDS))
+
+
+def judge(analysis: "Analysis", report: Report) -> None:
+    """Report a reason to stop, if the plan's rule finds one at any of its checkpoints."""
+    from echobench.workflows.plans import stored_plan
+
+    if not (rule := analysis.recognizer.stop_rule(stored_plan(analysis.run))):
+        return
+    for checkpoint in rule.checkpoints:
+        while analysis.points_used < checkpoint:
+            if not analysis.advance(checkpoint):
+                time.sleep(10 * POLL_SECONDS)
+        if (result := _attempt(analysis, report, with_arrays=False)) and (
+            reason := rule.reason(result)
+        ):
+            report({"stable": reason}, {})
+            return
+
+
+def _attempt(analysis: "Analysis", report: Report, with_arrays: bool = True) -> Any:
+    """A failure may pass with more points, so it is reported and no more."""
+    try:
+        result = analysis.result()
+    except Exception as error:
+        report({"error": _cause(error)}, {})
+        return None
+    table = dict(vars(result))
+    arrays = table.pop("arrays")
+    report({"result": table}, arrays if with_arrays else {})
+    return result
+
+
+def _cause(error: Exception) -> str:
+    from echobench.errors import EchobenchError
+
+    known = isinstance(error, EchobenchError)
+    return str(error) if known else f"the analysis failed ({type(error).__name__}: {error})"
+
+
+def _exit_with_client() -> None:
+    while os.read(0, 1024):
+        pass
+    os._exit(0)
+
+
+def main() -> None:
+    # On Windows the client sets the priority.
+    if nice := getattr(os, "nice", None):
+        nice(19)
+    from echobench.workflows.live import send
+    from echobench.workflows.recognition import Analysis
+
+    # Whatever a library prints must stay out of the results.
+    pipe = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    threading.Thread(target=_exit_with_client, daemon=True).start()
+    request = json.loads(sys.argv[1])
+
+    def report(message: Any, arrays: Any) -> None:
+        try:
+            send(pipe, message, arrays)
+        except OSError:
+            os._exit(0)
+
+    try:
+        (judge if request.pop("judge") else follow)(Analysis(**request), report)
+    except Exception as error:
+        report({"error": _cause(error)}, {})
+    pipe.close()
+
+
+if __name__ == "__main__":
+    main()

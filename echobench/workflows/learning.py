@@ -1,0 +1,198 @@
+"""Train, evaluate and predict, for any rig. These calls block: a window runs them on a thread."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from echobench.acquire.runfile.reader import Run
+from echobench.classify.confidence import Prediction
+from echobench.classify.dataset import UNKNOWN, Dataset
+from echobench.classify.evaluation import Evaluation, cross_validate
+from echobench.classify.modelfile import TrainedModel, Training, check_replaceable
+from echobench.errors import InputError
+from echobench.model import parse_toml
+from echobench.rigs.recognition import DEFAULT, builtin_path, find_recognizer, load_model
+from echobench.workflows.labels import read_marks
+from echobench.workflows.recognition import ModelSource
+
+SIMULATED = "simulated"
+Source = Dataset | Run | str | Path
+Data = Source | Sequence[Source]
+"""Runs, .npz files, folders of either, or "simulated" for the rig's own training set."""
+Progress = Callable[[int, int], None]
+
+
+def load_examples(
+    data: Data, rig: str, method: str = DEFAULT, settings: Mapping[str, Any] | None = None,
+    progress: Progress | None = None,
+) -> Dataset:  # fmt: skip
+    """The examples in `data`, prepared for `method`. One file is in memory at a time."""
+    recognizer, progress = find_recognizer(rig), progress or (lambda done, total: None)
+    prepare, parts = recognizer.method(method).prepare, []
+    sources = list(_expanded(data, recognizer.suffixes))
+    for number, source in enumerate(sources, 1):
+        if isinstance(source, Dataset):
+            part = source.filled(group="all")
+        elif isinstance(source, Run):
+            part = _from_run(source, rig, method, settings or {})
+        elif isinstance(source, Path):
+            part = recognizer.read(source).filled(group=source.name)
+        else:
+            part = recognizer.simulate(method, progress)
+            part = replace(part, simulated=np.ones(len(part), bool))
+        parts.append(prepare(part) if len(part) else part)
+        progress(number, len(sources))
+    return Dataset.join(parts)
+
+
+def train(
+    data: Data, rig: str | None = None, out: str | Path | None = None, *, method: str = DEFAULT,
+    progress: Progress | None = None, **settings: Any,
+) -> TrainedModel:  # fmt: skip
+    """Learn the labelled examples in `data`. `out` is a file, or `builtin:RIG` to rebuild that."""
+    rig, method = (rig or _rig_of(data)).lower(), method.lower()
+    path = None if out is None else _destination(str(out), data, rig, method)
+    examples = _labelled(load_examples(data, rig, method, settings, progress))
+    examples = examples[examples.labels != UNKNOWN]
+    if not len(examples):
+        raise InputError(f"every example is labelled {UNKNOWN}: there is nothing to learn")
+    classifier = find_recognizer(rig).method(method).fit(examples)
+    names = [_name_of(source) for source in _listed(data)]
+    model = TrainedModel(rig, method, classifier, Training.of(examples, names), str(out or ""))
+    if path:
+        model.save(path)
+    return model
+
+
+def evaluate(
+    model: ModelSource, data: Data, *, folds: int = 5, progress: Progress | None = None,
+    **settings: Any,
+) -> Evaluation:  # fmt: skip
+    """Score the model on labelled examples, never silently on specimens that it was trained on.
+
+    Groups that it has not seen are scored as they are, and the others left out. If it has seen
+    them all, its method is cross-validated by group; failing that, a note says so.
+    """
+    model = load_model(model)
+    examples = _labelled(load_examples(data, model.rig, model.method, settings, progress))
+    taught = model.training.groups
+    seen = np.isin(examples.groups, [group for each in taught.values() for group in each])
+    notes, prediction = [], None
+    if not seen.all():
+        split = "specimens that the model was not trained on"
+        if seen.any():
+            notes.append(f"{seen.sum()} examples of specimens that it was trained on are left out.")
+        examples = examples[~seen]
+    else:
+        method = find_recognizer(model.rig).method(model.method)
+        learnable = examples[examples.labels != UNKNOWN]
+        tested, prediction = cross_validate(method, learnable, folds)
+        if tested.any():
+            examples, split = learnable[tested], "cross-validation by specimen"
+        else:
+            prediction, split = None, "the specimens that the model was trained on"
+    untested = [
+        name
+        for name in model.classifier.classes
+        if len(taught.get(name, ())) == 1
+        and set(examples.groups[examples.labels == name]) <= set(taught[name])
+    ]
+    if untested:
+        notes.append(
+            f"Accuracy on other specimens is unknown for {', '.join(untested)}: "
+            "there is one specimen to a class."
+        )
+    elif prediction is None and seen.all():
+        notes.append("Accuracy on other specimens is unknown: the data cannot be split by them.")
+    return Evaluation(
+        examples.labels, prediction or model.classifier.predict(examples),
+        model.classifier.features(examples), examples.origin, split, tuple(notes),
+    )  # fmt: skip
+
+
+def predict(
+    model: ModelSource, data: Data, *, progress: Progress | None = None, **settings: Any
+) -> Prediction:
+    """A label for each example in `data`, in order."""
+    model = load_model(model)
+    examples = load_examples(data, model.rig, model.method, settings, progress)
+    if not len(examples):
+        classes = model.classifier.classes
+        return Prediction(classes, np.empty((0, len(classes))), np.empty(0, bool))
+    return model.classifier.predict(examples)
+
+
+def _listed(data: Data) -> Sequence[Source]:
+    return [data] if isinstance(data, Source) else data
+
+
+def _name_of(source: Source) -> str:
+    if isinstance(source, Dataset):
+        return "arrays"
+    return (source.path if isinstance(source, Run) else Path(source)).name
+
+
+def _expanded(data: Data, suffixes: Sequence[str]) -> Iterator[Source]:
+    if not _listed(data):
+        raise InputError("no data is given")
+    for source in _listed(data):
+        if isinstance(source, Dataset | Run) or source == SIMULATED:
+            yield source
+        elif (path := Path(source)).is_dir():
+            files = sorted(each for each in path.iterdir() if each.is_file())
+            found: list[Source] = [Run(each) for each in files if _is_run(each)]
+            found += [each for each in files if each.suffix.lower() in suffixes]
+            if not found:
+                raise InputError(f"{path} holds no run and no {' or '.join(suffixes)} file")
+            yield from found
+        else:
+            yield Run(path) if not path.is_file() or h5py.is_hdf5(path) else path
+
+
+def _is_run(path: Path) -> bool:
+    if path.suffix == ".draft" or not h5py.is_hdf5(path):
+        return False
+    with h5py.File(path, "r", locking=False) as file:
+        return "done" in file
+
+
+def _rig_of(data: Data) -> str:
+    for source in _expanded(data, (".npz",)):
+        if isinstance(source, Run):
+            return source.rig
+    raise InputError("say which rig the data is from, with --rig")
+
+
+def _from_run(run: Run, rig: str, method: str, settings: Mapping[str, Any]) -> Dataset:
+    if run.rig != rig:
+        raise InputError(f"{run.path} is a {run.rig} run, not a {rig} run")
+    plan = parse_toml(str(run.attributes.get("plan", "")), f"the plan in {run.path}")
+    examples = find_recognizer(rig).examples(run, method, read_marks(run), settings)
+    recording = f"{run.path.name} {run.attributes.get('created', '')}"
+    examples = examples.filled(plan.get("label", "").strip(), plan.get("specimen") or recording)
+    return replace(examples, simulated=np.full(len(examples), run.simulated))
+
+
+def _labelled(examples: Dataset) -> Dataset:
+    if not (given := examples.labels != "").any():
+        raise InputError(
+            "no example has a label: give `label` in the plan, use `echobench label` on a run, "
+            "or put `labels` in the .npz file"
+        )
+    return examples if given.all() else examples[given]
+
+
+def _destination(out: str, data: Data, rig: str, method: str) -> Path:
+    path = Path(out)
+    if out.lower().startswith("builtin:"):
+        path = builtin_path(f"builtin:{rig}:{method}")
+        named = out.lower() in (f"builtin:{rig}", f"builtin:{rig}:{method}")
+        if not named or list(_listed(data)) != [SIMULATED]:
+            raise InputError(f"{out} is rebuilt from `{SIMULATED}` alone: name a file instead")
+        path.parent.mkdir(exist_ok=True)
+    check_replaceable(path)
+    return path
