@@ -10,7 +10,7 @@ from echobench.classify.dataset import UNKNOWN, Names
 from echobench.classify.estimators import Matrix, softmax, squared_distances
 from echobench.classify.stored import Stored
 
-TEMPERATURES = np.geomspace(0.05, 50, 121)
+TEMPERATURES = np.geomspace(0.05, 200, 121)
 MOST_PROTOTYPES = 300
 
 
@@ -53,7 +53,8 @@ def fit_temperature(scores: Matrix, truth: NDArray[np.intp]) -> float:
     count, classes = scores.shape
     targets = np.full(scores.shape, 1 / (count + 2) / (classes - 1))
     targets[np.arange(count), truth] = (count + 1) / (count + 2)
-    losses = [-(targets * np.log(softmax(scores / t) + 1e-12)).sum() for t in TEMPERATURES]
+    # Brier's loss is bounded, so a few wild mistakes cannot make every answer unsure.
+    losses = [((softmax(scores / t) - targets) ** 2).sum() for t in TEMPERATURES]
     return float(TEMPERATURES[np.argmin(losses)])
 
 
