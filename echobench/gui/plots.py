@@ -1,0 +1,241 @@
+"""Plots for every rig's view. They follow the theme, and take values in the units they show."""
+
+import html
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyqtgraph as pg
+from numpy.typing import ArrayLike, NDArray
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QSizePolicy, QVBoxLayout, QWidget
+
+from echobench.gui.theme import THEME
+
+MARK = "#5ee6ff"
+"""Of marks on a picture, whose colour map is the same in both themes."""
+
+
+def decibels(amplitude: ArrayLike, reference: float = 1.0) -> NDArray[np.float32]:
+    ratio = np.abs(np.asarray(amplitude)).astype(np.float32) / np.float32(reference or 1)
+    levels: NDArray[np.float32] = 20 * np.log10(np.maximum(ratio, np.float32(1e-12)))
+    return levels
+
+
+class Plot(QWidget):
+    """A titled pair of axes, with the cursor's read-out. `item` is pyqtgraph's PlotItem.
+
+    Axis labels read like "range (mm)". Dragging pans, the wheel zooms, a double click resets.
+    """
+
+    clicked = Signal(float, float)
+
+    def __init__(self, title: str, x_label: str, y_label: str) -> None:
+        super().__init__()
+        self.title, self.readout = QLabel(title, objectName="caption"), QLabel(objectName="muted")
+        for label in self.title, self.readout:
+            label.setTextFormat(Qt.TextFormat.PlainText)
+        self.readout.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.readout.setAlignment(Qt.AlignmentFlag.AlignRight)
+        self.canvas = pg.PlotWidget(enableMenu=False)
+        self.item = self.canvas.getPlotItem()
+        self.item.hideButtons()
+        self.item.layout.setContentsMargins(2, 6, 10, 2)
+        self.set_labels(x_label, y_label)
+        self.header = QHBoxLayout()
+        self.header.setContentsMargins(10, 6, 10, 0)
+        self.header.addWidget(self.title)
+        self.header.addWidget(self.readout, 1)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(1, 1, 1, 3)
+        layout.setSpacing(0)
+        layout.addLayout(self.header)
+        layout.addWidget(self.canvas, 1)
+        self.setObjectName("card")
+        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        self.setMinimumSize(140, 110)
+        self.canvas.scene().sigMouseMoved.connect(self._hover)
+        self.canvas.scene().sigMouseClicked.connect(self._click)
+        THEME.changed.connect(self.restyle)
+        Plot.restyle(self)
+
+    def set_labels(self, x_label: str, y_label: str) -> None:
+        self._labels = x_label, y_label
+        for side, text in ("bottom", x_label), ("left", y_label):
+            axis = self.item.getAxis(side)
+            axis.enableAutoSIPrefix(False)
+            axis.setStyle(maxTickLevel=1, maxTextLevel=1)
+            axis.setLabel(html.escape(text))
+
+    def restyle(self) -> None:
+        self.canvas.setBackground(THEME.colours.panel)
+        for side in "bottom", "left":
+            _restyle_axis(self.item.getAxis(side))
+
+    def describe(self, x: float, y: float) -> str:
+        """The read-out at a place."""
+        return "   ".join(map(_reading, self._labels, (x, y)))
+
+    def _hover(self, place: QPointF) -> None:
+        inside, at = self.item.vb.sceneBoundingRect().contains(place), self._at(place)
+        self.readout.setText(self.describe(*at) if inside else "")
+
+    def _click(self, event: Any) -> None:
+        if event.double():
+            self.item.enableAutoRange()
+        elif self.item.vb.sceneBoundingRect().contains(event.scenePos()):
+            self.clicked.emit(*self._at(event.scenePos()))
+
+    def _at(self, place: QPointF) -> tuple[float, float]:
+        point = self.item.vb.mapSceneToView(place)
+        return point.x(), point.y()
+
+
+class Curves(Plot):
+    """Lines or dots. Each name keeps its colour; a name other than "" enters the legend."""
+
+    def __init__(self, title: str, x_label: str, y_label: str) -> None:
+        super().__init__(title, x_label, y_label)
+        self.curves: dict[str, Any] = {}
+        self.item.showGrid(x=True, y=True, alpha=0.35)
+        self._legend = self.item.addLegend(offset=(-4, 4), verSpacing=-6)
+        self.restyle()
+
+    def draw(self, x: ArrayLike, y: ArrayLike, name: str = "", dots: bool = False) -> None:
+        if name not in self.curves:
+            style = {"symbol": "o", "symbolSize": 8} if dots else {}
+            curve = self.curves[name] = self.item.plot(name=html.escape(name) or None, **style)
+            curve.setDownsampling(auto=not dots, method="peak")
+            self.restyle()
+        self.curves[name].setData(np.asarray(x), np.asarray(y))
+
+    def clear(self) -> None:
+        while self.curves:
+            self.item.removeItem(self.curves.popitem()[1])
+
+    def restyle(self) -> None:
+        super().restyle()
+        self._legend.setLabelTextColor(THEME.colours.text)
+        for _, label in self._legend.items:
+            label.setText(label.text)
+        for number, curve in enumerate(self.curves.values()):
+            # A wider pen would take Qt twenty times as long to draw.
+            curve.setPen(None if curve.opts["symbol"] else pg.mkPen(THEME.trace(number)))
+            curve.setSymbolBrush(THEME.trace(number))
+            curve.setSymbolPen(None)
+
+
+class Box(NamedTuple):
+    left: float
+    bottom: float
+    width: float
+    height: float
+    label: str = ""
+
+
+class Picture(Plot):
+    """An image on its axes, with a colour bar, labelled boxes and a region to drag."""
+
+    region_dragged = Signal(float, float, float, float)
+    """Left, bottom, width and height, once the mouse lets go."""
+
+    def __init__(
+        self, title: str, x_label: str, y_label: str, unit: str = "dB",
+        colour_map: str = "inferno", square: bool = False, bar: bool = True,
+    ) -> None:  # fmt: skip
+        """`square` gives both axes one scale. For rows that count down, `item.invertY()`."""
+        super().__init__(title, x_label, y_label)
+        self.image, self._unit = pg.ImageItem(axisOrder="col-major"), unit
+        self.item.addItem(self.image)
+        self.item.setAspectLocked(square)
+        self.item.vb.setDefaultPadding(0.0)
+        self.bar = pg.ColorBarItem(
+            colorMap=pg.colormap.get(colour_map), width=10, interactive=False
+        )
+        self.bar.axis.setWidth(34)
+        self.bar.getAxis("left").setLabel(html.escape(unit))
+        self.bar.setImageItem(self.image, insert_in=self.item if bar else None)
+        self._boxes: list[Any] = []
+        self.region: Any = None
+        self.restyle()
+
+    def draw(
+        self, values: ArrayLike, x: ArrayLike | None = None, y: ArrayLike | None = None,
+        levels: tuple[float, float] | None = None,
+    ) -> None:  # fmt: skip
+        """`values` are shaped (x, y), with NaN for nothing, or (x, y, 3 or 4) in bytes of colour.
+
+        `x` and `y` are the evenly spaced centres of the pixels: by default, their numbers.
+        """
+        values = np.asarray(values)
+        if values.ndim == 2 and levels is None:
+            finite = values[np.isfinite(values)]
+            levels = (float(finite.min()), float(finite.max())) if finite.size else (0, 1)
+        low, high = levels or (0, 255)
+        self.image.setImage(values, autoLevels=False)
+        self.bar.setLevels((low, high if high > low else low + 1))
+        (left, width), (bottom, height) = map(_extent, (x, y), values.shape)
+        self.image.setRect(QRectF(left, bottom, width, height))
+
+    def draw_boxes(self, boxes: Sequence[Box], selected: int | None = None) -> None:
+        while self._boxes:
+            self.item.removeItem(self._boxes.pop())
+        for number, (left, bottom, width, height, label) in enumerate(boxes):
+            colour = "white" if number == selected else MARK
+            x, y = np.array([[0, 1, 1, 0, 0], [0, 0, 1, 1, 0]]) * [[width], [height]]
+            pen = pg.mkPen(colour, width=2 if number == selected else 1)
+            tag = pg.TextItem(label, "#06121a", anchor=(0, 1), fill=QColor(colour))
+            tag.textItem.document().setDocumentMargin(1)
+            tag.setPos(left, bottom if self.item.vb.yInverted() else bottom + height)
+            tag.setVisible(bool(label))
+            self._boxes += [pg.PlotCurveItem(left + x, bottom + y, pen=pen), tag]
+        for each in self._boxes:
+            self.item.addItem(each, ignoreBounds=True)
+
+    def draw_region(self, left: float, bottom: float, width: float, height: float) -> None:
+        """Show the region here. That does not count as dragging it."""
+        if self.region is None:
+            self.region = pg.RectROI((0, 0), (1, 1), pen=pg.mkPen(MARK, width=2))
+            self.region.addScaleHandle((0, 0), (1, 1))
+            self.region.sigRegionChangeFinished.connect(self._dragged)
+            self.item.addItem(self.region, ignoreBounds=True)
+        self.region.setPos((left, bottom), finish=False)
+        self.region.setSize((width, height), finish=False)
+
+    def clear(self) -> None:
+        self.image.clear()
+        self.draw_boxes([])
+
+    def describe(self, x: float, y: float) -> str:
+        text, values = super().describe(x, y), self.image.image
+        if values is not None and values.ndim == 2:
+            pixel = self.image.mapFromParent(QPointF(x, y))
+            if 0 <= pixel.x() < values.shape[0] and 0 <= pixel.y() < values.shape[1]:
+                text += f"   {values[int(pixel.x()), int(pixel.y())]:.3g} {self._unit}"
+        return text
+
+    def restyle(self) -> None:
+        super().restyle()
+        for side in "left", "right":
+            _restyle_axis(self.bar.getAxis(side))
+
+    def _dragged(self) -> None:
+        self.region_dragged.emit(*self.region.pos(), *self.region.size())
+
+
+def _extent(centres: ArrayLike | None, count: int) -> tuple[float, float]:
+    """The outer edge of the first pixel, and the length of all."""
+    axis = np.arange(count) if centres is None else np.asarray(centres)
+    pitch = float(axis[-1] - axis[0]) / (count - 1) if count > 1 else 1.0
+    return float(axis[0]) - pitch / 2, pitch * count
+
+
+def _reading(label: str, value: float) -> str:
+    name, _, unit = label.partition(" (")
+    return f"{name} {value:.5g} {unit.removesuffix(')')}".strip()
+
+
+def _restyle_axis(axis: Any) -> None:
+    axis.setPen(THEME.colours.line)
+    axis.setTextPen(THEME.colours.muted)

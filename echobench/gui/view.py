@@ -1,0 +1,85 @@
+"""The base of a rig's pane in the window. `Rig.view` names a subclass, as "module:name".
+
+The window does the rest for every rig: bench, plan form, scan control, the path, the log, the
+table of objects, teaching, the SIMULATED mark and saving a picture. A view only draws:
+
+    class SonarView(RigView):
+        columns = ("range_m",)
+
+        def __init__(self) -> None:
+            super().__init__()
+            self.echo = Curves("Echo", "time (ms)", "voltage (V)")
+            self.arrange([self.echo, self.correlation], [self.spectrogram])
+
+        def show_points(self, points: Points) -> None:
+            echo = points.latest("echoes")
+            self.echo.draw(np.arange(len(echo)) / 1250, echo)
+
+Every method runs on the window's thread, up to ten times a second: keep it under 10 ms, read no
+file, and leave heavy work to the rig's `Follower`, whose arrays arrive in `show_result`. An
+exception is shown as a message, and stops nothing.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QSplitter, QVBoxLayout, QWidget
+
+from echobench.acquire.plan import Plan
+from echobench.gui.plots import Curves, Picture
+from echobench.workflows.tail import Points
+
+if TYPE_CHECKING:
+    from echobench.rigs.recognition import Result
+
+__all__ = ["Points", "RigView"]
+
+
+class RigView(QWidget):
+    plan_edited = Signal(dict)
+    """Emit changes to the plan form, nested and written as in TOML: {"region": {"top": 3}}."""
+    settings_edited = Signal(dict)
+    """Emit all the settings of the rig's `Recognizer.follow`, to analyse again with them."""
+    object_picked = Signal(int)
+    """Emit a position in `Result.objects`, to select that object in the table."""
+
+    history: ClassVar[int] = 1
+    """How many of the latest points `show_points` gets: more for a plot that scrolls."""
+    columns: ClassVar[tuple[str, ...] | None] = None
+    """The keys of an object that its table shows beside label and confidence; by default, all.
+    A key that ends in `_m` is shown in mm."""
+
+    def show_plan(self, plan: Plan) -> None:
+        """The plan in the form, whenever it has changed and is valid."""
+
+    def show_points(self, points: Points) -> None:
+        """The newest points of the run on show, or live readings from the bench panel."""
+
+    def show_result(self, result: "Result") -> None:
+        """The newest analysis of the run on show."""
+
+    def select_object(self, index: int | None) -> None:
+        """Highlight this one of the last result's objects. Also called after each result."""
+
+    def clear(self) -> None:
+        """Another run is about to be shown."""
+        for kind in Curves, Picture:
+            for plot in self.findChildren(kind):
+                plot.clear()
+
+    def arrange(self, *rows: Sequence[QWidget], heights: Sequence[int] = ()) -> None:
+        """Lay the view out as rows that the user can resize. `heights` are proportions."""
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        strips = [split(Qt.Orientation.Horizontal, row) for row in rows]
+        layout.addWidget(split(Qt.Orientation.Vertical, strips, heights))
+
+
+def split(way: Qt.Orientation, parts: Sequence[QWidget], shares: Sequence[int] = ()) -> QSplitter:
+    splitter, shares = QSplitter(way), shares or [1] * len(parts)
+    for number, (part, share) in enumerate(zip(parts, shares, strict=True)):
+        splitter.addWidget(part)
+        splitter.setStretchFactor(number, share)
+    splitter.setSizes([1000 * share for share in shares])
+    return splitter
