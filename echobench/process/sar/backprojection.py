@@ -13,6 +13,7 @@ from echobench.process.sar.gate import Gate, aligned_zeros, turned
 from echobench.process.sar.lanes import (
     LANES,
     floor,
+    fraction,
     inlined,
     kernel,
     load,
@@ -36,7 +37,9 @@ from echobench.process.sar.scan import (
 TILE = 512
 # Where each quantity of a tile's voxels starts in the kernel's work array. The gaps
 # between them keep loads and stores from meeting in the same cache sets.
-X, Y, Z, SQUARE, FRACTION, COS, SIN, REAL, IMAG, WORK_SIZE = (n * (TILE + LANES) for n in range(10))
+X, Y, Z, SQUARE, DETOUR, FRACTION, COS, SIN, REAL, IMAG, WORK_SIZE = (
+    n * (TILE + LANES) for n in range(11)
+)
 PROFILE_BYTES = 32_000_000
 MAX_GATED_SAMPLES = 250_000
 
@@ -66,7 +69,7 @@ class Backprojection:
         """Roughly, nanoseconds of one core."""
         points, frequencies = self.scan.sweeps.shape
         voxels = math.prod(map(len, self.axes))
-        return 2e6 + points * (2 * frequencies + 6 * self.profile_size + 0.7 * voxels)
+        return 2e6 + points * (2 * frequencies + 6 * self.profile_size + 0.45 * voxels)
 
     def form(self, image: Complexes) -> float:
         """Adds the plain sum to `image`, and returns the energy of the gated sweeps."""
@@ -154,6 +157,15 @@ def _detour(work: Any, v: int, view: Any) -> Any:
     return gain / (r + sqrt(maximum(r * r + gain, 1e-30)))
 
 
+@inlined
+def _add_echoes(work: Any, v: int, neighbours: Any) -> None:
+    real, imag, next_real, next_imag = neighbours
+    t, cos, sin = load(work, FRACTION + v), load(work, COS + v), load(work, SIN + v)
+    real, imag = real + t * (next_real - real), imag + t * (next_imag - imag)
+    store(work, REAL + v, load(work, REAL + v) + real * cos - imag * sin)
+    store(work, IMAG + v, load(work, IMAG + v) + real * sin + imag * cos)
+
+
 @kernel
 def _project(
     profiles: Any, senders: Any, receivers: Any, bistatic: bool,
@@ -171,33 +183,31 @@ def _project(
             work[X + v], work[Y + v], work[Z + v] = dx, dy, dz
             work[SQUARE + v] = dx * dx + dy * dy + dz * dz
             work[REAL + v] = work[IMAG + v] = 0
-        for n in range(len(senders)):
-            out = _view(senders, n, x[i0], y[j0], z[k0])
-            back = _view(receivers, n, x[i0], y[j0], z[k0]) if bistatic else out
+        # A pipeline: one pass reads the profile of position n - 2, turns the distances from n - 1
+        # into samples and phases, and finds those from n. None of the three waits for another.
+        r, first = 0.0, 0
+        for n in range(len(senders) + 2):
+            profile = first + (n - 2) * profiles.shape[1]
+            first = int(r * samples_per_m)
+            start, turns = r * samples_per_m - first, r * carrier - math.floor(r * carrier)
+            position = min(n, len(senders) - 1)
+            out = _view(senders, position, x[i0], y[j0], z[k0])
+            back = _view(receivers, position, x[i0], y[j0], z[k0]) if bistatic else out
             r = (out[0] + back[0]) / 2 - near
-            first, turns = int(r * samples_per_m), r * carrier - math.floor(r * carrier)
-            start = r * samples_per_m - first
-            first += n * profiles.shape[1]
-            # Three short loops keep the processor busier than one long chain of dependent steps.
             for v in range(0, count, LANES):
-                detour = _detour(work, v, out)
-                if bistatic:
-                    detour = 0.5 * (detour + _detour(work, v, back))
-                store(work, FRACTION + v, detour)
-            for v in range(0, count, LANES):
-                detour = load(work, FRACTION + v)
+                if n >= 2:
+                    _add_echoes(work, v, load_neighbours(profiles, profile, indices, v))
+                detour = load(work, DETOUR + v)
                 sample = start + detour * samples_per_m
-                cos, sin = phasor(turns + detour * carrier)
+                cos, sin = phasor(fraction(turns + detour * carrier))
                 store(indices, v, floor(sample))
                 store(work, FRACTION + v, sample - floor(sample))
                 store(work, COS + v, cos)
                 store(work, SIN + v, sin)
-            for v in range(0, count, LANES):
-                real, imag, next_real, next_imag = load_neighbours(profiles, first, indices, v)
-                t, cos, sin = load(work, FRACTION + v), load(work, COS + v), load(work, SIN + v)
-                real, imag = real + t * (next_real - real), imag + t * (next_imag - imag)
-                store(work, REAL + v, load(work, REAL + v) + real * cos - imag * sin)
-                store(work, IMAG + v, load(work, IMAG + v) + real * sin + imag * cos)
+                detour = _detour(work, v, out)
+                if bistatic:
+                    detour = 0.5 * (detour + _detour(work, v, back))
+                store(work, DETOUR + v, detour)
         for v in range(count):
             voxel = i0 + v // (ny * nz), j0 + v // nz % ny, k0 + v % nz
             image[voxel] += complex(work[REAL + v], work[IMAG + v])

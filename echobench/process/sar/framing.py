@@ -36,7 +36,8 @@ def framed(scan: Scan, settings: ImageSettings) -> ImageSettings:
         plane = sum(box[0]) / 2
         found = settings.range or tuple(plane + d for d in find_depths(scan, np.array([y, z])))
         nearest = min(abs(end - plane) for end in found)
-        aperture = min(max(sides), 2 * nearest * math.tan(widest_angle))
+        # An antenna's beam, not the edge of a wide aperture, limits the views that count.
+        aperture = min(max(sides), 2 * nearest * math.tan(widest_angle / 2))
         along, across = resolution(*band, aperture, nearest, scan.permittivity)
         pitch = settings.pitch or _pitch(min(steps, default=0), across, wavelength)
         # With a narrow band, it is the depth of focus that resolves range.

@@ -244,18 +244,23 @@ def polynomial(coefficients: tuple[float, ...], u: Any) -> Any:
     return value
 
 
+@inlined
+def fraction(turns: Any) -> Any:
+    """What is left of `turns` after the nearest whole number, in single precision."""
+    return single(turns - nearest(turns))
+
+
 def _phasor(terms: int) -> Any:
     sines = _half_turn_series(lambda t: np.sin(2 * np.pi * t) / t, terms)
     cosines = _half_turn_series(lambda t: np.cos(2 * np.pi * t), terms)
 
-    def phasor(turns: Any) -> Any:
-        t = single(turns - nearest(turns))
+    def phasor(t: Any) -> Any:
         return polynomial(cosines, t * t), t * polynomial(sines, t * t)
 
     return inlined(phasor)
 
 
-# The cosine and sine of 2 pi x turns: to about 5e-5, and to the limit of single precision.
+# The cosine and sine of 2 pi x a `fraction`: to about 5e-5, and to the limit of single precision.
 phasor, fine_phasor = _phasor(5), _phasor(7)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from echobench.process.sar.lanes import (
     LANES,
     fine_phasor,
+    fraction,
     inlined,
     kernel,
     load,
@@ -33,6 +34,9 @@ CHAINS = 4
 STATE = 5 * LANES
 # Rounding grows along the recurrence, and the near-field term is taken once a run.
 MAX_RUN, MAX_RUN_RATIO = 96, 1.1
+# In Fresnel lengths: from the last slope needed to the middle of the fade, half the fade, and
+# from that slope to where waves are too faint to carry.
+MARGIN, FADE, END = 6.0, 4.0, 9.2
 # The integral of (1 - t^2)^8, which is close to an error function, but ends.
 _TERMS = [(-1) ** n * math.comb(8, n) / (2 * n + 1) for n in range(8, -1, -1)]
 _FADE = tuple(term / (2 * sum(_TERMS)) for term in _TERMS)
@@ -56,10 +60,17 @@ def even_runs(depths: Floats, tolerance: float) -> Integers:
     return np.array(runs)
 
 
+def fade_tables(slopes: Floats, fresnel: Floats) -> tuple[Any, ...]:
+    """What `propagate` needs to keep the (axis, 2) `slopes`, given (axis, k) Fresnel slopes."""
+    steepest = np.abs(slopes).max(axis=1, keepdims=True) + END * fresnel
+    return slopes, (1 / (FADE * fresnel)).astype(np.float32), 1 / steepest
+
+
 @inlined
-def _fade(slope: Any, low: float, high: float, sharpness: float) -> Any:
-    """One between the slopes `low` and `high`, and zero outside, with smooth edges."""
-    t = maximum(minimum(minimum(slope - low, high - slope) * sharpness, 1.0), -1.0)
+def _fade(slope: Any, low: float, high: float, sharpness: Any) -> Any:
+    """One for slopes from `low` to `high`, and falling smoothly to zero some way outside."""
+    t = MARGIN / FADE + minimum(slope - low, high - slope) * sharpness
+    t = maximum(minimum(t, 1.0), -1.0)
     return 0.5 + t * polynomial(_FADE, t * t)
 
 
@@ -97,10 +108,8 @@ def propagate(
     kys, rows, y_turns = y_waves
     bounds, kzs, columns, z_turns = z_waves
     width = len(wavenumbers)
-    y_low, y_high, y_sharpness = fades[0, 0], fades[0, 1], 1 / fades[0, 2]
-    z_low, z_high, z_sharpness = fades[1, 0], fades[1, 1], 1 / fades[1, 2]
-    y_steepest = max(-y_low, y_high) + fades[0, 2]
-    z_steepest = max(-z_low, z_high) + fades[1, 2]
+    slopes, sharpness, flatness = fades
+    y_low, y_high, z_low, z_high = slopes[0, 0], slopes[0, 1], slopes[1, 0], slopes[1, 1]
     for index in range(len(line)):
         for run in range(len(runs)):
             first, stop = runs[run, 0], runs[run, 1]
@@ -112,21 +121,31 @@ def propagate(
                 for j in range(bounds[index], bounds[index + 1]):
                     ky, kz, turns = kys[i], kzs[j], y_turns[i] + z_turns[j]
                     lateral = ky * ky + kz * kz
-                    least_kx = max(abs(ky) / y_steepest, abs(kz) / z_steepest)
                     source = (rows[i] * spectra.shape[1] + columns[j]) * width
-                    for m in range(0, width, LANES):
-                        if wavenumbers[m + LANES - 1] ** 2 <= lateral + least_kx**2:
-                            continue
+                    # Two short loops keep the processor busier than one long dependent chain.
+                    at, lowest = end, width
+                    for m in range(width - LANES, -1, -LANES):
+                        least_kx2 = max((ky * flatness[0, m]) ** 2, (kz * flatness[1, m]) ** 2)
+                        if wavenumbers[m + LANES - 1] ** 2 <= lateral + least_kx2:
+                            break
                         k = load(wavenumbers, m)
                         # Evanescent waves get slopes so steep that the fade removes them.
-                        kx = sqrt(maximum(k * k - lateral, least_kx**2 / 4))
+                        kx = sqrt(maximum(k * k - lateral, least_kx2 / 4))
                         inverse = 1.0 / single(kx)
-                        weight = single(k) * inverse * inverse
-                        weight *= _fade(ky * inverse, y_low, y_high, y_sharpness)
-                        weight *= _fade(kz * inverse, z_low, z_high, z_sharpness)
-                        wave = times(load_complex(spectra, source + m), phasor(kx * depth + turns))
+                        store(states, at, inverse)
+                        store(states, at + LANES, single(k) * inverse * inverse)
+                        store(states, at + 2 * LANES, fraction(kx * depth + turns))
+                        store(states, at + 3 * LANES, fraction(kx * step))
+                        at, lowest = at + STATE, m
+                    for m in range(width - LANES, lowest - 1, -LANES):
+                        inverse, weight = load(states, end), load(states, end + LANES)
+                        weight *= _fade(ky * inverse, y_low, y_high, load(sharpness, m))
+                        weight *= _fade(kz * inverse, z_low, z_high, load(sharpness, width + m))
+                        wave = times(
+                            load_complex(spectra, source + m), phasor(load(states, end + 2 * LANES))
+                        )
                         now = times(wave, (weight, weight * inverse * near_field))
-                        turn = fine_phasor(kx * step)
+                        turn = fine_phasor(load(states, end + 3 * LANES))
                         then = times(now, turn)
                         store(states, end, now[0])
                         store(states, end + LANES, now[1])

@@ -19,7 +19,15 @@ from scipy import fft
 from echobench.errors import InputError
 from echobench.process.sar.gate import Gate, aligned_zeros, whole_lanes
 from echobench.process.sar.lanes import LANES
-from echobench.process.sar.propagation import CHAINS, STATE, even_runs, propagate
+from echobench.process.sar.propagation import (
+    CHAINS,
+    END,
+    MARGIN,
+    STATE,
+    even_runs,
+    fade_tables,
+    propagate,
+)
 from echobench.process.sar.scan import (
     Axes,
     Complexes,
@@ -35,8 +43,6 @@ from echobench.process.sar.scan import (
 )
 from echobench.process.sar.spectrum import LateralAxis
 
-# In Fresnel lengths: from the last slope needed to the middle of the fade, and half the fade.
-MARGIN, FADE = 6.0, 4.0
 CAREFUL_WIDENING = 1.5
 MAX_SLOPE = 3.0
 MAX_BYTES = 6e9
@@ -55,8 +61,10 @@ class Wavenumber:
     gate: Gate | None
     y: LateralAxis
     z: LateralAxis
-    fades: Floats
-    """For y and for z: the slopes at the middle of the lower and upper fades, and half a fade."""
+    slopes: Floats
+    """For y and for z, the lowest and the highest slope from a position to a voxel."""
+    fresnel: Floats
+    """For y and for z, how far the slope of a wave is blurred at the lowest frequency."""
 
     name = "wavenumber"
 
@@ -77,16 +85,15 @@ class Wavenumber:
         if widest_angle is not None:
             slopes = slopes.clip(-math.tan(widest_angle), math.tan(widest_angle))
 
-        widening = CAREFUL_WIDENING if careful else 1.0
-        margin, lowest = MARGIN * widening, 0.9 * scan.wavenumbers.min()
-        fresnel = _fresnel_slopes(np.abs(slopes).max(axis=1), ends[0] * lowest, margin)
+        turns = ends[0] * scan.wavenumbers.min() / (CAREFUL_WIDENING**2 if careful else 1)
+        fresnel = _fresnel_slopes(np.abs(slopes).max(axis=1), turns)
         outward = np.outer(fresnel, [-1, 1])
-        reach = (slopes + 2 * margin * outward)[:, :, None] * ends
+        reach = (slopes + 2 * MARGIN * outward)[:, :, None] * ends
         sideways = np.minimum(np.abs(offsets).max(axis=1), np.abs(reach).max(axis=(1, 2)))
         gate = Gate(scan.wavenumbers, ends[0], math.hypot(ends[1], *sideways), keep_positive=True)
         shorter = whole_lanes(gate.size) < 0.9 * len(scan.wavenumbers)
 
-        passed = slopes + (margin + FADE * widening) * outward
+        passed = slopes + END * outward
         # A wave's share of k along one axis is greatest when it has no slope along the other.
         others = np.array([np.zeros(2), np.abs(passed[::-1]).max(axis=1)]).T
         sines = passed[:, :, None] / np.sqrt(1 + passed[:, :, None] ** 2 + others[:, None] ** 2)
@@ -105,8 +112,7 @@ class Wavenumber:
                 scan.grid, axes[1:], periods, bands, strict=True
             )
         )
-        fades = np.column_stack([slopes + margin * outward, FADE * widening * fresnel])
-        method = cls(scan, scan.grid, depths, gate if shorter else None, y, z, fades)
+        method = cls(scan, scan.grid, depths, gate if shorter else None, y, z, slopes, fresnel)
         if method.memory > MAX_BYTES:
             raise NotAccurateError("would need too much memory for this grid")
         return method
@@ -125,9 +131,9 @@ class Wavenumber:
         """Roughly, nanoseconds of one core."""
         y, z, planes = self.y, self.z, len(self.depths)
         reading = 2 * math.prod(self.scan.sweeps.shape)
-        transforms = 4 * self.width * (y.size * self.grid[1].size + len(y.orders) * z.size)
+        transforms = 2.5 * self.width * (y.size * self.grid[1].size + len(y.orders) * z.size)
         runs = len(even_runs(self.depths, self.scan.tolerance_m))
-        waves = len(y.orders) * len(z.orders) * self.width * (0.7 * runs + 0.02 * planes)
+        waves = len(y.orders) * len(z.orders) * self.width * (0.6 * runs + 0.014 * planes)
         voxels = planes * (y.bins * (z.cost + 2 * z.bins) + len(z.voxels) * y.cost)
         return 5e6 + 5e4 * y.bins + reading + transforms + waves + voxels
 
@@ -137,6 +143,8 @@ class Wavenumber:
         y, z, depths = self.y, self.z, self.depths
         wavenumbers = self.gate.wavenumbers if self.gate else np.sort(self.scan.wavenumbers)
         wavenumbers = np.pad(wavenumbers, (0, self.width - len(wavenumbers)), mode="edge")
+        shrinkage = np.sqrt(self.scan.wavenumbers.min() / wavenumbers).clip(max=1)
+        fades = fade_tables(self.slopes, np.outer(self.fresnel, shrinkage))
         runs = even_runs(depths, self.scan.tolerance_m)
         bounds, ky, sources, turns = y.waves
         scale = (1j * depths / (y.period * z.period)).astype(np.complex64)
@@ -146,16 +154,21 @@ class Wavenumber:
         def sum_waves(bins: slice) -> None:
             states = aligned_zeros((replicas * self.width // LANES + CHAINS, STATE), np.float32)
             sums = aligned_zeros((len(depths) + 1, 2, LANES), np.float32)
+            padded = aligned_zeros((np.diff(bounds).max(), z.size, self.width), np.complex64)
             for index in range(bins.start, bins.stop):
                 waves = slice(bounds[index], bounds[index + 1])
                 if waves.start == waves.stop:
                     continue
                 rows, row_of_wave = np.unique(sources[waves], return_inverse=True)
-                spectra = fft.fft(aperture[rows], z.size, axis=1)
+                spectra = padded[: len(rows)]
+                spectra[:, aperture.shape[1] :] = 0
+                for spectrum, row in zip(spectra, rows, strict=True):
+                    spectrum[: aperture.shape[1]] = aperture[row]
+                spectra = fft.fft(spectra, axis=1, overwrite_x=True)
                 line = np.empty((z.bins, len(depths)), np.complex64)
                 propagate(
                     spectra, wavenumbers, (ky[waves], row_of_wave, turns[waves]), z.waves,
-                    self.fades, depths, runs, states, sums, line,
+                    fades, depths, runs, states, sums, line,
                 )  # fmt: skip
                 np.multiply(z.to_voxels(line), scale, out=lines[index])
 
@@ -197,14 +210,14 @@ class Wavenumber:
         return aperture, energy
 
 
-def _fresnel_slopes(slopes: Floats, turns: float, margin: float) -> Floats:
+def _fresnel_slopes(slopes: Floats, turns: float) -> Floats:
     """How far the slope of one plane wave is blurred along y and z, `turns` from the aperture.
 
-    The blur grows with the slope, so it is taken where the fade is: `margin` blurs further out.
+    The blur grows with the slope, so it is taken where the fade is: MARGIN blurs further out.
     """
     fresnel = np.zeros(2)
     for _ in range(6):
-        outer = slopes + margin * fresnel
+        outer = slopes + MARGIN * fresnel
         if outer.max() > MAX_SLOPE:
             raise NotAccurateError("is not accurate at angles so wide, this near to the aperture")
         fresnel = np.sqrt((1 + outer**2) * math.hypot(1, *outer) / (2 * np.pi * turns))
