@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from echobench.acquire.bench import Region
 from echobench.acquire.plan import MAX_POINTS
+from echobench.acquire.progressive import passes
 from echobench.errors import InputError
 from echobench.model import Duration, Length, Model
 from echobench.units import LENGTH
@@ -44,8 +45,9 @@ class Aperture(Model):
 
     y: Span
     z: Span
-    order: Literal["snake", "raster"] = "snake"
-    """Snake turns round at the end of each row; raster runs every row the same way."""
+    order: Literal["snake", "raster", "progressive"] = "snake"
+    """Snake turns round at the end of each row; raster runs every row the same way; progressive
+    covers the whole aperture thinly first, and then fills it in."""
     shape: Literal["rectangle", "ellipse"] = "rectangle"
     """An ellipse keeps the positions inside the one that touches the rectangle's sides."""
     exclude: tuple[Region, ...] = Field((), max_length=100)
@@ -80,4 +82,6 @@ class Aperture(Model):
         if self.order == "snake":
             backwards = np.unique(rows, return_inverse=True)[1] % 2 == 1
             columns = columns[np.lexsort((np.where(backwards, -columns, columns), rows))]
+        elif self.order == "progressive":
+            rows, columns = np.concatenate(passes(self.mask())).T
         return {"y": self.y.values[columns], "z": self.z.values[rows]}

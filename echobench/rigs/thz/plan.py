@@ -1,12 +1,14 @@
 """The plan of a SAR scan."""
 
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import model_validator
 
 from echobench.acquire.aperture import Aperture
 from echobench.acquire.plan import Column, Constant, Plan
+from echobench.errors import InputError
 from echobench.instruments.vna import Sweep
 
 
@@ -16,6 +18,14 @@ class ThzPlan(Plan):
     rig: Literal["thz"] = "thz"
     aperture: Aperture
     sweep: Sweep
+    stop_when_stable: bool = False
+    """End a progressive scan once the objects found stay the same. `resume` measures the rest."""
+
+    @model_validator(mode="after")
+    def _can_stop(self) -> Self:
+        if self.stop_when_stable and self.aperture.order != "progressive":
+            raise InputError('stop_when_stable needs order = "progressive" under [aperture]')
+        return self
 
     def path(self) -> dict[str, NDArray[np.float64]]:
         return self.aperture.path()

@@ -1,0 +1,47 @@
+"""Which depths to search. Unlike a picture's range gate, it must keep the faintest of objects."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from echobench.process.sar.ranging import _above_noise, _antenna_echo, _profile_moments
+from echobench.process.sar.scan import Scan
+
+PROFILES = 512
+# In metres, or in range cells where those are coarser.
+WIDEST_GAP, DEEPEST, DEEPEST_FAINT = (0.1, 20), (0.25, 100), (0.12, 50)
+# Beside the strongest echo: what may begin the scene, and what is worth a word if left out.
+NEAREST_LEVEL, MENTIONED_LEVEL = 10 ** (-25 / 10), 10 ** (-10 / 10)
+
+
+class Depths(NamedTuple):
+    near_m: float
+    far_m: float
+    faint: bool = False
+    """Whether even the strongest echo is under the noise of a single frequency."""
+    beyond_m: float | None = None
+    """Where strong echoes that were left out begin."""
+
+
+def scene_depths(scan: Scan) -> Depths | None:
+    """From the nearest echoes to the first wide gap. What lies behind that is the room."""
+    wavenumbers = np.unique(scan.wavenumbers)
+    cell, points = 1 / float(np.ptp(wavenumbers)), scan.sweeps.shape[0]
+    unambiguous = min(1 / float(np.median(np.diff(wavenumbers))), 4 * len(wavenumbers) * cell)
+    rows = np.sort(np.random.default_rng(0).choice(points, min(PROFILES, points), replace=False))
+    ranges, mean, power = _profile_moments(scan, rows, unambiguous)
+    echoes = _above_noise(power, len(rows))
+    echoes[_antenna_echo(ranges, mean, power, echoes > 0, cell)] = 0
+    if not echoes.any():
+        return None
+    gap, deepest, deepest_faint = (
+        max(metres, cells * cell) for metres, cells in (WIDEST_GAP, DEEPEST, DEEPEST_FAINT)
+    )
+    present = np.flatnonzero(echoes)
+    groups = np.split(present, np.flatnonzero(np.diff(ranges[present]) > gap) + 1)
+    scene = next(each for each in groups if echoes[each].max() >= NEAREST_LEVEL * echoes.max())
+    faint = bool(echoes[scene].max() < np.median(power) * len(wavenumbers) / 2)
+    near = max(float(ranges[scene[0]]) - 6 * cell, cell)
+    far = min(float(ranges[scene[-1]]), near + (deepest_faint if faint else deepest))
+    left_out = ranges[(ranges > far) & (echoes > MENTIONED_LEVEL * echoes[scene].max())]
+    return Depths(near, far, faint, float(left_out[0]) if len(left_out) and not faint else None)
