@@ -1,7 +1,7 @@
 """A bench that is connected: its drivers, its axes and its clock."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from echobench.acquire.bench import AXES, Bench
@@ -13,8 +13,8 @@ from echobench.instruments.errors import Glitch, InstrumentError
 from echobench.instruments.links import Link
 from echobench.instruments.stage import Stage
 
-DeviceT = TypeVar("DeviceT")
-MAKE_SAFE_TRIES = 3
+T = TypeVar("T")
+QUICK_TRIES = 3
 
 
 def real_link(role: str, settings: DeviceSettings) -> Link:
@@ -50,7 +50,7 @@ class Station:
         }
         self.motion = Motion(bench, self.of_kind(Stage), clock)
 
-    def of_kind(self, kind: Callable[..., DeviceT]) -> dict[str, DeviceT]:
+    def of_kind(self, kind: Callable[..., T]) -> dict[str, T]:
         devices: dict[str, Any] = self.devices
         return {role: each for role, each in devices.items() if kind in type(each).__mro__}
 
@@ -74,6 +74,23 @@ class Station:
             raise Glitch(role, f"was {before} and is now {found}")
         if isinstance(device, Stage):
             device.check()
+
+    def connect_all(self) -> None:
+        for role in self.devices:
+            with suppress(Glitch):
+                self.connect(role)
+                continue
+            self.connect(role)
+
+    def retrying(self, action: Callable[[], T]) -> T:
+        """A few quick tries, for what comes before a scan, while a person is still waiting."""
+        for _ in range(QUICK_TRIES - 1):
+            try:
+                return action()
+            except Glitch as glitch:
+                with suppress(Glitch):
+                    self.connect(glitch.role)
+        return action()
 
     def position(self) -> dict[str, float]:
         pose = self.motion.read()[1]
@@ -134,7 +151,7 @@ class Station:
 
 def _make_safe(device: Device[Any]) -> EchobenchError | None:
     failure: EchobenchError | None = None
-    for _ in range(MAKE_SAFE_TRIES):
+    for _ in range(QUICK_TRIES):
         try:
             if failure:
                 device.link.open()

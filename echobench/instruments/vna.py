@@ -54,8 +54,8 @@ class Extender(Model):
     """The LO level to set. Left out, it stays as the lab set it."""
     rf_port: int = Field(1, ge=1, le=4)
     """The analyser's port that drives RF."""
-    lo_port: int = Field(3, ge=1, le=4)
-    """The analyser's port that drives LO."""
+    lo_port: int = Field(ge=1, le=4)
+    """The analyser's port that drives LO: usually 3 on a PNA, and 4 on a ZVA67."""
     configuration: str | None = Field(None, pattern=r"^[\w .,+()/-]{1,64}$")
     """The name of the configuration or converter type stored on the analyser."""
     rf_multiplier: int | None = Field(None, ge=1)

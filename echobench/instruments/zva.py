@@ -15,8 +15,6 @@ class ZvaSettings(VnaSettings):
     def _names_its_converter(self) -> Self:
         if self.extender and not self.extender.configuration:
             raise InputError("this analyser needs extender.configuration, the converter's type")
-        if self.extender and "lo_port" not in self.extender.model_fields_set:
-            raise InputError("give extender.lo_port: a ZVA67 drives LO from port 4, others from 3")
         return self
 
 

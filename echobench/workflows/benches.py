@@ -116,8 +116,7 @@ def connect(
         assemble(source, speed=speed, record=record, simulator=simulator) as station,
         station.safe_afterwards(),
     ):
-        for role in station.devices:
-            station.connect(role)
+        station.connect_all()
         yield station
 
 

@@ -133,12 +133,12 @@ def _prepare(
 ) -> tuple[Step, dict[str, Any]]:
     """The outputs are checked before homing, which is the first thing that may move."""
     step = find_rig(plan.rig).step(plan, station)
-    settings = prepare(station, step)
-    if not home and (names := station.motion.unreferenced()) and control.may_home:
+    settings = station.retrying(lambda: prepare(station, step))
+    if not home and (names := station.retrying(station.motion.unreferenced)) and control.may_home:
         home = control.may_home(f"not referenced: {', '.join(names)}")
     if home:
         station.motion.home()
-    route(station.motion.ready(), first, station.bench)
+    route(station.retrying(station.motion.ready), first, station.bench)
     return step, settings
 
 
