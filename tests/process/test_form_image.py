@@ -31,6 +31,13 @@ def flat(range_m, amplitude, wobble_m=0.0):
 
 FLANGE = flat(0.001, 300, wobble_m=1e-5) + flat(0.04, 30, wobble_m=1e-5)
 
+# Echoes from 0.42 to 0.66 m, each range about as strong as the point.
+SMEARED = (
+    noise((len(GRID), 280), 1)
+    @ np.exp(-4j * np.pi * np.outer(np.linspace(0.42, 0.66, 280), F) / C)
+    / 3
+)
+
 
 @pytest.mark.parametrize(
     ("sweeps", "inside", "outside"),
@@ -39,6 +46,7 @@ FLANGE = flat(0.001, 300, wobble_m=1e-5) + flat(0.04, 30, wobble_m=1e-5)
         pytest.param(POINT + FLANGE + NOISE, [0.3], [0.29, 0.31], id="flange"),
         pytest.param(POINT + 30 * NOISE, [0.3], [0.29, 0.31], id="deep in noise"),
         pytest.param(POINT + flat(0.5, 0.25) + flat(0.2, 0.1), [0.3], [0.29, 0.31], id="clutter"),
+        pytest.param(POINT + SMEARED, [0.3], [0.29, 0.31], id="smeared clutter"),
         pytest.param(POINT + FLANGE + flat(0.279, 3.2), [0.279, 0.3], [0.27, 0.31], id="a box"),
         pytest.param(
             POINT + echoes([(0.34, 0, 0, 0.1)], F, GRID), [0.3, 0.34], [0.29, 0.35], id="two depths"

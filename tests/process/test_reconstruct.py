@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 
 from echobench.errors import InputError
 from echobench.process.sar import reconstruct, resolution
+from echobench.process.sar.reconstruction import focus
+from echobench.process.sar.scan import Scan
 from tests.process.echoes import THZ, C, direct_sum, echoes, error_db, noise, plane
 
 METHODS = ["backprojection", "wavenumber"]
@@ -186,3 +188,13 @@ def test_bad_input_is_named(change, message):
     given = {"sweeps": ONES, "frequencies_hz": THZ, "positions_m": GRID, "x": X, "y": Y, "z": Z}
     with pytest.raises(InputError, match=message):
         reconstruct(**given | change)
+
+
+def test_a_deep_volume_is_formed_in_slabs_by_both_methods():
+    positions, f = plane(64, 64), THZ[::8]
+    y = np.unique(positions[:, 1])
+    x = np.concatenate([0.002 + 1e-3 * np.arange(2), 0.5 + 1e-3 * np.arange(62)])
+    sweeps = noise((len(positions), len(f)))
+    image, methods = focus(Scan.checked(sweeps, f, positions, None, 1), (x, y, y), "auto")
+    assert methods == "backprojection and wavenumber"
+    assert error_db(image, sweeps, f, positions, (x, y, y), 20) < -50

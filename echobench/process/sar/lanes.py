@@ -3,6 +3,9 @@
 Numba's own vectoriser gives up on recurrences and table look-ups, which is all that imaging
 does. These are plain LLVM vectors, so they compile to whatever the processor has. Offsets count
 elements of a C-contiguous array, and are not checked.
+
+Numba's cache notices changes only to a kernel's own file: after editing this one, delete
+`__pycache__`.
 """
 
 import operator
@@ -30,13 +33,14 @@ _INDEX = ir.IntType(32)
 class Lanes(types.Type):
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")  # type: ignore[no-untyped-call]
+        super().__init__(f"Lanes({dtype})")
 
 
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, LANES))
+        vector = ir.VectorType(element, LANES)
+        super().__init__(manager, lanes, vector)  # type: ignore[no-untyped-call]
 
 
 register_model(Lanes)(_LanesModel)
@@ -152,7 +156,9 @@ def total(typing: Any, lanes: Any) -> Any:
 def load(typing: Any, array: Any, offset: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = context.get_value_type(signature.return_type)
-        return builder.load(_address(context, builder, array, *(*values, vector)), align=4)
+        return builder.load(
+            _address(context, builder, array, values[0], values[1], vector), align=4
+        )
 
     return Lanes(array.dtype)(array, types.intp), generate
 
@@ -177,7 +183,9 @@ def load_complex(typing: Any, array: Any, offset: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = ir.VectorType(ir.FloatType(), 2 * LANES)
-        both = builder.load(_address(context, builder, array, *(*values, vector)), align=4)
+        both = builder.load(
+            _address(context, builder, array, values[0], values[1], vector), align=4
+        )
         parts = [_pick(builder, both, both, range(part, 2 * LANES, 2)) for part in range(2)]
         return context.make_tuple(builder, signature.return_type, parts)
 

@@ -28,6 +28,8 @@ ANTENNA_ZONE_M = 0.15
 # Beside the strongest echo, the scene takes in faint ones close by and strong ones anywhere.
 FAINT, STRONG = 10 ** (-27 / 10), 10 ** (-8 / 10)
 CLOSE_M = 0.08
+# A group of echoes deeper than this many times CLOSE_M is clutter.
+SMEARED = 2.5
 
 
 def find_depths(scan: Scan, box: Floats) -> tuple[float, float]:
@@ -78,13 +80,19 @@ def _profile_moments(
     return ranges, mean, power
 
 
+def _chance(profiles: int) -> float:
+    """By what part of itself the mean power of noise is exceeded under once in a million ranges."""
+    return 6 / math.sqrt(profiles) + 14 / profiles
+
+
 def _above_noise(power: Floats, profiles: int) -> Floats:
     """The power over the noise floor, where chance and sidelobes cannot explain it; else zero."""
     # The median of a mean of n exponential variables is about 1 - 1 / 3n of its expectation.
     floor = np.median(power) / (1 - 1 / (3 * profiles))
-    chance = floor * (6 / math.sqrt(profiles) + 14 / profiles)
     excess = power - floor
-    return np.where(excess > max(chance, DYNAMIC_RANGE * power.max()), excess, 0.0)
+    return np.where(
+        excess > max(floor * _chance(profiles), DYNAMIC_RANGE * power.max()), excess, 0.0
+    )
 
 
 def _antenna_echo(
@@ -101,11 +109,13 @@ def _antenna_echo(
 
 def _scene(ranges: Floats, echoes: Floats, cell: float) -> tuple[float, float]:
     """The slant ranges that hold the strong echoes and their faint neighbours, with a margin."""
-    strong = ranges[echoes >= STRONG * echoes.max()]
-    faint = ranges[echoes >= FAINT * echoes.max()]
     close = max(CLOSE_M, 2 * MAIN_LOBE * cell)
-    groups = np.split(faint, np.flatnonzero(np.diff(faint) > close) + 1)
-    kept = np.concatenate([g for g in groups if g[-1] >= strong[0] and g[0] <= strong[-1]])
+    found = np.flatnonzero(echoes >= FAINT * echoes.max())
+    groups = np.split(found, np.flatnonzero(np.diff(ranges[found]) > close) + 1)
+    strong = [group for group in groups if echoes[group].max() >= STRONG * echoes.max()]
+    # Clutter is smeared over range, so it counts only where nothing compact is as strong.
+    compact = [group for group in strong if np.ptp(ranges[group]) < SMEARED * close]
+    kept = ranges[np.concatenate(compact or strong)]
     return max(float(kept[0]) - 2 * cell, cell), float(kept[-1]) + cell
 
 

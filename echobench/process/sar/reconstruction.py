@@ -20,8 +20,8 @@ from echobench.process.sar.scan import (
 from echobench.process.sar.wavenumber import NotAccurateError, Wavenumber
 
 METHODS = ("auto", "backprojection", "wavenumber")
-# Errors scale with the sweeps. A slab this much darker than their incoherent sum, such as one
-# that holds only far sidelobes, is formed again with wider margins.
+# Errors scale with the sweeps. An image this much darker than their incoherent sum, such as
+# one that holds only far sidelobes, is formed again with wider margins.
 DARK = 0.05
 # A slab that takes fewer nanoseconds than this is not worth the time to plan its halves.
 WORTH_SPLITTING = 1e8
@@ -59,17 +59,15 @@ def focus(
     require_voxels_fit(*map(len, axes))
     image = np.zeros([len(axis) for axis in axes], np.complex64)
     planner = _Planner(scan, axes, method, widest_angle)
-    used = set()
-    for planes, former in planner.plan(slice(0, len(image))):
-        slab = image[planes]
-        energy = former.form(slab)
-        if widest_angle is None and energy_of(slab) < DARK * energy * slab.size:
-            slab[:] = 0
-            former = planner.cheapest(planes, careful=True)
-            former.form(slab)
-        used.add(former.name)
+    slabs = planner.plan(slice(0, len(image)))
+    energies = [former.form(image[planes]) * image[planes].size for planes, former in slabs]
+    if widest_angle is None and energy_of(image) < DARK * sum(energies):
+        image[:] = 0
+        slabs = [(planes, planner.cheapest(planes, careful=True)) for planes, _ in slabs]
+        for planes, former in slabs:
+            former.form(image[planes])
     image /= math.prod(scan.sweeps.shape)
-    return image, " and ".join(sorted(used))
+    return image, " and ".join(sorted({former.name for _, former in slabs}))
 
 
 @dataclass(frozen=True)

@@ -66,8 +66,8 @@ def require_finite(block: Complexes, first_row: int) -> Complexes:
 
 
 def energy_of(values: Complexes) -> float:
-    parts = values.reshape(-1).view(np.float32)
-    return float(np.einsum("i,i", parts, parts))
+    parts = values.view(np.float32)
+    return float(np.einsum("...i,...i", parts, parts).sum(dtype=float))
 
 
 def real_array(name: str, values: ArrayLike, shape: tuple[int, ...] | None = None) -> Floats:
