@@ -1,1 +1,1 @@
-"""What the tof rig sees."""
+"""What a time-of-flight camera sees: panels of different materials in front of a wall."""

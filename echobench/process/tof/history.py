@@ -1,0 +1,47 @@
+"""What each pixel did over the frames of a clip."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from echobench.process.tof.lens import Image
+
+
+class History(NamedTuple):
+    """Each is (rows, columns). A pixel with no usable reading has NaN for its means."""
+
+    distance: Image
+    amplitude: Image
+    distance_variance: Image
+    """From frame to frame."""
+    amplitude_variance: Image
+    valid: Image
+    """The share of frames."""
+    saturated: Image
+    frames: int
+
+
+def summarise(clip: Image) -> History:
+    distance, distance_variance, valid = _moments(clip[..., 0])
+    amplitude, amplitude_variance, unsaturated = _moments(clip[..., 1])
+    return History(
+        distance,
+        amplitude,
+        distance_variance,
+        amplitude_variance,
+        valid,
+        1 - unsaturated,
+        len(clip),
+    )
+
+
+def _moments(values: Image) -> tuple[Image, Image, Image]:
+    """The mean, variance and share of the values that are there, along the first axis."""
+    missing = np.isnan(values := np.array(values, np.float32))
+    count = len(values) - missing.sum(axis=0, dtype=np.float32)
+    values[missing] = 0
+    mean = values.sum(axis=0) / np.maximum(count, 1)
+    values -= mean
+    values[missing] = 0
+    variance = np.einsum("f...,f...->...", values, values) / np.maximum(count - 1, 1)
+    return np.where(count > 0, mean, np.nan), variance, count / len(values)

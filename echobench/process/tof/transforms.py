@@ -1,0 +1,59 @@
+"""The paper's features: a pixel's distance fluctuations and intensities, joined and transformed."""
+
+from collections.abc import Callable
+from itertools import combinations
+
+import numpy as np
+from scipy import fft, signal
+
+from echobench.process.tof.lens import Image
+
+COEFFICIENTS = 32
+"""How many of each transform are kept, unless another number is asked for."""
+
+
+def pixel_vectors(clip: Image) -> Image:
+    """(pixel, 2 frames): s_k = d_k - mean(d) in mm, then i_k. A missing reading counts as 0."""
+    distance, intensity = clip.reshape(len(clip), -1, 2).T
+    count = np.maximum(np.isfinite(distance).sum(axis=1, keepdims=True), 1)
+    fluctuation = 1000 * (distance - np.nansum(distance, axis=1, keepdims=True) / count)
+    return np.nan_to_num(np.hstack([fluctuation, intensity], dtype=np.float32))
+
+
+def karhunen_loeve_basis(vectors: Image, count: int) -> Image:
+    """(2 frames, count): the eigenvectors of the covariance, the strongest first."""
+    basis = np.linalg.eigh(np.cov(vectors, rowvar=False))[1][:, ::-1]
+    return np.ascontiguousarray(basis[:, :count], np.float32)
+
+
+def fourier(vectors: Image, count: int) -> Image:
+    return np.asarray(np.abs(fft.rfft(vectors)[:, :count]))
+
+
+def hilbert(vectors: Image, count: int) -> Image:
+    """The envelope of the analytic signal, at evenly spread moments."""
+    moments = np.linspace(0, vectors.shape[1], min(count, vectors.shape[1]), endpoint=False)
+    return np.asarray(np.abs(signal.hilbert(vectors)[:, moments.astype(int)]))
+
+
+def cosine(vectors: Image, count: int) -> Image:
+    return np.asarray(fft.dct(vectors, norm="ortho")[:, :count])
+
+
+def chirp_z(vectors: Image, count: int) -> Image:
+    """On an arc that spirals inwards by 1 / length, in steps half as wide as the FFT's."""
+    length = vectors.shape[1]
+    step = np.exp((1 / count - 1j * np.pi) / length)
+    return np.abs(signal.czt(vectors, min(count, length), step)).astype(np.float32)
+
+
+_FIXED: dict[str, Callable[[Image, int], Image]] = {
+    "fourier": fourier, "hilbert": hilbert, "dct": cosine, "chirp": chirp_z,
+}  # fmt: skip
+TRANSFORMS = (*_FIXED, "kl")
+FEATURE_SETS = (*TRANSFORMS, *map("+".join, combinations(TRANSFORMS, 2)))
+
+
+def transform(name: str, vectors: Image, basis: Image) -> Image:
+    """(pixel, coefficient), with at most as many coefficients as the Karhunen-Loeve `basis`."""
+    return vectors @ basis if name == "kl" else _FIXED[name](vectors, basis.shape[1])

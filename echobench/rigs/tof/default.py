@@ -1,0 +1,124 @@
+"""The default method: each patch of a surface is classified, and the patches vote."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echobench.classify.classifiers import Classifier, FeatureClassifier, Method, fit_features
+from echobench.classify.confidence import Novelty, Prediction
+from echobench.classify.dataset import Dataset
+from echobench.classify.estimators import Estimator, Matrix
+from echobench.process.tof.history import summarise
+from echobench.process.tof.lens import rays
+from echobench.process.tof.surface import PHYSICAL, describe
+from echobench.rigs.tof.clips import Example, examples_in
+
+FRAMES = 30
+"""A longer clip is cut into pieces of this length, which vote too."""
+MOST_PIECES, MOST_PATCHES = 10, 200
+FEW_PATCHES, MOST_TAUGHT = 2000, 100_000
+LEAST_CONFIDENCE = 0.4
+
+
+def patch_features(example: Example) -> Matrix:
+    """(patch, feature), spread evenly over the clip's pixels and frames."""
+    clip, directions = example.clip, rays(example.lens, *example.clip.shape[1:3])
+    starts = spread(max(len(clip) // FRAMES, 1), MOST_PIECES) * FRAMES
+    pieces = (summarise(clip[start : start + FRAMES]) for start in starts)
+    features = np.stack([describe(piece, directions, example.shutter_s) for piece in pieces])
+    features = features.reshape(-1, features.shape[-1])
+    return features[spread(len(features), MOST_PATCHES)]
+
+
+def one_by_one(data: Dataset, most: int) -> Dataset:
+    """Examples that are each (part, feature), as at most about `most` examples of one part."""
+    parts = [each[spread(len(each), max(most // len(data), 1))] for each in data.signals]
+    owners = np.repeat(np.arange(len(data)), list(map(len, parts)))
+    return replace(data, signals=np.zeros(len(data)))[owners].with_signals(np.concatenate(parts))
+
+
+def spread(count: int, most: int) -> NDArray[np.intp]:
+    """Chosen at random, since an even step may fall on one column of a picture."""
+    return np.sort(np.random.default_rng(0).permutation(count)[:most])
+
+
+def vote(ballots: list[Prediction], least_confidence: float = 0.0) -> Prediction:
+    """One answer for each set of ballots. It is known if most of them are."""
+    probabilities = np.array([each.probabilities.mean(axis=0) for each in ballots])
+    known = np.array([each.known.mean() >= 0.5 for each in ballots])
+    sure = probabilities.max(axis=1) >= least_confidence
+    return Prediction(ballots[0].classes, probabilities, known & sure)
+
+
+@dataclass(frozen=True, eq=False)
+class Squash(Estimator, kind="tof.squash"):
+    """Bounds each feature, so that outliers weigh little, and weighs it by what it tells."""
+
+    median: Matrix
+    spread: Matrix
+    weight: Matrix
+
+    @classmethod
+    def fit(cls, features: Matrix, labels: NDArray[np.str_]) -> Self:
+        low, median, high = np.quantile(features, [0.25, 0.5, 0.75], axis=0).astype(np.float32)
+        spread = high - low + 0.1 * features.std(axis=0) + 1e-6
+        bounded = np.tanh((features - median) / spread)
+        members = [bounded[labels == name] for name in np.unique(labels)]
+        within = sum(len(each) * each.var(axis=0) for each in members) / len(bounded)
+        between = np.maximum(bounded.var(axis=0) - within, 0)
+        weight = (between / (within + 0.01) + 1e-6) ** 0.35
+        return cls(median, spread, weight / np.sqrt(np.mean(weight**2)))
+
+    def __call__(self, features: Matrix) -> Matrix:
+        return np.asarray(np.tanh((features - self.median) / self.spread) * self.weight)
+
+
+@dataclass(frozen=True, eq=False)
+class PatchVote(Classifier, kind="tof.patch-vote"):
+    classes: tuple[str, ...]
+    squash: Squash
+    patches: FeatureClassifier
+    novelty: Novelty
+
+    def classify(self, features: Matrix) -> Prediction:
+        """Each patch on its own."""
+        probabilities = self.patches.classify(self.squash(features)).probabilities
+        strangeness = self.novelty.strangeness(features[:, :PHYSICAL], probabilities.argmax(axis=1))
+        return Prediction(self.classes, probabilities, strangeness <= 1)
+
+    def predict(self, data: Dataset) -> Prediction:
+        return vote([self.classify(each) for each in data.signals], LEAST_CONFIDENCE)
+
+    def features(self, data: Dataset) -> Matrix:
+        return np.array([self.squash(each).mean(axis=0) for each in data.signals])
+
+
+class DefaultMethod(Method):
+    def prepare(self, data: Dataset) -> Dataset:
+        return data.with_signals([patch_features(each) for each in examples_in(data)])
+
+    def fit(self, data: Dataset) -> PatchVote:
+        taught = one_by_one(data, MOST_TAUGHT)
+        squash = Squash.fit(taught.signals, taught.labels)
+        make = _for_few if len(taught) <= FEW_PATCHES else _for_many
+        patches = fit_features(make, taught.with_signals(squash(taught.signals)), unknown=False)
+        truth = np.searchsorted(patches.classes, taught.labels)
+        novelty = Novelty.fit(taught.signals[:, :PHYSICAL], truth, taught.groups)
+        return PatchVote(patches.classes, squash, patches, novelty)
+
+
+def _for_few() -> Any:
+    from sklearn.svm import SVC
+
+    return SVC(C=10)
+
+
+def _for_many() -> Any:
+    """Support vectors would grow with the data, and slow the live map down."""
+    from sklearn.neural_network import MLPClassifier
+
+    return MLPClassifier(
+        (96, 48), alpha=0.05, learning_rate_init=2e-3, max_iter=30, tol=0, random_state=0
+    )

@@ -1,0 +1,124 @@
+"""The paper's method: transforms of each pixel's history, a tree, and a vote over the pixels."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from echobench.classify.classifiers import Classifier, Method
+from echobench.classify.confidence import Prediction
+from echobench.classify.dataset import Dataset
+from echobench.classify.estimators import Matrix
+from echobench.classify.stored import Stored
+from echobench.errors import InputError
+from echobench.process.tof import transforms
+from echobench.rigs.tof.clips import Example, examples_in
+from echobench.rigs.tof.default import one_by_one, spread, vote
+from echobench.rigs.tof.tree import Tree
+
+CONDITIONS = "position_m", "angle_deg", "active_brightness", "shutter_ms"
+BEST_PAIR = "fourier+kl"
+MOST_PIXELS, MOST_TAUGHT = 500, 50_000
+
+
+def pixel_rows(example: Example) -> Matrix:
+    """(pixel, 2 frames + 4): each pixel's vector, then the conditions."""
+    vectors = transforms.pixel_vectors(example.clip)
+    conditions = (
+        example.distance_m, np.degrees(example.angle_rad), example.active_brightness,
+        example.shutter_s * 1000,
+    )  # fmt: skip
+    return np.hstack([vectors, np.tile(np.float32(conditions), (len(vectors), 1))])
+
+
+def frames_in(rows: Matrix) -> int:
+    return int(rows.shape[1] - len(CONDITIONS)) // 2
+
+
+def shortened(rows: Matrix, frames: int) -> Matrix:
+    """The rows that the first `frames` alone would give."""
+    if (have := frames_in(rows)) < frames:
+        raise InputError(f"the model takes {frames} frames, and there are {have}")
+    if have == frames:
+        return rows
+    fluctuation = rows[:, :frames] - rows[:, :frames].mean(axis=1, keepdims=True)
+    return np.hstack([fluctuation, rows[:, have : have + frames], rows[:, 2 * have :]])
+
+
+def pixels_of(data: Dataset, most: int = MOST_TAUGHT) -> Dataset:
+    """Prepared examples as one example to a pixel, all as long as the shortest."""
+    frames = min(map(frames_in, data.signals))
+    return one_by_one(data.with_signals([shortened(each, frames) for each in data.signals]), most)
+
+
+@dataclass(frozen=True, eq=False)
+class Features(Stored, kind="tof.features"):
+    """The columns of the paper's table, for one of its 15 sets."""
+
+    name: str
+    basis: Matrix
+    """Of the Karhunen-Loeve transform, from the training pixels."""
+
+    @classmethod
+    def fit(cls, name: str, rows: Matrix, coefficients: int = transforms.COEFFICIENTS) -> Self:
+        if len(rows) < 2:
+            raise InputError("training takes more than one pixel")
+        vectors = rows[:, : -len(CONDITIONS)]
+        count = min(coefficients, frames_in(rows))
+        return cls(name, transforms.karhunen_loeve_basis(vectors, count))
+
+    @property
+    def frames(self) -> int:
+        return len(self.basis) // 2
+
+    @property
+    def attributes(self) -> list[str]:
+        numbers = range(self.basis.shape[1])
+        return [*(f"{name}_{n}" for name in self.name.split("+") for n in numbers), *CONDITIONS]
+
+    def table(self, rows: Matrix) -> Matrix:
+        vectors, conditions = np.hsplit(shortened(rows, self.frames), [-len(CONDITIONS)])
+        parts = (transforms.transform(name, vectors, self.basis) for name in self.name.split("+"))
+        return np.hstack([*parts, conditions])
+
+
+@dataclass(frozen=True, eq=False)
+class PixelVote(Classifier, kind="tof.pixel-vote"):
+    classes: tuple[str, ...]
+    columns: Features
+    tree: Tree
+
+    def classify(self, rows: Matrix) -> Prediction:
+        """Each pixel on its own."""
+        return self.tree.classify(self.columns.table(rows))
+
+    def predict(self, data: Dataset) -> Prediction:
+        return vote([self.classify(each) for each in data.signals])
+
+    def features(self, data: Dataset) -> Matrix:
+        return np.array([self.columns.table(each).mean(axis=0) for each in data.signals])
+
+
+class PaperMethod(Method):
+    def __init__(self, feature_set: str = BEST_PAIR) -> None:
+        self.feature_set = feature_set
+
+    def prepare(self, data: Dataset) -> Dataset:
+        tables = map(pixel_rows, examples_in(data))
+        return data.with_signals([rows[spread(len(rows), MOST_PIXELS)] for rows in tables])
+
+    def fit(self, data: Dataset) -> PixelVote:
+        pixels = pixels_of(data)
+        columns = Features.fit(self.feature_set, pixels.signals)
+        tree = Tree.fit(columns.attributes, columns.table(pixels.signals), pixels.labels)
+        return PixelVote(tree.classifier.classes, columns, tree)
+
+
+def feature_set(name: str) -> str:
+    """The set's own name, whatever the order and case of its parts."""
+    parts = sorted(part.strip() for part in name.lower().split("+"))
+    for known in transforms.FEATURE_SETS:
+        if sorted(known.split("+")) == parts:
+            return known
+    choices = ", ".join(transforms.TRANSFORMS)
+    raise InputError(f"{name!r} is no feature set: use one of {choices}, or two joined by +")

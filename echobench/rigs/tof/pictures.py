@@ -1,0 +1,69 @@
+"""Colours of materials, and the picture of a result."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echobench.rigs.recognition import Result
+
+COLOURS = (
+    "#56b4e9", "#7b5cc4", "#f0e442", "#39c6b4", "#d1495b", "#2f6fd0", "#e69f00", "#f4a6d7",
+    "#3aa655", "#b9b2a3", "#f7f3e8", "#9c6b3c", "#a6d854", "#ff7f50", "#006d77", "#b5179e",
+)  # fmt: skip
+UNKNOWN_COLOUR = "#2b2f36"
+
+
+def colour_of(number: int) -> str:
+    return COLOURS[number % len(COLOURS)] if number >= 0 else UNKNOWN_COLOUR
+
+
+def coloured(labels: NDArray[np.integer[Any]]) -> NDArray[np.uint8]:
+    """(rows, columns, 3) for a map of class numbers."""
+    table = [list(bytes.fromhex(colour_of(n)[1:])) for n in range(-1, int(labels.max()) + 1)]
+    return np.array(table, np.uint8)[labels + 1]
+
+
+def legend(result: Result) -> dict[str, str]:
+    """The colour of each class that is on the map."""
+    names = [*result.summary["classes"], "unknown"]
+    return {names[n]: colour_of(n) for n in np.unique(result.arrays["materials"]).tolist()}
+
+
+def save_result(result: Result, png: Path) -> None:
+    from matplotlib.figure import Figure
+    from matplotlib.patches import Patch, Rectangle
+
+    arrays, summary = result.arrays, result.summary
+    (top, left), (rows, columns) = summary["corner"], arrays["materials"].shape
+    extent = left - 0.5, left + columns - 0.5, top + rows - 0.5, top - 0.5
+    figure = Figure(figsize=(11, 8.2), dpi=120, layout="constrained")
+    figure.suptitle(result.caption, parse_math=False)
+    (depth, amplitude), (materials, history) = figure.subplots(2, 2)
+    level = 20 * np.log10(np.maximum(arrays["amplitude"], 1))
+    for axes, image, colours, title, unit in (
+        (depth, arrays["distance_m"], "viridis", "Distance", "m"),
+        (amplitude, level, "gray", "Amplitude (red: saturated)", "dB over one count"),
+    ):
+        figure.colorbar(axes.imshow(image, colours, extent=extent), label=unit, shrink=0.9)
+        axes.set(title=title, xlabel="column", ylabel="row")
+    amplitude.set_facecolor("red")
+    materials.imshow(coloured(arrays["materials"]), extent=extent, interpolation="nearest")
+    materials.set(title="Materials", xlabel="column", ylabel="row")
+    keys = [Patch(facecolor=c, edgecolor="grey", label=n) for n, c in legend(result).items()]
+    box = figure.legend(handles=keys, loc="outside lower center", ncols=8, frameon=False)
+    for text in box.get_texts():
+        text.set(parse_math=False, fontsize=9)
+    region = result.objects[0]
+    for axes in depth, amplitude, materials:
+        corner, size = (
+            (region["left"] - 0.5, region["top"] - 0.5),
+            (region["width"], region["height"]),
+        )
+        axes.add_patch(Rectangle(corner, *size, fill=False, edgecolor="cyan"))
+    frames = summary["first_frame"] + np.arange(len(arrays["history"]))
+    history.plot(frames, 1000 * arrays["history"][:, 0], lw=0.8)
+    title = "Pixel at row {}, column {}".format(*summary["pixel"])
+    history.set(title=title, xlabel="frame", ylabel="distance (mm)")
+    figure.savefig(png)
