@@ -1,5 +1,6 @@
 """Commands that open the window."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,24 @@ import typer
 
 import echobench
 from echobench.cli.app import Json, app, command, show
+
+
+@command("gui run.h5")
+def gui(
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="A run, a plan or a bench to open.")
+    ] = None,
+) -> None:
+    """Open the window. `echobench` alone does the same."""
+    from echobench.gui.launch import obstacle
+
+    if file and not file.exists():
+        raise echobench.InputError(f"there is no file {file}")
+    if cause := obstacle():
+        raise echobench.EchobenchError(f"{cause}. Without a window, see `echobench --help`")
+    from echobench.gui.app import run
+
+    run(lambda window: window.work.begin(file))
 
 
 @command("demo thz --headless")
@@ -18,7 +37,16 @@ def demo(
     ),
     as_json: Json = False,
 ) -> None:
-    """Run a simulated scan through the real drivers, and draw the result."""
+    """Run a simulated scan through the real drivers: in the window, if there is a display."""
+    from echobench.gui.launch import has_screen, obstacle
+
+    if not (headless or as_json) and has_screen():
+        if not (cause := obstacle()):
+            from echobench.gui.app import run
+
+            run(lambda window: window.work.demo(rig.lower(), out))
+            return
+        print(f"echobench: {cause}\nThe demo goes on in the terminal.", file=sys.stderr)
     from echobench.cli._watch import watched
     from echobench.workflows.demo import demo_path
 
@@ -35,10 +63,12 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
+@app.callback(invoke_without_command=True)
 def start(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", help="Print the version.", callback=_print_version)
     ] = False,
 ) -> None:
-    pass
+    if context.invoked_subcommand is None:
+        gui()

@@ -28,6 +28,7 @@ from PySide6.QtWidgets import QSplitter, QVBoxLayout, QWidget
 
 from echobench.acquire.plan import Plan
 from echobench.gui.plots import Curves, Picture
+from echobench.model import Model
 from echobench.workflows.tail import Points
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ class RigView(QWidget):
     plan_edited = Signal(dict)
     """Emit changes to the plan form, nested and written as in TOML: {"region": {"top": 3}}."""
     settings_edited = Signal(dict)
-    """Emit all the settings of the rig's `Recognizer.follow`, to analyse again with them."""
+    """Emit changes to `settings`, written the same way, to analyse again with them."""
     object_picked = Signal(int)
     """Emit a position in `Result.objects`, to select that object in the table."""
 
@@ -49,6 +50,8 @@ class RigView(QWidget):
     columns: ClassVar[tuple[str, ...] | None] = None
     """The keys of an object that its table shows beside label and confidence; by default, all.
     A key that ends in `_m` is shown in mm."""
+    settings: ClassVar[type[Model] | None] = None
+    """The settings of the rig's `Recognizer.follow`, for the form in the Analysis panel."""
 
     def show_plan(self, plan: Plan) -> None:
         """The plan in the form, whenever it has changed and is valid."""

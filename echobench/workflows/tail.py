@@ -1,16 +1,20 @@
 """The newest points and log lines of a run, whoever is writing it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from echobench.acquire.bench import Bench
 from echobench.acquire.control import Event
 from echobench.acquire.plan import Plan
 from echobench.acquire.runfile.layout import EVENTS, POINTS, flag_names
 from echobench.acquire.runfile.reader import Indices, Run
+from echobench.errors import InputError
+from echobench.workflows.scans import stored_bench
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -26,6 +30,8 @@ class Points:
     """None for an imported run."""
     indices: Indices | None
     """The points' numbers in the run. None for live readings."""
+    bench: Bench | None = None
+    """None if the run has none, or needs a driver that is not installed."""
 
     def latest(self, name: str) -> NDArray[Any]:
         return np.asarray(self.rows[name][-1])
@@ -38,8 +44,11 @@ class News(NamedTuple):
 
 
 class Tail:
-    def __init__(self, run: Run, plan: Plan | None, history: int = 1) -> None:
-        self._run, self._plan, self._history = run, plan, history
+    def __init__(self, run: Run, plan: Plan | None) -> None:
+        self._run, self._plan = run, plan
+        self._bench: Bench | None = None
+        with suppress(KeyError, InputError):
+            self._bench = stored_bench(run)
         varying = {EVENTS}
         for table, names in run.tables.items():
             varying |= {*names, *flag_names(table)}
@@ -47,7 +56,7 @@ class Tail:
         self._done: NDArray[np.bool_] | None = None
         self._log_size = self._events = 0
 
-    def news(self) -> News | None:
+    def news(self, history: int = 1) -> News | None:
         """What has changed since the last call, if anything."""
         run, points, events = self._run, None, []
         done = run.read("done").astype(bool)
@@ -59,8 +68,8 @@ class Tail:
             return None
         self._done = done
         if len(fresh):
-            indices = run.intact(np.flatnonzero(done[: fresh[-1] + 1])[-self._history :])
+            indices = run.intact(np.flatnonzero(done[: fresh[-1] + 1])[-history:])
             if len(indices):
                 rows = {name: run.read(name, indices) for name in run.tables[POINTS]}
-                points = Points(rows, self.constants, self._plan, indices)
+                points = Points(rows, self.constants, self._plan, indices, self._bench)
         return News(done, points, events)

@@ -1,0 +1,86 @@
+"""Which model names the objects, and the settings of the rig's analysis."""
+
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtWidgets import QWidget
+
+from echobench.gui.display import Display
+from echobench.gui.feed import Feed
+from echobench.gui.forms import Form, mistakes
+from echobench.gui.memory import Memory
+from echobench.gui.widgets import Choice, button, column, dress, label, pick_files, row, scrolling
+from echobench.rigs.recognition import Result
+
+DEFAULT, NONE = "", "none"
+
+
+class AnalysisPanel(QWidget):
+    def __init__(self, feed: Feed, display: Display, memory: Memory) -> None:
+        super().__init__()
+        self._feed, self._display, self._memory = feed, display, memory
+        self.models, self.form = Choice(), Form()
+        self.about, self.badge = label(style="muted", wrap=True), label(style="badge")
+        self.apply_button = button("Analyse again", self._apply)
+        area = scrolling(
+            label("Model", "caption"),
+            row(self.models, button("…", self._browse, "jog", "Open a model file")),
+            self.badge, self.about, label("Settings", "heading"), self.form,
+        )  # fmt: skip
+        dress(self, column(area, column(self.apply_button, margin=8), spacing=0, margin=1))
+        self.models.activated.connect(lambda _: self.use_model(self.models.currentData()))
+        self.form.edited.connect(self._check)
+        display.view_changed.connect(self._adopt_view)
+        feed.analysed.connect(self._describe)
+
+    def use_model(self, model: str | Path) -> None:
+        self._choose(str(model))
+        self._memory.put(f"model-{self._display.rig}", str(model))
+        self._feed.analyse()
+
+    def _choose(self, model: str) -> None:
+        self.models.choose(model, Path(model).name)
+        self._feed.model = model or None
+        self.badge.hide()
+        self.about.setText("The built-in model names objects in simulated runs only." * (not model))
+
+    def _browse(self) -> None:
+        pick_files(self, "Use a model", self._memory.folder, "Models (*)", self.use_model)
+
+    def _adopt_view(self) -> None:
+        view = self._display.view
+        self.models.clear()
+        self.models.addItem("Built-in", DEFAULT)
+        self.models.addItem("None: find objects, leave them unnamed", NONE)
+        last = self._memory.get(f"model-{self._display.rig}", DEFAULT)
+        self._choose(last if last == NONE or Path(last).is_file() else DEFAULT)
+        self._feed.settings = {}
+        self.form.setVisible(view.settings is not None)
+        self.apply_button.setEnabled(True)
+        if view.settings:
+            self.form.load(view.settings, {})
+        view.settings_edited.connect(self._change)
+
+    def _change(self, changes: dict[str, Any]) -> None:
+        if self._display.view.settings:
+            self.form.change(changes)
+        else:
+            self._feed.settings = {**self._feed.settings, **changes}
+        self._apply()
+
+    def _check(self) -> None:
+        if model := self._display.view.settings:
+            self.form.show_mistakes(found := mistakes(model, self.form.table()))
+            self.apply_button.setEnabled(not found)
+
+    def _apply(self) -> None:
+        if self._display.view.settings:
+            self._feed.settings = self.form.table()
+        self._feed.analyse()
+
+    def _describe(self, result: Result) -> None:
+        model = result.model
+        self.badge.setVisible(bool(model and model["trained_on"] != "measured"))
+        if model:
+            self.badge.setText(f"TRAINED ON {model['trained_on'].upper()} DATA")
+            self.about.setText(f"It knows {', '.join(model['classes'])}.")

@@ -1,0 +1,113 @@
+"""The run on show: its points, its log and its analysis, as they come."""
+
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from echobench.acquire.logbook import stored_poses
+from echobench.acquire.plan import Plan
+from echobench.acquire.runfile.reader import Run
+from echobench.gui.background import Errand
+from echobench.gui.notices import Notices, nothing
+from echobench.gui.path_map import Route
+from echobench.rigs.recognition import Result
+from echobench.rigs.rig import find_rig
+from echobench.workflows.live import LiveAnalysis
+from echobench.workflows.plans import stored_plan
+from echobench.workflows.tail import News, Tail
+
+POLL_MS = 150
+BAD_FILE = "Choose a run (.h5), a plan or a bench (.toml). Other data must be imported first."
+
+
+class Feed(QObject):
+    """Files are read on threads, so that a slow disk or share never holds up the window."""
+
+    opened = Signal()
+    news = Signal(object)
+    analysed = Signal(object)
+    analysis_changed = Signal()
+
+    def __init__(self, parent: QObject, notices: Notices) -> None:
+        super().__init__(parent)
+        self.run: Run | None = None
+        self.plan: Plan | None = None
+        self.route: Route | None = None
+        self.result: Result | None = None
+        self.points_done, self.history = 0, 1
+        self.model: str | None = None
+        self.settings: dict[str, Any] = {}
+        self.analysis: LiveAnalysis | None = None
+        self._tail: Tail | None = None
+        self._notices, self._complaint = notices, ("", False)
+        self._opening = Errand(self, lambda error: notices.fail("file", error, BAD_FILE))
+        self._reading = Errand(self, self._unreadable)
+        self._timer = QTimer(self, interval=POLL_MS)
+        self._timer.timeout.connect(self._poll)
+        self._timer.start()
+
+    @property
+    def unfinished(self) -> bool:
+        return self.run is not None and self.points_done < len(self.run)
+
+    def open(self, path: Path) -> None:
+        def read() -> tuple[Run, Plan | None, Route, Tail, int]:
+            find_rig((run := Run(path)).rig)
+            plan = stored_plan(run) if "plan" in run.attributes else None
+            return run, plan, Route(stored_poses(run)), Tail(run, plan), len(run.done())
+
+        self._opening.run(read, self._show)
+
+    def close(self) -> None:
+        self._end_analysis()
+        self.run = self.plan = self.route = self.result = self._tail = None
+        self._notices.dismiss("analysis", "resume")
+
+    def analyse(self) -> None:
+        """Begin again, with the present model and settings."""
+        self._end_analysis()
+        self._notices.dismiss("analysis")
+        self._complaint = "", False
+        if self.run and find_rig(self.run.rig).recognizer:
+            self.analysis = LiveAnalysis(self.run, self.model, settings=self.settings)
+        self.analysis_changed.emit()
+
+    def _show(self, opened: tuple[Run, Plan | None, Route, Tail, int]) -> None:
+        self.close()
+        self.run, self.plan, self.route, self._tail, self.points_done = opened
+        self._notices.dismiss("file")
+        self.opened.emit()
+        self.analyse()
+
+    def _end_analysis(self) -> None:
+        if self.analysis:
+            self.analysis.close()
+        self.analysis = None
+
+    def _poll(self) -> None:
+        if (tail := self._tail) and not self._reading.busy:
+            self._reading.run(lambda: tail.news(self.history), lambda news: self._tell(tail, news))
+        if not (analysis := self.analysis):
+            return
+        if (complaint := (analysis.error, analysis.finished.is_set())) != self._complaint:
+            self._complaint = error, final = complaint
+            # Too few points often make an analysis fail, so it is only news once it is final.
+            if error and final:
+                advice = "The measurement is not affected. Check the Analysis tab's settings."
+                choices = {"Try again": self.analyse, "Close": nothing}
+                self._notices.say("analysis", f"No analysis: {error}", advice, choices, bad=True)
+            self.analysis_changed.emit()
+        if result := analysis.poll():
+            self.result = result
+            self.analysed.emit(result)
+            self.analysis_changed.emit()
+
+    def _tell(self, tail: Tail, news: News | None) -> None:
+        if news and tail is self._tail:
+            self.points_done = int(news.done.sum())
+            self.news.emit(news)
+
+    def _unreadable(self, error: Exception) -> None:
+        self._tail = None
+        self._notices.fail("file", error, "The run can no longer be read. Open it again.")

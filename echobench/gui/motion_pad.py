@@ -1,0 +1,121 @@
+"""Moving the axes by hand."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
+
+from echobench.errors import InputError
+from echobench.gui.link import BenchLink
+from echobench.gui.notices import Notices, nothing
+from echobench.gui.widgets import button, column, empty, holding, label, mark_bad, row
+from echobench.workflows.editing import axis_kind
+
+
+class AxisRow:
+    def __init__(self, name: str, jog: Callable[[str, int], None]) -> None:
+        self.kind = axis_kind(name)
+        self.unit = self.kind.shown_in[0]
+        self.name, self.reading = label(name[:3], "muted"), label(style="reading")
+        self.reading.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.step = QLineEdit(f"1 {self.unit}", toolTip="The size of a step")
+        self.target = QLineEdit(placeholderText=f"0 {self.unit}", toolTip="Where to go")
+        self.down, self.up = (
+            button(sign, partial(jog, name, way), "jog", f"One step {word} along {name}")
+            for sign, way, word in (("−", -1, "back"), ("+", 1, "forward"))
+        )
+        for box in self.step, self.target:
+            box.setFixedWidth(58)
+
+    def read(self, box: QLineEdit) -> float:
+        mark_bad(box, True)
+        value = self.kind.parse(box.text())
+        mark_bad(box, False)
+        return value
+
+
+class MotionPad(QWidget):
+    corner_chosen = Signal(str)
+    """Which end of the plan's spans goes where the axes stand: "start" or "stop"."""
+
+    def __init__(self, link: BenchLink, notices: Notices) -> None:
+        super().__init__()
+        self._link, self._notices = link, notices
+        self.axes: dict[str, AxisRow] = {}
+        self._rows, self._hint = column(), label(style="warning", wrap=True)
+        self.home = button("Home…", self.ask_to_home, tip="Find the reference of every axis")
+        self.go = button("Go to", self._go, tip="Move the axes that have a target")
+        self.corners = {
+            end: button(text, partial(self.corner_chosen.emit, end), tip=tip)
+            for end, text, tip in (
+                ("start", "First corner", "Use this position as the corner where the scan starts"),
+                ("stop", "Last corner", "Use this position as the opposite corner"),
+            )
+        }
+        parts = self._rows, self._hint, row(self.home, self.go), row(*self.corners.values())
+        self.setLayout(column(label("Axes", "heading"), *parts))
+        link.changed.connect(self._refresh)
+        self._refresh()
+
+    def ask_to_home(self) -> None:
+        self._notices.say(
+            "home",
+            "Home the axes?",
+            "Each axis may cross its whole travel, keep-out boxes included. Clear the way first.",
+            {"Home": partial(self._order, "home"), "Cancel": nothing},
+        )
+
+    def _jog(self, name: str, way: int) -> None:
+        axis = self.axes[name]
+        try:
+            self._order("jog", steps={name: way * abs(axis.read(axis.step))})
+        except InputError as error:
+            self._notices.fail("bench", error)
+
+    def _go(self) -> None:
+        try:
+            given = {name: axis for name, axis in self.axes.items() if axis.target.text().strip()}
+            if not given:
+                raise InputError('type where to go beside an axis, such as "10 mm"')
+            self._order("go_to", coordinates={n: a.read(a.target) for n, a in given.items()})
+        except InputError as error:
+            self._notices.fail("bench", error)
+
+    def _order(self, name: str, **arguments: object) -> None:
+        self._notices.dismiss("bench")
+        self._link.order(name, **arguments)
+
+    def _refresh(self) -> None:
+        status = self._link.status
+        position, unreferenced = status["position"], status["unreferenced"]
+        if position and list(position) != list(self.axes):
+            self._lay_out(list(position))
+        self.setVisible(bool(position))
+        self.setEnabled(self._link.activity == "idle")
+        for name, value in position.items():
+            axis = self.axes[name]
+            shown = f"{round(value / axis.kind.units[axis.unit], 3) + 0.0:.3f}"
+            unknown = name in unreferenced or status["scan"] or status["faults"]
+            axis.reading.setText("—" if unknown else f"{shown} {axis.unit}")
+        self._hint.setText(f"Not referenced: {', '.join(unreferenced)}. Home before moving.")
+        self._hint.setVisible(bool(unreferenced))
+        for each in self.corners.values():
+            each.setEnabled(not (unreferenced or status["faults"]))
+        if not self.isEnabled():
+            self._notices.dismiss("home")
+
+    def _lay_out(self, names: list[str]) -> None:
+        empty(self._rows)
+        self.axes, grid = {name: AxisRow(name, self._jog) for name in names}, QGridLayout()
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setSpacing(3)
+        grid.setColumnStretch(1, 1)
+        for place, text in (3, "step"), (5, "target"):
+            grid.addWidget(label(text, "small"), 0, place)
+        for line, axis in enumerate(self.axes.values(), 1):
+            parts = axis.name, axis.reading, axis.down, axis.step, axis.up, axis.target
+            for place, part in enumerate(parts):
+                grid.addWidget(part, line, place)
+            axis.target.returnPressed.connect(self._go)
+        self._rows.addWidget(holding(grid))

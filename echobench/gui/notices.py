@@ -1,0 +1,107 @@
+"""Messages and questions, in the window itself: a modal box would put STOP out of reach."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QPushButton, QWidget
+
+from echobench.gui.widgets import STRETCH, button, column, discard, dress, label, row
+from echobench.workflows.lines import LOG_NAME, Message, failure_message, state_folder
+
+Choices = Mapping[str, Callable[[], object]]
+MOST_SHOWN, LONGEST_TEXT = 3, 500
+ADVICE = {
+    "NotSafe": "Go to the bench now: stop the axes and switch the outputs off by hand.",
+    "PositionInDoubt": "Nothing moves on a guess. Clear the way, then press Home in the Bench tab.",
+    "SceneChanged": "Put the scene back as it was and resume, or resume anyway.",
+    "Glitch": "Check the instrument's power, cable and address, then try again.",
+    "InstrumentError": "Put that right on the instrument or in the Bench tab, then try again.",
+    "InputError": "Nothing was changed. Correct it and try again.",
+    "OSError": "Check the file's folder, its permissions and the disk's free space.",
+    "EchobenchError": "Put that right, then try again.",
+}
+"""By the name of the error's class."""
+
+
+class Notice(QWidget):
+    def __init__(self, text: str, advice: str, bad: bool, choices: Choices) -> None:
+        super().__init__()
+        self.text, self.advice = text, advice
+        self.buttons: dict[str, QPushButton] = {
+            name: button(name, action, "primary" if number == 0 and len(choices) > 1 else "")
+            for number, (name, action) in enumerate(choices.items())
+        }
+        words = label(text[:LONGEST_TEXT], "caption", wrap=True)
+        words.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        foot = row(label(advice, wrap=True) if advice else STRETCH, *self.buttons.values())
+        foot.setStretch(0, 1)
+        layout = column(words, foot, spacing=2)
+        layout.setContentsMargins(14, 6, 8, 6)
+        self.setProperty("bad", bad)
+        dress(self, layout, "notice")
+
+
+class Notices(QWidget):
+    """A new notice takes the place of the last one on its topic."""
+
+    said = Signal(str, str)
+    """The kind and the text, for the log."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.shown: dict[str, Notice] = {}
+        self._stack = column(spacing=4)
+        self.setLayout(self._stack)
+        self.hide()
+
+    def say(
+        self, topic: str, text: str, advice: str = "", choices: Choices | None = None,
+        bad: bool = False,
+    ) -> None:  # fmt: skip
+        """Any choice closes the notice. With none, there is one to close it."""
+        text = text[:1].upper() + text[1:] if " " in text[:12] and ":" not in text[:12] else text
+        if (last := self.shown.get(topic)) and (last.text, last.advice) == (text, advice):
+            return
+        self.dismiss(topic)
+        remarks = [name for name, each in self.shown.items() if len(each.buttons) == 1]
+        if len(self.shown) >= MOST_SHOWN and remarks:
+            self.dismiss(remarks[0])
+        actions = {
+            name: partial(self._choose, topic, action)
+            for name, action in (choices or {"Close": nothing}).items()
+        }
+        self.shown[topic] = notice = Notice(text, advice, bad, actions)
+        self._stack.addWidget(notice)
+        self.show()
+        if bad:
+            self.said.emit("error", text)
+
+    def fail(
+        self, topic: str, failure: BaseException | Message, advice: str = "",
+        choices: Choices | None = None,
+    ) -> None:  # fmt: skip
+        """`advice` replaces the usual advice for bad input."""
+        message = failure if isinstance(failure, dict) else failure_message(failure)
+        kinds = [kind for kind in message["types"] if kind in ADVICE]
+        if not kinds:
+            text = f"Something went wrong inside echobench: {message['message']}"
+            advice = f"Measured points are kept. Please report it, with {state_folder() / LOG_NAME}"
+        else:
+            text = message["message"]
+            advice = advice if advice and kinds[0] == "InputError" else ADVICE[kinds[0]]
+        self.say(topic, text, advice, choices, bad=True)
+
+    def dismiss(self, *topics: str) -> None:
+        for topic in topics:
+            if notice := self.shown.pop(topic, None):
+                discard(notice)
+        self.setVisible(bool(self.shown))
+
+    def _choose(self, topic: str, action: Callable[[], object]) -> None:
+        self.dismiss(topic)
+        action()
+
+
+def nothing() -> None:
+    """The action of a choice that only closes its notice."""

@@ -1,0 +1,102 @@
+"""The path on the aperture, and how much of it is measured."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyqtgraph as pg
+from numpy.typing import NDArray
+from PySide6.QtGui import QColor
+
+from echobench.acquire.bench import AXES
+from echobench.acquire.routes import Poses
+from echobench.gui.plots import Picture
+from echobench.gui.theme import THEME
+from echobench.workflows.editing import axis_kind
+
+MOST_CELLS, MOST_TURNS = 320, 120
+
+
+class Route:
+    """Poses laid out for drawing, along the first two axes that move. Any thread may make one."""
+
+    def __init__(self, poses: Poses) -> None:
+        moving = [name for name, length in zip(AXES, np.ptp(poses, axis=0), strict=True) if length]
+        self.moves = bool(moving)
+        self.axes = sorted([*moving, *(n for n in "yz" if n not in moving)][:2], key=AXES.index)
+        self.units = [axis_kind(name).shown_in[0] for name in self.axes]
+        self.sizes = [axis_kind(n).units[u] for n, u in zip(self.axes, self.units, strict=True)]
+        self.places = poses[:, [AXES.index(name) for name in self.axes]] / self.sizes
+        (self.x, across), (self.y, up) = map(_cells, self.places.T)
+        self._cell = across * len(self.y) + up
+        self.planned = self.count(slice(None))
+        legs = np.diff(self.places[: 1000 * MOST_TURNS], axis=0)
+        turns = np.flatnonzero(np.abs(np.diff(legs, axis=0)).sum(axis=1) > 1e-6) + 1
+        self.line = self.places[[0, *turns, len(legs)][:MOST_TURNS]]
+        self.whole_line = len(turns) + 2 <= MOST_TURNS
+
+    def count(self, points: NDArray[np.bool_] | slice) -> NDArray[np.intp]:
+        shape = len(self.x), len(self.y)
+        return np.bincount(self._cell[points], minlength=shape[0] * shape[1]).reshape(shape)
+
+
+def _cells(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """The centres of cells along one axis, and the cell of each value."""
+    distinct = np.unique(values.round(6))
+    length = distinct[-1] - distinct[0]
+    pitch = max(np.diff(distinct).min(initial=length or 1), length / MOST_CELLS)
+    cells = np.rint((values - distinct[0]) / pitch).astype(np.intp)
+    return distinct[0] + pitch * np.arange(cells.max() + 1), cells
+
+
+class PathMap(Picture):
+    def __init__(self) -> None:
+        self._route: Route | None = None
+        self._done: NDArray[np.bool_] | None = None
+        super().__init__("Planned path", "y (mm)", "z (mm)", square=True, bar=False)
+        self.line, self.start, self.here = (
+            pg.PlotCurveItem(),
+            pg.ScatterPlotItem(size=8, pen=None),
+            pg.ScatterPlotItem(size=13, symbol="+", pen=None),
+        )
+        for each in self.line, self.start, self.here:
+            self.item.addItem(each, ignoreBounds=True)
+        self.item.vb.setDefaultPadding(0.04)
+        self.setToolTip("The dot is the first point, and the cross is where the axes stand.")
+
+    def show_route(self, route: Route, done: NDArray[np.bool_] | None = None) -> None:
+        """With `done` it shows a run's coverage; without, a plan."""
+        if route is not self._route:
+            self.set_labels(*(f"{n} ({u})" for n, u in zip(route.axes, route.units, strict=True)))
+            self.item.setAspectLocked(len(set(route.units)) == 1)
+            self.item.enableAutoRange()
+            self.start.setData(pos=route.places[:1])
+            self.line.setData(*route.line.T)
+        self._route, self._done = route, done
+        self._paint()
+
+    def show_position(self, position: Mapping[str, float]) -> None:
+        known = (route := self._route) and position.keys() & set(route.axes)
+        if route and known:
+            at = np.array([position.get(name, 0.0) for name in route.axes]) / route.sizes
+            self.here.setData(pos=[at])
+        self.here.setVisible(bool(known))
+
+    def restyle(self) -> None:
+        super().restyle()
+        self._paint()
+
+    def _paint(self) -> None:
+        if not (route := self._route):
+            return
+        colours, done = THEME.colours, self._done
+        share = 0 if done is None else route.count(done) / np.maximum(route.planned, 1)
+        waiting, measured = (QColor(each).getRgb() for each in (colours.line, colours.accent))
+        shades = np.linspace(waiting, measured, 33).astype(np.uint8)
+        levels = np.where(route.planned, 1 + np.ceil(share * 32).astype(np.intp), 0)
+        self.draw(np.vstack([np.zeros(4, np.uint8), shades])[levels], route.x, route.y)
+        self.line.setPen(colours.accent if done is None else colours.muted)
+        self.line.setVisible(done is None or route.whole_line)
+        self.start.setBrush(colours.good)
+        self.here.setBrush(colours.warning)
+        title = "Planned path" if route.moves else "One position"
+        self.title.setText(title if done is None else f"Coverage {done.mean():.0%}")

@@ -1,0 +1,211 @@
+"""The plan's form, with a dry run as one types."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from platformdirs import user_documents_path
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtWidgets import QFileDialog, QLineEdit, QWidget
+
+from echobench.acquire.plan import Plan
+from echobench.errors import InputError
+from echobench.gui import widgets
+from echobench.gui.background import Errand
+from echobench.gui.bench_panel import BenchPanel
+from echobench.gui.forms import Form, Mistake, mistakes
+from echobench.gui.groups import NAME_WIDTH
+from echobench.gui.memory import Memory
+from echobench.gui.notices import Notices
+from echobench.gui.path_map import Route
+from echobench.gui.widgets import Choice, button, column, label, row
+from echobench.model import read_toml
+from echobench.rigs.rig import find_rig, rig_names
+from echobench.units import describe_figure
+from echobench.workflows.benches import parse_bench
+from echobench.workflows.editing import Table, corner, save_table
+from echobench.workflows.plans import DryRun, check, parse_plan
+
+TYPING_MS = 120
+
+
+class Verdict(NamedTuple):
+    mistakes: list[Mistake]
+    plan: Plan | None = None
+    route: Route | None = None
+    dry_run: DryRun | None = None
+    refusal: str = ""
+    """Why the bench cannot run the plan."""
+
+
+def judge(rig: str, table: Table, bench: Table) -> Verdict:
+    if found := mistakes(find_rig(rig).plan, table):
+        return Verdict(found, refusal="Correct the fields marked in red.")
+    plan, refusal = parse_plan(table, "the plan"), ""
+    try:
+        route = Route(plan.poses())
+        try:
+            dry_run = check(plan, parse_bench(bench, "the Bench tab"))
+        except InputError as error:
+            dry_run, refusal = check(plan), f"Cannot start: {error}"
+    except InputError as error:
+        return Verdict([], refusal=f"Cannot start: {error}")
+    return Verdict([], plan, route, dry_run, refusal)
+
+
+class PlanPanel(QWidget):
+    judged = Signal()
+    rig_changed = Signal(str)
+
+    def __init__(self, benches: BenchPanel, notices: Notices, memory: Memory) -> None:
+        super().__init__()
+        self._benches, self._notices, self._memory = benches, notices, memory
+        self.rig, self.verdict, self.judging = "", Verdict([]), False
+        self.path: Path | None = None
+        self._like: Path | None = None
+        self.rigs, self.form = Choice(), Form()
+        self.rigs.addItems(rig_names())
+        self.folder = QLineEdit(memory.get("folder", str(user_documents_path() / "echobench")))
+        self.name = QLineEdit(placeholderText="rig, date and time")
+        self.totals, self.refusal = label(style="caption"), label(style="error", wrap=True)
+        self.figures, self.warnings = label(style="muted"), label(style="warning", wrap=True)
+        self.values = label()
+        self.values.setAlignment(Qt.AlignmentFlag.AlignRight)
+        self.figures.setAlignment(Qt.AlignmentFlag.AlignLeft)
+        self.figures.setMinimumWidth(1)
+        names = [label(text) for text in ("Rig", "Folder", "Name")]
+        for each in names[1:]:
+            each.setMinimumWidth(NAME_WIDTH // 2)
+        area = widgets.scrolling(
+            row(names[0], self.rigs, button("Save as…", self.ask_to_save, "link")),
+            self.form,
+            label("Run file", "heading"),
+            row(names[1], self.folder, button("…", self._browse, "jog", "Choose the folder")),
+            row(names[2], self.name),
+        )
+        summary = column(
+            self.totals, row(self.figures, self.values), self.warnings, self.refusal,
+            spacing=3, margin=9,
+        )  # fmt: skip
+        layout = column(area, widgets.holding(summary, "summary"), spacing=0, margin=1)
+        layout.setStretch(0, 1)
+        widgets.dress(self, layout)
+        self._errand = Errand(self, self._failed)
+        self._typing = QTimer(self, singleShot=True, interval=TYPING_MS)
+        self._typing.timeout.connect(self._judge)
+        self.rigs.textActivated.connect(self.new)
+        self.form.edited.connect(self._edited)
+        benches.changed.connect(self._edited)
+
+    @property
+    def ready(self) -> bool:
+        return not self.judging and self.verdict.plan is not None and not self.verdict.refusal
+
+    def table(self) -> Table:
+        return {"rig": self.rig, **self.form.table()}
+
+    def new(self, rig: str) -> None:
+        template = find_rig(rig).files / "demo-plan.toml"
+        self.load(read_toml(template), str(template))
+
+    def open(self, path: Path) -> None:
+        self.load(read_toml(path), str(path))
+        self.path = self._like = path
+
+    def load(self, table: Table, source: str) -> None:
+        if "rig" not in table:
+            parse_plan(table, source)
+        rig, before = str(table["rig"]).lower(), self.rig
+        self.form.load(find_rig(rig).plan, {**table, "rig": rig}, source)
+        self.rig, self.path, self._like = rig, None, None
+        self.rigs.setCurrentText(rig)
+        if rig != before:
+            self.verdict = Verdict([])
+            self.rig_changed.emit(rig)
+
+    def save(self, path: Path | None = None) -> None:
+        if not (path := path or self.path):
+            self.ask_to_save()
+            return
+        try:
+            save_table(self.table(), path, self._like)
+        except (InputError, OSError) as error:
+            self._notices.fail("file", error)
+            return
+        self.path = self._like = path
+        self._memory.note_file(path)
+        self._notices.said.emit("file", f"saved the plan as {path}")
+
+    def ask_to_save(self) -> None:
+        start, mode = self.path or self._memory.folder / "plan.toml", QFileDialog.FileMode.AnyFile
+        widgets.pick_files(self, "Save the plan", start, "*.toml", self.save, mode)
+
+    def use_corner(self, position: Mapping[str, float], end: Literal["start", "stop"]) -> None:
+        try:
+            if not (changes := corner(self.table(), position, end)):
+                raise InputError("this plan has no span along the bench's axes")
+            self.form.change(changes)
+        except InputError as error:
+            self._notices.fail("file", error)
+
+    def new_file(self, stem: str, suffix: str) -> Path:
+        """A path in the run folder that overwrites nothing."""
+        folder = Path(self.folder.text().strip()).expanduser().absolute()
+        if Path(stem).name != stem:
+            raise InputError(f"{stem!r} is not a file's name: give its folder under Folder")
+        folder.mkdir(parents=True, exist_ok=True)
+        paths = (folder / f"{stem}{f'-{n}' * (n > 1)}{suffix}" for n in count(1))
+        return next(path for path in paths if not path.exists())
+
+    def new_run_file(self) -> Path:
+        name = self.name.text().strip().removesuffix(".h5")
+        return self.new_file(name or f"{self.rig}-{datetime.now():%Y%m%d-%H%M%S}", ".h5")
+
+    def _browse(self) -> None:
+        widgets.pick_files(
+            self, "Keep runs in", Path(self.folder.text()), "",
+            lambda path: self.folder.setText(str(path)), QFileDialog.FileMode.Directory,
+        )  # fmt: skip
+
+    def _edited(self) -> None:
+        self.judging = True
+        self._typing.start()
+        self.judged.emit()
+
+    def _judge(self) -> None:
+        if self.rig:
+            arguments = self.rig, self.table(), self._benches.form.table()
+            self._errand.run(lambda: judge(*arguments), self._show)
+
+    def _failed(self, error: Exception) -> None:
+        self._show(Verdict([], refusal="The plan could not be checked."))
+        self._notices.fail("file", error)
+
+    def _show(self, verdict: Verdict) -> None:
+        if self._typing.isActive():
+            return
+        self.verdict, self.judging = verdict, False
+        self.form.show_mistakes(verdict.mistakes)
+        warnings = []
+        if dry := verdict.dry_run:
+            time = widgets.clock_time(dry.duration_s) + ("" if dry.limits_checked else " + moves")
+            size = dry.disk_bytes / 1e6
+            disk = f"{size / 1e3:.3g} GB" if size >= 1000 else f"{size:.3g} MB"
+            self.totals.setText(f"{dry.points_total:,} points · {time} · {disk}")
+            figures = [describe_figure(*figure) for figure in dry.figures.items()]
+            self.figures.setText("\n".join(name for name, _ in figures))
+            self.values.setText("\n".join(value for _, value in figures))
+            warnings = [each[0].upper() + each[1:] + "." for each in dry.warnings]
+        for each in self.totals, self.figures, self.values:
+            each.setEnabled(bool(dry))
+        more = f" ({len(warnings) - 1} more)" if len(warnings) > 1 else ""
+        self.warnings.setToolTip("\n".join(warnings))
+        for part, text in (
+            (self.warnings, "".join(warnings[:1]) + more),
+            (self.refusal, verdict.refusal),
+        ):
+            part.setText(text)
+            part.setVisible(bool(text))
+        self.judged.emit()

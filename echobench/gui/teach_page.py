@@ -1,0 +1,189 @@
+"""Train a model on labelled runs, see how good it is, and put it to use."""
+
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import (
+    QFileDialog,
+    QHeaderView,
+    QListWidget,
+    QTableWidget,
+    QTableWidgetItem,
+    QWidget,
+)
+
+from echobench.errors import InputError
+from echobench.gui.background import Courier
+from echobench.gui.display import Display
+from echobench.gui.feed import Feed
+from echobench.gui.memory import Memory
+from echobench.gui.notices import Notices
+from echobench.gui.plan_panel import PlanPanel
+from echobench.gui.plots import Curves
+from echobench.gui.theme import THEME
+from echobench.gui.view import split
+from echobench.gui.widgets import STRETCH, button, column, holding, label, pick_files, row
+from echobench.workflows.lines import Line, Message, spawn
+
+HOW = (
+    "Select an object in the table, say what it is, and press Label: its run joins this list. "
+    "Runs whose plan has a label can be added as they are."
+)
+
+
+class TeachPage(QWidget):
+    model_chosen = Signal(object)
+
+    def __init__(
+        self, feed: Feed, display: Display, plans: PlanPanel, notices: Notices, memory: Memory
+    ) -> None:
+        super().__init__()
+        self._feed, self._display, self._plans = feed, display, plans
+        self._notices, self._memory, self._courier = notices, memory, Courier(self)
+        self._teacher: Line | None = None
+        self.model: Path | None = None
+        self.runs = QListWidget(selectionMode=QListWidget.SelectionMode.ExtendedSelection)
+        self.runs.setTextElideMode(Qt.TextElideMode.ElideLeft)
+        self.runs.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.train_button = button("Train", self._train, "primary")
+        self.use_button = button("Use this model", lambda: self.model_chosen.emit(self.model))
+        self.verdict, self.notes = label(style="caption", wrap=True), label("", "warning", True)
+        self.badge = label(style="badge")
+        self.matrix, self.map = QTableWidget(), Curves("t-SNE map of the features", "", "")
+        self.matrix.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
+        self.matrix.setSelectionMode(QTableWidget.SelectionMode.NoSelection)
+        for header in self.matrix.horizontalHeader(), self.matrix.verticalHeader():
+            header.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        for side in "left", "bottom":
+            self.map.item.hideAxis(side)
+        self.map.item.vb.setDefaultPadding(0.2)
+        listed = button("Add runs…", self._browse, "link"), button("Remove", self._remove, "link")
+        lessons = column(
+            row(label("Labelled runs", "caption"), STRETCH, *listed), label(HOW, "muted", True),
+            self.runs, row(self.train_button, self.use_button, STRETCH, self.badge),
+            self.verdict, self.notes, margin=10,
+        )  # fmt: skip
+        hint = label("Rows: what it is. Columns: what it was taken for.", "small", wrap=True)
+        confusion = column(label("Confusion matrix", "caption"), hint, self.matrix, margin=10)
+        scores = split(Qt.Orientation.Horizontal, [holding(confusion, "card"), self.map])
+        parts = [holding(lessons, "card"), scores]
+        self.setLayout(column(split(Qt.Orientation.Vertical, parts, [2, 3])))
+        display.view_changed.connect(self._adopt_rig)
+
+    @property
+    def data(self) -> list[str]:
+        return [self.runs.item(number).text() for number in range(self.runs.count())]
+
+    def add(self, path: Path) -> None:
+        if (name := str(path.resolve())) not in self.data:
+            self.runs.addItem(name)
+        self._keep()
+
+    def cancel(self) -> None:
+        if self._teacher:
+            self._teacher.hang_up()
+        self._teacher = None
+        self.train_button.setText("Train")
+
+    def _adopt_rig(self) -> None:
+        self.cancel()
+        self.runs.clear()
+        self.runs.addItems(list(map(str, self._memory.get(self._key, list[str]()))))
+        self._reset("")
+        self._keep()
+
+    @property
+    def _key(self) -> str:
+        return f"lessons-{self._display.rig}"
+
+    def _keep(self) -> None:
+        self._memory.put(self._key, self.data)
+        self.train_button.setEnabled(bool(self.data or self._teacher))
+
+    def _browse(self) -> None:
+        mode = QFileDialog.FileMode.ExistingFiles
+        pick_files(self, "Add labelled runs", self._memory.folder, "*.h5 *.npz", self.add, mode)
+
+    def _remove(self) -> None:
+        for item in self.runs.selectedItems():
+            self.runs.takeItem(self.runs.row(item))
+        self._keep()
+
+    def _reset(self, verdict: str) -> None:
+        self.verdict.setText(verdict)
+        self.model = None
+        self.use_button.setEnabled(False)
+        self.badge.hide()
+        self.notes.hide()
+        self.map.clear()
+        self.matrix.setRowCount(0)
+        self.matrix.setColumnCount(0)
+
+    def _train(self) -> None:
+        if self._teacher:
+            self.cancel()
+            self.verdict.setText("Cancelled.")
+            return
+        self._notices.dismiss("teach")
+        rig = self._display.rig
+        try:
+            out = self._plans.new_file(f"{rig}-model-{datetime.now():%Y%m%d-%H%M%S}", ".npz")
+        except (InputError, OSError) as error:
+            self._notices.fail("teach", error)
+            return
+        request = {"data": self.data, "rig": rig, "out": str(out), "settings": self._feed.settings}
+        self._reset("Starting…")
+        self.train_button.setText("Cancel")
+        self._request = request
+        hear = partial(self._courier.post, self._hear, request)
+        self._teacher = spawn("echobench.workflows.teacher", request, hear)
+
+    def _hear(self, request: Message, message: Message) -> None:
+        if not self._teacher or request is not self._request:
+            return
+        match message["kind"]:
+            case "progress":
+                self.verdict.setText(f"{message['stage']}…")
+            case "trained":
+                self.model, origin = Path(request["out"]), message["model"]["trained_on"]
+                self.use_button.setEnabled(True)
+                self.badge.setText(f"TRAINED ON {origin.upper()} DATA")
+                self.badge.setVisible(origin != "measured")
+                self._notices.said.emit("file", f"saved the model as {self.model}")
+            case "evaluated":
+                self._show(message)
+            case "failure":
+                self.verdict.clear()
+                self._notices.fail("teach", message, "Label more objects, or change the list.")
+            case "closed":
+                self.cancel()
+                if message["status"]:
+                    self._reset("")
+                    cause = f"Training ended unexpectedly (status {message['status']})."
+                    self._notices.say("teach", cause, "Try with fewer runs.", bad=True)
+
+    def _show(self, scores: Message) -> None:
+        self.verdict.setText(
+            f"{scores['accuracy']:.0%} right, of {scores['examples']:,} {scores['data']} "
+            f"examples ({scores['split']})."
+        )
+        self.notes.setText(" ".join(scores["notes"]))
+        self.notes.setVisible(bool(scores["notes"]))
+        counts, classes = np.array(scores["confusion"]), scores["classes"]
+        self.matrix.setRowCount(len(classes))
+        self.matrix.setColumnCount(len(classes))
+        self.matrix.setHorizontalHeaderLabels(classes)
+        self.matrix.setVerticalHeaderLabels(classes)
+        for (line, place), count in np.ndenumerate(counts):
+            shade = QColor(THEME.colours.accent if line == place else THEME.colours.danger)
+            shade.setAlphaF(0.6 * count / max(counts[line].sum(), 1))
+            self.matrix.setItem(line, place, cell := QTableWidgetItem(str(count)))
+            cell.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
+            cell.setBackground(shade)
+        names, places = np.array(scores["labels"]), scores["arrays"]["places"]
+        for name in np.unique(names).tolist():
+            self.map.draw(*places[names == name].T, name=name, dots=True)

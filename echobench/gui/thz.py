@@ -1,0 +1,71 @@
+"""The THz rig's view: the image, the latest sweep, and its range profile."""
+
+import numpy as np
+
+from echobench.gui.plots import Box, Curves, decibels
+from echobench.gui.view import Points, RigView
+from echobench.gui.volume import VolumeViewer
+from echobench.process.sar.sampling import unambiguous_range
+from echobench.process.sar.settings import ImageSettings
+from echobench.rigs.recognition import Found, Result
+
+
+class ThzView(RigView):
+    columns = "x_m", "y_m", "z_m", "size_m"
+    settings = ImageSettings
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._result: Result | None = None
+        self.viewer = VolumeViewer()
+        self.sweep = Curves("Sweep", "frequency (GHz)", "level (dB)")
+        self.echoes = Curves("Range profile", "range (mm)", "level (dB)")
+        self.arrange([self.viewer], [self.sweep, self.echoes], heights=(5, 2))
+        self.viewer.projection.clicked.connect(self._pick)
+
+    def show_points(self, points: Points) -> None:
+        sweep, frequencies = points.latest("sweeps"), points.constants["frequencies_hz"]
+        self.sweep.draw(frequencies / 1e9, decibels(sweep))
+        if len(sweep) < 3 or not (step := frequencies[1] - frequencies[0]):
+            self.echoes.clear()
+            return
+        instruments = points.bench.instruments.values() if points.bench else ()
+        delay = sum(getattr(each, "delay", 0.0) for each in instruments)
+        taper = np.hanning(len(sweep))
+        focused = sweep * taper / taper.mean() * np.exp(2j * np.pi * frequencies * delay)
+        levels = decibels(2 * np.fft.ifft(focused, 2 * len(sweep)))
+        ranges_mm = 1e3 * np.linspace(0, unambiguous_range(step), len(levels), endpoint=False)
+        self.echoes.draw(ranges_mm, np.maximum(levels, np.median(levels) - 15))
+
+    def show_result(self, result: Result) -> None:
+        self._result, arrays = result, result.arrays
+        self.viewer.show_volume(arrays["amplitude"], [1e3 * arrays[f"{n}_m"] for n in "xyz"])
+
+    def select_object(self, index: int | None) -> None:
+        self.viewer.projection.draw_boxes(self._boxes(), index)
+
+    def clear(self) -> None:
+        super().clear()
+        self.viewer.clear()
+        self._result = None
+
+    def _boxes(self) -> list[Box]:
+        return [_box(found) for found in self._result.objects] if self._result else []
+
+    def _pick(self, y: float, z: float) -> None:
+        """The smallest box there, so that an object inside another can be picked."""
+        hits = [
+            (box.width * box.height, index)
+            for index, box in enumerate(self._boxes())
+            if 0 <= y - box.left <= box.width and 0 <= z - box.bottom <= box.height
+        ]
+        if hits:
+            self.object_picked.emit(min(hits)[1])
+
+
+def _box(found: Found) -> Box:
+    _, width, height = (1e3 * each for each in found["size_m"])
+    text = found.get("taught_label") or found.get("label") or ""
+    if text and not found.get("taught_label") and found.get("confidence") is not None:
+        text += f" {found['confidence']:.0%}"
+    return Box(1e3 * found["y_m"] - width / 2, 1e3 * found["z_m"] - height / 2, width, height, text)

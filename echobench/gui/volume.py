@@ -1,0 +1,195 @@
+"""A 3-D image: its projection, three linked slices, and the profile along a line."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from numpy.typing import NDArray
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDoubleSpinBox, QGridLayout, QWidget
+
+from echobench.gui.plots import MARK, Curves, Picture, decibels
+from echobench.gui.widgets import STRETCH, button, column, label, row
+
+X, Y, Z = range(3)
+PLANES = {X: (Y, Z), Y: (X, Z), Z: (Y, X)}
+"""Across and up, for the slice at a fixed value of each axis."""
+DYNAMIC_RANGE_DB = 35
+
+
+class VolumeViewer(QWidget):
+    """Levels are in dB below the strongest voxel inside the range gate."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._volume: NDArray[Any] | None = None
+        self._axes: Sequence[NDArray[Any]] = ()
+        self._gated, self._peak = False, 1.0
+        self.crossing: list[float] = []
+        self.projection = Picture("Projection", "y (mm)", "z (mm)", square=True)
+        self.slices = {
+            axis: Picture("", *(f"{'xyz'[n]} (mm)" for n in plane), square=axis == X, bar=False)
+            for axis, plane in PLANES.items()
+        }
+        self._hairs = {axis: self._add_hairs(axis) for axis in PLANES}
+        self.profile = Curves("Line profile", "distance (mm)", "level (dB)")
+        self.line = pg.LineSegmentROI([(0, 0), (1, 0)], pen=pg.mkPen(MARK, width=2))
+        self.projection.item.addItem(self.line, ignoreBounds=True)
+        self.near, self.far = (_number(" mm", -1e6, 1e6, 1) for _ in range(2))
+        self.span = _number(" dB", 3, 120, 0)
+        self.span.setValue(DYNAMIC_RANGE_DB)
+        self.span.setToolTip("The span of the colour scale")
+        self.show_slices = button("Slices", self._lay_out, tip="Click a picture to move them")
+        self.show_profile = button("Profile", self._place_line, tip="Drag the line or its ends")
+        self.whole = button("All", self._open_gate, "link", "Take the range gate away")
+        for each in self.show_slices, self.show_profile:
+            each.setCheckable(True)
+        self._grid = QGridLayout()
+        self._grid.setSpacing(6)
+        controls = row(
+            label("Range", "muted"), self.near, self.far, self.whole, self.span, STRETCH,
+            self.show_slices, self.show_profile, spacing=4,
+        )  # fmt: skip
+        self.setLayout(layout := column(controls, self._grid))
+        layout.setStretch(1, 1)
+        for each in self.near, self.far:
+            each.valueChanged.connect(self._gate_moved)
+        self.span.valueChanged.connect(self._draw)
+        self.line.sigRegionChanged.connect(self._draw_profile)
+        self.projection.clicked.connect(self._cross_at_strongest)
+        for axis, picture in self.slices.items():
+            picture.clicked.connect(partial(self._cross, PLANES[axis]))
+        self._lay_out()
+        self.clear()
+
+    def show_volume(self, amplitude: NDArray[Any], axes_mm: Sequence[NDArray[Any]]) -> None:
+        """`amplitude` is shaped (x, y, z)."""
+        self._volume, self._axes = amplitude, axes_mm
+        for each in self.near, self.far, self.whole, self.show_slices, self.show_profile:
+            each.setEnabled(True)
+        self._draw() if self._gated else self._open_gate()
+
+    def clear(self) -> None:
+        self._volume, self._gated, self.crossing = None, False, []
+        self.show_profile.setChecked(False)
+        for each in self.near, self.far, self.whole, self.show_profile:
+            each.setEnabled(False)
+        for picture in self.projection, *self.slices.values():
+            picture.clear()
+            picture.item.enableAutoRange()
+        self._lay_out()
+
+    def _open_gate(self) -> None:
+        self._gated, x = False, self._axes[X]
+        for box, value in (self.near, x[0]), (self.far, x[-1]):
+            box.blockSignals(True)
+            box.setValue(value)
+            box.blockSignals(False)
+        self._draw()
+
+    def _gate_moved(self) -> None:
+        self._gated = True
+        self._draw()
+
+    @property
+    def _gate(self) -> slice:
+        first, last = sorted(self._nearest(X, box.value()) for box in (self.near, self.far))
+        return slice(first, last + 1)
+
+    def _nearest(self, axis: int, value: float) -> int:
+        return int(np.abs(self._axes[axis] - value).argmin())
+
+    def _draw(self) -> None:
+        if self._volume is None:
+            return
+        self._projected = self._volume[self._gate].max(axis=X)
+        self._peak = float(self._projected.max())
+        self._paint(self.projection, self._projected, Y, Z)
+        self._draw_slices()
+        self._draw_profile()
+
+    def _paint(self, picture: Picture, amplitude: NDArray[Any], across: int, up: int) -> None:
+        axes = [self._axes[X][self._gate], *self._axes[1:]]
+        levels = -self.span.value(), 0.0
+        picture.draw(decibels(amplitude, self._peak), axes[across], axes[up], levels)
+
+    def _draw_slices(self) -> None:
+        if self._volume is None or not self.show_slices.isChecked():
+            return
+        if not self.crossing:
+            j, k = np.unravel_index(self._projected.argmax(), self._projected.shape)
+            self._cross_at_strongest(self._axes[Y][j], self._axes[Z][k])
+            return
+        gate = self._gate
+        for axis, (across, up) in PLANES.items():
+            index = self._nearest(axis, self.crossing[axis])
+            plane = (self._volume if axis == X else self._volume[gate]).take(index, axis)
+            self._paint(self.slices[axis], plane.T if across > up else plane, across, up)
+            self.slices[axis].title.setText(f"{'xyz'[axis]} = {self._axes[axis][index]:.1f} mm")
+            for hair, along in zip(self._hairs[axis], (across, up), strict=True):
+                hair.setValue(self.crossing[along])
+
+    def _cross(self, plane: tuple[int, int], across: float, up: float) -> None:
+        if self.crossing:
+            self.crossing[plane[0]], self.crossing[plane[1]] = across, up
+            self._draw_slices()
+
+    def _cross_at_strongest(self, y: float, z: float) -> None:
+        if self._volume is not None:
+            behind = self._volume[self._gate, self._nearest(Y, y), self._nearest(Z, z)]
+            self.crossing = [float(self._axes[X][self._gate][behind.argmax()]), float(y), float(z)]
+            self._draw_slices()
+
+    def _add_hairs(self, axis: int) -> list[Any]:
+        pen = pg.mkPen(MARK, style=Qt.PenStyle.DotLine)
+        hairs = [pg.InfiniteLine(angle=angle, pen=pen, movable=True) for angle in (90, 0)]
+        for hair in hairs:
+            self.slices[axis].item.addItem(hair, ignoreBounds=True)
+            hair.sigDragged.connect(lambda: self._cross(PLANES[axis], *(h.value() for h in hairs)))
+        return hairs
+
+    def _place_line(self) -> None:
+        """Along y, through the strongest pixel."""
+        y, z = self._axes[Y], self._axes[Z][self._projected.max(axis=0).argmax()]
+        self.line.setPos((0, 0))
+        for handle, share in zip(self.line.getHandles(), (0.05, 0.95), strict=True):
+            self.line.movePoint(handle, (y[0] + share * (y[-1] - y[0]), z), finish=False)
+        self._lay_out()
+
+    def _draw_profile(self) -> None:
+        if self._volume is None or not self.show_profile.isChecked():
+            return
+        ends = [self.line.mapToParent(point).toTuple() for point in self.line.listPoints()]
+        places = np.linspace(*ends, 2 * max(self._projected.shape))
+        j, k = (
+            np.interp(along, axis, np.arange(len(axis)), np.nan, np.nan).round()
+            for along, axis in zip(places.T, self._axes[1:], strict=True)
+        )
+        inside = np.isfinite(j + k)
+        amplitude = self._projected[j[inside].astype(int), k[inside].astype(int)]
+        distances = np.linalg.norm(places - places[0], axis=1)[inside]
+        self.profile.draw(distances, decibels(amplitude, self._peak))
+
+    def _lay_out(self) -> None:
+        sliced, profiled = self.show_slices.isChecked(), self.show_profile.isChecked()
+        cells = {self.projection: (0, 0, 1, 1 if sliced else 2), self.profile: (2, 0, 1, 2)}
+        cells |= {self.slices[X]: (1, 0), self.slices[Y]: (1, 1), self.slices[Z]: (0, 1)}
+        for plot, cell in cells.items():
+            self._grid.addWidget(plot, *cell)
+            plot.setVisible(profiled if plot is self.profile else sliced or plot is self.projection)
+        for line, share in enumerate((3, 3 * sliced, (1 + sliced) * profiled)):
+            self._grid.setRowStretch(line, share)
+        for place in range(2):
+            self._grid.setColumnStretch(place, 1)
+        self.line.setVisible(profiled)
+        self._draw()
+
+
+def _number(unit: str, low: float, high: float, decimals: int) -> QDoubleSpinBox:
+    box = QDoubleSpinBox(suffix=unit, minimum=low, maximum=high, decimals=decimals)
+    box.setKeyboardTracking(False)
+    box.setButtonSymbols(QDoubleSpinBox.ButtonSymbols.NoButtons)
+    box.setFixedWidth(box.fontMetrics().horizontalAdvance("0" * (3 + 3 * decimals) + unit) + 12)
+    return box

@@ -1,0 +1,213 @@
+"""The window's panels, and how they answer one another."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+
+from echobench.errors import InputError
+from echobench.gui.analysis_panel import AnalysisPanel
+from echobench.gui.bench_panel import BenchPanel
+from echobench.gui.display import Display
+from echobench.gui.feed import BAD_FILE, Feed
+from echobench.gui.link import BenchLink
+from echobench.gui.log_panel import LogPanel
+from echobench.gui.memory import Memory
+from echobench.gui.notices import Notices
+from echobench.gui.objects_panel import ObjectsPanel
+from echobench.gui.path_map import PathMap
+from echobench.gui.plan_panel import PlanPanel
+from echobench.gui.scan_bar import ScanBar
+from echobench.gui.teach_page import TeachPage
+from echobench.model import read_toml
+from echobench.rigs.recognition import Result
+from echobench.rigs.rig import find_rig
+from echobench.workflows.demo import demo_path
+from echobench.workflows.editing import Table
+from echobench.workflows.remote import running_scans
+from echobench.workflows.tail import News
+
+FIRST_RIG = "thz"
+
+
+class Workspace(QObject):
+    wants_panel = Signal(str)
+
+    def __init__(self, parent: QObject, memory: Memory) -> None:
+        super().__init__(parent)
+        self.memory, self.notices = memory, (notices := Notices())
+        self.link, self.feed = link, feed = BenchLink(self), Feed(self, notices)
+        self.benches = benches = BenchPanel(link, notices, memory)
+        self.plans = plans = PlanPanel(benches, notices, memory)
+        self.display = display = Display(link, feed, notices)
+        self.scan = ScanBar(link, feed, plans, benches, notices)
+        self.objects = ObjectsPanel(feed, display, notices)
+        self.tuning = AnalysisPanel(feed, display, memory)
+        self.teach = TeachPage(feed, display, plans, notices, memory)
+        self.map, self.log = PathMap(), LogPanel()
+        self._drawn: Table = {}
+        self._demo: Path | None = None
+
+        notices.said.connect(self.log.add)
+        feed.opened.connect(self._run_opened)
+        feed.news.connect(self.log.add_news)
+        feed.news.connect(self._show_coverage)
+        feed.analysed.connect(self._keep_demo_picture)
+        link.changed.connect(self._show_position)
+        benches.rig_chosen.connect(self._follow_bench)
+        benches.live_wanted.connect(self._set_live)
+        benches.pad.corner_chosen.connect(self._use_corner)
+        plans.rig_changed.connect(self._follow_plan)
+        plans.judged.connect(self._plan_judged)
+        display.view_changed.connect(self._adopt_view)
+        self.scan.run_started.connect(feed.open)
+        self.objects.labelled.connect(self.teach.add)
+        self.teach.model_chosen.connect(self.tuning.use_model)
+
+    def begin(self, file: Path | None = None) -> None:
+        """Take up the last plan and bench. A real bench is never connected unasked."""
+        memory = self.memory
+        with suppress(InputError):
+            self.benches.load(memory.get("bench-source", ""), memory.get("bench", Table()) or None)
+        try:
+            self.plans.load(memory.get("plan", Table()), "the last plan")
+        except InputError:
+            self.plans.new(self.benches.rig or FIRST_RIG)
+        if file:
+            self.open(file)
+        elif scans := running_scans():
+            self.scan.watch(scans[0])
+
+    def demo(self, rig: str, folder: Path) -> None:
+        """Nothing of it is remembered, so that the lab's own plan and bench are there next time."""
+        bench = find_rig(rig).demo_bench
+        self._demo = demo_path(rig, folder).absolute()
+        self.benches.speed.setCurrentIndex(0)
+        self.benches.load(bench)
+        self.plans.new(rig)
+        self.plans.folder.setText(str(self._demo.parent))
+        self.scan.start(self._demo)
+
+    def open(self, path: Path) -> None:
+        """A run, a plan or a bench; of a folder, its last run."""
+        try:
+            if path.is_dir():
+                if not (runs := sorted(path.glob("*.h5"))):
+                    raise InputError(f"{path} holds no run")
+                path = runs[-1]
+            if path.suffix.lower() != ".toml":
+                self.feed.open(path)
+                return
+            if "instruments" in read_toml(path):
+                self.benches.load(str(path.resolve()))
+                self.wants_panel.emit("Bench")
+            else:
+                self.plans.open(path.resolve())
+                self.wants_panel.emit("Plan")
+        except (InputError, OSError) as error:
+            self.notices.fail("file", error, BAD_FILE)
+            return
+        self.notices.dismiss("file")
+        self.memory.note_file(path)
+
+    def reuse_plan(self) -> None:
+        if self.feed.plan:
+            self.plans.load(self.feed.plan.to_table(), "the run's plan")
+            self.wants_panel.emit("Plan")
+
+    def shut_down(self) -> None:
+        self.link.close()
+        self.link.stop_watching()
+        self.feed.close()
+        self.teach.cancel()
+        self.scan.rest()
+        self._remember()
+
+    def _remember(self) -> None:
+        if not self._demo and self.plans.rig:
+            self.memory.put("plan", self.plans.table())
+            self.memory.put("folder", self.plans.folder.text())
+            self.memory.put("bench", self.benches.form.table())
+            self.memory.put("bench-source", self.benches.source)
+
+    def _follow_bench(self, rig: str) -> None:
+        if rig != self.plans.rig:
+            self.plans.new(rig)
+
+    def _follow_plan(self, rig: str) -> None:
+        """A built-in simulated bench is swapped for one that suits the plan."""
+        benches = self.benches
+        unsuited = not benches.source or (benches.simulated and benches.rig not in ("", rig))
+        if unsuited and not self.link.busy:
+            benches.load(find_rig(rig).demo_bench)
+        if not self.link.scan:
+            self._show_rig(rig)
+
+    def _show_rig(self, rig: str) -> None:
+        if rig != self.display.rig:
+            self.feed.close()
+            self.display.use_rig(rig)
+
+    def _adopt_view(self) -> None:
+        self.display.view.plan_edited.connect(self._edit_plan)
+        self._show_plan()
+
+    def _edit_plan(self, changes: Table) -> None:
+        if self.display.rig == self.plans.rig:
+            self.plans.form.change(changes)
+
+    def _show_plan(self) -> None:
+        if (plan := self.plans.verdict.plan) and plan.rig == self.display.rig:
+            self.display.view.show_plan(plan)
+
+    def _plan_judged(self) -> None:
+        if self.plans.judging:
+            return
+        self._remember()
+        route = self.plans.verdict.route
+        if (
+            route
+            and not self.link.scan
+            and (self.plans.table() != self._drawn or not self.feed.run)
+        ):
+            self.map.show_route(route)
+            self._show_position()
+        self._drawn = self.plans.table()
+        self._show_plan()
+
+    def _set_live(self, wanted: bool) -> None:
+        """The plan is read once, here: half-typed numbers must not reach an instrument."""
+        self.notices.dismiss("bench")
+        if not wanted:
+            self.link.order("end_live")
+            return
+        if self.plans.judging or not (plan := self.plans.verdict.plan):
+            self.benches.live.setChecked(False)
+            self.notices.fail("bench", InputError("a live reading needs a valid plan"))
+            return
+        self._show_rig(plan.rig)
+        self.display.expect_readings(plan)
+        self.link.order("live", plan=self.plans.table())
+
+    def _use_corner(self, end: str) -> None:
+        self.plans.use_corner(self.link.status["position"], "start" if end == "start" else "stop")
+
+    def _run_opened(self) -> None:
+        assert self.feed.run
+        self.memory.note_file(self.feed.run.path)
+        self.log.add("file", f"opened {self.feed.run.path.name}")
+
+    def _show_coverage(self, news: News) -> None:
+        assert self.feed.route
+        self.map.show_route(self.feed.route, news.done)
+        if news.points and self.link.scan and "readback_m" in news.points.rows:
+            self.map.show_position(dict(zip("xyz", news.points.latest("readback_m"), strict=True)))
+
+    def _show_position(self) -> None:
+        if not self.link.scan:
+            self.map.show_position(self.link.status["position"])
+
+    def _keep_demo_picture(self, result: Result) -> None:
+        whole = result.points_used == result.points_total
+        if whole and self._demo == Path(result.run) and self._demo:
+            self.display.save_picture(self._demo.with_suffix(".png"))

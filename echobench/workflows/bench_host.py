@@ -1,0 +1,264 @@
+"""The process that holds a connected bench for the window.
+
+Orders come on stdin as {"do": name, ...}. Those in JOBS run one at a time on the main thread;
+the rest act at once. When stdin closes, a scan goes on to its end and anything else is halted;
+then the bench is made safe and the process exits.
+"""
+
+import queue
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+
+import numpy as np
+
+from echobench.acquire.bench import AXES
+from echobench.acquire.control import Control, Event
+from echobench.acquire.motion import Halted
+from echobench.acquire.routes import Poses, move_times
+from echobench.acquire.station import NotSafe, Station
+from echobench.acquire.step import Step
+from echobench.errors import InputError
+from echobench.instruments.errors import InstrumentError
+from echobench.rigs.rig import find_rig
+from echobench.workflows import scans
+from echobench.workflows.benches import assemble, parse_bench
+from echobench.workflows.guards import SIGNALS, Interrupted
+from echobench.workflows.lines import Line, Message, failure_message, serve_parent
+from echobench.workflows.plans import parse_plan
+from echobench.workflows.remote import ORDERS, STATUS_SECONDS, scan_status
+
+JOBS = {
+    "jog": "moving",
+    "go_to": "moving",
+    "home": "homing",
+    "live": "preparing",
+    "run": "scanning",
+    "resume": "scanning",
+}
+"""Each is a method of Host, and has this activity in the status."""
+IDLE_SECONDS, LIVE_SECONDS = 0.5, 0.1
+
+
+class Host:
+    def __init__(self, station: Station, line: Line) -> None:
+        self._station, self._motion, self._line = station, station.motion, line
+        self._jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._answers: queue.SimpleQueue[bool] = queue.SimpleQueue()
+        self._changed, self._alone = threading.Event(), threading.Event()
+        self._activity, self._question = "connecting", ""
+        self._control: Control | None = None
+        self._step: Step | None = None
+        self._faults: dict[str, str] = {}
+        self._position: dict[str, float] = {}
+        self._unreferenced: list[str] = []
+
+    def serve(self, orders: Iterator[Message]) -> None:
+        threading.Thread(target=self._take_orders, args=[orders], daemon=True).start()
+        threading.Thread(target=self._report, daemon=True).start()
+        for role in self._station.devices:
+            self._station.connect(role)
+        self._work(lambda: None)
+        due = 0.0
+        while not self._alone.is_set() or self._activity != "idle":
+            try:
+                job = self._jobs.get(timeout=max(due - time.monotonic(), 0))
+            except queue.Empty:
+                due = time.monotonic() + (LIVE_SECONDS if self._step else IDLE_SECONDS)
+                with self._reporting_failure():
+                    self._look()
+            else:
+                job()
+
+    def leave(self) -> None:
+        self._alone.set()
+        if self._activity not in ("scanning", "connecting"):
+            self._halt()
+
+    def jog(self, steps: dict[str, float]) -> None:
+        here = self._station.position()
+        self.go_to({name: here.get(name, 0.0) + step for name, step in steps.items()})
+
+    def go_to(self, coordinates: dict[str, float]) -> None:
+        motion, clock = self._motion, self._station.clock
+        pose = motion.pose_with(coordinates)
+        due = clock.now() + float(move_times(motion.rest(), pose, self._station.bench))
+        motion.start(pose)
+        while clock.now() < due - STATUS_SECONDS:
+            self._note(motion.read()[1])
+            motion.wait(STATUS_SECONDS)
+        motion.go(pose)
+
+    def home(self) -> None:
+        self._station.home()
+
+    def live(self, plan: Message) -> None:
+        """Measure again and again where the axes stand, within the limits that a scan keeps."""
+        self._switch_off()
+        parsed = parse_plan(plan, "the plan")
+        rig = find_rig(parsed.rig)
+        rig.review(parsed, self._station.bench)
+        self._step = rig.step(parsed, self._station)
+        try:
+            self._step.prepare()
+        except InputError:
+            self._switch_off()
+            raise
+
+    def run(self, plan: Message, out: str) -> None:
+        self._switch_off()
+        scans.run(parse_plan(plan, "the plan"), self._station, out, control=self._control)
+
+    def resume(self, out: str, accept_scene: bool = False) -> None:
+        self._switch_off()
+        scans.resume(out, self._station, accept_scene=accept_scene, control=self._control)
+
+    def _take_orders(self, orders: Iterator[Message]) -> None:
+        for order in orders:
+            name = order.pop("do")
+            if name == "halt":
+                self._halt()
+            elif name in ORDERS and (control := self._control):
+                getattr(control, name)()
+            elif name == "answer":
+                self._answers.put(order["yes"] is True)
+            elif name == "end_live":
+                self._queue_switch_off()
+            elif name in JOBS:
+                self._accept(name, order)
+            self._changed.set()
+        self.leave()
+
+    def _accept(self, name: str, arguments: Message) -> None:
+        if self._activity != "idle":
+            self._fail(InputError(f"the bench is {self._activity}: wait, or press STOP"))
+            return
+        # Cleared here and not when the job starts, so that a halt sent after the order holds.
+        self._motion.halted.clear()
+        if JOBS[name] == "scanning":
+            self._control = Control(on_event=self._on_event, may_home=self._may_home)
+        self._activity = JOBS[name]
+        self._jobs.put(partial(self._work, partial(getattr(self, name), **arguments)))
+
+    def _halt(self) -> None:
+        self._motion.halt()
+        if control := self._control:
+            control.halt()
+        self._queue_switch_off()
+
+    def _queue_switch_off(self) -> None:
+        def switch_off() -> None:
+            with self._reporting_failure():
+                self._switch_off(always=not self._faults)
+
+        self._jobs.put(switch_off)
+
+    def _switch_off(self, always: bool = False) -> None:
+        if self._step or always:
+            self._step = None
+            self._station.make_safe()
+
+    def _work(self, job: Callable[[], None]) -> None:
+        with self._reporting_failure():
+            for role in self._faults.keys() & self._station.devices.keys():
+                self._station.connect(role)
+            self._faults = {}
+            self._motion.wait(0)
+            job()
+        if not self._faults:
+            with self._reporting_failure():
+                self._unreferenced = self._motion.unreferenced()
+                self._note(self._motion.read()[1])
+        self._control, self._activity = None, "idle"
+        self._line.send({"kind": "done"})
+        self._changed.set()
+
+    def _look(self) -> None:
+        if not self._faults:
+            self._note(self._motion.read()[1])
+        if step := self._step:
+            step.measure()
+            row = {name: np.asarray(values) for name, values in step.collect().items()}
+            self._line.send({"kind": "reading"}, row)
+
+    def _note(self, pose: Poses) -> None:
+        self._position = {n: float(pose[AXES.index(n)]) for n in self._station.bench.axes.present}
+
+    @contextmanager
+    def _reporting_failure(self) -> Iterator[None]:
+        """A refusal has changed nothing. After anything else the bench is made safe."""
+        try:
+            yield
+        except InputError as refusal:
+            self._fail(refusal)
+        except Exception as error:
+            failure, self._step = error, None
+            try:
+                self._station.make_safe()
+            except NotSafe as unsafe:
+                failure = error if isinstance(error, NotSafe) else NotSafe(f"{error}; {unsafe}")
+                self._faults = dict.fromkeys(self._station.devices, "not made safe")
+            if isinstance(error, InstrumentError):
+                self._faults = {**self._faults, error.role: error.cause}
+            if not isinstance(failure, Halted):
+                self._fail(failure)
+
+    def _fail(self, error: Exception) -> None:
+        self._line.send(failure_message(error))
+
+    def _on_event(self, event: Event) -> None:
+        if event["kind"] == "start":
+            self._line.send({"kind": "started"})
+
+    def _may_home(self, cause: str) -> bool:
+        control, self._answers = self._control, queue.SimpleQueue()
+        self._question = cause
+        try:
+            while control and not (control.stop_reason or self._alone.is_set()):
+                with suppress(queue.Empty):
+                    return self._answers.get(timeout=STATUS_SECONDS)
+            return False
+        finally:
+            self._question = ""
+
+    def _report(self) -> None:
+        """On a thread, so that a window that has stopped reading cannot hold up a scan."""
+        sent: Message = {}
+        while not self._alone.is_set():
+            self._changed.clear()
+            control = self._control
+            status = {
+                "kind": "status",
+                "activity": self._activity,
+                "live": self._step is not None,
+                "identities": self._station.identities,
+                "simulated": self._station.simulated,
+                "faults": self._faults,
+                "position": self._position,
+                "unreferenced": self._unreferenced,
+                "question": self._question,
+                "scan": control and scan_status(control),
+            }
+            if status != sent:
+                self._line.send(sent := status)
+            self._changed.wait(STATUS_SECONDS)
+
+
+def hold(line: Line, request: Message, orders: Iterator[Message]) -> None:
+    bench = parse_bench(request["bench"], "the bench")
+    with (
+        suppress(Interrupted),
+        assemble(bench, speed=request["speed"]) as station,
+        station.safe_afterwards(),
+    ):
+        host = Host(station, line)
+        for number in SIGNALS:
+            signal.signal(number, lambda *_: threading.Thread(target=host.leave).start())
+        host.serve(orders)
+
+
+if __name__ == "__main__":
+    serve_parent(hold)
