@@ -1,9 +1,28 @@
-"""Writing files that other programs will open."""
+"""Files that people and other programs write or open."""
 
 import csv
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+
+from echobench.errors import InputError
+
+
+def read_text(path: Path, limit_bytes: int) -> str:
+    """The text of a file in UTF-8, UTF-16 or Windows-1252."""
+    from charset_normalizer import from_bytes
+
+    try:
+        with path.open("rb") as file:
+            raw = file.read(limit_bytes + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if len(raw) > limit_bytes:
+        raise InputError(f"{path} is over the limit of {limit_bytes / 1e6:g} MB")
+    text = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    if text is None:
+        raise InputError(f"{path} is not text: save it as UTF-8")
+    return str(text)
 
 
 @contextmanager

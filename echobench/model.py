@@ -14,6 +14,7 @@ from pydantic_core import CoreSchema, core_schema
 
 from echobench import units
 from echobench.errors import InputError
+from echobench.files import read_text
 
 MAX_FILE_BYTES = 1_000_000
 
@@ -132,14 +133,7 @@ def parse_toml(text: str, source: str) -> dict[str, Any]:
 
 
 def read_toml(path: str | Path) -> dict[str, Any]:
-    try:
-        if Path(path).stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path} is over {MAX_FILE_BYTES:,} bytes: not a plan or a bench")
-        return parse_toml(Path(path).read_text(encoding="utf-8-sig"), str(path))
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+    return parse_toml(read_text(Path(path), MAX_FILE_BYTES), str(path))
 
 
 def overlay(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

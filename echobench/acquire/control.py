@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from echobench.acquire.plan import Row
+
 State = Literal["starting", "running", "paused", "asking", "stopping", "ended"]
 Event = dict[str, Any]
 
@@ -25,6 +27,9 @@ class Control:
     """Gets each line of the log. Kind "end" closes a scan, and kind "help" asks for a person."""
     may_home: Callable[[str], bool] | None = None
     """Asked, with the cause, when a position is in doubt. True homes the axes and goes on."""
+
+    on_point: Callable[[int, Row], None] | None = None
+    """Gets each point's number and arrays, once they are stored."""
 
     state: State = field(default="starting", init=False)
     progress: Progress = field(default=Progress(0, 0, 0.0), init=False)

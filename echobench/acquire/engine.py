@@ -115,6 +115,8 @@ class Engine:
             row = self._visit(index, todo[count] if count < len(todo) else None)
             self._writer.write(index, {**row, **self._sensors.read(self._time)})
             self._done[index] = True
+            if self._control.on_point:
+                self._control.on_point(index, row)
             # The plan's figure counts as 100 points, so that the first few do not mislead.
             pace = (self._time - began + 100 * planned) / (count + 100)
             self._report(Progress(done + count, total, pace * (len(todo) - count)))

@@ -12,11 +12,12 @@ from echobench.acquire.routes import Poses
 from echobench.acquire.runfile.layout import POINTS, Blueprint, Table
 from echobench.acquire.runfile.reader import Run
 from echobench.acquire.station import Station
+from echobench.acquire.step import Step
 from echobench.instruments.errors import InstrumentError
 from echobench.instruments.logged import Sensor, SensorSettings
 
 
-def blueprint(plan: Plan, bench: Bench | None) -> Blueprint:
+def blueprint(plan: Plan, bench: Bench | None, step: type[Step] | None = None) -> Blueprint:
     """Raises if the bench forbids one of the plan's moves."""
     poses, duration = plan.poses(), plan.duration(bench)
     constants = {"positions_m": Constant((POINTS, "xyz"), poses[:, :3], "m"), **plan.constants()}
@@ -27,7 +28,7 @@ def blueprint(plan: Plan, bench: Bench | None) -> Blueprint:
     for role, settings in bench.instruments.items() if bench else ():
         if isinstance(settings, SensorSettings):
             columns |= {name: Column({}, "<f8") for name, _ in _quantities(role, settings)}
-    points = Table(len(poses), columns | plan.columns())
+    points = Table(len(poses), {**columns, **(step or Step).extra_columns, **plan.columns()})
     return Blueprint({POINTS: points, **drift_tables(plan, duration)}, constants)
 
 

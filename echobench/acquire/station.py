@@ -8,17 +8,13 @@ from echobench.acquire.bench import AXES, Bench
 from echobench.acquire.motion import Motion
 from echobench.clock import Clock
 from echobench.errors import EchobenchError, InputError
-from echobench.instruments.device import Device, DeviceSettings, find_driver
+from echobench.instruments.device import Device, find_driver
 from echobench.instruments.errors import Glitch, InstrumentError
-from echobench.instruments.links import Link
 from echobench.instruments.stage import Stage
+from echobench.instruments.transcript import TranscriptEnded
 
 T = TypeVar("T")
 QUICK_TRIES = 3
-
-
-def real_link(role: str, settings: DeviceSettings) -> Link:
-    return find_driver(settings.driver).make_link(role, settings)
 
 
 def role_of(kind: type, bench: Bench, name: str) -> str:
@@ -41,17 +37,13 @@ class Station:
     """One thread at a time may use a station, but any thread may call `motion.halt`."""
 
     def __init__(
-        self, bench: Bench, clock: Clock, links: Mapping[str, Link], replayed: bool = False
+        self, bench: Bench, clock: Clock, devices: Mapping[str, Device[Any]], replayed: bool = False
     ) -> None:
-        self.bench, self.clock, self.replayed = bench, clock, replayed
-        self.devices: dict[str, Device[Any]] = {
-            role: find_driver(settings.driver)(role, settings, links[role])
-            for role, settings in bench.instruments.items()
-        }
+        self.bench, self.clock, self.devices, self.replayed = bench, clock, devices, replayed
         self.motion = Motion(bench, self.of_kind(Stage), clock)
 
     def of_kind(self, kind: Callable[..., T]) -> dict[str, T]:
-        devices: dict[str, Any] = self.devices
+        devices: Mapping[str, Any] = self.devices
         return {role: each for role, each in devices.items() if kind in type(each).__mro__}
 
     @property
@@ -158,6 +150,8 @@ def _make_safe(device: Device[Any]) -> EchobenchError | None:
             device.make_safe()
         except InstrumentError as error:
             failure = error
+        except TranscriptEnded:
+            return None
         except EchobenchError as error:
             # Not the instrument's failure but the transcript's; the next try does without it.
             if failure and not isinstance(failure, InstrumentError):

@@ -2,17 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from echobench.acquire.drift import Drift, Offset
-from echobench.acquire.plan import Row
+from echobench.acquire.plan import Column, Row
 
 
 class Step(ABC):
     """Measures one point. Raising `Glitch` makes the engine reconnect and repeat the point."""
+
+    extra_columns: ClassVar[Mapping[str, Column]] = {}
+    """Arrays that a lab's own step adds to the plan's."""
 
     @abstractmethod
     def prepare(self) -> Mapping[str, Any]:

@@ -1,5 +1,6 @@
 """Byte links to instruments. Drivers see only `Link`, so any of them can be recorded."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, Protocol
@@ -121,7 +122,9 @@ class SerialLink:
         return bytes(data)
 
     def close(self) -> None:
-        with suppress(Glitch), self._failures():
+        # pyserial leaves a socket that was reset for the garbage collector to close.
+        unclosed = warnings.catch_warnings(action="ignore", category=ResourceWarning)
+        with suppress(Glitch), self._failures(), unclosed:
             self._port.close()
         self._port, self._broken = None, False
 

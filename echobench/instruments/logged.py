@@ -38,6 +38,8 @@ class Sensor(Device[SensorSettingsT]):
 class PyMeasureSettings(SensorSettings):
     instrument: str = Field(pattern=rf"^pymeasure\.instruments\.{_DOTTED}")
     """The PyMeasure class, such as pymeasure.instruments.lakeshore.LakeShore211."""
+    read_termination: str | None = Field(None, max_length=2)
+    """What ends a reply, where the class leaves it out: a socket needs one."""
 
 
 class PyMeasureSensor(Sensor[PyMeasureSettings]):
@@ -73,7 +75,10 @@ class _PropertyLink:
         instrument = self._find_class()
         try:
             self._instrument = instrument(self._settings.address)
-            self._instrument.adapter.connection.timeout = self._settings.timeout * 1000
+            connection = self._instrument.adapter.connection
+            connection.timeout = self._settings.timeout * 1000
+            if self._settings.read_termination:
+                connection.read_termination = self._settings.read_termination
         except Exception as error:  # Any of hundreds of drivers, each with its own errors.
             raise Glitch(self._role, f"cannot open {self._settings.address} ({error})") from None
 

@@ -26,6 +26,10 @@ class ReplayMismatch(EchobenchError):
     """The program did something other than what was recorded."""
 
 
+class TranscriptEnded(ReplayMismatch):
+    """The program went on after the recording had ended."""
+
+
 class _Header(BaseModel):
     echobench_transcript: Literal[1]
     bench: str
@@ -158,7 +162,7 @@ class Player:
         entry = self._next
         expected = entry and _describe(entry.link, entry.do, entry.data)
         if entry is None or expected != _describe(role, do, sent):
-            self._mismatch = ReplayMismatch(
+            self._mismatch = (ReplayMismatch if entry else TranscriptEnded)(
                 f"the replay differs at line {self._line} of {self._path}: the program does "
                 f"{_describe(role, do, sent)}, but the transcript has {expected or 'ended'}"
             )

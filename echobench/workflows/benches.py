@@ -7,10 +7,10 @@ from typing import Any
 
 from echobench.acquire.bench import Bench
 from echobench.acquire.locks import lock_instrument
-from echobench.acquire.station import Station, real_link
+from echobench.acquire.station import Station
 from echobench.clock import Clock, RealClock
 from echobench.errors import InputError
-from echobench.instruments.device import DeviceSettings
+from echobench.instruments.device import DeviceSettings, find_driver
 from echobench.instruments.links import Link
 from echobench.instruments.logged import SensorSettings
 from echobench.instruments.transcript import Player, Recorder
@@ -90,7 +90,11 @@ def assemble(
             recorder = Recorder(Path(record), bench.to_toml(), clock, notes)
             stack.callback(recorder.close)
             clock, links = recorder, {role: recorder.wrap(role, links[role]) for role in links}
-        yield stack.enter_context(closing(Station(bench, clock, links, bool(transcript))))
+        devices = {
+            role: find_driver(settings.driver)(role, settings, links[role])
+            for role, settings in bench.instruments.items()
+        }
+        yield stack.enter_context(closing(Station(bench, clock, devices, bool(transcript))))
 
 
 @contextmanager
@@ -128,7 +132,7 @@ def _reserve(
     elif simulator and not isinstance(settings, SensorSettings):
         raise InputError(f"{role}: the driver {settings.driver} has no simulator")
     stack.enter_context(lock_instrument(role, settings.address))
-    return real_link(role, settings)
+    return find_driver(settings.driver).make_link(role, settings)
 
 
 def _transcript(source: BenchSource) -> Path | None:

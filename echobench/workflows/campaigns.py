@@ -12,6 +12,7 @@ from echobench.acquire.control import Control
 from echobench.acquire.locks import lock_run
 from echobench.acquire.plan import Plan
 from echobench.acquire.runfile.reader import Run
+from echobench.acquire.step import Step
 from echobench.errors import EchobenchError, InputError
 from echobench.model import overlay, read_toml
 from echobench.workflows import plans
@@ -77,6 +78,7 @@ def run_campaign(
     speed: float | None = None,
     record: str | Path | None = None,
     control: Control | None = None,
+    step: type[Step] | None = None,
 ) -> list[Run]:
     """Measure each scan into the folder `out`, and return the runs.
 
@@ -107,7 +109,7 @@ def run_campaign(
                 if not path.exists():
                     measure = partial(run, scan.plan, here, path)
                 try:
-                    measure(home=home, speed=None if station else speed, control=control)
+                    measure(step=step, home=home, speed=None if station else speed, control=control)
                 finally:
                     index.update(number)
                 home, set_up = False, ""

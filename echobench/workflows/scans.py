@@ -1,7 +1,7 @@
 """Run a plan, and resume a run. Everything that can be refused is refused before a move."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -37,31 +37,34 @@ def run(
     speed: float | None = None,
     record: str | Path | None = None,
     control: Control | None = None,
+    step: type[Step] | None = None,
 ) -> Run:
     """Measure `plan` into the new file `out`, and return when it is complete or was stopped.
 
     `home` references the axes first. `speed` runs a simulated bench at that multiple of real
     time in place of instantly. `record` saves a transcript. `control` watches and steers.
+    `step` is a class of your own, called with the plan and the station, in place of the rig's.
     """
     plan, described, out = load_plan(plan), _described(bench), Path(out)
     find_rig(plan.rig).review(plan, described)
-    layout = blueprint(plan, described)
+    layout = blueprint(plan, described, step)
     layout.check_room(out)
     control = control or Control()
     with lock_run(out), steered(bench, control, speed, record) as station:
-        step, settings = _prepare(plan, station, plan.poses()[0], home, control)
+        measuring, settings = _prepare(plan, station, step, plan.poses()[0], home, control)
         layout.create(
             out,
             {
                 "rig": plan.rig,
                 "plan": plan.to_toml(),
                 "bench": described.to_toml(),
+                "step": _name(step),
                 "settings": json.dumps(settings),
                 "simulated": int(station.simulated),
                 "replayed": int(station.replayed),
             },
         )
-        _measure(plan, station, step, settings, Run(out), control)
+        _measure(plan, station, measuring, settings, Run(out), control)
     return Run(out)
 
 
@@ -74,6 +77,7 @@ def resume(
     speed: float | None = None,
     record: str | Path | None = None,
     control: Control | None = None,
+    step: type[Step] | None = None,
 ) -> Run:
     """Measure the points that are missing or damaged, on the run's own bench unless given one.
 
@@ -86,21 +90,27 @@ def resume(
         plan, original = stored_plan(stored), stored_bench(stored)
         if bench is None and stored.attributes["replayed"]:
             raise InputError(f"{path} was replayed: name the bench to resume it on")
+        if (used := stored.attributes["step"]) != _name(step):
+            raise InputError(f"{path} was measured with step={used or None}: resume it so too")
         bench = original if bench is None else bench
         if changes := original.differences(_described(bench)):
             raise InputError(f"the bench differs from the run's: {'; '.join(changes)}")
         with steered(bench, control, speed, record) as station:
             first_missing = min(set(range(len(intact) + 1)) - set(intact.tolist()))
             approach = stored_poses(stored)[first_missing]
-            step, settings = _prepare(plan, station, approach, home, control)
+            measuring, settings = _prepare(plan, station, step, approach, home, control)
             require_same(json.loads(stored.attributes["settings"]), settings)
-            _measure(plan, station, step, settings, stored, control, not accept_scene)
+            _measure(plan, station, measuring, settings, stored, control, not accept_scene)
     return stored
 
 
 def stored_bench(run: Run) -> Bench:
     source = f"the bench in {run.path}"
     return parse_bench(parse_toml(str(run.attributes["bench"]), source), source)
+
+
+def _name(step: type[Step] | None) -> str:
+    return step.__name__ if step else ""
 
 
 def _described(bench: BenchSource | Station) -> Bench:
@@ -129,10 +139,15 @@ def steered(
 
 
 def _prepare(
-    plan: Plan, station: Station, first: Poses, home: bool, control: Control
+    plan: Plan,
+    station: Station,
+    own_step: Callable[..., Step] | None,
+    first: Poses,
+    home: bool,
+    control: Control,
 ) -> tuple[Step, dict[str, Any]]:
     """The outputs are checked before homing, which is the first thing that may move."""
-    step = find_rig(plan.rig).step(plan, station)
+    step = (own_step or find_rig(plan.rig).step)(plan, station)
     settings = station.retrying(lambda: prepare(station, step))
     if not home and (names := station.retrying(station.motion.unreferenced)) and control.may_home:
         home = control.may_home(f"not referenced: {', '.join(names)}")
