@@ -1,5 +1,6 @@
 """Byte links to instruments. Drivers see only `Link`, so any of them can be recorded."""
 
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -88,7 +89,7 @@ class SerialLink:
         self._role, self._address = role, address
         self._options = {"write_timeout": timeout, "exclusive": True, **options}
         self._port: Any = None
-        self._broken = False
+        self._broken, self._unread = False, b""
 
     def open(self) -> None:
         import serial
@@ -102,24 +103,33 @@ class SerialLink:
             except (OSError, ValueError) as error:
                 raise Glitch(self._role, f"cannot open {self._address} ({error})") from None
         with self._failures():
-            self._port.timeout = 0
-            self._port.read(MAX_LINE_BYTES)
+            self._arrived()
+        self._unread = b""
 
     def write(self, data: bytes) -> None:
         with self._failures():
             self._port.write(data)
 
     def read(self, count: int | None, timeout: float) -> bytes:
-        with self._failures():
-            if self._port.timeout != timeout:
-                self._port.timeout = timeout
-            if count is None:
-                data = self._port.read_until(b"\n", MAX_LINE_BYTES)
-            else:
-                data = self._port.read(count)
-        if not (data.endswith(b"\n") if count is None else len(data) == count):
-            raise Silence(self._role, f"no answer from {self._address}")
-        return bytes(data)
+        # pyserial's own readline makes two system calls for each byte.
+        deadline = time.monotonic() + timeout
+        while not 0 < (end := count or self._unread.find(b"\n") + 1) <= len(self._unread):
+            with self._failures():
+                if self._port.timeout != timeout:
+                    self._port.timeout = timeout
+                first = self._port.read(1) if time.monotonic() < deadline else b""
+                if not first or len(self._unread) > (count or MAX_LINE_BYTES):
+                    raise Silence(self._role, f"no answer from {self._address}")
+                self._unread += first + self._arrived()
+        data, self._unread = self._unread[:end], self._unread[end:]
+        return data
+
+    def _arrived(self) -> bytes:
+        # A real port says how many bytes wait; a URL's only says whether any do.
+        if "://" in self._address:
+            self._port.timeout = 0
+            return bytes(self._port.read(MAX_LINE_BYTES))
+        return bytes(self._port.read(self._port.in_waiting))
 
     def close(self) -> None:
         # pyserial leaves a socket that was reset for the garbage collector to close.

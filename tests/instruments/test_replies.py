@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import os
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from echobench import EchobenchError
 from echobench.instruments.device import find_driver
 from echobench.instruments.errors import Glitch, PositionInDoubt, Silence
+from echobench.instruments.links import SerialLink
 from echobench.instruments.stage import Drive
 from tests.support import STAGES, VNAS
 
@@ -93,3 +95,22 @@ def test_any_reply_gives_a_value_or_our_own_error(replies):
         with contextlib.suppress(EchobenchError):
             getattr(made, name)(*arguments)
         assert made.link.sent or name == "configure"
+
+
+@pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a pseudo-terminal")
+def test_a_real_serial_port_gives_lines_and_drops_what_was_left_unread():
+    controller, port = os.openpty()
+    link = SerialLink("it", os.ttyname(port), timeout=1)
+    link.open()
+    link.write(b"VE?\r")
+    assert os.read(controller, 100) == b"VE?\r"
+    os.write(controller, b"one\r\ntwo\r\nhal")
+    assert [link.read(None, 5), link.read(None, 5)] == [b"one\r\n", b"two\r\n"]
+    with pytest.raises(Silence):
+        link.read(None, 0.05)
+    link.open()
+    os.write(controller, b"whole\n")
+    assert link.read(None, 5) == b"whole\n"
+    link.close()
+    os.close(controller)
+    os.close(port)
