@@ -30,7 +30,7 @@ class Rig(ABC, Generic[PlanT]):
     files: Path
     """The rig's folder of TOML files. `new` copies plan.toml and bench.toml; `demo` runs
     demo-plan.toml; `sim:NAME` is scenes/NAME.toml laid over simulated-bench.toml."""
-    demo_bench: str
+    demo_bench: str = "bench.toml"
     recognizer: str = ""
     """Its analysis and classifier, as "module:name". A string, so that scanning loads neither."""
     view: str = ""
