@@ -24,6 +24,8 @@ from echobench.simulators.tof.sensor import SENSORS, SPEED_OF_LIGHT, Light
 
 BIN_M = 0.0375
 """A nominal width. No method depends on it."""
+MEDIAN_VARIANCE = 0.7887
+"""The median of the variance of four normal values, over the true variance."""
 PAIRS = [name for name in FEATURE_SETS if "+" in name]
 
 
@@ -81,7 +83,7 @@ def simulated_noise(sensor):
 
 
 def sr4000_noise(folder):
-    """The RMS noise of the pixels in each bin of amplitude, without the worst hundredth."""
+    """The noise in each bin of amplitude: by the median, since some pixels see edges move."""
     with np.load(folder / "tof-sr4000" / "data.npz") as file:
         distance = np.sqrt(file["x"] ** 2 + file["y"] ** 2 + file["z"] ** 2)
         amplitude = file["amplitude"].mean(axis=1)
@@ -91,8 +93,7 @@ def sr4000_noise(folder):
     )
     for number in range(1, 16):
         if (chosen := bins == number).sum() >= 100:
-            kept = np.sort(variance[chosen])[: int(0.99 * chosen.sum())]
-            yield amplitude[chosen].mean(), np.sqrt(kept.mean())
+            yield amplitude[chosen].mean(), np.sqrt(np.median(variance[chosen]) / MEDIAN_VARIANCE)
 
 
 def noise(folder, png):

@@ -5,6 +5,7 @@
 Both learn from the same recordings of the paper's ten materials, with the paper's camera.
 """
 
+import argparse
 import math
 import sys
 from collections import defaultdict

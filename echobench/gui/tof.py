@@ -14,6 +14,7 @@ from echobench.gui.view import Points, RigView, split
 from echobench.instruments.depth import INVALID, SATURATED
 from echobench.rigs.tof.pictures import coloured, legend
 from echobench.rigs.tof.plan import Region, TofPlan
+from echobench.rigs.tof.settings import Settings
 
 if TYPE_CHECKING:
     from echobench.rigs.recognition import Result
@@ -23,6 +24,7 @@ class TofView(RigView):
     """Drag the region on the distance picture, and click any picture to pick a pixel."""
 
     columns = ("kind", "distance_m", "pixels")
+    settings = Settings
 
     def __init__(self) -> None:
         super().__init__()
@@ -50,7 +52,6 @@ class TofView(RigView):
             ],
         )
         self._shown: Region | None = None
-        self._settings: dict[str, int] = {}
         self._objects: list[dict[str, Any]] = []
 
     def show_plan(self, plan: Plan) -> None:
@@ -101,11 +102,12 @@ class TofView(RigView):
     def clear(self) -> None:
         super().clear()
         self.key.clear()
-        self._objects, self._settings = [], {}
+        self._objects = []
 
     def _axes(self) -> tuple[Any, Any]:
         assert self._shown
-        return tuple(np.r_[each] for each in self._shown.slices[::-1])  # type: ignore[return-value]
+        rows, columns = self._shown.slices
+        return np.r_[columns], np.r_[rows]
 
     def _draw_region(self, region: dict[str, Any]) -> None:
         self.distance.draw_region(*_edges(region))
@@ -121,17 +123,13 @@ class TofView(RigView):
         region = dict(zip(Region.model_fields, map(int, values), strict=True))
         self._draw_region(region)
         self.plan_edited.emit({"region": region})
-        self._change(region)
+        self.settings_edited.emit(region)
 
     def _pick_pixel(self, x: float, y: float) -> None:
         if self._shown:
             columns, rows = self._axes()
             if round(x) in columns and round(y) in rows:
-                self._change({"row": round(y), "column": round(x)})
-
-    def _change(self, settings: dict[str, int]) -> None:
-        self._settings = self._settings | settings
-        self.settings_edited.emit(self._settings)
+                self.settings_edited.emit({"row": round(y), "column": round(x)})
 
 
 def _edges(region: dict[str, Any]) -> tuple[float, float, float, float]:

@@ -77,6 +77,7 @@ class O3d(Device):
         self._settings.close_session()
 
     def update(self, now: float) -> None:
+        self._settings.update(now)
         if self._runs_free:
             last = self._shots[-1]
             due = math.floor((now - last.time) / self._period + 1e-6)
@@ -89,7 +90,8 @@ class O3d(Device):
             client.sent = self._shots[-1].number
         reply = _packet(message[:4], self._obey(message)) if message else b""
         if self._runs_free and self.lab.instant and client.listening:
-            self.lab.wait(lambda end=self._shots[-1].time + self._period: end)  # type: ignore[misc]
+            due = self._shots[-1].time + self._period
+            self.lab.wait(lambda: due)
         shots = [shot for shot in self._shots if client.listening and shot.number > client.sent]
         client.sent = self._shots[-1].number
         frames = (self._frame(shot) for shot in shots if not self.suffers("lost-frame"))
@@ -168,7 +170,8 @@ class O3d(Device):
         }
         if name in images:
             return np.asarray(images[name]())  # type: ignore[no-untyped-call]
-        return np.rint(distance * self.sensor.rays[..., "xyz".index(name[0])]).astype(np.int16)
+        along = self.sensor.rays[..., "xyz".index(name[0])]
+        return np.asarray(np.rint(distance * along), np.int16)
 
 
 def _element(element: Mapping[str, Any]) -> bytes | str:
@@ -207,7 +210,6 @@ class _Settings(Device):
 
     def close_session(self) -> None:
         self._session, self._expiry = "", math.inf
-        # A frame that is under way keeps the exposure that it began with.
         self.exposure_us = self.next_exposure_us = STORED_EXPOSURE_US
 
     def suffers(self, kind: str) -> Fault | None:
@@ -221,7 +223,6 @@ class _Settings(Device):
             self.close_session()
 
     def answer(self, message: bytes) -> bytes:
-        self.update(self.lab.now())
         head, _, body = message.lstrip().partition(b"\r\n\r\n")
         result: tuple[Any] | xmlrpc.client.Fault
         try:
@@ -250,6 +251,7 @@ class _Settings(Device):
             exposure_us = int(arguments[0]["imager_001/ExposureTime"])
             if not 1 <= exposure_us <= round(self._camera.sensor.longest_shutter_s * 1e6):
                 raise xmlrpc.client.Fault(101002, "Value out of range")
+            # A frame that is under way keeps the exposure that it began with.
             self.next_exposure_us = exposure_us
         else:
             raise xmlrpc.client.Fault(-32601, "Method not found")

@@ -69,8 +69,10 @@ def undistort(clip: Image, lens: Lens) -> Image:
 
 def find_corners(amplitude: Image, squares: tuple[int, int]) -> Image | None:
     """The (x, y) of a checkerboard's inner corners, or None if they are not all in view."""
-    white = np.percentile(amplitude := np.nan_to_num(amplitude, nan=np.nanmax(amplitude)), 99)
-    grey = cv2.resize(amplitude / (white or 1), None, None, ZOOM, ZOOM, cv2.INTER_CUBIC)
+    white = np.percentile(np.nan_to_num(amplitude), 99) or 1
+    grey = cv2.resize(
+        np.nan_to_num(amplitude / white, nan=1), None, None, ZOOM, ZOOM, cv2.INTER_CUBIC
+    )
     found, corners = cv2.findChessboardCornersSB(
         (255 * grey.clip(0, 1)).astype(np.uint8), (squares[0] - 1, squares[1] - 1)
     )

@@ -22,7 +22,7 @@ PHYSICAL = 29
 def patches(image: Image) -> Image:
     """(patch rows, patch columns, ..., height, width). A small image is one patch."""
     size = min(PATCH, image.shape[0]), min(PATCH, image.shape[1])
-    return sliding_window_view(image, size, (0, 1))[::STRIDE, ::STRIDE]  # type: ignore[call-overload,no-any-return]
+    return sliding_window_view(image, size, (0, 1))[::STRIDE, ::STRIDE]
 
 
 def describe(history: History, rays: Image, shutter_s: float) -> Image:
@@ -43,7 +43,8 @@ def describe(history: History, rays: Image, shutter_s: float) -> Image:
     reflectance = np.log(amplitude * distance**2 / (shutter_s * rays[..., 2] ** 4))
     incidence, tilt, height = _plane(distance, rays, weights)
     range_m = np.maximum(mean(distance), 1e-3)
-    shade, relief = _spectrum(departures(reflectance)), _spectrum(height * weights)
+    shading = departures(reflectance)
+    shade, relief = _spectrum(shading), _spectrum(height * weights)
 
     shade_noise = mean(history.amplitude_variance / amplitude**2)
     range_noise = mean(history.distance_variance)
@@ -68,7 +69,7 @@ def describe(history: History, rays: Image, shutter_s: float) -> Image:
         np.log((range_noise + 1e-8) / (shade_noise + 1e-8)),
         patches(history.valid).mean(axis=(-2, -1)),
         patches(history.saturated).mean(axis=(-2, -1)),
-        *_quartiles(departures(np.log(amplitude))) + mean(np.log(amplitude / shutter_s)),
+        *_quartiles(shading) + mean(reflectance),
         *_quartiles(departures(np.log(distance))) + mean(np.log(distance)),
         *_shape(shade, 1e-2),
         *_shape(relief, 1e-3),
@@ -148,4 +149,4 @@ def _shape(spectrum: Image, scale: float) -> Image:
     """The lowest orders with their signs. Near the sensor they show how light spreads in the
     material on its way from the lamp."""
     low = spectrum[..., :LOW_ORDERS, :LOW_ORDERS].reshape(*spectrum.shape[:2], -1)[..., 1:]
-    return np.moveaxis(np.arcsinh(low / scale), -1, 0)
+    return np.asarray(np.moveaxis(np.arcsinh(low / scale), -1, 0))

@@ -32,7 +32,7 @@ def fourier(vectors: Image, count: int) -> Image:
 
 def hilbert(vectors: Image, count: int) -> Image:
     """The envelope of the analytic signal, at evenly spread moments."""
-    moments = np.linspace(0, vectors.shape[1], min(count, vectors.shape[1]), endpoint=False)
+    moments = np.linspace(0, vectors.shape[1], count, endpoint=False)
     return np.asarray(np.abs(signal.hilbert(vectors)[:, moments.astype(int)]))
 
 
@@ -41,10 +41,10 @@ def cosine(vectors: Image, count: int) -> Image:
 
 
 def chirp_z(vectors: Image, count: int) -> Image:
-    """On an arc that spirals inwards by 1 / length, in steps half as wide as the FFT's."""
+    """On an arc that spirals in from the unit circle, in steps half as wide as the FFT's."""
     length = vectors.shape[1]
     step = np.exp((1 / count - 1j * np.pi) / length)
-    return np.abs(signal.czt(vectors, min(count, length), step)).astype(np.float32)
+    return np.asarray(np.abs(signal.czt(vectors, count, step)), np.float32)
 
 
 _FIXED: dict[str, Callable[[Image, int], Image]] = {
@@ -55,5 +55,5 @@ FEATURE_SETS = (*TRANSFORMS, *map("+".join, combinations(TRANSFORMS, 2)))
 
 
 def transform(name: str, vectors: Image, basis: Image) -> Image:
-    """(pixel, coefficient), with at most as many coefficients as the Karhunen-Loeve `basis`."""
+    """(pixel, coefficient), with as many coefficients as the Karhunen-Loeve `basis`."""
     return vectors @ basis if name == "kl" else _FIXED[name](vectors, basis.shape[1])

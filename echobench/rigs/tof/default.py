@@ -20,6 +20,10 @@ FRAMES = 30
 MOST_PIECES, MOST_PATCHES = 10, 200
 FEW_PATCHES, MOST_TAUGHT = 2000, 100_000
 LEAST_CONFIDENCE = 0.4
+SCATTER = 0.2
+"""Of each feature. Without it, a material taught from one recording is unknown once it moves."""
+MARGIN_TEMPERATURE = 0.15
+"""For support vectors, where no specimen can be held out to calibrate them."""
 
 
 def patch_features(example: Example) -> Matrix:
@@ -59,9 +63,12 @@ class Squash(Estimator, kind="tof.squash"):
     median: Matrix
     spread: Matrix
     weight: Matrix
+    steps: int
+    """Each feature fills so many columns in turn, like a thermometer. Squared distances then grow
+    only in proportion to a difference, so that no single feature decides."""
 
     @classmethod
-    def fit(cls, features: Matrix, labels: NDArray[np.str_]) -> Self:
+    def fit(cls, features: Matrix, labels: NDArray[np.str_], steps: int) -> Self:
         low, median, high = np.quantile(features, [0.25, 0.5, 0.75], axis=0).astype(np.float32)
         spread = high - low + 0.1 * features.std(axis=0) + 1e-6
         bounded = np.tanh((features - median) / spread)
@@ -69,10 +76,13 @@ class Squash(Estimator, kind="tof.squash"):
         within = sum(len(each) * each.var(axis=0) for each in members) / len(bounded)
         between = np.maximum(bounded.var(axis=0) - within, 0)
         weight = (between / (within + 0.01) + 1e-6) ** 0.35
-        return cls(median, spread, weight / np.sqrt(np.mean(weight**2)))
+        weight = np.sqrt(weight) if steps > 1 else weight
+        return cls(median, spread, weight / np.sqrt(np.mean(weight**2)), steps)
 
     def __call__(self, features: Matrix) -> Matrix:
-        return np.asarray(np.tanh((features - self.median) / self.spread) * self.weight)
+        level = self.steps * (1 + np.tanh((features - self.median) / self.spread)) / 2
+        columns = (level[..., None] - np.arange(self.steps, dtype=np.float32)).clip(0, 1)
+        return np.reshape((2 * columns - 1) * self.weight[:, None], (len(features), -1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,10 +93,12 @@ class PatchVote(Classifier, kind="tof.patch-vote"):
     novelty: Novelty
 
     def classify(self, features: Matrix) -> Prediction:
-        """Each patch on its own."""
+        """A ballot for each patch."""
         probabilities = self.patches.classify(self.squash(features)).probabilities
         strangeness = self.novelty.strangeness(features[:, :PHYSICAL], probabilities.argmax(axis=1))
-        return Prediction(self.classes, probabilities, strangeness <= 1)
+        # One patch in a hundred nears the limit by chance, but not most of many patches.
+        limit = 0.65 + 0.35 / np.sqrt(len(features))
+        return Prediction(self.classes, probabilities, strangeness <= limit)
 
     def predict(self, data: Dataset) -> Prediction:
         return vote([self.classify(each) for each in data.signals], LEAST_CONFIDENCE)
@@ -101,11 +113,15 @@ class DefaultMethod(Method):
 
     def fit(self, data: Dataset) -> PatchVote:
         taught = one_by_one(data, MOST_TAUGHT)
-        squash = Squash.fit(taught.signals, taught.labels)
-        make = _for_few if len(taught) <= FEW_PATCHES else _for_many
+        make, steps = (_for_few, 8) if len(taught) <= FEW_PATCHES else (_for_many, 1)
+        squash = Squash.fit(taught.signals, taught.labels, steps)
         patches = fit_features(make, taught.with_signals(squash(taught.signals)), unknown=False)
         truth = np.searchsorted(patches.classes, taught.labels)
-        novelty = Novelty.fit(taught.signals[:, :PHYSICAL], truth, taught.groups)
+        fewest = min(taught.groups_per_class().values())
+        if fewest == 1 and make is _for_few:
+            patches = replace(patches, temperature=MARGIN_TEMPERATURE)
+        scatter = np.random.default_rng(0).normal(0, SCATTER / fewest, (len(taught), PHYSICAL))
+        novelty = Novelty.fit(taught.signals[:, :PHYSICAL] + scatter, truth, taught.groups)
         return PatchVote(patches.classes, squash, patches, novelty)
 
 

@@ -40,6 +40,9 @@ class Pixels(NamedTuple):
     def take(self, chosen: Any) -> "Pixels":
         return Pixels(self.rows[chosen], self.labels[chosen])
 
+    def joined(self, other: "Pixels") -> "Pixels":
+        return Pixels(np.vstack([self.rows, other.rows]), np.append(self.labels, other.labels))
+
 
 def run_experiments(
     frames: int = 300, pixels: int = 500, coefficients: int = COEFFICIENTS, seed: int = 0,
@@ -63,9 +66,7 @@ def run_experiments(
 
     eight, fir = splits(EIGHT, FIXED_POSE, pixels), splits(["fir"], FIXED_POSE, pixels)
     four = splits(FOUR, MANY_POSES, max(pixels // 5, 2))
-    both = {
-        name: Pixels(*map(np.concatenate, zip(eight[name], fir[name], strict=True))) for name in fir
-    }
+    both = {name: eight[name].joined(fir[name]) for name in fir}
     experiments = {
         "eight_materials": scores("eight materials", eight | {"fir": fir["recording"]}),
         "four_materials_with_poses": scores("four materials with poses", four),

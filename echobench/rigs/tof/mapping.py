@@ -11,7 +11,6 @@ from echobench.classify.classifiers import Classifier
 from echobench.classify.dataset import UNKNOWN
 from echobench.classify.estimators import Matrix
 from echobench.errors import InputError
-from echobench.model import Model
 from echobench.process.tof.history import History, summarise
 from echobench.process.tof.lens import rays
 from echobench.process.tof.regions import Numbers, largest_square, owners, segment, vote_within
@@ -20,32 +19,11 @@ from echobench.rigs.recognition import Follower, Found, Result
 from echobench.rigs.tof.clips import Example, Recording
 from echobench.rigs.tof.default import FRAMES, LEAST_CONFIDENCE, PatchVote
 from echobench.rigs.tof.paper import PixelVote, pixel_rows
-from echobench.rigs.tof.plan import Pixel, Region
+from echobench.rigs.tof.plan import Region
+from echobench.rigs.tof.settings import Settings
 
 HISTORY_FRAMES = 300
 LEAST_OBJECT_PIXELS, MOST_OBJECTS, LARGEST_SAMPLE = 100, 30, 31
-
-
-class Settings(Model):
-    """Pixels are counted in the camera's whole frame."""
-
-    top: Pixel | None = None
-    """With left, height and width: a region in place of the plan's."""
-    left: Pixel | None = None
-    height: Pixel | None = None
-    width: Pixel | None = None
-    row: Pixel | None = None
-    """With column: the pixel whose history is shown, in place of the region's middle."""
-    column: Pixel | None = None
-
-    def region(self, planned: Region) -> Region:
-        changes = self.model_dump(include=set(Region.model_fields), exclude_none=True)
-        return Region.build(**planned.model_dump() | changes)
-
-    def pixel(self, region: Region) -> Region:
-        row = region.top + region.height // 2 if self.row is None else self.row
-        column = region.left + region.width // 2 if self.column is None else self.column
-        return Region(top=row, left=column, height=1, width=1)
 
 
 class MaterialMap(NamedTuple):

@@ -28,7 +28,7 @@ def pixel_rows(example: Example) -> Matrix:
         example.distance_m, np.degrees(example.angle_rad), example.active_brightness,
         example.shutter_s * 1000,
     )  # fmt: skip
-    return np.hstack([vectors, np.tile(np.float32(conditions), (len(vectors), 1))])
+    return np.hstack([vectors, np.tile(np.array(conditions, np.float32), (len(vectors), 1))])
 
 
 def frames_in(rows: Matrix) -> int:

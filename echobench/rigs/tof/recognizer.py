@@ -15,9 +15,10 @@ from echobench.process.tof.transforms import FEATURE_SETS
 from echobench.rigs.recognition import DEFAULT, Mark, Recognizer, Result, load_model
 from echobench.rigs.tof.clips import Recording, to_dataset
 from echobench.rigs.tof.default import FRAMES, DefaultMethod
-from echobench.rigs.tof.mapping import HISTORY_FRAMES, MapFollower, Settings, marked_region
+from echobench.rigs.tof.mapping import HISTORY_FRAMES, MapFollower, marked_region
 from echobench.rigs.tof.paper import PaperMethod
 from echobench.rigs.tof.pictures import save_result
+from echobench.rigs.tof.settings import Settings
 from echobench.rigs.tof.simulated import MATERIALS, anywhere
 
 SPECIMENS, VIEWS = 150, 6
@@ -80,8 +81,8 @@ def draw_run(run: Run, png: Path) -> None:
     model, points = load_model("builtin:tof") if run.simulated else None, run.intact()
     follower = RECOGNIZER.follow(run, DEFAULT, model, {})
     follower.add(points)
-    about = {"points_used": len(points), "points_total": len(run), "simulated": run.simulated}
     result = replace(
-        follower.result(), run=str(run.path), model=model and model.describe(), **about
-    )
+        follower.result(), run=str(run.path), simulated=run.simulated, points_used=len(points),
+        points_total=len(run), model=model.describe() if model else None,
+    )  # fmt: skip
     save_result(result, png)

@@ -38,7 +38,7 @@ class TofRig(Rig[TofPlan]):
                     f"the shutter of {DURATION.format(plan.shutter)} is over the bench's "
                     f"longest_shutter of {DURATION.format(camera.longest_shutter)}"
                 )
-            if camera.lens is None:
+            if camera.lens is None and bench.simulation is None:
                 warnings.append(
                     "the lens is taken to have no distortion: see `echobench calibrate`"
                 )

@@ -84,8 +84,10 @@ class Pattern:
     def draw(cls, random: np.random.Generator, across_m: float, stretch: float) -> "Pattern":
         wavenumbers = random.normal(size=(2, WAVES)) / [[across_m], [across_m * stretch]]
         # The grain runs along one edge of the panel or the other.
-        wavenumbers = random.permutation(wavenumbers).astype(np.float32)
-        return cls(wavenumbers, random.uniform(0, 2 * np.pi, WAVES).astype(np.float32))
+        return cls(
+            random.permutation(wavenumbers).astype(np.float32),
+            random.uniform(0, 2 * np.pi, WAVES).astype(np.float32),
+        )
 
     def at(self, places: Image, blur_m: Image) -> Image:
         """At (n, 2) places, averaged over a Gaussian spot of (n, 2) widths."""
@@ -108,6 +110,6 @@ class Specimen(NamedTuple):
 
 def specimen(material: str, number: int) -> Specimen:
     random = np.random.default_rng([zlib.crc32(material.encode()), number])
-    surface = Surface(*random.uniform(*RANGES[material]).tolist())
+    surface = Surface(*random.uniform(RANGES[material][0], RANGES[material][1]).tolist())
     mottle = Pattern.draw(random, surface.grain_mm / 1000, surface.stretch)
     return Specimen(surface, mottle, Pattern.draw(random, random.uniform(*FOLD_MM) / 1000, 1.5))
