@@ -50,4 +50,5 @@ def run(begin: Callable[[MainWindow], object]) -> None:
     signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window.close))
     window.show()
     app.exec()
+    sys.excepthook = sys.__excepthook__
     collector.timer.stop()

@@ -1,6 +1,8 @@
 """Choose a bench, edit it, connect, and see its instruments."""
 
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
@@ -43,6 +45,7 @@ class BenchPanel(QWidget):
         super().__init__()
         self._link, self._notices, self._memory = link, notices, memory
         self.source, self._shown = "", list[tuple[str, str]]()
+        self._as_read: Table = {}
         self._built_in = built_in_benches()
         self.choice, self.speed, self.form = Choice(), Choice(), Form()
         for name in self._built_in:
@@ -89,18 +92,33 @@ class BenchPanel(QWidget):
         """`source` is a file, `sim:NAME`, or the name for a `table`. It connects if simulated."""
         if self._link.busy:
             raise InputError("the bench is at work: stop it before choosing another")
-        if table is None and source in self._built_in:
-            table = load_bench(source).to_table()
-        elif table is None:
-            rig = source.removeprefix(NEW)
-            table = read_toml(find_rig(rig).files / "bench.toml" if rig != source else source)
+        table = self._read(source) if table is None else table
         self.form.load(Bench, table, source)
-        self.source = source
+        self.source, self._as_read = source, table
         self.choice.choose(source, Path(source).name)
         self._link.close()
         if self.simulated and not mistakes(Bench, table):
             self.connect_bench()
         self._refresh()
+
+    def remember(self) -> None:
+        self._memory.put("bench", [self.source, self._as_read, self.form.table()])
+
+    def recall(self) -> None:
+        """The last bench with its edits, unless its file has changed since: then the file."""
+        with suppress(ValueError):
+            source, as_read, edited = self._memory.get("bench", list[Any]())
+            now = as_read
+            with suppress(InputError):
+                now = self._read(source)
+            self.load(source, edited if now == as_read else now)
+            self._as_read = now
+
+    def _read(self, source: str) -> Table:
+        if source in self._built_in:
+            return load_bench(source).to_table()
+        rig = source.removeprefix(NEW)
+        return read_toml(find_rig(rig).files / "bench.toml" if rig != source else source)
 
     def connect_bench(self) -> bool:
         self._notices.dismiss("bench")
@@ -125,7 +143,7 @@ class BenchPanel(QWidget):
         except (InputError, OSError) as error:
             self._notices.fail("file", error)
             return
-        self.source = str(path)
+        self.source, self._as_read = str(path), self.form.table()
         self.choice.choose(self.source, path.name)
         self._memory.note_file(path)
         self._check()

@@ -10,6 +10,7 @@ from PySide6.QtGui import QPixmap
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from echobench.acquire.plan import Plan
+from echobench.errors import InputError
 from echobench.gui.feed import Feed
 from echobench.gui.link import BenchLink
 from echobench.gui.notices import Notices
@@ -70,6 +71,9 @@ class Display(QWidget):
 
     def save_picture(self, path: Path) -> None:
         """With the caption, so that a simulated picture always says that it is."""
+        if path.suffix.lower() != ".png":
+            self._notices.fail("file", InputError(f"the name must end in .png, unlike {path.name}"))
+            return
         picture = QPixmap(self.size() * PICTURE_SCALE)
         picture.setDevicePixelRatio(PICTURE_SCALE)
         self.render(picture)
@@ -116,7 +120,7 @@ class Display(QWidget):
             if result.model:
                 text += f" · model trained on {result.model['trained_on']} data"
         elif analysis and not analysis.finished.is_set():
-            text = "Analysing…"
+            text = "Analysing…" if feed.points_done else "No point is measured yet."
         if analysis and analysis.error:
             text = f"No analysis yet: {analysis.error}"
         self.progress.setText(text)

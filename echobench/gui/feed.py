@@ -40,6 +40,7 @@ class Feed(QObject):
         self.settings: dict[str, Any] = {}
         self.analysis: LiveAnalysis | None = None
         self._tail: Tail | None = None
+        self._ended = False
         self._notices, self._complaint = notices, ("", False)
         self._opening = Errand(self, lambda error: notices.fail("file", error, BAD_FILE))
         self._reading = Errand(self, self._unreadable)
@@ -90,9 +91,11 @@ class Feed(QObject):
             self._reading.run(lambda: tail.news(self.history), lambda news: self._tell(tail, news))
         if not (analysis := self.analysis):
             return
-        if (complaint := (analysis.error, analysis.finished.is_set())) != self._complaint:
+        # Too few points often make an analysis fail, so it is only news once no more will come.
+        complaint = analysis.error, analysis.finished.is_set() or self._ended
+        if complaint != self._complaint:
             self._complaint = error, final = complaint
-            # Too few points often make an analysis fail, so it is only news once it is final.
+            self._notices.dismiss("analysis")
             if error and final:
                 advice = "The measurement is not affected. Check the Analysis tab's settings."
                 choices = {"Try again": self.analyse, "Close": nothing}
@@ -106,6 +109,8 @@ class Feed(QObject):
     def _tell(self, tail: Tail, news: News | None) -> None:
         if news and tail is self._tail:
             self.points_done = int(news.done.sum())
+            if news.events:
+                self._ended = news.events[-1].get("kind") == "end"
             self.news.emit(news)
 
     def _unreadable(self, error: Exception) -> None:

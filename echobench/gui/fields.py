@@ -146,7 +146,8 @@ class FreeTable(Editor):
 
     def __init__(self, changed: Changed) -> None:
         super().__init__()
-        self.widget = QPlainTextEdit(objectName="code")
+        self.widget = QPlainTextEdit()
+        self.widget.setObjectName("code")
         self.widget.setMinimumHeight(180)
         self.widget.textChanged.connect(changed)
 

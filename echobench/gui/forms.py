@@ -11,6 +11,7 @@ from shiboken6 import isValid
 from echobench.errors import InputError
 from echobench.gui.fields import Editor
 from echobench.gui.groups import Group, Table
+from echobench.gui.notices import sentence
 from echobench.gui.widgets import column, discard, empty, holding
 from echobench.model import Model, overlay
 
@@ -87,7 +88,7 @@ class Form(QWidget):
             for each in trail:
                 each.unfold()
             trail[-1].flag(True)
-            trail[-1].error.setText(cause[:1].upper() + cause[1:])
+            trail[-1].error.setText(sentence(cause))
             trail[-1].error.show()
             self._flagged.append(trail[-1])
 

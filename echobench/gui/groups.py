@@ -47,14 +47,28 @@ class Group(Editor):
             part.widget.setAccessibleName(_title(key))
             if field.description:
                 part.widget.setToolTip(f"<p>{html.escape(field.description)}</p>")
-            if isinstance(part, Fold) and field.is_required():
+            if field.is_required():
                 part.unfold()
+        self._arrange(model)
+
+    def _arrange(self, model: type[Model]) -> None:
         grid = QGridLayout()
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setVerticalSpacing(3)
         grid.setColumnStretch(1, 1)
-        for name, part in sorted(self.parts.items(), key=lambda entry: entry[1].wide):
-            line = grid.rowCount() if grid.count() else 0
+        needed = {key for key, field in model.model_fields.items() if field.is_required()}
+        # Tables that must be filled in come first, unless a single value must be too.
+        tables_lead = all(part.wide for key, part in self.parts.items() if key in needed)
+        rank = {
+            key: (0 if tables_lead and key in needed else 2) if part.wide else 1
+            for key, part in self.parts.items()
+        }
+        after_table = False
+        for name in sorted(rank, key=rank.__getitem__):
+            part = self.parts[name]
+            if after_table and not part.wide:
+                grid.addWidget(label("General", "heading"), grid.rowCount(), 0, 1, 2)
+            line, after_table = grid.rowCount() if grid.count() else 0, part.wide
             if part.wide:
                 grid.addWidget(part.widget, line, 0, 1, 2)
                 continue
@@ -152,9 +166,9 @@ class Fold(Editor):
         self._body = holding(self._inside)
         self.heading = button("", lambda: self._fold(not self._open), "fold")
         self.switch = button("", self._switch, "link")
-        self.top = row(self.heading, self.switch, spacing=0)
-        self.top.setStretch(0, 1)
-        self.widget = holding(column(self.top, self.error, self._body, spacing=0))
+        top = row(self.heading, self.switch, spacing=0)
+        top.setStretch(0, 1)
+        self.widget = holding(column(holding(top, "bar"), self.error, self._body, spacing=0))
         self.switch.setVisible(optional)
         self._hold(not optional)
 
@@ -216,7 +230,7 @@ class Many(Editor):
             raise InputError(f"{value!r} is not a {'table' if self._named else 'list'}")
         empty(self._entries)
         self.parts.clear()
-        for key, each in (value or {}).items() if self._named else enumerate(value or []):
+        for key, each in value.items() if isinstance(value, dict) else enumerate(value or []):
             title = str(key) if self._named else f"No. {int(key) + 1}"
             self.parts[key] = entry = Fold(title, self._make, self._prune, optional=True)
             entry.put(each)

@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject, Signal
 from echobench.acquire.bench import Bench
 from echobench.gui.background import Courier
 from echobench.workflows import remote
+from echobench.workflows.bench_host import JOBS
 from echobench.workflows.lines import Line, Message, spawn
 
 OFFLINE: Message = {
@@ -49,7 +50,9 @@ class BenchLink(QObject):
 
     @property
     def activity(self) -> str:
-        return "disconnecting" if self._leaving else str(self.status["activity"])
+        if self._leaving:
+            return "connecting" if self._next_bench else "disconnecting"
+        return str(self.status["activity"])
 
     @property
     def scan(self) -> Message | None:
@@ -59,13 +62,14 @@ class BenchLink(QObject):
     @property
     def busy(self) -> bool:
         """Whether the bench is moving or measuring for this window, or is about to."""
-        return bool(self._first_order) or self.activity not in ("offline", "connecting", "idle")
+        return bool(self._first_order) or self.activity in JOBS.values()
 
     def open(self, bench: Bench, speed: float | None) -> None:
         """Connect, once the last bench's process has let go of its instruments."""
         if self._line:
             self.close()
             self._next_bench, self.bench = partial(self.open, bench, speed), bench
+            self.changed.emit()
             return
         request = {"bench": bench.to_table(), "speed": speed}
         hear = partial(self._courier.post, self._hear)
@@ -83,11 +87,11 @@ class BenchLink(QObject):
     def order(self, name: str, **arguments: Any) -> None:
         """Give the bench a job: now, or as soon as it is connected."""
         order = {"do": name, **arguments}
-        if self._next_bench or self.activity == "connecting":
+        if self.activity == "connecting":
             self._first_order = order
             self.changed.emit()
-        elif self._line:
-            self._line.send(order)
+        else:
+            self._send(order)
 
     def steer(self, order: str) -> None:
         """Pause, unpause or stop the scan."""
@@ -112,6 +116,11 @@ class BenchLink(QObject):
         self.watched = self._watching = self._watched_scan = None
         self.changed.emit()
 
+    def _send(self, order: Message) -> None:
+        """A job counts as begun at once, so that a double click cannot order it twice."""
+        if self._line and self._line.send(order) and order["do"] in JOBS:
+            self._update({**self.status, "activity": JOBS[order["do"]]})
+
     def _overhear(self, notice: remote.Notice, message: Message) -> None:
         if notice is self.watched and message["kind"] == "closed":
             self.stop_watching()
@@ -123,9 +132,9 @@ class BenchLink(QObject):
         match message["kind"]:
             case "status" if not self._leaving:
                 self._update(message)
-                if self.activity == "idle" and self._line and (order := self._first_order):
+                if self.activity == "idle" and (order := self._first_order):
                     self._first_order = None
-                    self._line.send(order)
+                    self._send(order)
             case "reading":
                 self.reading.emit(message["arrays"])
             case "started":

@@ -15,7 +15,8 @@ SERIOUS = "error", "glitch", "warning", "help"
 class LogPanel(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.lines = QPlainTextEdit(readOnly=True, maximumBlockCount=MOST_LINES, objectName="log")
+        self.lines = QPlainTextEdit(readOnly=True, maximumBlockCount=MOST_LINES)
+        self.lines.setObjectName("log")
         self.lines.setMinimumHeight(50)
         dress(self, column(self.lines, margin=2))
 

@@ -25,7 +25,8 @@ class Memory:
         return value if isinstance(value, type(default)) else default
 
     def put(self, key: str, value: Any) -> None:
-        self._file.setValue(key, json.dumps(value, default=str))
+        if (text := json.dumps(value, default=str)) != self._file.value(key):
+            self._file.setValue(key, text)
 
     def sync(self) -> None:
         self._file.sync()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QGridLayout, QLineEdit, QPushButton, QWidget
 
 from echobench.errors import InputError
 from echobench.gui.link import BenchLink
@@ -16,11 +16,11 @@ from echobench.workflows.editing import axis_kind
 class AxisRow:
     def __init__(self, name: str, jog: Callable[[str, int], None]) -> None:
         self.kind = axis_kind(name)
-        self.unit = self.kind.shown_in[0]
+        self.unit = self.kind.shown_in[-1]
         self.name, self.reading = label(name[:3], "muted"), label(style="reading")
         self.reading.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        self.step = QLineEdit(f"1 {self.unit}", toolTip="The size of a step")
-        self.target = QLineEdit(placeholderText=f"0 {self.unit}", toolTip="Where to go")
+        self.step = QLineEdit(f"1 {self.unit}")
+        self.target = QLineEdit(placeholderText=f"0 {self.unit}")
         self.down, self.up = (
             button(sign, partial(jog, name, way), "jog", f"One step {word} along {name}")
             for sign, way, word in (("−", -1, "back"), ("+", 1, "forward"))
@@ -92,7 +92,9 @@ class MotionPad(QWidget):
         if position and list(position) != list(self.axes):
             self._lay_out(list(position))
         self.setVisible(bool(position))
-        self.setEnabled(self._link.activity == "idle")
+        idle = self._link.activity == "idle"
+        for each in self.findChildren(QPushButton):
+            each.setEnabled(idle)
         for name, value in position.items():
             axis = self.axes[name]
             shown = f"{round(value / axis.kind.units[axis.unit], 3) + 0.0:.3f}"
@@ -101,8 +103,8 @@ class MotionPad(QWidget):
         self._hint.setText(f"Not referenced: {', '.join(unreferenced)}. Home before moving.")
         self._hint.setVisible(bool(unreferenced))
         for each in self.corners.values():
-            each.setEnabled(not (unreferenced or status["faults"]))
-        if not self.isEnabled():
+            each.setEnabled(idle and not (unreferenced or status["faults"]))
+        if not idle:
             self._notices.dismiss("home")
 
     def _lay_out(self, names: list[str]) -> None:
@@ -117,5 +119,5 @@ class MotionPad(QWidget):
             parts = axis.name, axis.reading, axis.down, axis.step, axis.up, axis.target
             for place, part in enumerate(parts):
                 grid.addWidget(part, line, place)
-            axis.target.returnPressed.connect(self._go)
+            axis.target.returnPressed.connect(self.go.click)
         self._rows.addWidget(holding(grid))

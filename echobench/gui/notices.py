@@ -60,7 +60,7 @@ class Notices(QWidget):
         bad: bool = False,
     ) -> None:  # fmt: skip
         """Any choice closes the notice. With none, there is one to close it."""
-        text = text[:1].upper() + text[1:] if " " in text[:12] and ":" not in text[:12] else text
+        text = sentence(text)
         if (last := self.shown.get(topic)) and (last.text, last.advice) == (text, advice):
             return
         self.dismiss(topic)
@@ -101,6 +101,11 @@ class Notices(QWidget):
     def _choose(self, topic: str, action: Callable[[], object]) -> None:
         self.dismiss(topic)
         action()
+
+
+def sentence(text: str) -> str:
+    """With a capital, unless it begins with the name of a file, a key or an instrument."""
+    return text[0].upper() + text[1:] if text.partition(" ")[0].isalpha() else text
 
 
 def nothing() -> None:

@@ -30,7 +30,9 @@ class ObjectsPanel(QWidget):
         self._objects: list[Found] = []
         self._selected: Found | None = None
         self._marks: list[Any] | None = None
-        self.table = table = QTableWidget(showGrid=False, wordWrap=False)
+        self.table = table = QTableWidget()
+        table.setShowGrid(False)
+        table.setWordWrap(False)
         table.setSelectionBehavior(QTableWidget.SelectionBehavior.SelectRows)
         table.setSelectionMode(QTableWidget.SelectionMode.SingleSelection)
         table.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
@@ -90,7 +92,9 @@ class ObjectsPanel(QWidget):
             taught, confidence = found.get("taught_label"), found.get("confidence")
             sure = "taught" if taught else "" if confidence is None else f"{confidence:.0%}"
             values = (_cell(key, found.get(key)) for key in keys)
-            for place, text in enumerate([taught or found.get("label") or "—", sure, *values]):
+            for place, text in enumerate(
+                [taught or found.get("label") or f"No. {line + 1}", sure, *values]
+            ):
                 table.setItem(line, place, cell := QTableWidgetItem(text))
                 if place:
                     cell.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -150,7 +154,8 @@ def _heading(key: str) -> str:
 
 def _cell(key: str, value: Any) -> str:
     if isinstance(value, list):
-        return "×".join(_cell(key, each).removesuffix(".0").split(".")[0] for each in value)
+        lengths = key.endswith("_m")
+        return "×".join(f"{each * 1e3:.0f}" if lengths else _cell(key, each) for each in value)
     if isinstance(value, float):
         return f"{value * 1e3:.1f}" if key.endswith("_m") else f"{value:.3g}"
     return "" if value is None else str(value)

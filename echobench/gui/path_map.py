@@ -13,7 +13,9 @@ from echobench.gui.plots import Picture
 from echobench.gui.theme import THEME
 from echobench.workflows.editing import axis_kind
 
-MOST_CELLS, MOST_TURNS = 320, 120
+MOST_CELLS, MOST_TURNS, SHADES = 320, 2000, 32
+PIXELS_FOR_A_LINE = 4
+"""In smaller cells the line would be a blot, and shading shows the order in its place."""
 
 
 class Route:
@@ -23,16 +25,17 @@ class Route:
         moving = [name for name, length in zip(AXES, np.ptp(poses, axis=0), strict=True) if length]
         self.moves = bool(moving)
         self.axes = sorted([*moving, *(n for n in "yz" if n not in moving)][:2], key=AXES.index)
-        self.units = [axis_kind(name).shown_in[0] for name in self.axes]
+        self.units = [axis_kind(name).shown_in[-1] for name in self.axes]
         self.sizes = [axis_kind(n).units[u] for n, u in zip(self.axes, self.units, strict=True)]
         self.places = poses[:, [AXES.index(name) for name in self.axes]] / self.sizes
         (self.x, across), (self.y, up) = map(_cells, self.places.T)
         self._cell = across * len(self.y) + up
         self.planned = self.count(slice(None))
-        legs = np.diff(self.places[: 1000 * MOST_TURNS], axis=0)
+        self.earliness = np.zeros(self.planned.shape)
+        self.earliness.flat[self._cell] = np.linspace(1, 0, len(poses))
+        legs = np.diff(self.places[: 100 * MOST_TURNS], axis=0)
         turns = np.flatnonzero(np.abs(np.diff(legs, axis=0)).sum(axis=1) > 1e-6) + 1
         self.line = self.places[[0, *turns, len(legs)][:MOST_TURNS]]
-        self.whole_line = len(turns) + 2 <= MOST_TURNS
 
     def count(self, points: NDArray[np.bool_] | slice) -> NDArray[np.intp]:
         shape = len(self.x), len(self.y)
@@ -61,6 +64,7 @@ class PathMap(Picture):
         for each in self.line, self.start, self.here:
             self.item.addItem(each, ignoreBounds=True)
         self.item.vb.setDefaultPadding(0.04)
+        self.item.vb.sigTransformChanged.connect(self._fit_line)
         self.setToolTip("The dot is the first point, and the cross is where the axes stand.")
 
     def show_route(self, route: Route, done: NDArray[np.bool_] | None = None) -> None:
@@ -85,17 +89,25 @@ class PathMap(Picture):
         super().restyle()
         self._paint()
 
+    def _fit_line(self) -> None:
+        if route := self._route:
+            pitch = float(route.y[1] - route.y[0]) if len(route.y) > 1 else np.inf
+            low, high = self.item.vb.viewRange()[1]
+            self.line.setVisible(pitch * self.item.vb.height() >= PIXELS_FOR_A_LINE * (high - low))
+
     def _paint(self) -> None:
         if not (route := self._route):
             return
         colours, done = THEME.colours, self._done
-        share = 0 if done is None else route.count(done) / np.maximum(route.planned, 1)
-        waiting, measured = (QColor(each).getRgb() for each in (colours.line, colours.accent))
-        shades = np.linspace(waiting, measured, 33).astype(np.uint8)
-        levels = np.where(route.planned, 1 + np.ceil(share * 32).astype(np.intp), 0)
+        share = route.earliness * 0.35
+        if done is not None:
+            share = route.count(done) / np.maximum(route.planned, 1)
+        waiting, measured = np.array([QColor(c).getRgb() for c in (colours.line, colours.accent)])
+        shades = np.linspace(waiting, measured, SHADES + 1).astype(np.uint8)
+        levels = np.where(route.planned, 1 + np.ceil(share * SHADES).astype(np.intp), 0)
         self.draw(np.vstack([np.zeros(4, np.uint8), shades])[levels], route.x, route.y)
-        self.line.setPen(colours.accent if done is None else colours.muted)
-        self.line.setVisible(done is None or route.whole_line)
+        self.line.setPen(colours.accent if done is None else colours.text)
+        self._fit_line()
         self.start.setBrush(colours.good)
         self.here.setBrush(colours.warning)
         title = "Planned path" if route.moves else "One position"

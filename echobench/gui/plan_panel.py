@@ -18,7 +18,7 @@ from echobench.gui.bench_panel import BenchPanel
 from echobench.gui.forms import Form, Mistake, mistakes
 from echobench.gui.groups import NAME_WIDTH
 from echobench.gui.memory import Memory
-from echobench.gui.notices import Notices
+from echobench.gui.notices import Notices, sentence
 from echobench.gui.path_map import Route
 from echobench.gui.widgets import Choice, button, column, label, row
 from echobench.model import read_toml
@@ -197,7 +197,7 @@ class PlanPanel(QWidget):
             figures = [describe_figure(*figure) for figure in dry.figures.items()]
             self.figures.setText("\n".join(name for name, _ in figures))
             self.values.setText("\n".join(value for _, value in figures))
-            warnings = [each[0].upper() + each[1:] + "." for each in dry.warnings]
+            warnings = [sentence(each) + "." for each in dry.warnings]
         for each in self.totals, self.figures, self.values:
             each.setEnabled(bool(dry))
         more = f" ({len(warnings) - 1} more)" if len(warnings) > 1 else ""

@@ -9,8 +9,9 @@ import pyqtgraph as pg
 from numpy.typing import ArrayLike, NDArray
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QHBoxLayout, QLabel, QSizePolicy, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 
+from echobench.gui import widgets
 from echobench.gui.theme import THEME
 
 MARK = "#5ee6ff"
@@ -33,9 +34,7 @@ class Plot(QWidget):
 
     def __init__(self, title: str, x_label: str, y_label: str) -> None:
         super().__init__()
-        self.title, self.readout = QLabel(title, objectName="caption"), QLabel(objectName="muted")
-        for label in self.title, self.readout:
-            label.setTextFormat(Qt.TextFormat.PlainText)
+        self.title, self.readout = widgets.label(title, "caption"), widgets.label(style="muted")
         self.readout.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.readout.setAlignment(Qt.AlignmentFlag.AlignRight)
         self.canvas = pg.PlotWidget(enableMenu=False)
@@ -59,6 +58,7 @@ class Plot(QWidget):
         self.canvas.scene().sigMouseClicked.connect(self._click)
         THEME.changed.connect(self.restyle)
         Plot.restyle(self)
+        self._empty = False
 
     def set_labels(self, x_label: str, y_label: str) -> None:
         self._labels = x_label, y_label
@@ -67,6 +67,16 @@ class Plot(QWidget):
             axis.enableAutoSIPrefix(False)
             axis.setStyle(maxTickLevel=1, maxTextLevel=1)
             axis.setLabel(html.escape(text))
+
+    def clear(self) -> None:
+        self.set_empty(True)
+
+    def set_empty(self, empty: bool) -> None:
+        """Axes with nothing on them show no numbers."""
+        if empty != self._empty:
+            self._empty = empty
+            for side in "bottom", "left":
+                self.item.getAxis(side).setTicks([[]] if empty else None)
 
     def restyle(self) -> None:
         self.canvas.setBackground(THEME.colours.panel)
@@ -100,6 +110,7 @@ class Curves(Plot):
         self.curves: dict[str, Any] = {}
         self.item.showGrid(x=True, y=True, alpha=0.35)
         self._legend = self.item.addLegend(offset=(-4, 4), verSpacing=-6)
+        self.set_empty(True)
         self.restyle()
 
     def draw(self, x: ArrayLike, y: ArrayLike, name: str = "", dots: bool = False) -> None:
@@ -108,11 +119,13 @@ class Curves(Plot):
             curve = self.curves[name] = self.item.plot(name=html.escape(name) or None, **style)
             curve.setDownsampling(auto=not dots, method="peak")
             self.restyle()
+        self.set_empty(False)
         self.curves[name].setData(np.asarray(x), np.asarray(y))
 
     def clear(self) -> None:
         while self.curves:
             self.item.removeItem(self.curves.popitem()[1])
+        super().clear()
 
     def restyle(self) -> None:
         super().restyle()
@@ -132,6 +145,8 @@ class Box(NamedTuple):
     width: float
     height: float
     label: str = ""
+    turn: float = 0.0
+    """About its centre, in radians from the first axis towards the second."""
 
 
 class Picture(Plot):
@@ -158,6 +173,7 @@ class Picture(Plot):
         self.bar.setImageItem(self.image, insert_in=self.item if bar else None)
         self._boxes: list[Any] = []
         self.region: Any = None
+        self.set_empty(True)
         self.restyle()
 
     def draw(
@@ -173,6 +189,7 @@ class Picture(Plot):
             finite = values[np.isfinite(values)]
             levels = (float(finite.min()), float(finite.max())) if finite.size else (0, 1)
         low, high = levels or (0, 255)
+        self.set_empty(False)
         self.image.setImage(values, autoLevels=False)
         self.bar.setLevels((low, high if high > low else low + 1))
         (left, width), (bottom, height) = map(_extent, (x, y), values.shape)
@@ -181,15 +198,21 @@ class Picture(Plot):
     def draw_boxes(self, boxes: Sequence[Box], selected: int | None = None) -> None:
         while self._boxes:
             self.item.removeItem(self._boxes.pop())
-        for number, (left, bottom, width, height, label) in enumerate(boxes):
+        for number, (left, bottom, width, height, label, turn) in enumerate(boxes):
             colour = "white" if number == selected else MARK
-            x, y = np.array([[0, 1, 1, 0, 0], [0, 0, 1, 1, 0]]) * [[width], [height]]
+            around = (
+                np.array([-1, 1, 1, -1, -1]) * width + np.array([-1j, -1j, 1j, 1j, -1j]) * height
+            )
+            corners = complex(left + width / 2, bottom + height / 2) + around / 2 * np.exp(
+                1j * turn
+            )
+            x, y = corners.real.copy(), corners.imag.copy()
             pen = pg.mkPen(colour, width=2 if number == selected else 1)
             tag = pg.TextItem(label, "#06121a", anchor=(0, 1), fill=QColor(colour))
             tag.textItem.document().setDocumentMargin(1)
-            tag.setPos(left, bottom if self.item.vb.yInverted() else bottom + height)
+            tag.setPos(x.min(), y.min() if self.item.vb.yInverted() else y.max())
             tag.setVisible(bool(label))
-            self._boxes += [pg.PlotCurveItem(left + x, bottom + y, pen=pen), tag]
+            self._boxes += [pg.PlotCurveItem(x, y, pen=pen), tag]
         for each in self._boxes:
             self.item.addItem(each, ignoreBounds=True)
 
@@ -206,6 +229,11 @@ class Picture(Plot):
     def clear(self) -> None:
         self.image.clear()
         self.draw_boxes([])
+        super().clear()
+
+    def set_empty(self, empty: bool) -> None:
+        super().set_empty(empty)
+        self.bar.setOpacity(0 if empty else 1)
 
     def describe(self, x: float, y: float) -> str:
         text, values = super().describe(x, y), self.image.image

@@ -11,7 +11,7 @@ from echobench.errors import EchobenchError, InputError
 from echobench.gui.bench_panel import BenchPanel
 from echobench.gui.feed import Feed
 from echobench.gui.link import BenchLink
-from echobench.gui.notices import Notices, nothing
+from echobench.gui.notices import Choices, Notices, nothing
 from echobench.gui.plan_panel import PlanPanel
 from echobench.gui.widgets import STRETCH, button, clock_time, column, label, row
 from echobench.workflows.lines import Message
@@ -91,7 +91,10 @@ class ScanBar(QWidget):
             self._link.order("run", plan=self._plans.table(), out=str(path))
 
     def resume(self, accept_scene: bool = False) -> None:
-        """On the bench in the panel if the run allows it, and else on the run's own."""
+        """A real bench in the panel is used, or refused if it differs: its limits may be newer.
+
+        In place of any other, the run's own is taken.
+        """
         if not (run := self._feed.run) or self._link.busy or self._link.scan:
             return
         self._notices.dismiss("bench", "resume")
@@ -99,7 +102,7 @@ class ScanBar(QWidget):
             own = stored_bench(run)
             try:
                 chosen = self._benches.bench()
-                fits = chosen.simulation == own.simulation and not own.differences(chosen)
+                fits = chosen == own or (chosen.simulation is None and own.simulation is None)
             except InputError:
                 fits = False
             if not fits:
@@ -146,7 +149,7 @@ class ScanBar(QWidget):
                 return
             if notice not in self._announced:
                 self._announced.add(notice)
-                choices = {"Watch": partial(self.watch, notice), "Not now": nothing}
+                choices: Choices = {"Watch": partial(self.watch, notice), "Not now": nothing}
                 advice = "Watch it to see it, and to pause or stop it from here."
                 self._notices.say("watch", f"A scan is running: {notice.run}", advice, choices)
         offer = ""
@@ -178,7 +181,7 @@ class ScanBar(QWidget):
         self._out = None
 
     def _failed(self, failure: Message) -> None:
-        choices = None
+        choices: Choices | None = None
         if "SceneChanged" in failure["types"]:
             choices = {"Close": nothing, "Resume anyway": partial(self.resume, True)}
         # Advice for the command line follows the cause, and the window has its own.

@@ -46,7 +46,8 @@ class TeachPage(QWidget):
         self._notices, self._memory, self._courier = notices, memory, Courier(self)
         self._teacher: Line | None = None
         self.model: Path | None = None
-        self.runs = QListWidget(selectionMode=QListWidget.SelectionMode.ExtendedSelection)
+        self.runs = QListWidget()
+        self.runs.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
         self.runs.setTextElideMode(Qt.TextElideMode.ElideLeft)
         self.runs.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.train_button = button("Train", self._train, "primary")
@@ -186,4 +187,5 @@ class TeachPage(QWidget):
             cell.setBackground(shade)
         names, places = np.array(scores["labels"]), scores["arrays"]["places"]
         for name in np.unique(names).tolist():
-            self.map.draw(*places[names == name].T, name=name, dots=True)
+            across, up = places[names == name].T
+            self.map.draw(across, up, name, dots=True)

@@ -1,10 +1,14 @@
 """The THz rig's view: the image, the latest sweep, and its range profile."""
 
+from itertools import count
+
 import numpy as np
+from PySide6.QtCore import Qt
 
 from echobench.gui.plots import Box, Curves, decibels
-from echobench.gui.view import Points, RigView
+from echobench.gui.view import Points, RigView, split
 from echobench.gui.volume import VolumeViewer
+from echobench.gui.widgets import column
 from echobench.process.sar.sampling import unambiguous_range
 from echobench.process.sar.settings import ImageSettings
 from echobench.rigs.recognition import Found, Result
@@ -20,7 +24,9 @@ class ThzView(RigView):
         self.viewer = VolumeViewer()
         self.sweep = Curves("Sweep", "frequency (GHz)", "level (dB)")
         self.echoes = Curves("Range profile", "range (mm)", "level (dB)")
-        self.arrange([self.viewer], [self.sweep, self.echoes], heights=(5, 2))
+        traces = split(Qt.Orientation.Horizontal, [self.sweep, self.echoes])
+        self.setLayout(column(split(Qt.Orientation.Vertical, [self.viewer, traces], (5, 2))))
+        self.viewer.crowded.connect(traces.setHidden)
         self.viewer.projection.clicked.connect(self._pick)
 
     def show_points(self, points: Points) -> None:
@@ -39,6 +45,9 @@ class ThzView(RigView):
 
     def show_result(self, result: Result) -> None:
         self._result, arrays = result, result.arrays
+        if "amplitude" not in arrays:
+            self.viewer.clear()
+            return
         self.viewer.show_volume(arrays["amplitude"], [1e3 * arrays[f"{n}_m"] for n in "xyz"])
 
     def select_object(self, index: int | None) -> None:
@@ -50,7 +59,7 @@ class ThzView(RigView):
         self._result = None
 
     def _boxes(self) -> list[Box]:
-        return [_box(found) for found in self._result.objects] if self._result else []
+        return list(map(_box, self._result.objects, count(1))) if self._result else []
 
     def _pick(self, y: float, z: float) -> None:
         """The smallest box there, so that an object inside another can be picked."""
@@ -63,9 +72,12 @@ class ThzView(RigView):
             self.object_picked.emit(min(hits)[1])
 
 
-def _box(found: Found) -> Box:
+def _box(found: Found, number: int) -> Box:
     _, width, height = (1e3 * each for each in found["size_m"])
     text = found.get("taught_label") or found.get("label") or ""
     if text and not found.get("taught_label") and found.get("confidence") is not None:
         text += f" {found['confidence']:.0%}"
-    return Box(1e3 * found["y_m"] - width / 2, 1e3 * found["z_m"] - height / 2, width, height, text)
+    left, bottom = 1e3 * found["y_m"] - width / 2, 1e3 * found["z_m"] - height / 2
+    return Box(
+        left, bottom, width, height, text or str(number), np.radians(found.get("rotation_deg", 0.0))
+    )

@@ -27,7 +27,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSplitter, QVBoxLayout, QWidget
 
 from echobench.acquire.plan import Plan
-from echobench.gui.plots import Curves, Picture
+from echobench.gui.plots import Plot
 from echobench.model import Model
 from echobench.workflows.tail import Points
 
@@ -67,9 +67,8 @@ class RigView(QWidget):
 
     def clear(self) -> None:
         """Another run is about to be shown."""
-        for kind in Curves, Picture:
-            for plot in self.findChildren(kind):
-                plot.clear()
+        for plot in self.findChildren(Plot):
+            plot.clear()
 
     def arrange(self, *rows: Sequence[QWidget], heights: Sequence[int] = ()) -> None:
         """Lay the view out as rows that the user can resize. `heights` are proportions."""

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import NDArray
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QDoubleSpinBox, QGridLayout, QWidget
 
 from echobench.gui.plots import MARK, Curves, Picture, decibels
 from echobench.gui.widgets import STRETCH, button, column, label, row
 
 X, Y, Z = range(3)
+LABELS = "x (mm)", "y (mm)", "z (mm)"
 PLANES = {X: (Y, Z), Y: (X, Z), Z: (Y, X)}
 """Across and up, for the slice at a fixed value of each axis."""
 DYNAMIC_RANGE_DB = 35
@@ -21,6 +22,9 @@ DYNAMIC_RANGE_DB = 35
 
 class VolumeViewer(QWidget):
     """Levels are in dB below the strongest voxel inside the range gate."""
+
+    crowded = Signal(bool)
+    """Whether more than the projection is shown."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -30,8 +34,8 @@ class VolumeViewer(QWidget):
         self.crossing: list[float] = []
         self.projection = Picture("Projection", "y (mm)", "z (mm)", square=True)
         self.slices = {
-            axis: Picture("", *(f"{'xyz'[n]} (mm)" for n in plane), square=axis == X, bar=False)
-            for axis, plane in PLANES.items()
+            axis: Picture("", LABELS[across], LABELS[up], square=axis == X, bar=False)
+            for axis, (across, up) in PLANES.items()
         }
         self._hairs = {axis: self._add_hairs(axis) for axis in PLANES}
         self.profile = Curves("Line profile", "distance (mm)", "level (dB)")
@@ -54,8 +58,8 @@ class VolumeViewer(QWidget):
         )  # fmt: skip
         self.setLayout(layout := column(controls, self._grid))
         layout.setStretch(1, 1)
-        for each in self.near, self.far:
-            each.valueChanged.connect(self._gate_moved)
+        for box in self.near, self.far:
+            box.valueChanged.connect(self._gate_moved)
         self.span.valueChanged.connect(self._draw)
         self.line.sigRegionChanged.connect(self._draw_profile)
         self.projection.clicked.connect(self._cross_at_strongest)
@@ -161,8 +165,8 @@ class VolumeViewer(QWidget):
     def _draw_profile(self) -> None:
         if self._volume is None or not self.show_profile.isChecked():
             return
-        ends = [self.line.mapToParent(point).toTuple() for point in self.line.listPoints()]
-        places = np.linspace(*ends, 2 * max(self._projected.shape))
+        start, end = [self.line.mapToParent(point).toTuple() for point in self.line.listPoints()]
+        places = np.linspace(start, end, 2 * max(self._projected.shape))
         j, k = (
             np.interp(along, axis, np.arange(len(axis)), np.nan, np.nan).round()
             for along, axis in zip(places.T, self._axes[1:], strict=True)
@@ -174,8 +178,10 @@ class VolumeViewer(QWidget):
 
     def _lay_out(self) -> None:
         sliced, profiled = self.show_slices.isChecked(), self.show_profile.isChecked()
+        cells: dict[QWidget, tuple[int, int, int, int]]
         cells = {self.projection: (0, 0, 1, 1 if sliced else 2), self.profile: (2, 0, 1, 2)}
-        cells |= {self.slices[X]: (1, 0), self.slices[Y]: (1, 1), self.slices[Z]: (0, 1)}
+        cells |= {self.slices[X]: (1, 0, 1, 1), self.slices[Y]: (1, 1, 1, 1)}
+        cells[self.slices[Z]] = 0, 1, 1, 1
         for plot, cell in cells.items():
             self._grid.addWidget(plot, *cell)
             plot.setVisible(profiled if plot is self.profile else sliced or plot is self.projection)
@@ -184,6 +190,7 @@ class VolumeViewer(QWidget):
         for place in range(2):
             self._grid.setColumnStretch(place, 1)
         self.line.setVisible(profiled)
+        self.crowded.emit(sliced or profiled)
         self._draw()
 
 

@@ -37,6 +37,9 @@ def button(text: str, action: Callable[[], object], style: str = "", tip: str = 
     made = QPushButton(text)
     made.setObjectName(style)
     made.setToolTip(tip)
+    # A clicked button keeps no focus: Qt would hand it on to a neighbour when the button is
+    # disabled, and the space bar would then press that one.
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     made.clicked.connect(lambda: action())
     return made
 

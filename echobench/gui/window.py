@@ -34,7 +34,8 @@ class MainWindow(QMainWindow):
         self.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North)
         self.setContentsMargins(6, 0, 6, 6)
         # STOP is on this bar, so it can be neither moved nor hidden.
-        bar = QToolBar("Scan", objectName="scan", movable=False)
+        bar = QToolBar("Scan", movable=False)
+        bar.setObjectName("scan")
         bar.toggleViewAction().setVisible(False)
         bar.addWidget(work.scan)
         self.addToolBar(bar)
@@ -51,13 +52,14 @@ class MainWindow(QMainWindow):
             self.add_dock(title, panel, beside="Bench")
         for title, part in ("Path", work.map), ("Objects", work.objects), ("Log", work.log):
             self.add_dock(title, part, RIGHT)
+        self.docks["Path"].setTitleBarWidget(QWidget())
         self.docks["Plan"].raise_()
         self.resize(1366, 740)
         self.resizeDocks(
             [self.docks["Plan"], self.docks["Path"]], [330, 330], Qt.Orientation.Horizontal
         )
         right = [self.docks[title] for title in ("Path", "Objects", "Log")]
-        self.resizeDocks(right, [270, 270, 130], Qt.Orientation.Vertical)
+        self.resizeDocks(right, [240, 290, 140], Qt.Orientation.Vertical)
         self._first_layout = self.saveState(LAYOUT_VERSION)
         self.restoreGeometry(self._remembered("geometry"))
         self.restoreState(self._remembered("layout"), LAYOUT_VERSION)
@@ -72,7 +74,8 @@ class MainWindow(QMainWindow):
         self, title: str, panel: QWidget, area: Qt.DockWidgetArea = LEFT, beside: str = ""
     ) -> QDockWidget:
         """A panel that the View menu shows and hides. With `beside`, it is a tab by that one."""
-        dock = self.docks[title] = QDockWidget(title, objectName=title)
+        dock = self.docks[title] = QDockWidget(title)
+        dock.setObjectName(title)
         dock.setWidget(panel)
         dock.setFeatures(dock.features() & ~QDockWidget.DockWidgetFeature.DockWidgetFloatable)
         self.addDockWidget(area, dock)
@@ -100,7 +103,7 @@ class MainWindow(QMainWindow):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         link = self.work.link
-        if not self._may_close and (link.busy or link.status["live"]):
+        if not (self._may_close or self._closing) and (link.busy or link.status["live"]):
             event.ignore()
             if link.activity != "scanning":
                 self._stop_and_close()

@@ -1,6 +1,5 @@
 """The window's panels, and how they answer one another."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
@@ -66,11 +65,9 @@ class Workspace(QObject):
 
     def begin(self, file: Path | None = None) -> None:
         """Take up the last plan and bench. A real bench is never connected unasked."""
-        memory = self.memory
-        with suppress(InputError):
-            self.benches.load(memory.get("bench-source", ""), memory.get("bench", Table()) or None)
+        self.benches.recall()
         try:
-            self.plans.load(memory.get("plan", Table()), "the last plan")
+            self.plans.load(self.memory.get("plan", Table()), "the last plan")
         except InputError:
             self.plans.new(self.benches.rig or FIRST_RIG)
         if file:
@@ -127,8 +124,7 @@ class Workspace(QObject):
         if not self._demo and self.plans.rig:
             self.memory.put("plan", self.plans.table())
             self.memory.put("folder", self.plans.folder.text())
-            self.memory.put("bench", self.benches.form.table())
-            self.memory.put("bench-source", self.benches.source)
+            self.benches.remember()
 
     def _follow_bench(self, rig: str) -> None:
         if rig != self.plans.rig:
@@ -209,5 +205,5 @@ class Workspace(QObject):
 
     def _keep_demo_picture(self, result: Result) -> None:
         whole = result.points_used == result.points_total
-        if whole and self._demo == Path(result.run) and self._demo:
+        if whole and self._demo and self._demo == Path(result.run):
             self.display.save_picture(self._demo.with_suffix(".png"))

@@ -55,6 +55,8 @@ class Host:
         self._faults: dict[str, str] = {}
         self._position: dict[str, float] = {}
         self._unreferenced: list[str] = []
+        self._orders = 0
+        """Counted in the status, so that every order is answered by one."""
 
     def serve(self, orders: Iterator[Message]) -> None:
         threading.Thread(target=self._take_orders, args=[orders], daemon=True).start()
@@ -129,6 +131,7 @@ class Host:
                 self._queue_switch_off()
             elif name in JOBS:
                 self._accept(name, order)
+            self._orders += 1
             self._changed.set()
         self.leave()
 
@@ -229,10 +232,11 @@ class Host:
         sent: Message = {}
         while not self._alone.is_set():
             self._changed.clear()
-            control = self._control
+            orders, control = self._orders, self._control
             status = {
                 "kind": "status",
                 "activity": self._activity,
+                "orders": orders,
                 "live": self._step is not None,
                 "identities": self._station.identities,
                 "simulated": self._station.simulated,

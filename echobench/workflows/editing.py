@@ -56,7 +56,7 @@ def corner(plan: Table, position: Mapping[str, float], end: Literal["start", "st
         if key in position and table.keys() >= {"start", "stop", "step"}:
             kind = axis_kind(key)
             span = {name: kind.parse(str(table[name])) for name in ("start", "stop", "step")}
-            unit = kind.units[kind.shown_in[0]]
+            unit = kind.units[kind.shown_in[-1]]
             span[end] = round(position[key] / unit, 3) * unit
             if span["step"] <= 0:
                 raise InputError(f"give the plan's {key} a step above zero")
