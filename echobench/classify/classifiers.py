@@ -1,6 +1,5 @@
 """What a rig supplies in order to learn, and the usual case: features, then an estimator."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ import numpy as np
 
 from echobench.classify.confidence import Novelty, Prediction, fit_temperature
 from echobench.classify.dataset import Dataset
-from echobench.classify.estimators import Estimator, Matrix, freeze, softmax
+from echobench.classify.estimators import Estimator, Matrix, fit_frozen, softmax
 from echobench.classify.splits import grouped_folds
 from echobench.classify.stored import Stored
 from echobench.errors import InputError
@@ -87,26 +86,26 @@ def fit_features(
     Confidence is calibrated on groups held out in `calibration_folds` further fits (0 for none).
     With `unknown`, examples far from all that were taught are labelled so.
     """
-    from sklearn.exceptions import ConvergenceWarning
-
     features, classes = feature_matrix(data.signals), data.classes
     if len(classes) < 2:
         raise InputError(f"training takes two classes or more, and there is only {classes[0]}")
     truth = np.searchsorted(classes, data.labels)
 
     def fitted(rows: Any) -> Estimator:
-        # A limit on iterations is a choice of the method, not a fault that the user can mend.
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return freeze(make().fit(features[rows], truth[rows]))
+        return fit_frozen(make(), features[rows], truth[rows])
 
-    held_out = [
-        (fitted(train)(features[test]), truth[test])
-        for train, test in grouped_folds(data.labels, data.groups, calibration_folds)
-        if len(np.unique(truth[train])) == len(classes)
-    ]
-    temperature = 1.0
+    def boldness(estimator: Estimator, rows: Any) -> float:
+        """Fits to less data can give far larger scores, so each is measured by its own spread."""
+        return float(estimator(features[rows[:: 1 + len(rows) // 2000]]).std(axis=1).mean()) or 1.0
+
+    held_out = []
+    for train, test in grouped_folds(data.labels, data.groups, calibration_folds):
+        if len(np.unique(truth[train])) == len(classes):
+            partial = fitted(train)
+            held_out.append((partial(features[test]) / boldness(partial, train), truth[test]))
+    estimator, temperature = fitted(slice(None)), 1.0
     if held_out:
         scores, answers = map(np.concatenate, zip(*held_out, strict=True))
-        temperature = fit_temperature(scores, answers)
+        temperature = fit_temperature(scores, answers) * boldness(estimator, np.arange(len(data)))
     novelty = Novelty.fit(features, truth, data.groups) if unknown else None
-    return FeatureClassifier(classes, features.shape[1], fitted(slice(None)), temperature, novelty)
+    return FeatureClassifier(classes, features.shape[1], estimator, temperature, novelty)

@@ -10,7 +10,7 @@ from echobench.classify.dataset import UNKNOWN, Names
 from echobench.classify.estimators import Matrix, softmax, squared_distances
 from echobench.classify.stored import Stored
 
-TEMPERATURES = np.geomspace(0.05, 200, 121)
+TEMPERATURES = np.geomspace(0.01, 100, 141)
 MOST_PROTOTYPES = 300
 
 

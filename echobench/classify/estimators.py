@@ -1,5 +1,6 @@
 """Fitted estimators as plain arrays. `freeze` makes them from scikit-learn's."""
 
+import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from itertools import combinations
@@ -181,6 +182,14 @@ def freeze(fitted: Any) -> Estimator:
         case _ if hasattr(fitted, "coef_"):
             return _last_layer(np.atleast_2d(fitted.coef_).T, np.atleast_1d(fitted.intercept_))
     raise TypeError(f"{fitted} cannot be stored as arrays")
+
+
+def fit_frozen(estimator: Any, features: Matrix, targets: Any) -> Estimator:
+    from sklearn.exceptions import ConvergenceWarning
+
+    # A limit on iterations is a choice of the method, not a fault that the user can mend.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return freeze(estimator.fit(features, targets))
 
 
 def _single(values: Any) -> NDArray[np.float32]:

@@ -97,6 +97,9 @@ class Recognizer(ABC):
     """The keys that say where an object is, and by how much each may differ between two
     sightings of it, such as `{"point": 0, "range_m": 0.02}`."""
 
+    plan_labels_one: ClassVar[bool] = False
+    """Whether a plan's `label` names a single object, and so is unclear if a run has several."""
+
     def method(self, name: str) -> Method:
         if name.lower() not in self.methods:
             raise InputError(f"no method is called {name!r}: use {', '.join(self.methods)}")

@@ -28,7 +28,7 @@ Progress = Callable[[int, int], None]
 
 def load_examples(
     data: Data, rig: str, method: str = DEFAULT, settings: Mapping[str, Any] | None = None,
-    progress: Progress | None = None,
+    progress: Progress | None = None, labelled: bool = True,
 ) -> Dataset:  # fmt: skip
     """The examples in `data`, prepared for `method`. One file is in memory at a time."""
     recognizer, progress = find_recognizer(rig), progress or (lambda done, total: None)
@@ -38,7 +38,7 @@ def load_examples(
         if isinstance(source, Dataset):
             part = source.filled(group="all")
         elif isinstance(source, Run):
-            part = _from_run(source, rig, method, settings or {})
+            part = _from_run(source, rig, method, settings or {}, labelled)
         elif isinstance(source, Path):
             part = recognizer.read(source).filled(group=source.name)
         else:
@@ -119,7 +119,7 @@ def predict(
 ) -> Prediction:
     """A label for each example in `data`, in order."""
     model = load_model(model)
-    examples = load_examples(data, model.rig, model.method, settings, progress)
+    examples = load_examples(data, model.rig, model.method, settings, progress, labelled=False)
     if not len(examples):
         classes = model.classifier.classes
         return Prediction(classes, np.empty((0, len(classes))), np.empty(0, bool))
@@ -167,13 +167,23 @@ def _rig_of(data: Data) -> str:
     raise InputError("say which rig the data is from, with --rig")
 
 
-def _from_run(run: Run, rig: str, method: str, settings: Mapping[str, Any]) -> Dataset:
+def _from_run(
+    run: Run, rig: str, method: str, settings: Mapping[str, Any], labelled: bool
+) -> Dataset:
     if run.rig != rig:
         raise InputError(f"{run.path} is a {run.rig} run, not a {rig} run")
     plan = parse_toml(str(run.attributes.get("plan", "")), f"the plan in {run.path}")
     examples = find_recognizer(rig).examples(run, method, read_marks(run), settings)
     recording = f"{run.path.name} {run.attributes.get('created', '')}"
-    examples = examples.filled(plan.get("label", "").strip(), plan.get("specimen") or recording)
+    label, open_labels = plan.get("label", "").strip(), int(np.sum(examples.labels == ""))
+    if label and open_labels > 1 and find_recognizer(rig).plan_labels_one:
+        if labelled and open_labels == len(examples):
+            raise InputError(
+                f"{run.path} has {open_labels} objects: say which is the {label} with "
+                "`echobench label`"
+            )
+        label = ""
+    examples = examples.filled(label, plan.get("specimen") or recording)
     return replace(examples, simulated=np.full(len(examples), run.simulated))
 
 

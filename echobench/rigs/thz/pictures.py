@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from echobench.acquire.runfile.reader import Run
-from echobench.process.sar import Volume
+from echobench.process.sar import ImageSettings, Volume
+from echobench.rigs.recognition import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,7 +24,7 @@ def caption(run: Run, points_used: int | None = None) -> str:
     return f"{run.path.name}: {origin}, {share} points"
 
 
-def projection_figure(volume: Volume, title: str) -> "Figure":
+def projection_figure(volume: Volume, title: str, range_db: float = DYNAMIC_RANGE_DB) -> "Figure":
     """The maximum intensity projection, in dB below the peak, with y to the right and z up."""
     from matplotlib.figure import Figure
 
@@ -34,7 +35,7 @@ def projection_figure(volume: Volume, title: str) -> "Figure":
         plane = volume.amplitude.max(axis=1 + flat).T
         axes_m, labels = [axes_m[1 - flat], volume.x_m], [labels[1 - flat], "x"]
     relative = plane / (plane.max() or 1)
-    level = 20 * np.log10(np.maximum(relative, 10 ** (-DYNAMIC_RANGE_DB / 20)))
+    level = 20 * np.log10(np.maximum(relative, 10 ** (-range_db / 20)))
     halves = [np.ptp(axis) / (2 * len(axis) - 2) if len(axis) > 1 else 5e-4 for axis in axes_m]
     (left, right), (bottom, top) = (
         (1e3 * (axis[0] - half), 1e3 * (axis[-1] + half))
@@ -44,7 +45,7 @@ def projection_figure(volume: Volume, title: str) -> "Figure":
     axes = figure.subplots()
     shown = axes.imshow(
         level.T, origin="lower", extent=(left, right, bottom, top), cmap="inferno",
-        vmin=-DYNAMIC_RANGE_DB, vmax=0, interpolation="bilinear",
+        vmin=-range_db, vmax=0, interpolation="bilinear",
     )  # fmt: skip
     axes.set(xlabel=f"{labels[0]} (mm)", ylabel=f"{labels[1]} (mm)")
     depths = f"x from {volume.x_m[0] * 1e3:.1f} to {volume.x_m[-1] * 1e3:.1f} mm"
@@ -55,3 +56,38 @@ def projection_figure(volume: Volume, title: str) -> "Figure":
 
 def save_projection(volume: Volume, png: Path, title: str) -> None:
     projection_figure(volume, title).savefig(png, bbox_inches="tight")
+
+
+def save_objects(result: Result, png: Path) -> None:
+    """The projection, with each object's outline, number, label and range."""
+    from matplotlib.figure import Figure
+
+    if not (arrays := result.arrays):
+        figure = Figure(figsize=(7.5, 2))
+        figure.suptitle("\n".join([result.caption, *result.summary["notes"]]), parse_math=False)
+        figure.savefig(png)
+        return
+    volume = Volume(
+        *(arrays[key] for key in ("amplitude", "x_m", "y_m", "z_m")), ImageSettings(), ""
+    )
+    plane = volume.projection()
+    over_floor = 20 * np.log10((plane.max() + 1e-30) / (np.quantile(plane, 0.1) + 1e-30))
+    title = result.caption + "\nlevelled sweeps" * result.summary["levelled"]
+    figure = projection_figure(volume, title, float(np.clip(over_floor, 6, DYNAMIC_RANGE_DB)))
+    axes = figure.axes[0]
+    axes.set_autoscale_on(False)
+    for number, (found, corners) in enumerate(
+        zip(result.objects, 1e3 * arrays["outlines_m"], strict=True), 1
+    ):
+        colour = "white" if found["label"] in (None, "unknown") else "springgreen"
+        axes.fill(*corners.T, fill=False, color=colour, linewidth=1.2)
+        name = f" {found['label']}" if found["label"] else ""
+        sure = f" {found['confidence']:.0%}" if colour != "white" else ""
+        axes.annotate(
+            f"{number}{name}{sure}\nx = {found['x_m'] * 1e3:.1f} mm",
+            (corners[:, 0].mean(), min(corners[:, 1].max(), axes.get_ylim()[1])),
+            xytext=(0, 3), textcoords="offset points", ha="center", va="bottom", color=colour,
+            fontsize=7, parse_math=False, annotation_clip=False,
+            bbox={"facecolor": "black", "alpha": 0.6, "linewidth": 0, "pad": 1.5},
+        )  # fmt: skip
+    figure.savefig(png, bbox_inches="tight")

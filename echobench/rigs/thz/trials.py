@@ -11,8 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echobench.acquire.progressive import passes
+from echobench.classify.dataset import Dataset
 from echobench.process.detect.survey import Survey, View
 from echobench.process.sar import ImageSettings
+from echobench.rigs.thz.scoring import main_sightings
+from echobench.rigs.thz.search import METHODS, SearchSettings, named, search
 from echobench.simulators.thz.objects import Truth, truth, truth_of
 from echobench.simulators.thz.settings import (
     TAUGHT_KINDS,
@@ -91,6 +94,15 @@ def trial(seed: int, kinds: tuple[Kind, ...] | None = None, specimen: int | None
     frequencies = np.linspace(220e9, 330e9, 1501) if lower else np.linspace(325e9, 500e9, 2401)
     positions = _aperture(rng, objects, "cropped" in conditions)
     return Trial(seed, scene, frequencies, positions, tuple(conditions))
+
+
+def labelled(view: View | None, truths: list[Truth], method: str) -> Dataset:
+    """What the method finds on each real thing, labelled from the truth."""
+    sightings = search(view, METHODS[method], SearchSettings())
+    pairs = main_sightings(named(sightings, METHODS[method], None, SearchSettings()), truths)
+    kinds = [truths[owner].kind for owner in pairs]
+    specimens = [f"simulated {truths[owner].kind} {truths[owner].specimen}" for owner in pairs]
+    return Dataset.of([sightings[number] for number in pairs.values()], kinds, specimens, True)
 
 
 def _outline(item: SceneObject) -> Floats:

@@ -1,0 +1,118 @@
+"""Recognition for the THz rig, as the rest of the product sees it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from echobench.acquire.plan import Plan
+from echobench.acquire.runfile.reader import Indices, Run
+from echobench.classify.dataset import Dataset
+from echobench.classify.modelfile import TrainedModel
+from echobench.errors import InputError
+from echobench.process.detect.survey import Survey, View
+from echobench.rigs.recognition import Follower, Mark, Recognizer, Result, StopRule
+from echobench.rigs.thz.imaging import SarRun
+from echobench.rigs.thz.pictures import save_objects
+from echobench.rigs.thz.plan import ThzPlan
+from echobench.rigs.thz.search import METHODS, SearchSettings, Sighting, box_of, named, search
+from echobench.rigs.thz.stability import Stable
+from echobench.rigs.thz.words import BagOfWords
+
+
+class ThzFollower(Follower):
+    """Its result's arrays are `amplitude` (x, y, z) with the axes `x_m`, `y_m` and `z_m`, and
+    `outlines_m` (object, corner, y and z). There are none until an echo stands out."""
+
+    def __init__(
+        self, run: Run, method: str, model: TrainedModel | None, settings: Mapping[str, Any]
+    ) -> None:
+        self._method, self._settings = METHODS[method], SearchSettings.of(settings, method)
+        self._classifier, sar = model and model.classifier, SarRun.of(run)
+
+        def survey(level: bool) -> Survey:
+            imaging = sar.completed(self._settings.imaging)
+            return Survey(
+                sar.sweeps, sar.frequencies_hz, sar.positions_m, imaging, sar.receivers_m, level
+            )
+
+        self._shown = self._searched = survey(self._settings.image == "levelled")
+        if self._settings.image == "plain" and not isinstance(self._method, BagOfWords):
+            self._searched = survey(level=True)
+
+    def add(self, points: Indices) -> None:
+        for survey in {self._shown, self._searched}:
+            survey.add(points)
+
+    def look(self) -> tuple[View | None, list[Sighting]]:
+        view = self._searched.view()
+        return view, search(view, self._method, self._settings)
+
+    def result(self) -> Result:
+        view, sightings = self.look()
+        view = view if self._shown is self._searched else self._shown.view()
+        if not view:
+            return Result([], summary={"notes": ["No echo stands out from the noise."]})
+        arrays = {
+            "amplitude": view.amplitude,
+            **dict(zip(("x_m", "y_m", "z_m"), view.axes, strict=True)),
+            "outlines_m": np.reshape([box_of(each).corners_m for each in sightings], (-1, 4, 2)),
+        }
+        notes = []
+        if beyond := view.depths.beyond_m:
+            notes.append(f"Strong echoes from {beyond:.2f} m on were not searched: set the range.")
+        summary = {"range_m": view.x_m[[0, -1]].tolist(), "levelled": view.levelled, "notes": notes}
+        objects = named(sightings, self._method, self._classifier, self._settings)
+        return Result(objects, arrays, summary)
+
+
+class ThzRecognizer(Recognizer):
+    methods = METHODS
+    plan_labels_one = True
+    place: ClassVar[Mapping[str, float]] = {"x_m": 0.005, "y_m": 0.01, "z_m": 0.01}
+
+    def follow(
+        self, run: Run, method: str, model: TrainedModel | None, settings: Mapping[str, Any]
+    ) -> ThzFollower:
+        return ThzFollower(run, method, model, settings)
+
+    def examples(
+        self, run: Run, method: str, marks: Sequence[Mark], settings: Mapping[str, Any]
+    ) -> Dataset:
+        follower = self.follow(run, method, None, settings)
+        follower.add(points := run.intact())
+        sightings = follower.look()[1] if len(points) else []
+        objects = named(sightings, METHODS[method], None, SearchSettings())
+        labels, groups = [""] * len(objects), [""] * len(objects)
+        for number, found in enumerate(objects):
+            if mark := self.mark_of(found, marks):
+                labels[number], groups[number] = mark.label, mark.specimen
+        if lost := [mark for mark in marks if not any(self.mark_of(o, [mark]) for o in objects)]:
+            raise InputError(
+                f"the object labelled {lost[0].label} is not found in {run.path}: "
+                "use the method and the settings with which it was labelled"
+            )
+        return Dataset.of(sightings, labels, groups)
+
+    def read(self, path: Path) -> Dataset:
+        raise InputError(f"{path} is not a run: a SAR scan from elsewhere needs `echobench import`")
+
+    def simulate(self, method: str, progress: Callable[[int, int], None]) -> Dataset:
+        from echobench.rigs.thz.trials import TRAINING_SEEDS, labelled, trial
+
+        parts = []
+        for number, each in enumerate(map(trial, TRAINING_SEEDS), 1):
+            parts.append(labelled(each.view(), each.truth, method))
+            progress(number, len(TRAINING_SEEDS))
+        return Dataset.join(parts)
+
+    def draw(self, result: Result, png: Path) -> None:
+        save_objects(result, png)
+
+    def stop_rule(self, plan: Plan) -> StopRule:
+        assert isinstance(plan, ThzPlan)
+        return Stable(plan)
+
+
+RECOGNIZER = ThzRecognizer()

@@ -1,0 +1,57 @@
+"""The paper's classifier: a bag of visual words, and a support vector machine."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from echobench.classify.classifiers import Classifier, FeatureClassifier, Method, fit_features
+from echobench.classify.confidence import Prediction
+from echobench.classify.dataset import Dataset
+from echobench.classify.estimators import Matrix, squared_distances
+from echobench.process.detect.keypoints import Keypoints
+
+MOST_DESCRIPTORS = 40_000
+
+
+def histograms(descriptors: Any, vocabulary: Matrix) -> Matrix:
+    """The square root of each word's share, for each example's (keypoint, 64 or 128) array."""
+    words = (squared_distances(each, vocabulary).argmin(axis=1) for each in descriptors)
+    counts = np.array([np.bincount(each, minlength=len(vocabulary)) for each in words])
+    return np.asarray(np.sqrt(counts / counts.sum(axis=1, keepdims=True)))
+
+
+@dataclass(frozen=True, eq=False)
+class WordClassifier(Classifier, kind="thz.words"):
+    classes: tuple[str, ...]
+    vocabulary: Matrix
+    machine: FeatureClassifier
+
+    def features(self, data: Dataset) -> Matrix:
+        return histograms(data.signals, self.vocabulary)
+
+    def predict(self, data: Dataset) -> Prediction:
+        return self.machine.classify(self.features(data))
+
+
+@dataclass(frozen=True)
+class BagOfWords(Method):
+    """Signals are Clusters."""
+
+    keypoints: Keypoints
+    words: int = 200
+    penalty: float = 10.0
+
+    def prepare(self, data: Dataset) -> Dataset:
+        return data.with_signals([cluster.descriptors for cluster in data.signals])
+
+    def fit(self, data: Dataset) -> WordClassifier:
+        from sklearn.cluster import MiniBatchKMeans
+        from sklearn.svm import SVC
+
+        pool = np.random.default_rng(0).permutation(np.concatenate(data.signals))[:MOST_DESCRIPTORS]
+        means = MiniBatchKMeans(min(self.words, 1 + len(pool) // 4), random_state=0, n_init=1)
+        vocabulary = means.fit(pool).cluster_centers_
+        counted = data.with_signals(histograms(data.signals, vocabulary))
+        machine = fit_features(lambda: SVC(C=self.penalty), counted, unknown=False)
+        return WordClassifier(machine.classes, vocabulary, machine)
