@@ -97,7 +97,9 @@ def _window(smooth: Image) -> list[float]:
     profile = smooth[:, 12:-12].mean(axis=1)
     sums, count = np.append(0, (profile - profile.mean()).cumsum()), len(profile)
     lengths = np.maximum(np.arange(count + 1) - np.arange(count + 1)[:, None], 0)
-    contrast = (sums[:, None] - sums) * (lengths > 0) / np.sqrt((lengths + 2) * (count - lengths + 2))
+    contrast = (
+        (sums[:, None] - sums) * (lengths > 0) / np.sqrt((lengths + 2) * (count - lengths + 2))
+    )
     first, last = divmod(int(contrast.argmax()), count + 1)
     band = smooth[first : max(last, first + 1)]
     inside, rim = band[:, 12:-12].mean(), max(band[:, :8].mean(), band[:, -8:].mean())
@@ -123,13 +125,17 @@ def variant(face: Face, rng: np.random.Generator, spread: float) -> Face:
         count = max(2, round(kept * face.picture.shape[axis]))
         part = (slice(None),) * axis + (rng.choice([slice(count), slice(-count, None)]),)  # type: ignore[arg-type]
         chosen = np.eye(2)[axis]
-        face = face.mapped(lambda image: image[part], sides_mm=face.sides_mm * kept**chosen, cut=chosen)
+        face = face.mapped(
+            lambda image: image[part], sides_mm=face.sides_mm * kept**chosen, cut=chosen
+        )
     shape = face.picture.shape
     light = cv2.resize(rng.normal(0, 0.12 * spread, (4, 3)), shape[::-1])
     speckle = cv2.GaussianBlur(rng.normal(0, rng.uniform(0, 0.4), shape), (0, 0), 0.9)
     picture = cv2.GaussianBlur(np.ascontiguousarray(face.picture), (0, 0), rng.uniform(0.1, 1.2))
     picture = picture.clip(0) ** np.exp(rng.normal(0, 0.2 * spread)) * np.exp(light) + speckle
-    sides = face.sides_mm * np.exp(rng.normal(0, SCALING) + rng.normal(0, STRETCH, 2)) + rng.normal(0, 0.7 * spread, 2)
+    sides = face.sides_mm * np.exp(rng.normal(0, SCALING) + rng.normal(0, STRETCH, 2)) + rng.normal(
+        0, 0.7 * spread, 2
+    )
     return replace(face, picture=picture.astype(np.float32), sides_mm=sides.clip(1)).lengthwise()
 
 
@@ -147,7 +153,9 @@ def stranger(face: Face, rng: np.random.Generator) -> Face:
         case 1:
             picture = np.zeros(shape)
             path = (rng.random((rng.integers(3, 7), 2)) * (columns, rows)).astype(np.int32)
-            cv2.polylines(picture, [path], False, 1.0, max(1, round(columns * rng.uniform(0.1, 0.3))))
+            cv2.polylines(
+                picture, [path], False, 1.0, max(1, round(columns * rng.uniform(0.1, 0.3)))
+            )
             picture = np.maximum(picture, picture[:, ::-1] * rng.integers(2))
         case 2:
             widths = rng.permutation([1, 0.35, 0.45, *rng.uniform(0.2, 1, 2)])
@@ -230,8 +238,7 @@ def _augmented(data: Dataset, truth: NDArray[np.intp]) -> Iterator[tuple[int, in
         # What a few scans cannot show of a kind's variety has to be assumed.
         spread = 1 + 1.5 / np.sqrt(counts[number])
         yield row, number, features_of(face)
-        for turn in range(max(SCALING, STRETCH = 0.1, 0.04
-LEAST_VARIANTS, VARIANTS_PER_CLASS // counts[number])):
+        for turn in range(max(LEAST_VARIANTS, VARIANTS_PER_CLASS // counts[number])):
             yield row, number, features_of(variant(face, rng, spread))
             if turn % 2:
                 yield row, len(counts), features_of(variant(stranger(face, rng), rng, 1))
