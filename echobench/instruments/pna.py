@@ -31,6 +31,9 @@ class KeysightPna(Vna):
         # An unlevelled source reaches the error queue only when asked for.
         self.exchange("TRIG:SOUR IMM", "SENS1:SWE:MODE HOLD", "SYST:ERR:REP:SUNL 1")
 
+    def channels(self) -> list[str]:
+        return unquoted(*self.exchange("SYST:CHAN:CAT?")).split(",")
+
     def level(self, port: int) -> float:
         return self.number(*self.exchange(f"SOUR1:POW{port}?"))
 

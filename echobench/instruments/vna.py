@@ -135,6 +135,10 @@ class Vna(ScpiDevice[VnaSettings]):
         """Sweep only when asked, and once each time."""
 
     @abstractmethod
+    def channels(self) -> list[str]:
+        """The numbers of the channels that exist."""
+
+    @abstractmethod
     def level(self, port: int) -> float:
         """The port's output in dBm."""
 
@@ -148,7 +152,7 @@ class Vna(ScpiDevice[VnaSettings]):
 
     def examine(self) -> list[str]:
         if self.settings.extender:
-            self.check_extender(self.settings.extender)
+            self._check_set_up(self.settings.extender)
         return [f"port {port} at {level:g} dBm" for port, level in self.checked_levels().items()]
 
     def checked_levels(self) -> dict[int, float]:
@@ -182,7 +186,7 @@ class Vna(ScpiDevice[VnaSettings]):
         if sweep.power is not None:
             wanted[port] = sweep.power
         if extender:
-            self.check_extender(extender)
+            self._check_set_up(extender)
             self.select_extender(extender)
             if extender.lo_level is not None:
                 wanted[extender.lo_port] = extender.lo_level
@@ -223,6 +227,15 @@ class Vna(ScpiDevice[VnaSettings]):
     def make_safe(self) -> None:
         if self.flag(*self.exchange("*CLS", "OUTP OFF", "ABOR", "OUTP?")):
             raise InstrumentError(self.role, "RF does not switch off")
+
+    def _check_set_up(self, extender: Extender) -> None:
+        if (channels := self.channels()) != ["1"]:
+            raise InstrumentError(
+                self.role,
+                f"has the channels {', '.join(channels)}: keep only channel 1, because another "
+                "would drive the extender at a level of its own",
+            )
+        self.check_extender(extender)
 
     def _while_scanning(self, *messages: str, extra_time: float = 0.0) -> list[str]:
         """These messages are known to be good, so an error means that something has changed."""

@@ -40,6 +40,9 @@ class RohdeSchwarzZva(Vna):
     def hold(self) -> None:
         self.exchange("INIT1:CONT 0", "SENS1:SWE:COUN 1")
 
+    def channels(self) -> list[str]:
+        return unquoted(*self.exchange("CONF:CHAN:CAT?")).split(",")[::2]
+
     def level(self, port: int) -> float:
         """A port's offset either adds to the channel's power (CPAD) or replaces it (ONLY)."""
         power, offset = self.exchange("SOUR1:POW?", f"SOUR1:POW{port}:OFFS?")

@@ -14,7 +14,7 @@ from echobench.instruments.device import find_driver
 from echobench.instruments.errors import Glitch, PositionInDoubt, Silence
 from echobench.instruments.links import SerialLink
 from echobench.instruments.stage import Drive
-from tests.support import STAGES, VNAS
+from tests.support import STAGES, VNAS, bench
 
 
 class ScriptedLink:
@@ -76,6 +76,14 @@ def test_a_block_of_another_length_is_a_glitch(reply):
 @pytest.mark.parametrize("reply", [b'+1;+0,"No error"\n', b'1;0,"No error"\n'])
 def test_replies_with_and_without_plus_signs(reply):
     assert np.equal(device(VNAS[0], reply).level(1), 1)
+
+
+@pytest.mark.parametrize(("driver", "catalog"), [(VNAS[0], b'"1,2"'), (VNAS[1], b"'1,Ch1,2,Ch2'")])
+def test_a_second_channel_is_refused_while_an_extender_is_attached(driver, catalog):
+    vna = device(driver, catalog + b';0,"No error"\n')
+    vna.settings = bench(driver).instruments["vna"]
+    with pytest.raises(EchobenchError, match="has the channels 1, 2"):
+        vna.examine()
 
 
 PIECES = [b"\n", b"\r\n", b"0", b"1", b"-", b"nan", b"1e999", b",", b";", b'"', b"=", b"#", b"ok",

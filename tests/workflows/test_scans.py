@@ -1,11 +1,14 @@
+import contextlib
 import errno
 import json
 import shutil
 import threading
 import time
+import types
 
 import numpy as np
 import pytest
+import wakepy
 
 import echobench
 from echobench.acquire.drift import Drift, SceneChanged
@@ -210,3 +213,22 @@ def test_a_labs_own_step_and_callback(tmp_path):
         echobench.resume(run.path)
     echobench.resume(run.path, step=WithPower)
     assert run.read("power") == pytest.approx((np.abs(run.read("sweeps")) ** 2).mean(axis=1))
+
+
+def test_a_real_scan_keeps_the_pc_awake(tmp_path, monkeypatch):
+    awake = []
+
+    @contextlib.contextmanager
+    def running(**options):
+        awake.append("from now")
+        yield types.SimpleNamespace(active=True)
+        awake.append("no longer")
+
+    monkeypatch.setattr(wakepy.keep, "running", running)
+    control = echobench.Control(on_point=lambda index, row: awake.append(index))
+    two = plan(
+        aperture={"y": {"start": "0 mm", "stop": "1 mm"}, "z": {"start": "0 mm", "stop": "0 mm"}}
+    )
+    with echobench.simulate(bench(), speed=1) as simulator:
+        echobench.run(two, real(bench(), simulator), tmp_path / "run.h5", control=control)
+    assert awake == ["from now", 0, 1, "no longer"]
