@@ -1,0 +1,100 @@
+"""The sonar's pane: the last ping, its targets, and the chosen target's acoustic fingerprint."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyqtgraph as pg
+
+from echobench.gui.plots import Curves, Picture
+from echobench.gui.theme import THEME
+from echobench.gui.view import Points, RigView
+from echobench.rigs.sonar.legends import fingerprint_axis, levels, name_of
+from echobench.rigs.sonar.plan import RECORDINGS, SonarPlan
+
+if TYPE_CHECKING:
+    from echobench.rigs.recognition import Result
+
+PICKING_M = 0.05
+
+
+class SonarView(RigView):
+    columns = ("range_m", "level_db", "pings")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.waveform = Curves("Microphone", "time (ms)", "voltage (V)")
+        self.correlation = Curves("Matched filter", "range (m)", "level (dB)")
+        self.spectrogram = Picture("Spectrogram", "time (ms)", "frequency (kHz)")
+        self.fingerprint = Picture("Fingerprint", "rotation (deg)", "frequency (kHz)")
+        self.arrange(
+            [self.correlation],
+            [self.waveform],
+            [self.spectrogram, self.fingerprint],
+            heights=(4, 3, 5),
+        )
+        self.correlation.clicked.connect(self._pick)
+        self.marks: list[pg.InfiniteLine] = []
+        self._result: Result | None = None
+
+    def show_points(self, points: Points) -> None:
+        if isinstance(points.plan, SonarPlan):
+            volts = points.latest(RECORDINGS)
+            self.waveform.draw(np.arange(len(volts)) * 1e3 / points.plan.listen.rate, volts)
+
+    def show_result(self, result: "Result") -> None:
+        self._result, arrays = result, result.arrays
+        floor = np.median(arrays["correlation_db"]) - 10
+        self.correlation.draw(arrays["ranges_m"], np.maximum(arrays["correlation_db"], floor))
+        self.spectrogram.draw(
+            arrays["spectrogram_db"],
+            1e3 * arrays["spectrogram_times_s"],
+            arrays["spectrogram_frequencies_hz"] / 1e3,
+            levels(arrays["spectrogram_db"]),
+        )
+
+    def select_object(self, index: int | None) -> None:
+        self._remove_marks()
+        if not self._result:
+            return
+        arrays, objects = self._result.arrays, self._result.objects
+        for number in np.flatnonzero(np.isfinite(arrays["object_ranges_m"])).tolist():
+            colour, range_m = THEME.trace(1 + (number == index)), arrays["object_ranges_m"][number]
+            mark = pg.InfiniteLine(range_m, pen=pg.mkPen(colour, width=1 + (number == index)))
+            # A label is a format string to pyqtgraph.
+            text = name_of(objects[number]).replace("{", "{{").replace("}", "}}")
+            height = 0.93 - 0.11 * (len(self.marks) % 3)
+            pg.InfLineLabel(
+                mark,
+                text,
+                position=height,
+                color=colour,
+                anchors=[(0, 0.5)] * 2,
+                fill=THEME.colours.panel,
+            )
+            self.correlation.item.addItem(mark, ignoreBounds=True)
+            self.marks.append(mark)
+        prints, shown = arrays.get("fingerprints_db", ()), index or 0
+        if shown >= len(prints):
+            self.fingerprint.title.setText("Fingerprint")
+            self.fingerprint.clear()
+            return
+        label, columns = fingerprint_axis(arrays)
+        self.fingerprint.title.setText(f"Fingerprint of {name_of(objects[shown])}")
+        self.fingerprint.set_labels(label, "frequency (kHz)")
+        frequencies = arrays["fingerprint_frequencies_hz"] / 1e3
+        self.fingerprint.draw(prints[shown], columns, frequencies, levels(prints[shown]))
+
+    def clear(self) -> None:
+        super().clear()
+        self._result = None
+        self._remove_marks()
+
+    def _remove_marks(self) -> None:
+        while self.marks:
+            self.correlation.item.removeItem(self.marks.pop())
+
+    def _pick(self, range_m: float, level: float) -> None:
+        if self._result:
+            apart = np.abs(self._result.arrays["object_ranges_m"] - range_m)
+            if (apart < PICKING_M).any():
+                self.object_picked.emit(int(np.nanargmin(apart)))

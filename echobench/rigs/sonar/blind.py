@@ -1,0 +1,182 @@
+"""The default method for a sonar whose chirp is unknown.
+
+Labs have many pings of few set-ups, and a flexible model learns the set-ups. So the main voice is
+a plain one: each class's own mean and spread of the echo's course in time. A linear discriminant
+and trees add to it, and take over only if groups held out show that they do clearly better.
+"""
+
+import logging
+import math
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from echobench.classify.classifiers import Classifier, FeatureClassifier
+from echobench.classify.confidence import Novelty, fit_temperature
+from echobench.classify.dataset import Dataset
+from echobench.classify.estimators import Estimator, Matrix, freeze
+from echobench.classify.splits import grouped_folds
+from echobench.errors import InputError
+from echobench.process.sonar import find_flaw
+from echobench.process.sonar.blind import IN_TIME, Scales, blind_features, measure_scales
+from echobench.process.sonar.health import SILENT
+from echobench.rigs.sonar.pings import Example
+from echobench.rigs.sonar.verdicts import Verdicts
+
+MIXES = ((1.0, 0.05, 0.2), (0.0, 0.1, 0.5), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
+"""The weights of the Gaussians, the discriminant and the trees. The first is the usual one."""
+FOLDS = 3
+LEAST_VARIANCE = 0.5
+"""Added to each class's, as a share of the whole's: a new set-up differs more than pings do."""
+FAINT = 0.02
+"""A recording with this much of the faintest taught one's swing is silent."""
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussians(Estimator, kind="sonar.gaussians"):
+    """Of the first features. They are far from independent, and count as ten."""
+
+    means: Matrix
+    variances: Matrix
+
+    def __call__(self, features: Matrix) -> Matrix:
+        squares = (features[:, None, : self.means.shape[1]] - self.means) ** 2 / self.variances
+        return np.asarray(-10 * (squares + np.log(self.variances)).mean(axis=2) / 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Mix(Estimator, kind="sonar.mix"):
+    members: tuple[Estimator, ...]
+    weights: tuple[float, ...]
+
+    def __call__(self, features: Matrix) -> Matrix:
+        return np.tensordot(self.weights, [member(features) for member in self.members], 1)
+
+
+@dataclass(frozen=True, eq=False)
+class BlindClassifier(Classifier, kind="sonar.blind"):
+    classes: tuple[str, ...]
+    rate_hz: float
+    """Assumed of signals that give none; 0 if the taught ones gave none either."""
+    scales: tuple[float, float, float]
+    faintest: float
+    namer: FeatureClassifier
+
+    def predict(self, data: Dataset) -> Verdicts:
+        each = self.namer.classify(self._features(data.signals, slice(None)))
+        starts = np.cumsum([0, *(len(example.pings) for example in data.signals)])[:-1]
+        flaws = np.array([f for example in data.signals for f in _flaws(example, self.faintest)])
+        sound = flaws == ""
+        count = np.add.reduceat(sound.astype(int), starts)
+        sums = np.add.reduceat(each.probabilities * sound[:, None], starts)
+        known = 2 * np.add.reduceat((each.known & sound).astype(int), starts) >= count
+        probabilities = sums / np.maximum(count, 1)[:, None]
+        return Verdicts.of(
+            self.classes, probabilities, known, np.where(count, "", flaws[starts]).tolist()
+        )
+
+    def features(self, data: Dataset) -> Matrix:
+        return self._features(data.signals, slice(1))
+
+    def _features(self, examples: Sequence[Any], pings: slice) -> Matrix:
+        if not all(isinstance(each, Example) for each in examples):
+            raise InputError("the model was trained on another sonar, whose chirp is unknown")
+        recordings, rates = _pings(examples, self.rate_hz, pings)
+        if min(rates) < 2 * self.scales[1] * (1 - 1e-9):
+            raise InputError(
+                f"the model needs a sample rate of {2 * self.scales[1]:,.0f} Hz or more"
+            )
+        return blind_features(recordings, rates, Scales(*self.scales))
+
+
+def fit_blind(data: Dataset) -> BlindClassifier:
+    if len({math.isnan(each.rate_hz) for each in data.signals}) > 1:
+        raise InputError("some signals give sample_rate_hz and some do not")
+    rate = float(np.nan_to_num(data.signals[0].rate_hz))
+    recordings, rates = _pings(data.signals, rate, slice(None))
+    flaws = [flaw for example in data.signals for flaw in _flaws(example, 0.0)]
+    for flaw, count in Counter(filter(None, flaws)).items():
+        logging.getLogger(__name__).warning("%d %s pings are left out", count, flaw)
+    owners = np.repeat(np.arange(len(data)), [len(each.pings) for each in data.signals])
+    pings = Dataset.of(recordings, data.labels[owners], data.groups[owners], rate=rates)
+    pings = pings[np.array(flaws) == ""]
+    if len(classes := pings.classes) < 2:
+        raise InputError("training takes two classes or more that are neither clipped nor silent")
+    if len(pings) <= len(classes):
+        raise InputError("training takes more than one ping of each class")
+    some = pings[:: 1 + len(pings) // 200]
+    scales = measure_scales(some.signals, some.extras["rate"].tolist())
+    features = blind_features(pings.signals, pings.extras["rate"].tolist(), scales)
+    truth = np.searchsorted(classes, pings.labels)
+    weights, temperature = _choose(features, truth, pings)
+    mix, novelty = (
+        Mix(_members(features, truth), weights),
+        Novelty.fit(features, truth, pings.groups),
+    )
+    namer = FeatureClassifier(classes, features.shape[1], mix, temperature, novelty)
+    return BlindClassifier(classes, rate, scales, float(min(map(np.ptp, pings.signals))), namer)
+
+
+def _choose(features: Matrix, truth: Any, pings: Dataset) -> tuple[tuple[float, ...], float]:
+    """The mix, and the temperature that calibrates it on groups held out."""
+    held_out = [
+        (
+            np.array(
+                [member(features[test]) for member in _members(features[train], truth[train])]
+            ),
+            test,
+        )
+        for train, test in grouped_folds(pings.labels, pings.groups, FOLDS)
+        if len(np.unique(truth[train])) == truth.max() + 1
+    ]
+    if not held_out:
+        return MIXES[0], 1.0
+    members, rows = zip(*held_out, strict=True)
+    scores, tested = np.tensordot(MIXES, np.concatenate(members, axis=1), 1), np.concatenate(rows)
+    group = np.unique(pings.groups[tested], return_inverse=True)[1]
+    right = np.array([np.bincount(group, each.argmax(axis=1) == truth[tested]) for each in scores])
+    gains = (right - right[0]) / np.bincount(group)
+    doubt = 2 * gains.std(axis=1) / np.sqrt(max(group.max(), 1))
+    best = int((gains.mean(axis=1) - doubt).argmax())
+    return MIXES[best], fit_temperature(scores[best], truth[tested])
+
+
+def _members(features: Matrix, truth: Any) -> tuple[Estimator, ...]:
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+    from sklearn.ensemble import ExtraTreesClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    classes = [features[truth == number, :IN_TIME] for number in range(truth.max() + 1)]
+    least = LEAST_VARIANCE * features[:, :IN_TIME].var(axis=0) + 1e-9
+    gaussians = Gaussians(
+        np.array([each.mean(axis=0) for each in classes]),
+        np.array([each.var(axis=0) + least for each in classes]),
+    )
+    even = np.full(len(classes), 1 / len(classes))
+    linear = make_pipeline(StandardScaler(), LinearDiscriminantAnalysis("lsqr", 0.1, even))
+    trees = ExtraTreesClassifier(50, min_samples_leaf=2, class_weight="balanced", random_state=0)
+    # A class of one example has no spread of its own, and needs none.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return gaussians, freeze(linear.fit(features, truth)), freeze(trees.fit(features, truth))
+
+
+def _pings(examples: Sequence[Example], rate: float, pings: slice) -> tuple[list[Any], list[float]]:
+    """With no rate to go by, frequencies are in cycles a sample."""
+    pairs = [
+        (recording, each.rate_hz if rate and each.rate_hz > 0 else rate or 1.0)
+        for each in examples
+        for recording in each.pings[pings]
+    ]
+    return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+
+
+def _flaws(example: Example, faintest: float) -> list[str]:
+    return [
+        SILENT if np.ptp(each) < FAINT * faintest else find_flaw(each, example.full_scale)
+        for each in example.pings
+    ]
