@@ -84,8 +84,9 @@ def _dask(address: str) -> Iterator[_Pool]:
         from distributed import Client, KilledWorker
     except ImportError:
         raise InputError('a cluster needs Dask: pip install "echobench[dask]"') from None
+    connect: Any = Client
     try:
-        client: Any = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        client = connect(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except ValueError:
         raise InputError(f"{address!r} is not an address such as tcp://HOST:8786") from None
     except OSError:

@@ -1,20 +1,26 @@
 """Commands that work on run files."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import echobench
+from echobench.cli._options import (
+    CalibrationFile,
+    EmptyRun,
+    Inverse,
+    Offset,
+    SarFile,
+    given,
+    option,
+)
 from echobench.cli.app import Json, RunFile, command, show
 
 
 def _extent(meaning: str) -> Any:
     return typer.Option(metavar="FROM TO", help=f'{meaning}, such as "-50 mm" "50 mm".')
-
-
-def _value(metavar: str, meaning: str) -> Any:
-    return typer.Option(metavar=metavar, help=meaning)
 
 
 Extent = tuple[str, str] | None
@@ -46,60 +52,88 @@ def info(
 
 @command('image run.h5 --out image.h5 --range "0.98 m" "1.03 m"')
 def image(
-    path: Annotated[Path, typer.Argument(metavar="RUN.h5", help="A SAR run.")],
+    path: SarFile,
     out: Annotated[Path, typer.Option(metavar="IMAGE.h5", help="A PNG goes beside it.")],
-    range: Annotated[Extent, _value("NEAR FAR", "The range gate. [default: the echoes]")] = None,
+    range: Annotated[Extent, option("NEAR FAR", "The range gate. [default: the echoes]")] = None,
     y: Annotated[Extent, _extent("The extent along y")] = None,
     z: Annotated[Extent, _extent("The extent along z")] = None,
-    pitch: Annotated[str | None, _value("LENGTH", "Between voxels along y and z.")] = None,
-    range_pitch: Annotated[str | None, _value("LENGTH", "Between voxels along x.")] = None,
-    window: Annotated[str | None, _value("NAME", f"Over frequency: {WINDOWS}")] = None,
-    aperture_window: Annotated[str | None, _value("NAME", f"Over the aperture: {WINDOWS}")] = None,
+    pitch: Annotated[str | None, option("LENGTH", "Between voxels along y and z.")] = None,
+    range_pitch: Annotated[str | None, option("LENGTH", "Between voxels along x.")] = None,
+    window: Annotated[str | None, option("NAME", f"Over frequency: {WINDOWS}")] = None,
+    aperture_window: Annotated[str | None, option("NAME", f"Over the aperture: {WINDOWS}")] = None,
     delay: Annotated[
-        str | None, _value("TIME", "The round-trip delay to remove. [default: the bench's]")
+        str | None, option("TIME", "The round-trip delay to remove. [default: the bench's]")
     ] = None,
-    background: Annotated[str | None, _value("NAME", "none (default), or mean.")] = None,
+    background: Annotated[str | None, option("NAME", "none (default), or mean.")] = None,
     conjugate: Annotated[
         bool, typer.Option("--conjugate", help="For data whose phase grows with delay.")
     ] = False,
-    permittivity: Annotated[float | None, _value("NUMBER", "Of the medium. [default: 1]")] = None,
+    permittivity: Annotated[float | None, option("NUMBER", "Of the medium. [default: 1]")] = None,
     widest_angle: Annotated[
-        str | None, _value("ANGLE", "Views farther from boresight may be left out.")
+        str | None, option("ANGLE", "Views farther from boresight may be left out.")
     ] = None,
     method: Annotated[
-        str | None, _value("NAME", "auto (default), backprojection or wavenumber.")
+        str | None, option("NAME", "auto (default), backprojection or wavenumber.")
     ] = None,
+    autofocus: Annotated[
+        bool, typer.Option("--autofocus", help="Find the sign, the delay and the range.")
+    ] = False,
+    calibration: CalibrationFile = None,
+    empty: EmptyRun = None,
+    inverse: Inverse = None,
+    receiver_offset: Offset = None,
     as_json: Json = False,
 ) -> None:
     """Focus a SAR run, finished or not, into a 3-D image and a PNG of its projection."""
-    given = dict(locals())
-    fields = echobench.ImageSettings.model_fields
-    settings = {name: given[name] for name in fields if given[name] is not None}
-    volume = echobench.image(path, out, **settings)
+    volume = echobench.image(path, out, **given(locals()))
+    made = json.loads(volume.attributes["corrections"])
     peak, png = volume.peak(), out.with_suffix(".png")
     place = ", ".join(f"{axis} = {at * 1e3:.1f} mm" for axis, at in zip("xyz", peak, strict=False))
     show(
         as_json,
         {"image": out, "png": png, "shape": volume.image.shape, "method": volume.method,
-         "peak": peak._asdict(), "settings": volume.settings.to_table()},
+         "peak": peak._asdict(), "settings": volume.settings.to_table(), "corrections": made},
+        *(_focus_lines(made["autofocus"]) if autofocus else ()),
         f"{out}: {' x '.join(map(str, volume.image.shape))} voxels, by {volume.method}",
         f"Peak at {place}",
         f"Picture: {png}",
     )  # fmt: skip
 
 
-@command("import scan.npz --out run.h5")
-def import_(
-    source: Annotated[
-        Path,
-        typer.Argument(
-            help="An .npz with sweeps (N, F), frequencies_hz (F), positions_m (N, 3) and, "
-            "for separate receivers, receivers_m (N, 3)."
-        ),
-    ],
-    out: Annotated[Path, typer.Option(metavar="RUN.h5", help="The new run file.")],
+@command('autofocus run.h5 --range "0.1 m" "0.5 m"')
+def autofocus(
+    path: SarFile,
+    range: Annotated[Extent, option("NEAR FAR", "Where to look. [default: everywhere]")] = None,
+    y: Annotated[Extent, _extent("The region along y")] = None,
+    z: Annotated[Extent, _extent("The region along z")] = None,
+    permittivity: Annotated[float | None, option("NUMBER", "Of the medium. [default: 1]")] = None,
+    calibration: CalibrationFile = None,
+    empty: EmptyRun = None,
+    inverse: Inverse = None,
+    receiver_offset: Offset = None,
     as_json: Json = False,
 ) -> None:
-    """Make a run file from a scan that was measured elsewhere."""
-    run = echobench.import_run(source, out)
-    show(as_json, echobench.info(run), f"{out}: {len(run):,} points")
+    """Find a planar scan's sign convention, range and cable delay from its data."""
+    settings = given(locals())
+    from echobench.rigs.thz.imaging import autofocus
+
+    focus = vars(autofocus(path, **settings))
+    options = " --conjugate" * focus["conjugate"] + f" --delay {focus['delay_s'] * 1e9:.4f}ns"
+    hint = f"Use `image --autofocus`, or for other scans of this rig:{options}"
+    show(as_json, focus, *_focus_lines(focus), hint)
+
+
+def _focus_lines(focus: dict[str, Any]) -> list[str]:
+    sign = "yes, the phase grows with delay" if focus["conjugate"] else "no"
+    lines = [
+        f"Conjugate: {sign}",
+        f"Range: {focus['range_m']:.3f} m (depth of focus {focus['depth_of_focus_m']:.3f} m)",
+    ]
+    if not focus["ambiguity_m"]:
+        return [*lines, "Delay: a single frequency shows none, and needs none"]
+    return [
+        *lines,
+        f"Delay: {focus['delay_m']:.3f} m of range ({focus['delay_s'] * 1e9:.3f} ns), "
+        f"which gains {focus['gain_db']:.1f} dB",
+        f"Ambiguity: delays {focus['ambiguity_m']:.2f} m apart fit equally well",
+    ]

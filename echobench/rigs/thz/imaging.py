@@ -1,39 +1,64 @@
-"""From a run file to an image, and to an image file."""
+"""From a run file to an image."""
 
-from dataclasses import dataclass
+import inspect
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-import h5py
 import numpy as np
 from numpy.typing import NDArray
 
 from echobench.acquire.drift import Drift
 from echobench.acquire.runfile.reader import Indices, Rows, Run
 from echobench.errors import InputError
-from echobench.files import replacing
-from echobench.model import parse_toml
+from echobench.model import Length, Model, parse_toml
 from echobench.process.coherence import remove_offset
 from echobench.process.sar import ImageSettings, Volume, form_image
+from echobench.process.sar.ranging import MIN_FREQUENCIES
+from echobench.process.sar.scan import Scan
+from echobench.rigs.thz.calibration import Calibration, matching
+from echobench.rigs.thz.imagefile import Image, check_replaceable
 from echobench.rigs.thz.pictures import caption, save_projection
+from echobench.rigs.thz.sources.settings import Places
 from echobench.units import DURATION
 
-IMAGE_FORMAT_VERSION = 1
+if TYPE_CHECKING:
+    from echobench.process.autofocus import Focus
+
 Floats = NDArray[np.float64]
+RunSource = Run | str | Path
+SAME_PLACE_M = 1e-6
+
+
+class Geometry(Model):
+    inverse: bool | None = None
+    """Whether the stages moved the scene, and not the antenna. By default, as the bench says."""
+    receiver_offset: tuple[Length, Length, Length] | None = None
+    """The x, y and z of a separate receiver, from the transmitter."""
 
 
 @dataclass(frozen=True)
 class SarRun:
-    """A run as imaging sees it: antenna positions in the scene's frame, and drift removed."""
+    """A run as imaging sees it: antenna positions in the scene's frame, and sweeps corrected.
+
+    The order is drift, the calibration, then the empty scene, which is corrected likewise.
+    """
 
     run: Run
     frequencies_hz: Floats
     positions_m: Floats
     receivers_m: Floats | None
     delay_s: float
+    geometry: Geometry
+    calibration: Calibration | None = None
+    empty: "SarRun | None" = None
 
     @classmethod
-    def of(cls, run: Run) -> Self:
+    def of(
+        cls, run: RunSource, calibration: Calibration | str | Path | None = None,
+        empty: RunSource | None = None, inverse: bool | None = None, receiver_offset: Any = None,
+    ) -> Self:  # fmt: skip
+        run = run if isinstance(run, Run) else Run(run)
         if run.rig != "thz":
             raise InputError(f"{run.path} is a {run.rig} run, not a SAR scan")
         # Only two facts are needed, so that a run images where its drivers are not installed.
@@ -41,25 +66,71 @@ class SarRun:
         delays = [
             each["delay"] for each in bench.get("instruments", {}).values() if "delay" in each
         ]
-        sign = -1 if bench.get("stages_carry") == "scene" else 1
+        inverse = bench.get("stages_carry") == "scene" if inverse is None else inverse
+        geometry = Geometry.build(inverse=inverse, receiver_offset=receiver_offset)
+        stages, offset = run.constant("positions_m"), geometry.receiver_offset
+        positions = -stages if geometry.inverse else stages
+        receivers = None if offset is None else positions + offset
+        if "receivers_m" in run.extents:
+            if offset is not None:
+                raise InputError(f"{run.path} has receivers of its own, so it takes no offset")
+            receivers = run.constant("receivers_m") + (positions - stages)
+        loaded = None if calibration is None else Calibration.load(calibration)
         return cls(
-            run,
-            run.constant("frequencies_hz"),
-            sign * run.constant("positions_m"),
-            run.constant("receivers_m") if "receivers_m" in run.extents else None,
-            DURATION.parse(delays[0]) if delays else 0.0,
-        )
+            run, run.constant("frequencies_hz"), positions, receivers,
+            # A calibration sets the reference plane itself.
+            DURATION.parse(delays[0]) if delays and not loaded else 0.0, geometry, loaded,
+            None if empty is None else cls.of(empty, loaded, None, inverse, receiver_offset),
+        )  # fmt: skip
+
+    @property
+    def pairs_m(self) -> Floats:
+        """Each point's transmitter and then its receiver, shaped (point, 6)."""
+        receivers = self.positions_m if self.receivers_m is None else self.receivers_m
+        return np.hstack([self.positions_m, receivers])
+
+    def finished(self) -> Indices:
+        if not len(points := self.run.intact()):
+            raise InputError(f"{self.run.path} has no finished point yet")
+        return points
 
     def sweeps(self, points: Indices) -> Rows:
         drift = Drift.of(self.run)
-        if len(drift.offsets) < 2:
-            return Rows(self.run, "sweeps", points)
-        phases, delays = drift.at(self.run.read("time_s"))
+        offsets = drift.at(self.run.read("time_s")) if len(drift.offsets) > 1 else None
+        terms = self.calibration.terms_at(self.frequencies_hz) if self.calibration else None
+        if self.empty:
+            name = str(self.empty.run.path)
+            columns = matching(self.frequencies_hz, self.empty.frequencies_hz, name)
+            twins, background = self._twins(self.empty, points), self.empty.sweeps(points[:0])
 
         def correct(sweeps: NDArray[Any], rows: Indices) -> NDArray[Any]:
-            return remove_offset(sweeps, self.frequencies_hz, phases[rows], delays[rows])
+            if offsets:
+                phases, delays = (each[rows] for each in offsets)
+                sweeps = remove_offset(sweeps, self.frequencies_hz, phases, delays)
+            if terms and self.calibration:
+                sweeps = terms.correct(sweeps)
+                sweeps = sweeps.conj() if self.calibration.conjugate else sweeps
+            if self.empty:
+                sweeps = sweeps - replace(background, indices=twins[rows])[:][:, columns]
+            return sweeps
 
         return Rows(self.run, "sweeps", points, correct)
+
+    def _twins(self, empty: "SarRun", points: Indices) -> Indices:
+        """For each point, the empty scene's at the same place. A lone sweep serves them all."""
+        from scipy.spatial import KDTree
+
+        theirs, twins = empty.finished(), np.zeros(len(self.run), np.intp)
+        if len(empty.run) == 1:
+            return twins
+        distances, nearest = KDTree(empty.pairs_m[theirs]).query(self.pairs_m[points])
+        if len(lacking := points[distances > SAME_PLACE_M]):
+            raise InputError(
+                f"{empty.run.path} lacks {len(lacking):,} of the scan's positions, such as "
+                + Places(self.run.constant("positions_m")).describe(lacking[0])
+            )
+        twins[points] = theirs[nearest]
+        return twins
 
     def completed(self, settings: ImageSettings) -> ImageSettings:
         """With the bench's delay, unless one is given."""
@@ -75,50 +146,70 @@ class SarRun:
             self.completed(settings), receivers,
         )  # fmt: skip
 
+    def autofocus(self, points: Indices, settings: ImageSettings) -> "Focus":
+        from echobench.process.autofocus import autofocus
 
-def image(run: Run | str | Path, out: str | Path | None = None, **settings: Any) -> Volume:
-    """Focus the run's finished, undamaged points. `settings` are the fields of ImageSettings.
+        receivers = None if self.receivers_m is None else self.receivers_m[points]
+        scan = Scan.checked(
+            self.sweeps(points), self.frequencies_hz, self.positions_m[points], receivers,
+            settings.permittivity,
+        )  # fmt: skip
+        return autofocus(scan, settings.range, settings.y, settings.z)
 
-    With `out`, the volume is saved there, and a PNG of its projection beside it.
+    def describe(self) -> dict[str, Any]:
+        """What is done to the run, for the record."""
+        made = self.geometry.to_table() | {"drift_removed": len(Drift.of(self.run).offsets) > 1}
+        if self.calibration:
+            made["calibration"] = self.calibration.describe()
+        if self.empty:
+            made["empty"] = _identity(self.empty.run)
+        return {"run": _identity(self.run), **made}
+
+
+def _identity(run: Run) -> dict[str, str]:
+    return {"file": run.path.name, "created": str(run.attributes.get("created", ""))}
+
+
+def _opened(run: RunSource, settings: dict[str, Any]) -> tuple[SarRun, ImageSettings]:
+    names = inspect.signature(SarRun.of).parameters
+    chosen = ImageSettings.build(**{k: v for k, v in settings.items() if k not in names})
+    return SarRun.of(run, **{k: v for k, v in settings.items() if k in names}), chosen
+
+
+def autofocus(run: RunSource, **settings: Any) -> "Focus":
+    """The sign convention, range and cable delay, from the data alone.
+
+    `range`, `y` and `z` limit the region. Other `settings` are as for `image`.
     """
-    run = run if isinstance(run, Run) else Run(run)
-    chosen = ImageSettings.build(**settings)
+    sar, chosen = _opened(run, settings)
+    return sar.autofocus(sar.finished(), chosen)
+
+
+def image(
+    run: RunSource, out: str | Path | None = None, *, autofocus: bool = False, **settings: Any
+) -> Image:
+    """Focus the run's finished, undamaged points.
+
+    `settings` are the fields of ImageSettings, and `calibration`, `empty`, `inverse` and
+    `receiver_offset`. `autofocus` finds the sign, the delay and the range, and takes off the mean
+    sweep. With `out`, the volume is saved there, and a PNG of its projection beside it.
+    """
+    sar, chosen = _opened(run, settings)
     if out is not None:
-        _check_replaceable(Path(out))
-    points = run.intact()
-    volume = SarRun.of(run).image(points, chosen)
+        check_replaceable(Path(out))
+    points, made = sar.finished(), sar.describe()
+    if autofocus:
+        if chosen.conjugate or "delay" in settings:
+            raise InputError("autofocus finds the sign and the delay: leave them out")
+        focus = sar.autofocus(points, chosen)
+        found: dict[str, Any] = {"conjugate": focus.conjugate, "delay": focus.delay_s}
+        found["background"] = chosen.background if "background" in settings else "mean"
+        if not chosen.range and len(np.unique(sar.frequencies_hz)) < MIN_FREQUENCIES:
+            half = focus.depth_of_focus_m / 2
+            found["range"] = focus.range_m - half, focus.range_m + half
+        chosen, made["autofocus"] = chosen.model_copy(update=found), asdict(focus)
+    formed = Image.of(sar.image(points, chosen), made, sar.run, len(points))
     if out is not None:
-        _save(volume, Path(out), run, len(points))
-        save_projection(volume, Path(out).with_suffix(".png"), caption(run, len(points)))
-    return volume
-
-
-def _check_replaceable(path: Path) -> None:
-    if path.suffix.lower() == ".png":
-        raise InputError(f"name the image file, such as {path.stem}.h5; the PNG goes beside it")
-    if not path.parent.is_dir():
-        raise InputError(f"there is no folder {path.parent}")
-    if path.exists():
-        if path.is_file() and h5py.is_hdf5(path):
-            with h5py.File(path, "r", locking=False) as file:
-                if "image_format_version" in file.attrs:
-                    return
-        raise InputError(f"{path} exists already and is not an image: choose another name")
-
-
-def _save(volume: Volume, path: Path, run: Run, points_used: int) -> None:
-    with replacing(path) as draft, h5py.File(draft, "w") as file:
-        dataset = file.create_dataset("image", data=volume.image)
-        for dimension, name in zip(dataset.dims, ("x_m", "y_m", "z_m"), strict=True):
-            axis = file.create_dataset(name, data=getattr(volume, name))
-            axis.attrs["units"] = "m"
-            axis.make_scale(name)
-            dimension.attach_scale(axis)
-        file.attrs.update(
-            image_format_version=IMAGE_FORMAT_VERSION,
-            run=run.path.name,
-            simulated=int(run.simulated),
-            points_used=points_used,
-            settings=volume.settings.to_toml(),
-            method=volume.method,
-        )
+        formed.save(Path(out))
+        save_projection(formed, Path(out).with_suffix(".png"), caption(sar.run, len(points)))
+    return formed

@@ -1,75 +1,134 @@
 """Other people's SAR scans as run files."""
 
-import zipfile
-import zlib
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
+from echobench.acquire.formats import arrays
+from echobench.acquire.formats.touchstone import is_touchstone
 from echobench.acquire.locks import lock_run
-from echobench.acquire.plan import Column, Constant
+from echobench.acquire.plan import MAX_POINTS, Column, Constant
 from echobench.acquire.runfile.layout import POINTS, Blueprint, Table
 from echobench.acquire.runfile.reader import Run
 from echobench.acquire.runfile.writer import RunWriter
 from echobench.errors import InputError
-from echobench.process.sar.scan import Scan, read_rows, require_finite, row_blocks
+from echobench.process.sar.scan import Scan
+from echobench.rigs.thz.sources import sheet
+from echobench.rigs.thz.sources.cube import Cube
+from echobench.rigs.thz.sources.folder import describe_sweep, read_folder
+from echobench.rigs.thz.sources.settings import ImportSettings, Source
+from echobench.units import LENGTH
 
-KEYS = ("sweeps", "frequencies_hz", "positions_m")
-MAX_NPZ_BYTES = 32e9
-
-
-def import_run(source: str | Path, out: str | Path) -> Run:
-    """Convert an .npz with sweeps, frequencies_hz, positions_m and, if need be, receivers_m."""
-    arrays = _read_npz(Path(source))
-    sweeps, frequencies, positions = (arrays[key] for key in KEYS)
-    scan = Scan.checked(sweeps, frequencies, positions, arrays.get("receivers_m"), 1.0)
-    return save_scan(scan, Path(out), Path(source).name)
+Foreign = str | Path | Mapping[str, ArrayLike]
+"""A file, a folder of Touchstone files, or arrays by name as a file would hold them."""
+Progress = Callable[[int, int], None]
 
 
-def save_scan(scan: Scan, out: Path, source: str) -> Run:
-    constants = {
+def import_run(
+    source: Foreign, out: str | Path, *, cluster: str | None = None,
+    progress: Progress | None = None, **settings: Any,
+) -> Run:  # fmt: skip
+    """Convert a scan. `settings` are the fields of ImportSettings, and the run records them."""
+    chosen = ImportSettings.build(**settings)
+    name = "arrays" if isinstance(source, Mapping) else Path(source).absolute().name
+    with _opened(source, chosen, cluster) as found:
+        told = chosen.model_dump_json(exclude_defaults=True)
+        return save_source(found, Path(out), {"source": name, "import_settings": told}, progress)
+
+
+def describe_import(source: Foreign, **settings: Any) -> list[str]:
+    """What `import_run` would make of the source. Reads few sweeps or none, and writes nothing."""
+    with _opened(source, ImportSettings.build(**settings), None) as found:
+        return _described(found)
+
+
+def save_source(
+    source: Source, out: Path, attributes: Mapping[str, str | int], progress: Progress | None = None
+) -> Run:
+    """The run gets its name only once it is whole."""
+    scan = _geometry(source)
+    count, constants = len(scan.positions_m), {
         "frequencies_hz": Constant(("frequency",), scan.frequencies_hz, "Hz"),
         "positions_m": Constant((POINTS, "xyz"), scan.positions_m, "m"),
-    }
+    }  # fmt: skip
     if scan.receivers_m is not None:
         constants["receivers_m"] = Constant((POINTS, "xyz"), scan.receivers_m, "m")
     columns = {
         "readback_m": Column({"xyz": 3}, "<f8", "m"),
         "sweeps": Column({"frequency": len(scan.frequencies_hz)}, "<c8"),
     }
-    layout = Blueprint({POINTS: Table(len(scan.positions_m), columns)}, constants)
+    layout = Blueprint({POINTS: Table(count, columns)}, constants)
     layout.check_room(out)
+    draft, done = out.with_name(out.name + ".importing"), 0
+    # No stage reported anything.
+    readback = np.full(3, np.nan)
     with lock_run(out):
-        layout.create(out, {"rig": "thz", "simulated": 0, "source": source})
         try:
-            with closing(RunWriter(Run(out))) as writer:
-                for rows in row_blocks(scan.sweeps):
-                    block = require_finite(read_rows(scan.sweeps, rows), rows.start)
-                    for index, sweep in enumerate(block, rows.start):
-                        # No stage reported anything.
-                        writer.write(index, {"sweeps": sweep, "readback_m": np.full(3, np.nan)})
-        except BaseException:
-            out.unlink()
-            raise
+            draft.unlink(missing_ok=True)
+            layout.create(draft, {"rig": "thz", "simulated": 0, **attributes})
+            with closing(RunWriter(Run(draft))) as writer:
+                for line in _described(source):
+                    writer.log("import", line)
+                for points, block in source.blocks:
+                    with np.errstate(over="ignore"):
+                        sweeps = np.ascontiguousarray(block, np.complex64)
+                    if not (finite := np.isfinite(sweeps).all(axis=1)).all():
+                        point = points[finite.argmin()]
+                        raise InputError(
+                            f"sweep {point} ({source.places.describe(point)}) holds a value "
+                            "that is NaN, infinite or too large"
+                        )
+                    for index, sweep in zip(points.tolist(), sweeps, strict=True):
+                        writer.write(index, {"sweeps": sweep, "readback_m": readback})
+                    if progress:
+                        progress(done := done + len(points), count)
+            draft.rename(out)
+        finally:
+            draft.unlink(missing_ok=True)
     return Run(out)
 
 
-def _read_npz(path: Path) -> dict[str, NDArray[Any]]:
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            assert archive.zip
-            if sum(member.file_size for member in archive.zip.infolist()) > MAX_NPZ_BYTES:
-                raise InputError(f"{path} holds over {MAX_NPZ_BYTES / 1e9:g} GB")
-            names = {name.lower(): name for name in archive.files}
-            if missing := [key for key in KEYS if key not in names]:
-                raise InputError(f"{path} has no {missing[0]}, only {', '.join(archive.files)}")
-            return {key: archive[names[key]] for key in (*KEYS, "receivers_m") if key in names}
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"{path} is not an .npz file of plain arrays ({error})") from None
+@contextmanager
+def _opened(source: Foreign, settings: ImportSettings, cluster: str | None) -> Iterator[Source]:
+    if isinstance(source, Mapping):
+        given = {name: arrays.Stored.of(np.asarray(values)) for name, values in source.items()}
+        yield Cube(Path("the arrays"), given, settings).source()
+    elif not (path := Path(source)).exists():
+        raise InputError(f"there is no file or folder {path}")
+    elif path.is_dir() or is_touchstone(path):
+        yield read_folder(path, settings, cluster)
+    elif path.suffix.lower() in sheet.SUFFIXES:
+        yield sheet.read_sheet(path, settings)
+    else:
+        with arrays.open_arrays(path) as stored:
+            if "done" in stored or "checksum" in stored:
+                raise InputError(f"{path} is a run file already")
+            yield Cube(path, stored, settings).source()
+
+
+def _geometry(source: Source) -> Scan:
+    places = source.places
+    if len(places.positions_m) > MAX_POINTS:
+        raise InputError(f"the scan has {len(places.positions_m):,} points, over {MAX_POINTS:,}")
+    blank = np.broadcast_to(np.complex64(0), (len(places.positions_m), len(source.frequencies_hz)))
+    return Scan.checked(blank, source.frequencies_hz, places.positions_m, places.receivers_m, 1.0)
+
+
+def _described(source: Source) -> list[str]:
+    scan = _geometry(source)
+    spans = [
+        f"{axis} from {LENGTH.format(low, 6)} to {LENGTH.format(high, 6)}"
+        for axis, (low, high) in zip("xyz", scan.antenna_box.T, strict=True)
+        if low < high
+    ]
+    count, pairs = len(scan.positions_m), ["separate receivers"] * (scan.receivers_m is not None)
+    return [
+        ", ".join([f"{count:,} point{'s' * (count > 1)}", *spans, *pairs]),
+        describe_sweep(scan.frequencies_hz),
+        *source.notes,
+        *source.places.notes,
+    ]

@@ -1,0 +1,1 @@
+"""Other programs' files: text tables, Touchstone, and containers of arrays."""

@@ -1,0 +1,175 @@
+"""Text tables as spreadsheets and people save them."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from charset_normalizer import from_bytes
+from numpy.typing import NDArray
+
+from echobench.errors import InputError
+from echobench.units import Kind
+
+MAX_TEXT_BYTES = 250_000_000
+_NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?")
+_STARTS_AS_NUMBER = re.compile(r"\(?[+−-]?[.,]?\d")
+_THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_SPELLING = str.maketrans({"−": "-", "μ": "u"})
+
+
+def read_text(path: Path) -> str:
+    """The text of a file in UTF-8, UTF-16 or Windows-1252."""
+    try:
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise InputError(f"{path} is over {MAX_TEXT_BYTES / 1e6:g} MB: too large for text")
+        raw = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    text = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    if text is None:
+        raise InputError(f"{path} is not text: save it as UTF-8")
+    return str(text)
+
+
+def words(name: str) -> list[str]:
+    """`Y (µm)`, `y_um` and `y/UM` all give ["y", "um"]."""
+    return re.findall(r"[^\W_]+", name.casefold().translate(_SPELLING))
+
+
+def unit_size(kind: Kind, unit: str) -> float | None:
+    sizes = {name.casefold(): size for name, size in kind.units.items()}
+    return sizes.get(unit.strip().casefold().translate(_SPELLING))
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of cells, without titles, comments and empty rows or columns."""
+
+    path: Path
+    header: list[str]
+    """Empty if the table has none."""
+    columns: list[tuple[str, ...]]
+    lines: list[int]
+
+    @classmethod
+    def read(cls, path: Path) -> "Table":
+        text = read_text(path)
+        try:
+            rows = list(_rows(text, _separator(text)))
+        except csv.Error as error:
+            raise InputError(f"{path} is not a table: {error}") from None
+        width, first = _body([cells for _, cells in rows[:200]])
+        if not width:
+            raise InputError(f"{path} has no row of numbers")
+        above = [cells for _, cells in rows[:first] if len(cells) >= width]
+        header = above[-1] if above and sum(map(bool, above[-1])) >= min(width, 2) else []
+        width, body = max(width, len(header)), [row for row in rows[first:] if row[1] != header]
+        for line, cells in body:
+            if len(cells) > width or (len(cells) < width and not header):
+                raise InputError(
+                    f"{path}, line {line}: {len(cells)} cells, unlike the {width} above"
+                )
+            cells += [""] * (width - len(cells))
+        columns = list(zip(*(cells for _, cells in body), strict=True))
+        kept = [i for i in range(width) if any(columns[i]) or (header and header[i])]
+        header = header and [header[i] for i in kept]
+        return cls(path, header, [columns[i] for i in kept], [line for line, _ in body])
+
+    def numbers(self, column: int) -> NDArray[Any]:
+        """Real, or complex if cells are written as 1+2i or 1+2j."""
+        try:
+            values: NDArray[Any] = np.array(self.columns[column], float)
+        except ValueError:
+            values = np.array(list(self._typed(column)))
+            values = values if values.imag.any() else values.real
+        if not np.isfinite(values).all():
+            raise self.wrong(int(np.isfinite(values).argmin()), column, "is not a finite number")
+        return values
+
+    def has_units(self, column: int) -> bool:
+        return any(cell[-1:].isalpha() and cell[-1] not in "ijIJ" for cell in self.columns[column])
+
+    def quantities(self, column: int, kind: Kind, unit: str = "") -> NDArray[np.float64]:
+        """In SI, from cells that carry their own unit, such as `1mm`, or else have `unit`."""
+        values = []
+        for row, cell in enumerate(self.columns[column]):
+            try:
+                values.append(kind.parse(cell + unit * (not cell[-1:].isalpha())))
+            except InputError as error:
+                raise InputError(f"{self.path}, line {self.lines[row]}: {error}") from None
+        return np.array(values)
+
+    def wrong(self, row: int, column: int, cause: str) -> InputError:
+        name = self.header[column] if self.header else f"column {column + 1}"
+        cell = self.columns[column][row][:40]
+        return InputError(f"{self.path}, line {self.lines[row]}, {name}: {cell!r} {cause}")
+
+    def _typed(self, column: int) -> Iterator[complex]:
+        for row, cell in enumerate(self.columns[column]):
+            if _THOUSANDS_OR_DECIMAL.fullmatch(cell) and not self._commas_are_decimal():
+                raise self.wrong(row, column, "may have thousands or decimals: use a point")
+            plain = re.sub(r"\s", "", cell).lower().translate(_SPELLING).replace(",", ".")
+            try:
+                yield complex(re.sub(r"\*?i(?=\)?$)", "j", plain))
+            except ValueError:
+                raise self.wrong(row, column, "is not a number") from None
+
+    def _commas_are_decimal(self) -> bool:
+        """Whether some number in the table has a comma that cannot mark thousands."""
+        return any(
+            "," in cell and _NUMBER.fullmatch(cell.lower())
+            and not _THOUSANDS_OR_DECIMAL.fullmatch(cell)
+            for cells in self.columns for cell in cells
+        )  # fmt: skip
+
+
+def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=True)
+    for row in reader:
+        cells = [cell.strip() for cell in row]
+        while cells and not cells[-1]:
+            cells.pop()
+        # A comment above the first numbers may be the header, as NumPy writes it.
+        if cells and cells[0][:1] in ("#", "%", "!"):
+            cells[0] = cells[0].lstrip("#%! ")
+            if reader.line_num > 20 or _has_numbers(cells) or len(cells) < 2:
+                continue
+            cells = cells[1:] if separator == " " and not cells[0] else cells
+        if cells:
+            yield reader.line_num, cells
+
+
+def _separator(text: str) -> str:
+    """The first that splits most rows of numbers. A comma also marks decimals, so it comes late."""
+    sample = [line for line in islice(io.StringIO(text[:2_000_000], None), 200) if line.strip()]
+    tail = [line.strip() for line in sample[len(sample) // 2 :]]
+    for separator in "\t;|":
+        if 2 * sum(separator in line for line in tail) > len(tail):
+            return separator
+    spaced = any(re.search(r"[^,\s] +[+-]?[.\d]", line) for line in tail)
+    numeric = all(_NUMBER.fullmatch(word.lower()) for line in tail for word in line.split()[1:])
+    return " " if spaced and numeric else ","
+
+
+def _has_numbers(cells: list[str]) -> bool:
+    return any(_STARTS_AS_NUMBER.match(cell) for cell in cells)
+
+
+def _body(rows: list[list[str]]) -> tuple[int, int]:
+    """The usual width of the rows that hold numbers, and the first of those rows."""
+    numeric = [i for i, cells in enumerate(rows) if _has_numbers(cells)]
+    if not numeric:
+        return 0, 0
+    width = Counter(len(rows[i]) for i in reversed(numeric)).most_common(1)[0][0]
+    first = next(i for i in numeric if len(rows[i]) == width)
+    # Rows of numbers straight above belong to the table, even if they are short of a cell.
+    while first - 1 in numeric and 2 * sum(_has_numbers([c]) for c in rows[first - 1]) > width:
+        first -= 1
+    return width, first

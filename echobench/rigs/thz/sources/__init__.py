@@ -1,0 +1,1 @@
+"""Scans that were measured elsewhere: which numbers are sweeps, frequencies and positions."""

@@ -1,0 +1,148 @@
+"""Analyse every run of a campaign, on this computer's cores or on a Dask cluster."""
+
+import json
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from echobench.acquire.runfile.reader import Run
+from echobench.errors import EchobenchError, InputError
+from echobench.files import replacing, write_csv
+from echobench.model import leaves, parse_toml
+from echobench.rigs.recognition import load_model
+from echobench.rigs.rig import find_rig
+from echobench.spread import spread
+from echobench.workflows.campaign_folder import MANIFEST, campaign_runs
+from echobench.workflows.recognition import NO_MODEL, ModelSource, recognize
+
+# Each analysis has threads of its own and may need gigabytes, so more gain little.
+MOST_WORKERS = 4
+Progress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What came of one run. One that cannot be analysed has an `error`, and stops no other."""
+
+    path: Path
+    result: dict[str, Any]
+    """As `echobench recognize --json` prints it."""
+    png: bytes = b""
+    error: str = ""
+
+    @property
+    def objects(self) -> list[dict[str, Any]]:
+        return list(self.result.get("objects", ()))
+
+
+def runs_in(source: Run | str | Path) -> list[Run]:
+    """The run itself, those of a campaign, or those that lie in any other folder."""
+    if isinstance(source, Run) or not (folder := Path(source)).is_dir():
+        return [source if isinstance(source, Run) else Run(source)]
+    if (folder / MANIFEST).exists():
+        return campaign_runs(folder)
+    if not (runs := [Run(path) for path in sorted(folder.glob("*.h5")) if _is_run(path)]):
+        raise InputError(f"{folder} holds no run")
+    return runs
+
+
+def _is_run(path: Path) -> bool:
+    if not h5py.is_hdf5(path):
+        return False
+    with h5py.File(path, "r", locking=False) as file:
+        return "done" in file
+
+
+def picture_of(run: Run) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        find_rig(run.rig).draw(run, png := Path(folder, "run.png"))
+        return png.read_bytes()
+
+
+def outcomes(
+    runs: Sequence[Run], model: ModelSource | None, method: str | None,
+    settings: Mapping[str, Any], cluster: str | None,
+) -> Iterator[Outcome]:  # fmt: skip
+    if model is not None and model != NO_MODEL:
+        # A wrong name is one error, and not one for each run.
+        load_model(model)
+        model = (
+            Path(model).absolute()
+            if isinstance(model, str | Path) and Path(model).exists()
+            else model
+        )
+    work = partial(_examine, model, method, settings)
+    return spread(work, [run.path.absolute() for run in runs], cluster, MOST_WORKERS)
+
+
+def _examine(
+    model: ModelSource | None, method: str | None, settings: Mapping[str, Any], path: Path
+) -> Outcome:
+    try:
+        if not find_rig((run := Run(path)).rig).recognizer:
+            return Outcome(path, {}, picture_of(run))
+        with tempfile.TemporaryDirectory() as folder:
+            png = Path(folder, "objects.png")
+            result = recognize(run, model, method=method, png=png, **settings)
+            return Outcome(path, result.to_json(), png.read_bytes())
+    except EchobenchError as error:
+        return Outcome(path, {}, error=str(error))
+
+
+def object_rows(outcome: Outcome) -> list[dict[str, Any]]:
+    """One flat row for each object, or one row if there is none."""
+    plan = parse_toml(str(Run(outcome.path).attributes.get("plan", "")), str(outcome.path))
+    run = {"run": outcome.path.name, "run_label": plan.get("label", "")}
+    run |= {"specimen": plan.get("specimen", ""), "simulated": outcome.result.get("simulated", "")}
+    rows = []
+    for number, found in enumerate(outcome.objects, 1):
+        row = run | {"object": number}
+        for key, value in leaves(found):
+            if isinstance(value, list | tuple):
+                stem, _, unit = key.rpartition("_") if "_" in key else (key, "", "")
+                parts = "xyz" if len(value) == 3 and unit == "m" else range(len(value))
+                row |= {
+                    f"{stem}_{p}_{unit}".rstrip("_"): v for p, v in zip(parts, value, strict=True)
+                }
+            else:
+                row[key] = value
+        rows.append(row)
+    return rows or [run | ({"error": outcome.error} if outcome.error else {})]
+
+
+def process_campaign(
+    source: Run | str | Path, out: str | Path | None = None, *, model: ModelSource | None = None,
+    method: str | None = None, cluster: str | None = None,
+    on_result: Callable[[Outcome], None] | None = None, **settings: Any,
+) -> list[Outcome]:  # fmt: skip
+    """Recognise each run, into `out`: its picture and its JSON, and objects.csv for all.
+
+    `out` is by default the folder `results` beside the runs. The rest is as for `recognize`.
+    """
+    if not (runs := runs_in(source)):
+        raise InputError(f"{source} has no run yet")
+    folder = results_folder(source.path if isinstance(source, Run) else Path(source), out)
+    results, kept = outcomes(runs, model, method, settings, cluster), []
+    folder.mkdir(exist_ok=True)
+    for outcome in results:
+        stored = json.dumps(outcome.result or {"error": outcome.error}, indent=1, default=str)
+        for suffix, content in (".png", outcome.png), (".json", stored.encode()):
+            path = folder / f"{outcome.path.stem}.objects{suffix}"
+            path.unlink(missing_ok=True)
+            if content:
+                with replacing(path) as draft:
+                    draft.write_bytes(content)
+        kept.append(Outcome(outcome.path, outcome.result, error=outcome.error))
+        if on_result:
+            on_result(outcome)
+    write_csv(folder / "objects.csv", [row for each in kept for row in object_rows(each)])
+    return kept
+
+
+def results_folder(source: Path, out: str | Path | None) -> Path:
+    return Path(out or (source if source.is_dir() else source.parent) / "results")

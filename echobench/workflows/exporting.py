@@ -1,0 +1,195 @@
+"""Runs, images and campaigns in other programs' formats."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from echobench.acquire.formats import writers
+from echobench.acquire.formats.touchstone import write_touchstone
+from echobench.acquire.runfile.layout import POINTS, require_room
+from echobench.acquire.runfile.reader import Run
+from echobench.errors import InputError
+from echobench.files import replacing, write_csv
+from echobench.process.sar import Volume
+from echobench.rigs.thz.imagefile import Image, is_image
+from echobench.workflows.batch import picture_of, runs_in
+from echobench.workflows.datasets import open_dataset
+
+Source = Run | str | Path
+FIGURES = ("png", "svg", "pdf")
+TABLES = ("values", "points", "events")
+# With each, about how many times the arrays' size it takes.
+_WRITERS: dict[str, tuple[Callable[[xr.Dataset, Path], None], int]] = {
+    "npz": (writers.write_npz, 1),
+    "mat": (writers.write_mat, 1),
+    "nc": (writers.write_netcdf, 1),
+    "csv": (writers.write_long_csv, 12),
+    "vtk": (writers.write_vtk, 2),
+}
+FORMATS = (*_WRITERS, "touchstone", *FIGURES)
+
+
+def export(
+    source: Source, out: str | Path, format: str | None = None, *, table: str = "values",
+    **figure: Any,
+) -> Path:  # fmt: skip
+    """Write a run's finished, undamaged points, or an image, in the format that `out` ends in.
+
+    Touchstone files go in the folder `out`, as do the files of a campaign's runs. Only a figure
+    replaces an existing file. `figure` are the fields of FigureSettings.
+    """
+    out = Path(out)
+    kind = (format or out.suffix or "touchstone").lower().lstrip(".").replace("netcdf", "nc")
+    if kind not in FORMATS:
+        raise InputError(f"there is no format {kind!r}: use {', '.join(FORMATS)}")
+    if table not in TABLES or (table != "values" and kind != "csv"):
+        raise InputError(f"--table is for CSV files, and is one of {', '.join(TABLES)}")
+    if figure and kind not in FIGURES:
+        raise InputError(f"{min(figure)} is for figures: {', '.join(FIGURES)}")
+    path = source.path if isinstance(source, Run) else Path(source)
+    if path.is_dir():
+        if not format:
+            raise InputError("a campaign is exported to a folder: name the format with --format")
+        with _new_folder(out) as draft:
+            for run in runs_in(path):
+                if len(run.done()):
+                    name = run.path.stem + f".{kind}" * (kind != "touchstone")
+                    export(run, draft / name, kind, table=table, **figure)
+            for index in path.glob("index.csv"):
+                shutil.copyfile(index, draft / index.name)
+    elif kind in FIGURES:
+        if out.suffix.lower() != f".{kind}":
+            raise InputError(f"the name of a {kind} figure must end in .{kind}, unlike {out}")
+        save_figure([path], out, **figure)
+    elif kind == "touchstone":
+        _touchstone(_finished(path), out)
+    else:
+        _require_new(out)
+        _write(path, out, kind, table)
+    return out
+
+
+def save_figure(images: Sequence[Volume | Source], out: str | Path, **settings: Any) -> Path:
+    """One panel for each image, as PNG, SVG or PDF. A SAR run is imaged with default settings."""
+    from echobench.rigs.thz import figures
+    from echobench.rigs.thz.imaging import image
+
+    out, chosen = Path(out), figures.FigureSettings.build(**settings)
+    if (kind := out.suffix.lower()[1:]) not in FIGURES or not images:
+        raise InputError(f"a figure takes one image or more, and ends in {', '.join(FIGURES)}")
+    require_room(out, 0)
+    if out.exists() and not _is_figure(out):
+        raise InputError(f"{out} exists already and is not a figure: choose another name")
+    opened = [each if isinstance(each, Volume | Run) else _open(Path(each)) for each in images]
+    with replacing(out) as draft:
+        if isinstance(first := opened[0], Run) and first.rig != "thz":
+            if kind != "png" or settings or len(opened) > 1:
+                raise InputError(f"a {first.rig} run has one picture, a PNG, with no settings")
+            draft.write_bytes(picture_of(first))
+        else:
+            volumes = [each if isinstance(each, Volume) else image(each) for each in opened]
+            figures.save_figure(volumes, draft, kind, chosen)
+    return out
+
+
+def _open(path: Path) -> Volume | Run:
+    return Image.load(path) if is_image(path) else Run(path)
+
+
+def _is_figure(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(5).startswith((b"\x89PNG", b"%PDF", b"<?xml", b"<svg"))
+
+
+def _require_new(out: Path) -> None:
+    if os.path.lexists(out):
+        raise InputError(f"{out} exists already: choose another name")
+    require_room(out, 0)
+
+
+@contextmanager
+def _new_folder(out: Path) -> Iterator[Path]:
+    """A folder that gets its name only once it is whole."""
+    if not (empty := out.is_dir() and not any(out.iterdir())):
+        _require_new(out)
+    with tempfile.TemporaryDirectory(".draft", out.name + ".", out.absolute().parent) as holder:
+        (draft := Path(holder, "files")).mkdir()
+        yield draft
+        if empty:
+            for each in draft.iterdir():
+                each.rename(out / each.name)
+        else:
+            draft.rename(out)
+
+
+def _finished(path: Path) -> xr.Dataset:
+    if is_image(path):
+        return open_dataset(path)
+    if not len(points := (run := Run(path)).intact()):
+        raise InputError(f"{path} has no finished point yet")
+    dataset = open_dataset(run).drop_vars("done").isel({POINTS: points})
+    # An imported run has no stages to read back, and the copy is no run file.
+    del dataset.attrs["format_version"]
+    return dataset if "plan" in dataset.attrs else dataset.drop_vars("readback_m")
+
+
+def _write(path: Path, out: Path, kind: str, table: str) -> None:
+    if table == "events":
+        write_csv(out, Run(path).events())
+        return
+    if kind == "vtk" and not is_image(path):
+        raise InputError(f"a volume is exported from an image: first run `echobench image {path}`")
+    dataset = _finished(path if table == "values" else Run(path).path)
+    dataset.attrs.pop("image_format_version", None)
+    if table == "points":
+        columns = writers.spread_xyz(
+            {str(k): v for k, v in dataset.variables.items() if k != "xyz"}
+        )
+        lists = {
+            name: each.values.tolist() for name, each in columns.items() if each.dims == (POINTS,)
+        }
+        names = sorted(lists, key=lambda name: (name != POINTS, len(name) != 3))
+        named = {key: dataset.attrs[key] for key in ("label", "specimen") if key in dataset.attrs}
+        rows = zip(*(lists[name] for name in names), strict=True)
+        write_csv(out, [dict(zip(names, row, strict=True)) | named for row in rows])
+        return
+    write, growth = _WRITERS[kind]
+    require_room(out, growth * dataset.nbytes)
+    with replacing(out) as draft:
+        write(dataset, draft)
+
+
+def _touchstone(dataset: xr.Dataset, out: Path) -> None:
+    if "sweeps" not in dataset:
+        raise InputError("only a SAR run has sweeps for Touchstone files: use npz, mat, nc or csv")
+    # The format wants rising frequencies.
+    dataset = dataset.sortby("frequency")
+    frequencies, sweeps = dataset["frequencies_hz"].values, dataset["sweeps"].variable
+    if (np.diff(frequencies) == 0).any():
+        raise InputError("the run repeats a frequency, which a Touchstone file cannot")
+    require_room(out.absolute(), 6 * sweeps.nbytes)
+    places = {"": "positions_m", "receiver_": "receivers_m"}
+    columns = {
+        f"{prefix}{axis}_mm": (1e3 * values).round(9).tolist()
+        for prefix, name in places.items() if name in dataset.coords
+        for axis, values in zip("xyz", dataset[name].values.T, strict=True)
+        if prefix or axis != "x" or values.any()
+    }  # fmt: skip
+    origin = "simulated" if dataset.attrs["simulated"] else "measured"
+    with _new_folder(out) as folder:
+        rows = []
+        for i, point in enumerate(dataset[POINTS].values):
+            place = {name: values[i] for name, values in columns.items()}
+            rows.append({"file": (name := f"point_{point:06}.s1p"), **place})
+            comment = ", ".join([origin, *(f"{key} = {value}" for key, value in place.items())])
+            write_touchstone(folder / name, frequencies, sweeps[i].values, comment)
+        write_csv(folder / "positions.csv", rows)

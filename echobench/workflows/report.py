@@ -1,0 +1,227 @@
+"""One self-contained HTML page for a run or a campaign."""
+
+import base64
+import io
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from echobench.acquire.drift import Drift
+from echobench.acquire.runfile.reader import Run
+from echobench.errors import InputError
+from echobench.files import replacing
+from echobench.model import leaves, parse_toml
+from echobench.units import describe_figure
+from echobench.workflows.batch import Outcome, outcomes, runs_in
+from echobench.workflows.campaign_folder import MANIFEST, campaign_table
+from echobench.workflows.recognition import ModelSource
+from echobench.workflows.runs import info
+
+MOST_ROWS = 200
+# Beyond this many runs, pictures are made small enough for the page to be mailed.
+MOST_FULL_PICTURES = 12
+_MARK = '<meta name="generator" content="echobench'
+
+
+def report(
+    source: Run | str | Path, out: str | Path | None = None, *, model: ModelSource | None = None,
+    method: str | None = None, images: Sequence[str | Path] = (), cluster: str | None = None,
+    **settings: Any,
+) -> Path:  # fmt: skip
+    """Pictures, results, settings and events. By default RUN.html, or report.html in a folder.
+
+    `images` are image files to show too. The rest is as for `recognize`.
+    """
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    path = source.path if isinstance(source, Run) else Path(source)
+    runs, folder = runs_in(source), path.is_dir()
+    out = Path(out or (path / "report.html" if folder else path.with_suffix(".html")))
+    _check_replaceable(out)
+    shown = [_image(Path(each)) for each in images]
+    small, results = (
+        len(runs) > MOST_FULL_PICTURES,
+        outcomes(runs, model, method, settings, cluster),
+    )
+    sections = [_section(run, each, small) for each, run in zip(results, runs, strict=True)]
+    planned = campaign_table(path) if folder and (path / MANIFEST).exists() else []
+    environment = Environment(
+        loader=PackageLoader("echobench.workflows", "."), autoescape=True, trim_blocks=True,
+        lstrip_blocks=True, undefined=StrictUndefined,
+    )  # fmt: skip
+    page = environment.get_template("report.html").stream(
+        title=path.absolute().name,
+        overview=_overview(planned, sections) if folder else None,
+        sections=sections,
+        images=shown,
+        simulated=any(run.simulated for run in runs),
+        version=version("echobench"),
+        written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+    )
+    with replacing(out) as draft:
+        page.dump(str(draft), "utf-8", "replace")
+    return out
+
+
+def _check_replaceable(out: Path) -> None:
+    if not out.parent.is_dir():
+        raise InputError(f"there is no folder {out.parent}")
+    if out.is_file():
+        with out.open("rb") as file:
+            if _MARK.encode() in file.read(1000):
+                return
+    if out.exists():
+        raise InputError(f"{out} exists already and is not a report: choose another name")
+
+
+def _section(run: Run, outcome: Outcome, small: bool) -> dict[str, Any]:
+    summary, attributes = info(run, verify=True), run.attributes
+    plan, bench = (
+        parse_toml(str(attributes.get(key, "")), f"the {key} in {run.path}")
+        for key in ("plan", "bench")
+    )
+    model = outcome.result.get("model") or {}
+    facts = {
+        "Rig": run.rig,
+        "Data": "simulated" if run.simulated else "measured" if plan else "imported",
+        "Label": plan.get("label"),
+        "Specimen": plan.get("specimen"),
+        "Source": attributes.get("source"),
+        "Created": summary["created"].replace("T", " ").replace("+00:00", " UTC"),
+        "Points": f"{summary['points_done']:,} of {summary['points_total']:,}",
+        "Damaged points": summary["points_damaged"],
+        "Ended": summary["ended"],
+        "Glitches": summary["glitches"],
+        "Method": outcome.result.get("method"),
+        "Model": model and f"{model.get('name', '')}, trained on {model['trained_on']} data",
+    }
+    tables = {
+        "Plan": plan,
+        "Bench": bench,
+        "Instruments": summary["instruments"] | summary["settings"],
+        "Import": json.loads(attributes.get("import_settings", "{}")),
+        "Corrections": json.loads(attributes.get("corrections", "{}")),
+    }
+    events = run.events()
+    # Of a long log, the start and the end tell most.
+    kept = (
+        events if len(events) <= MOST_ROWS else events[: MOST_ROWS // 2] + events[-MOST_ROWS // 2 :]
+    )
+    return {
+        "name": run.path.name,
+        "complete": summary["complete"],
+        "facts": {key: value for key, value in facts.items() if value},
+        "picture": outcome.png and _embedded(outcome.png, small),
+        "trends": _trends(run, small),
+        "error": outcome.error,
+        "notes": outcome.result.get("notes", ()),
+        "found": len(outcome.objects),
+        "labels": [each.get("label") or "unlabelled" for each in outcome.objects],
+        "objects": _table([_readable(each) for each in outcome.objects[:MOST_ROWS]]),
+        "settings": {name: dict(_flat(table)) for name, table in tables.items() if table},
+        "events": _table([
+            {"Time (UTC)": str(e.get("utc", ""))[:19].replace("T", " "), "Kind": e.get("kind"),
+             "Message": e.get("message")} for e in kept
+        ]),
+        "events_total": len(events),
+    }  # fmt: skip
+
+
+def _overview(planned: list[dict[str, Any]], sections: list[dict[str, Any]]) -> dict[str, Any]:
+    begun = {section["name"]: section for section in sections}
+    rows = []
+    for entry in planned or [{"file": name} for name in begun]:
+        section = begun.get(entry["file"])
+        labels = section["labels"] if section else []
+        counts = [f"{labels.count(name)} × {name}" for name in dict.fromkeys(labels)]
+        hidden = "file", "complete", "simulated", "created", "points_done", "points_total"
+        rows.append({
+            "Run": entry["file"],
+            **{key.capitalize() if "." not in key else key: value
+               for key, value in entry.items() if key not in hidden and value != ""},
+            "Points": section["facts"]["Points"] if section else "not begun",
+            "Found": section and (section["error"] or ", ".join(counts) or "nothing"),
+        })  # fmt: skip
+    return _table(rows) | {"links": {name: i for i, name in enumerate(begun, 1)}}
+
+
+def _image(path: Path) -> dict[str, Any]:
+    from echobench.rigs.thz.imagefile import Image
+
+    image = Image.load(path)
+    made = image.settings.to_table() | {"method": image.method}
+    made |= json.loads(image.attributes.get("corrections", "{}"))
+    return {"name": path.name, "picture": _embedded(image._repr_png_()), "made": dict(_flat(made))}
+
+
+def _table(rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    keys = list(dict.fromkeys(key for row in rows for key in row))
+    cells = [["" if row.get(key) is None else row[key] for key in keys] for row in rows]
+    return {"header": keys, "rows": cells}
+
+
+def _readable(found: Mapping[str, Any]) -> dict[str, str]:
+    row = {}
+    for key, value in leaves(found):
+        values = list(value) if isinstance(value, list | tuple) else [value]
+        name, text = key.replace("_", " "), ", ".join(str(v) for v in values if v is not None)
+        if key == "confidence" and value is not None:
+            text = f"{value:.0%}"
+        elif values and all(isinstance(each, float) for each in values):
+            text = " × ".join(f"{each:.4g}" for each in values)
+            if key.endswith(("_m", "_s", "_hz", "_db", "_deg", "_rad")):
+                name = describe_figure(key, 0)[0]
+                text = " × ".join(describe_figure(key, each)[1] for each in values)
+        row[name.capitalize() if len(name) > 1 else name] = text.replace(" db", " dB")
+    return row
+
+
+def _flat(table: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    for key, value in leaves(table):
+        if isinstance(value, list) and value and isinstance(value[0], Mapping):
+            yield from _flat({key: {str(i): each for i, each in enumerate(value, 1)}})
+        elif isinstance(value, list):
+            yield key, ", ".join(map(str, value))
+        elif value is not None:
+            yield key, f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def _trends(run: Run, small: bool) -> str:
+    """The drift and the logged sensors over time, if there are any."""
+    from matplotlib.figure import Figure
+
+    curves, drift, done = {}, Drift.of(run), run.done()
+    if len(drift.offsets) > 1:
+        phases = np.degrees([offset.phase_rad for offset in drift.offsets])
+        curves["drift (deg)"] = np.array(drift.times), phases
+    for name in run.extents:
+        if name.startswith("log_") and np.isfinite(values := run.read(name, done)).any():
+            valid = np.isfinite(values)
+            curves[name.removeprefix("log_")] = run.read("time_s", done)[valid], values[valid]
+    if not curves:
+        return ""
+    figure = Figure(figsize=(7.5, 0.6 + 1.4 * len(curves)), dpi=120, layout="constrained")
+    grid = figure.subplots(len(curves), sharex=True, squeeze=False)[:, 0]
+    start = min(times.min() for times, _ in curves.values())
+    for axes, (name, (times, values)) in zip(grid, curves.items(), strict=True):
+        axes.plot((times - start) / 60, values, ".-", markersize=3, linewidth=0.8)
+        axes.set_ylabel(name, parse_math=False)
+    grid[-1].set_xlabel("time (min)")
+    figure.savefig(png := io.BytesIO())
+    return _embedded(png.getvalue(), small)
+
+
+def _embedded(png: bytes, small: bool = False) -> str:
+    if small:
+        from PIL import Image
+
+        picture = Image.open(io.BytesIO(png)).convert("RGB")
+        picture.thumbnail((720, 720))
+        picture.save(jpeg := io.BytesIO(), "JPEG", quality=80)
+        return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"
+    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
