@@ -1,4 +1,62 @@
-from pathlib import Path
-from types import SimpleNamespace
+"""The Doppler rig as the rest of the product sees it."""
 
-RIG = SimpleNamespace(files=Path(__file__).parent)
+from pathlib import Path
+
+from echobench.acquire.bench import Bench
+from echobench.acquire.runfile.reader import Run
+from echobench.acquire.station import Station, role_of
+from echobench.errors import InputError
+from echobench.instruments.nidaq import NiDaq
+from echobench.instruments.nidaq_settings import NiDaqSettings
+from echobench.rigs.doppler.plan import DopplerPlan
+from echobench.rigs.doppler.step import DopplerStep
+from echobench.rigs.rig import Review, Rig
+from echobench.simulators.doppler.settings import Scene
+from echobench.units import FREQUENCY
+
+WALKING_FOOT_M_S = 4.0
+
+
+class DopplerRig(Rig[DopplerPlan]):
+    plan = DopplerPlan
+    files = Path(__file__).parent
+    demo_bench = "sim:doppler"
+    recognizer = "echobench.rigs.doppler.recognizer:RECOGNIZER"
+    view = "echobench.gui.doppler:DopplerView"
+
+    def step(self, plan: DopplerPlan, station: Station) -> DopplerStep:
+        return DopplerStep(plan, station)
+
+    def review(self, plan: DopplerPlan, bench: Bench | None) -> Review:
+        from echobench.process.doppler.spectra import FRAME, speed_per_bin, working_rate
+
+        rate, carrier = plan.recording.sample_rate, plan.recording.carrier
+        if bench:
+            daq = bench.instruments[role := role_of(NiDaq, bench, "DAQ")]
+            assert isinstance(daq, NiDaqSettings)
+            if daq.radar is None:
+                raise InputError(f"the bench has no [instruments.{role}.radar] table")
+        if bench and bench.simulation is not None:
+            simulated = Scene.parse(bench.simulation.get("doppler", {}), "simulation").carrier
+            if abs(simulated / carrier - 1) > 0.01:
+                raise InputError(
+                    f"the simulated radar's carrier is {FREQUENCY.format(simulated)}: "
+                    "give the plan the same, or set carrier under [simulation.doppler]"
+                )
+        step = speed_per_bin(working_rate(rate, carrier), carrier)
+        fastest, warnings = step * FRAME / 2, []
+        if fastest < WALKING_FOOT_M_S:
+            warnings.append(f"feet faster than {fastest:.1f} m/s will alias: raise sample_rate")
+        return Review({"speed_resolution_m/s": step, "fastest_speed_m/s": fastest}, warnings)
+
+    def draw(self, run: Run, png: Path) -> None:
+        from echobench.rigs.doppler.following import follow_runs
+        from echobench.rigs.doppler.pictures import save_result
+        from echobench.rigs.recognition import load_model
+
+        save_result(
+            follow_runs([run], load_model("builtin:doppler") if run.simulated else None), png
+        )
+
+
+RIG = DopplerRig()

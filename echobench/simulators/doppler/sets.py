@@ -17,6 +17,7 @@ from echobench.simulators.doppler.world import World
 RATE_HZ, FRAME, FRAMES = 2000.0, 128, 32
 SNR_DB = {"HighSNR": (4.0, 20.0), "LowSNR": (-9.0, 1.0)}
 DAYS = 6
+IDS_TO_A_SET = 1_000_000
 Columns = dict[str, NDArray[Any]]
 """The arrays of a set's pickle and the columns of its CSV, by name."""
 
@@ -52,7 +53,7 @@ def challenge_sets(seed: int = 0, scale: float = 1.0) -> dict[str, Columns]:
     """The five sets, by name. At a scale of 1 the training set is as large as the challenge's."""
     named = {"training": TRAINING, "experiment": EXPERIMENT, "background": BACKGROUND, "test": TEST}
     sets = {
-        name: simulate_set(quotas, [seed, number], scale, first_id=number * 1_000_000)
+        name: simulate_set(quotas, [seed, number], scale, (10 * seed + number) * IDS_TO_A_SET)
         for number, (name, quotas) in enumerate(named.items())
     }
     clear = _join([_rows(sets[name], "HighSNR") for name in ("training", "experiment")])
@@ -109,6 +110,7 @@ def _track(quota: Quota, segments: int, track_id: int, rng: np.random.Generator)
         "snr_type": quota.snr_type,
         "date_index": day,
         "target_type": quota.target_type,
+        "simulated": True,
     }
     return {
         "iq_sweep_burst": _standardized(iq.transpose(0, 2, 1)),
@@ -129,7 +131,7 @@ def _drowned(clear: Columns, rng: np.random.Generator) -> Columns:
     noise *= rng.uniform(0.4, 1.2, (len(iq), 1, 1))
     return clear | {
         "iq_sweep_burst": _standardized(iq + noise),
-        "segment_id": clear["segment_id"] + 10_000_000,
+        "segment_id": clear["segment_id"] + 5 * IDS_TO_A_SET,
         "snr_type": np.full(len(iq), "SynthSNR"),
     }
 

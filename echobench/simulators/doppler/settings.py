@@ -33,10 +33,10 @@ class Target(Model):
 
 class Scene(Model):
     carrier: Frequency = Field(10.525e9, ge=1e9, le=100e9)
-    site: Seed | None = 0
-    """Picks the wind-blown clutter, the height of the grass and the radar's height."""
-    sensor: Seed | None = 0
-    """Picks the offsets, the I/Q imbalance, the hum and the slope of the noise."""
+    site: Seed = 1
+    """Picks the wind-blown clutter, the height of the grass and the radar's height. 0 is bare."""
+    sensor: Seed = 1
+    """Picks the offsets, the I/Q imbalance, the hum and the slope of the noise. 0 is flawless."""
     noise: Voltage = Field(2e-3, gt=0, le=1)
     """RMS, of I and Q together, in a band of 2 kHz."""
     targets: tuple[Target, ...] = Field((), max_length=32)

@@ -39,15 +39,15 @@ class Wander:
 class Site:
     """Still ground, and plants whose speeds in the wind fall off exponentially."""
 
-    def __init__(self, number: int | None, day: np.random.Generator) -> None:
-        rng = np.random.default_rng([1, number or 0])
-        self.grass_m = 0.0 if number is None else rng.uniform(0, 0.3)
+    def __init__(self, number: int, day: np.random.Generator) -> None:
+        rng = np.random.default_rng([1, number])
+        self.grass_m = bool(number) * rng.uniform(0, 0.3)
         self.depression = rng.uniform(0, 0.2)
         level_db, spread = rng.uniform(0, 22) + day.normal(0, 3), rng.uniform(0.02, 0.12)
         self._speeds = day.laplace(0, spread * day.uniform(0.7, 1.4), (24, 1))
         self._speeds[0] = 0
         self._phases = day.random((24, 1))
-        self._amplitude = 0.0 if number is None else float(10 ** (level_db / 20) / np.sqrt(24))
+        self._amplitude = bool(number) * float(10 ** (level_db / 20) / np.sqrt(24))
         self._gusts = Wander(0.05, 0.6, day)
 
     def clutter(self, t: Times, wavelength: float) -> Signal:
@@ -56,10 +56,10 @@ class Site:
 
 
 class Sensor:
-    """In units of the noise's RMS. With no number, it is flawless."""
+    """In units of the noise's RMS. Number 0 is flawless."""
 
-    def __init__(self, number: int | None) -> None:
-        rng, flawed = np.random.default_rng([2, number or 0]), number is not None
+    def __init__(self, number: int) -> None:
+        rng, flawed = np.random.default_rng([2, number]), bool(number)
         self.offset = flawed * complex(*rng.normal(0, 20, 2))
         self.gain, self.skew = 1 + flawed * rng.normal(0, 0.08), flawed * rng.normal(0, 0.08)
         self.slope = flawed * rng.uniform(0, 0.35)

@@ -1,0 +1,46 @@
+"""Recording without end."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from echobench.cli.app import BENCH_HELP, Json, Speed, command, show
+
+
+@command('stream plan.toml --bench sim:doppler --out night/ --duration "10 min"')
+def stream(
+    plan: Annotated[Path, typer.Argument(metavar="PLAN", help="The plan of each file.")],
+    bench: Annotated[str, typer.Option(metavar="B", help=BENCH_HELP)],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, or a stream to add to.")],
+    duration: Annotated[
+        str | None, typer.Option(metavar="TIME", help="[default: until Ctrl-C]")
+    ] = None,
+    speed: Speed = None,
+    record: Annotated[Path | None, typer.Option(metavar="FILE", help="Save a transcript.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Measure a plan again and again into a folder, losing nothing between the files."""
+    from echobench.cli._watch import Terminal
+    from echobench.units import DURATION
+    from echobench.workflows import streams
+    from echobench.workflows.guards import Interrupted
+    from echobench.workflows.runs import info
+
+    seconds, terminal = DURATION.parse(duration) if duration else None, Terminal(out, None)
+    # Ctrl-C is how a stream is meant to end.
+    with suppress(Interrupted), terminal.bar:
+        streams.stream(
+            plan, bench, out, duration=seconds, speed=speed, record=record, control=terminal.control
+        )
+    parts = [info(path) for path in streams.stream_parts(out)]
+    points, glitches = (sum(part[key] for part in parts) for key in ("points_done", "glitches"))
+    simulated = any(part["simulated"] for part in parts)
+    show(
+        as_json,
+        {"path": out, "files": len(parts), "points_done": points, "glitches": glitches,
+         "simulated": simulated},
+        f"{out}: {points:,} {'simulated ' * simulated}points in {len(parts):,} files, "
+        f"{glitches} glitches",
+    )  # fmt: skip

@@ -1,0 +1,84 @@
+"""The Doppler rig's pane: a scrolling spectrogram, the body's speed, and probability over time."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from echobench.gui.plots import Box, Curves, Picture
+from echobench.gui.view import Points, RigView
+from echobench.process.doppler.spectra import (
+    BINS,
+    resample,
+    spectrogram_db,
+    speed_per_bin,
+    working_rate,
+)
+from echobench.rigs.doppler.plan import DopplerPlan
+from echobench.rigs.doppler.showing import levels_db, speed_span, title_of
+
+if TYPE_CHECKING:
+    from echobench.rigs.recognition import Result
+
+LIVE_S = 15.0
+TIME, SPEED = "recorded time (s)", "speed (m/s)"
+
+
+class DopplerView(RigView):
+    """While recording, it scrolls. A finished run shows its last minute, to zoom into."""
+
+    history = 24
+    columns = ("start_s", "end_s", "speed_m/s")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.spectrogram = Picture("Spectrogram, in dB over the noise", TIME, SPEED, bar=False)
+        self.speed = Curves("Speed of the body, towards the radar", TIME, SPEED)
+        self.chances = Curves("Probability, pooled along the track", TIME, "probability")
+        self.chances.item.setYRange(-0.05, 1.05)
+        self._plots = self.spectrogram, self.speed, self.chances
+        for plot in self._plots:
+            plot.item.getAxis("left").setWidth(48)
+        for plot in self._plots[1:]:
+            plot.item.setXLink(self.spectrogram.item)
+        self.arrange(*([plot] for plot in self._plots), heights=[5, 2, 2])
+        self._boxes: list[Box] = []
+
+    def show_points(self, points: Points) -> None:
+        """Only readings that are not stored: a run's spectrogram comes with its analysis."""
+        if points.indices is None and isinstance(points.plan, DopplerPlan):
+            recording = points.plan.recording
+            rate = working_rate(recording.sample_rate, recording.carrier)
+            since = np.flatnonzero(points.rows["gap_s"] != 0).max(initial=0)
+            iq = resample(points.rows["iq"][since:].ravel(), recording.sample_rate, rate)
+            levels = spectrogram_db(iq, rate, hop := max(round(rate / 60), 1))
+            times = np.arange(-len(levels), 0) * hop / rate
+            self._draw(levels, times, BINS * speed_per_bin(rate, recording.carrier), times[0])
+
+    def show_result(self, result: "Result") -> None:
+        arrays, growing = result.arrays, result.points_used < result.points_total
+        times, at = arrays["column_s"], arrays["reading_s"]
+        first = times[-1] - LIVE_S if growing else times[0]
+        span = self._draw(arrays["spectrogram_db"], times, arrays["bin_speeds"], first)
+        self.speed.draw(at, arrays["speed"])
+        for name, pooled in zip(result.summary["classes"], arrays["pooled"].T, strict=True):
+            self.chances.draw(at, pooled, name)
+        self._boxes = [
+            Box(start, -0.95 * span, found["end_s"] - start, 1.75 * span, title_of(found))
+            for found in result.objects
+            for start in [min(max(found["start_s"], first), found["end_s"])]
+        ]
+
+    def select_object(self, index: int | None) -> None:
+        shown = [n for n, box in enumerate(self._boxes) if box.width > 0]
+        selected = shown.index(index) if index in shown else None
+        self.spectrogram.draw_boxes([self._boxes[n] for n in shown], selected)
+
+    def clear(self) -> None:
+        super().clear()
+        self._boxes = []
+
+    def _draw(self, levels: Any, times: Any, speeds: Any, first_s: float) -> float:
+        span = speed_span(levels, speeds)
+        self.spectrogram.draw(levels, times, speeds, levels_db(levels))
+        self.spectrogram.item.setRange(xRange=(first_s, times[-1]), yRange=(-span, span), padding=0)
+        return span

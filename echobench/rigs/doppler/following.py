@@ -1,0 +1,197 @@
+"""Follows a recording as it grows: finds tracks, their speed, and whose they are."""
+
+import math
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from echobench.acquire.runfile.reader import Indices, Run
+from echobench.classify.dataset import UNKNOWN
+from echobench.classify.estimators import Matrix
+from echobench.classify.modelfile import TrainedModel
+from echobench.errors import InputError
+from echobench.process.doppler.spectra import (
+    BINS,
+    Complex,
+    resample,
+    spectrogram_db,
+    speed_per_bin,
+    working_rate,
+)
+from echobench.rigs.doppler.gaits import GaitClassifier, sight
+from echobench.rigs.doppler.pooling import evidence, pool
+from echobench.rigs.doppler.recordings import Piece, RunReader
+from echobench.rigs.doppler.segments import SEGMENT_S, SHORTEST, Grid
+from echobench.rigs.recognition import Follower, Found, Result
+
+OVERLAP = 4
+"""Segments begin this many times as often as they last."""
+SHOWN_S, COLUMN_S = 60.0, 0.032
+DETECTION_DB = 7.5
+LOST_AFTER = 3
+"""Segments in a row with no line, after which a track has ended."""
+
+
+@dataclass
+class Track:
+    start_s: float
+    end_s: float
+    segments: int = 0
+    strange: int = 0
+    speed_sum: float = 0.0
+    evidence_sum: Matrix | float = 0.0
+
+    def probabilities(self) -> Matrix:
+        independent = 1 + (self.segments - 1) / OVERLAP
+        return pool(np.asarray(self.evidence_sum) / self.segments, independent)
+
+    def found(self, classes: tuple[str, ...]) -> Found:
+        label, confidence = None, None
+        if classes:
+            pooled = self.probabilities()
+            label = UNKNOWN if self.strange > self.segments / 2 else classes[pooled.argmax()]
+            confidence = float(pooled.max())
+        when = {"start_s": round(self.start_s, 3), "end_s": round(self.end_s, 3)}
+        speed = self.speed_sum / self.segments
+        return {"label": label, "confidence": confidence, **when, "speed_m/s": speed}
+
+
+class TrackFollower(Follower):
+    """No segment and no track reaches across a gap. Only the last SHOWN_S are kept to show."""
+
+    def __init__(self, run: Run, model: TrainedModel | None) -> None:
+        self.reader, classifier = RunReader(run), model.classifier if model else None
+        if not isinstance(classifier, GaitClassifier | None):
+            raise InputError("tracks take a model of the default method, trained on I/Q")
+        self._classifier, self._own_rate = classifier, self.reader.rate_hz
+        self._carrier = self.reader.plan.recording.carrier
+        self._shown_rate = working_rate(self._own_rate, self._carrier)
+        unaided = Grid(max(round(SEGMENT_S * self._shown_rate), 2 * SHORTEST))
+        grid = classifier.grid if classifier else unaided
+        self._rate, samples = grid.fit_to(self._own_rate, self._carrier)
+        self._length = round(samples * self._own_rate / self._rate)
+        self._hop = self._length // OVERLAP
+        classes = classifier.classes if classifier else ()
+        self._kinds = tuple(name for name in classes if classifier and name != classifier.empty)
+        self._columns = [classes.index(name) for name in self._kinds]
+        self._waiting, self._waiting_s = np.empty(0, np.complex64), 0.0
+        self._recent: deque[Piece] = deque()
+        self._readings: deque[list[float]] = deque(maxlen=round(SHOWN_S / self._hop_s) + 1)
+        self._tracks: list[Track] = []
+        self._gaps: list[dict[str, Any]] = []
+        self._quiet = LOST_AFTER
+
+    @property
+    def _hop_s(self) -> float:
+        return self._hop / self._own_rate
+
+    def add(self, points: Indices) -> None:
+        for piece in self.reader.pieces(points):
+            if piece.gap_s != 0:
+                self._break_off(piece)
+            self._recent.append(piece)
+            while self._end_of(self._recent[0]) < self._end_of(piece) - SHOWN_S:
+                self._recent.popleft()
+            self._waiting = np.concatenate([self._waiting, piece.iq])
+            if len(self._waiting) >= self._length:
+                segments = sliding_window_view(self._waiting, self._length)[:: self._hop]
+                self._judge(resample(segments, self._own_rate, self._rate))
+                self._waiting = self._waiting[len(segments) * self._hop :]
+
+    def result(self) -> Result:
+        readings = np.array(self._readings).reshape(-1, 2 + 2 * len(self._kinds))
+        each, pooled = np.hsplit(readings[:, 2:], 2) if self._kinds else (readings[:, 2:],) * 2
+        arrays = {"reading_s": readings[:, 0], "speed": readings[:, 1], "each": each}
+        notes = [
+            f"Samples are missing at {gap['at_s']:.2f} s of the recording"
+            + ("." if gap["lost_s"] is None else f", for {gap['lost_s']:.2f} s.")
+            for gap in self._gaps[-10:]
+        ]
+        return Result(
+            [track.found(self._kinds) for track in self._tracks if track.segments > 1],
+            {**arrays, "pooled": pooled, **self._spectrogram()},
+            {"classes": list(self._kinds), "gaps": list(self._gaps), "notes": notes},
+        )
+
+    def _break_off(self, piece: Piece) -> None:
+        if self._recent:
+            lost = None if math.isnan(piece.gap_s) else piece.gap_s
+            self._gaps.append({"at_s": piece.start_s, "lost_s": lost})
+            self._readings.append([piece.start_s] + [math.nan] * (1 + 2 * len(self._kinds)))
+        self._waiting, self._waiting_s, self._quiet = self._waiting[:0], piece.start_s, LOST_AFTER
+
+    def _judge(self, segments: Complex) -> None:
+        seen = sight(segments)
+        speeds = seen.line.mean_bin * speed_per_bin(self._rate, self._carrier)
+        present, known = seen.line.strength_db > DETECTION_DB, np.ones(len(speeds), bool)
+        chances = np.empty((len(speeds), 0))
+        if self._classifier:
+            prediction = self._classifier.classify(seen)
+            chances, known = prediction.probabilities[:, self._columns], prediction.known
+            present &= chances.sum(axis=1) >= 0.5
+            chances = chances / (chances.sum(axis=1, keepdims=True) + 1e-12)
+        for n, speed in enumerate(speeds.tolist()):
+            middle_s = self._waiting_s + self._length / 2 / self._own_rate
+            self._waiting_s += self._hop_s
+            reading = [math.nan] * (1 + 2 * len(self._kinds))
+            if present[n]:
+                if self._quiet >= LOST_AFTER:
+                    self._tracks.append(Track(middle_s - self._hop_s / 2, middle_s))
+                track = self._tracks[-1]
+                track.end_s, track.segments = middle_s + self._hop_s / 2, track.segments + 1
+                track.speed_sum, track.strange = (
+                    track.speed_sum + speed,
+                    track.strange + (not known[n]),
+                )
+                track.evidence_sum = track.evidence_sum + evidence(chances[n])
+                reading = [speed, *chances[n], *(track.probabilities() if self._kinds else ())]
+            self._quiet = 0 if present[n] else self._quiet + 1
+            self._readings.append([middle_s, *reading])
+
+    def _spectrogram(self) -> dict[str, Any]:
+        """Each unbroken stretch is transformed by itself, and a blank column marks a gap."""
+        stretches: list[list[Piece]] = []
+        for piece in self._recent:
+            if piece.gap_s != 0 or not stretches:
+                stretches.append([])
+            stretches[-1].append(piece)
+        hop = round(COLUMN_S * self._shown_rate)
+        column_s, end_s = hop / self._shown_rate, self._end_of(self._recent[-1])
+        first_s = max(self._recent[0].start_s, end_s - SHOWN_S)
+        times = np.arange(first_s, end_s, column_s)
+        levels = np.full((len(times), len(BINS)), np.nan, np.float32)
+        for pieces in stretches:
+            iq = np.concatenate([piece.iq for piece in pieces])
+            columns = spectrogram_db(
+                resample(iq, self._own_rate, self._shown_rate), self._shown_rate, hop
+            )
+            places = round((pieces[0].start_s - first_s) / column_s) + np.arange(len(columns))
+            inside = (places >= 0) & (places < len(times))
+            inside[:2] &= pieces is stretches[0]
+            levels[places[inside]] = columns[inside]
+        speeds = BINS * speed_per_bin(self._shown_rate, self._carrier)
+        return {"spectrogram_db": levels, "column_s": times, "bin_speeds": speeds}
+
+    def _end_of(self, piece: Piece) -> float:
+        return piece.start_s + len(piece.iq) / self._own_rate
+
+
+def follow_runs(runs: Iterable[Run], model: TrainedModel | None) -> Result:
+    """The runs of a stream as one recording. A track goes on from one file into the next."""
+    follower, used, total = None, 0, 0
+    for run in runs:
+        if follower:
+            follower.reader.go_on_with(run)
+        follower = follower or TrackFollower(run, model)
+        follower.add(points := run.intact())
+        used, total = used + len(points), total + len(run)
+    if not (follower and used):
+        raise InputError("nothing has been recorded yet")
+    return replace(
+        follower.result(), run=str(run.path), rig=run.rig, simulated=run.simulated,
+        points_used=used, points_total=total, model=model.describe() if model else None,
+    )  # fmt: skip

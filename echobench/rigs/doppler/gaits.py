@@ -1,0 +1,178 @@
+"""The default for I/Q: is anything there, and if so, whose gait is it?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echobench.classify.classifiers import Classifier
+from echobench.classify.confidence import Novelty, Prediction
+from echobench.classify.dataset import Dataset, Names
+from echobench.classify.estimators import Estimator, Matrix, freeze, softmax
+from echobench.errors import InputError
+from echobench.process.doppler.gait import SUMMARY, gait_features
+from echobench.process.doppler.presence import presence_features
+from echobench.process.doppler.spectra import FRAME, Complex, doppler_power, segment_frames
+from echobench.process.doppler.tracking import Line, track_body
+from echobench.rigs.doppler.networks import Recipe, fit_networks
+from echobench.rigs.doppler.pooling import evidence, pool
+from echobench.rigs.doppler.segments import Grid, is_iq
+
+EMPTY = "empty"
+RECIPE = Recipe((96, 32), 0.3, 8)
+NOISE_DB = 4.0
+"""A class whose lines are mostly weaker than this is an empty scene, whatever its name."""
+FAINT_DB, CLEAR_DB = 7.0, 12.0
+"""Lines stronger than the second are also learnt under noise, down to the first."""
+MISS_COST = 1.5
+"""Over that of a false alarm. Movement varies more than stillness, so it gets fewer votes."""
+STRENGTH_EDGES_DB = (5.5, 9, 13, 18, 25)
+
+
+class Sighting(NamedTuple):
+    """Segments, and what has been made of them."""
+
+    segments: Complex
+    power: Matrix
+    line: Line
+
+
+def sight(segments: Complex) -> Sighting:
+    power = doppler_power(segment_frames(segments))
+    return Sighting(segments, power, track_body(power))
+
+
+@dataclass(frozen=True, eq=False)
+class GaitClassifier(Classifier, kind="doppler.gait"):
+    """The features of presence also describe the site, so they have no say in whose gait it is."""
+
+    classes: tuple[str, ...]
+    grid: Grid
+    gaits: Estimator | None
+    """Over the classes other than `empty`, if there are several."""
+    novelty: Novelty
+    empty: str = ""
+    """The class that stands for an empty scene, if any."""
+    presence: Estimator | None = None
+
+    def predict(self, data: Dataset) -> Prediction:
+        """An example that is several segments long is judged by all of them."""
+        parts = [(rows, self.classify(sight(each))) for rows, each in self._batches(data)]
+        rows = np.concatenate([rows for rows, _ in parts])
+        probabilities = np.concatenate([each.probabilities for _, each in parts])
+        known = np.concatenate([each.known for _, each in parts])
+        if len(rows) > len(data):
+            counts = np.bincount(rows)[:, None].astype(float)
+            pooled = pool(_means(evidence(probabilities), rows), counts)
+            if self.empty:
+                # Whoever passes may be in the beam for only a part of a long recording.
+                column, starts = self.classes.index(self.empty), _starts(rows)
+                moving = np.delete(probabilities, column, axis=1)
+                weight = moving.sum(axis=1, keepdims=True) + 1e-9
+                total = np.add.reduceat(weight, starts)
+                mean = np.add.reduceat(weight * evidence(moving / weight), starts) / total
+                pooled = self._joined(np.maximum.reduceat(weight, starts), pool(mean, total))
+            probabilities, known = pooled, np.bincount(rows, known) >= counts[:, 0] / 2
+        return Prediction(self.classes, probabilities, known)
+
+    def classify(self, sighting: Sighting) -> Prediction:
+        features = gait_features(sighting.line)
+        probabilities = softmax(self.gaits(features)) if self.gaits else np.ones((len(features), 1))
+        known = self.novelty.strangeness(features[:, SUMMARY], probabilities.argmax(axis=1)) <= 1
+        if self.presence:
+            votes = self.presence(presence_features(*sighting))
+            present = softmax(votes + np.log([1, MISS_COST]))[:, 1:]
+            probabilities, known = (
+                self._joined(present, probabilities),
+                known | (present[:, 0] < 0.5),
+            )
+        return Prediction(self.classes, probabilities, known)
+
+    def features(self, data: Dataset) -> Matrix:
+        parts = [(rows, gait_features(sight(each).line)) for rows, each in self._batches(data)]
+        rows, features = map(np.concatenate, zip(*parts, strict=True))
+        return _means(features, rows)
+
+    def _joined(self, present: Matrix, gaits: Matrix) -> Matrix:
+        present = np.minimum(present, 1)
+        return np.insert(present * gaits, self.classes.index(self.empty), 1 - present[:, 0], axis=1)
+
+    def _batches(self, data: Dataset) -> Iterator[tuple[NDArray[np.intp], Complex]]:
+        if not is_iq(data):
+            raise InputError("the model was trained on I/Q, and these are maps")
+        return self.grid.batches(data)
+
+
+def fit_gaits(data: Dataset) -> GaitClassifier:
+    grid, rng, clean, noisy = Grid.suited_to(data), np.random.default_rng(0), [], []
+    _, truth, counts = np.unique(data.labels, return_inverse=True, return_counts=True)
+    copies = np.clip(np.rint(2 * counts.mean() / counts), 1, 4).astype(int)[truth]
+    for rows, segments in grid.batches(data):
+        line = (seen := sight(segments)).line
+        clean.append((rows, line.strength_db, gait_features(line), presence_features(*seen)))
+        again = np.repeat(np.arange(len(rows)), copies[rows] * (line.strength_db > CLEAR_DB))
+        if len(again):
+            line = sight(_drowned(seen, again, rng)).line
+            noisy.append((rows[again], line.strength_db, gait_features(line)))
+
+    rows, strengths, _, scenes = map(np.concatenate, zip(*clean, strict=True))
+    empty, presence = _empty_class(data.labels[rows], strengths), None
+    if empty:
+        presence = _fit_presence(scenes, data.labels[rows] != empty)
+
+    parts = [part[:3] for part in clean] + noisy
+    rows, strengths, features = map(np.concatenate, zip(*parts, strict=True))
+    moving = data.labels[rows] != empty
+    features, groups = features[moving], data.groups[rows[moving]]
+    truth = np.unique(data.labels[rows[moving]], return_inverse=True)[1]
+    weights = balance(truth, np.digitize(strengths[moving], STRENGTH_EDGES_DB))
+    gaits = fit_networks(RECIPE, features, truth, groups, weights) if truth.any() else None
+    novelty = Novelty.fit(features[:, SUMMARY], truth, groups, margin=1.5)
+    return GaitClassifier(data.classes, grid, gaits, novelty, empty, presence)
+
+
+def balance(truth: NDArray[np.intp], level: NDArray[np.intp]) -> Matrix:
+    """Weights under which the classes are equal, and equal at each level of SNR, so that a clean
+    signal is no evidence of a class."""
+    counts = np.zeros((truth.max() + 1, level.max() + 1))
+    np.add.at(counts, (truth, level), 1)
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    weights = (shares.mean(axis=0) / (shares + 0.02))[truth, level]
+    weights /= np.bincount(truth, weights)[truth]
+    return np.asarray(weights / weights.mean())
+
+
+def _drowned(seen: Sighting, rows: NDArray[np.intp], rng: np.random.Generator) -> Complex:
+    """Those segments, under enough white noise to bring their lines a random way to FAINT_DB."""
+    loss_db = np.sqrt(rng.random(len(rows))) * (seen.line.strength_db[rows] - FAINT_DB)
+    floor = np.median(seen.power[rows, ::4], axis=(1, 2)) / np.log(2) / (3 / 8 * FRAME)
+    spread = np.sqrt(floor * (10 ** (loss_db / 10) - 1) / 2).astype(np.float32)
+    noise = rng.standard_normal((len(rows), 2 * seen.segments.shape[1]), np.float32)
+    return np.asarray(seen.segments[rows] + spread[:, None] * noise.view(np.complex64))
+
+
+def _empty_class(labels: Names, strengths_db: Matrix) -> str:
+    typical = {str(name): np.median(strengths_db[labels == name]) for name in np.unique(labels)}
+    faintest = min(typical, key=typical.__getitem__)
+    return EMPTY if EMPTY in typical else faintest * bool(typical[faintest] < NOISE_DB)
+
+
+def _fit_presence(features: Matrix, present: NDArray[np.bool_]) -> Estimator:
+    from sklearn.ensemble import ExtraTreesClassifier
+
+    leaf = int(np.clip(min(present.sum(), (~present).sum()) // 10, 1, 10))
+    forest = ExtraTreesClassifier(
+        100, min_samples_leaf=leaf, max_features=0.3, class_weight="balanced", random_state=0
+    )
+    return freeze(forest.fit(features, present))
+
+
+def _starts(rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    return np.flatnonzero(np.diff(rows, prepend=-1))
+
+
+def _means(values: Matrix, rows: NDArray[np.intp]) -> Matrix:
+    """Over each stretch of equal `rows`."""
+    return np.asarray(np.add.reduceat(values, _starts(rows)) / np.bincount(rows)[:, None])

@@ -1,0 +1,108 @@
+"""The ways to learn: `default`, for I/Q or ready-made maps, and the challenge's `baseline`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echobench.classify.classifiers import Classifier, Method
+from echobench.classify.confidence import Prediction
+from echobench.classify.dataset import Dataset
+from echobench.classify.estimators import Average, Estimator, Matrix, freeze, softmax
+from echobench.errors import InputError
+from echobench.process.doppler.baseline import baseline_spectrogram
+from echobench.process.doppler.maps import CUTOUT_ROWS, map_features
+from echobench.process.doppler.spectra import FRAME, SEGMENT, segment_frames
+from echobench.rigs.doppler.cnn import fit_cnn, require_torch
+from echobench.rigs.doppler.gaits import EMPTY, fit_gaits, sight
+from echobench.rigs.doppler.networks import Recipe, fit_networks
+from echobench.rigs.doppler.segments import Grid, as_signals, is_iq
+
+RECIPE = Recipe((128, 64), 0.3, 10)
+
+
+@dataclass(frozen=True, eq=False)
+class MapClassifier(Classifier, kind="doppler.maps"):
+    classes: tuple[str, ...]
+    shape: tuple[int, ...]
+    estimator: Estimator
+
+    def predict(self, data: Dataset) -> Prediction:
+        probabilities = softmax(self.estimator(self.features(data)))
+        return Prediction(self.classes, probabilities, np.ones(len(data), bool))
+
+    def features(self, data: Dataset) -> Matrix:
+        if is_iq(data) or _maps(data).shape[1:] != self.shape:
+            raise InputError(f"the model was trained on maps of {self.shape}, and these are not")
+        return _in_batches(map_features, data.signals)
+
+
+class DefaultMethod(Method):
+    def prepare(self, data: Dataset) -> Dataset:
+        if is_iq(data):
+            return as_signals(data)
+        if _maps(data).ndim != 3:
+            raise InputError("signals must be complex I/Q, or real maps (N, rows, columns) in dB")
+        if not (finite := np.isfinite(data.signals).all(axis=(1, 2))).all():
+            raise InputError(f"map {finite.argmin()} holds values that are not finite")
+        return data
+
+    def fit(self, data: Dataset) -> Classifier:
+        if len(data.classes) < 2:
+            raise InputError(f"training takes two classes or more, not only {data.classes[0]}")
+        if len({np.iscomplexobj(signal) for signal in data.signals}) > 1:
+            raise InputError("I/Q and maps cannot share a model")
+        return fit_gaits(data) if is_iq(data) else _fit_maps(data)
+
+
+def _fit_maps(data: Dataset) -> MapClassifier:
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    maps, truth = _maps(data), np.searchsorted(data.classes, data.labels)
+    # Going the other way mirrors a range-Doppler map.
+    views = [maps, maps[..., ::-1]] if maps.shape[1] <= CUTOUT_ROWS else [maps]
+    features = np.concatenate([_in_batches(map_features, view) for view in views])
+    truth, groups = np.tile(truth, len(views)), np.tile(data.groups, len(views))
+    weights = len(truth) / np.bincount(truth)[truth] / len(data.classes)
+    trees = HistGradientBoostingClassifier(
+        learning_rate=0.12, max_iter=150, max_bins=64, max_features=0.1, l2_regularization=1,
+        min_samples_leaf=min(20, 1 + len(truth) // 20), early_stopping=False, random_state=0,
+    ).fit(features, truth)  # fmt: skip
+    networks = fit_networks(RECIPE, features, truth, groups, weights)
+    return MapClassifier(data.classes, maps.shape[1:], Average((freeze(trees), networks)))
+
+
+class BaselineMethod(Method):
+    def prepare(self, data: Dataset) -> Dataset:
+        """Where the data has no `doppler_burst`, the body's line is tracked here."""
+        require_torch()
+        if not is_iq(data):
+            raise InputError("the baseline takes I/Q, not maps")
+        signals, images = as_signals(data), []
+        for rows, segments in Grid(min(SEGMENT, *map(len, signals.signals))).batches(signals):
+            frames = segment_frames(segments)
+            if "doppler_burst" in data.extras:
+                burst = data.extras["doppler_burst"][rows]
+            else:
+                burst = np.rint(sight(segments).line.bins).astype(int) % FRAME
+            if burst.shape != frames.shape[:2]:
+                raise InputError("doppler_burst must have 32 entries to a segment")
+            images.append((rows, baseline_spectrogram(frames.transpose(0, 2, 1), burst)))
+        rows, stacked = map(np.concatenate, zip(*images, strict=True))
+        return replace(data.with_signals(np.arange(len(data)))[rows], signals=stacked)
+
+    def fit(self, data: Dataset) -> Classifier:
+        return fit_cnn(data[data.labels != EMPTY] if len(data.classes) > 2 else data)
+
+
+def _maps(data: Dataset) -> NDArray[Any]:
+    if not isinstance(data.signals, np.ndarray):
+        raise InputError("the maps differ in shape: they cannot share a model")
+    return data.signals
+
+
+def _in_batches(function: Callable[[Matrix], Matrix], maps: Matrix) -> Matrix:
+    step = max(1, 500_000 // maps[0].size)
+    return np.concatenate([function(maps[n : n + step]) for n in range(0, len(maps), step)])

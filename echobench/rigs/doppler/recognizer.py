@@ -1,0 +1,103 @@
+"""What `train`, `predict`, `recognize` and live analysis need of the Doppler rig."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from echobench.acquire.runfile.reader import Run
+from echobench.classify.dataset import Dataset, read_npz
+from echobench.classify.modelfile import TrainedModel
+from echobench.errors import InputError
+from echobench.process.doppler.spectra import X_BAND_HZ, resample, working_rate
+from echobench.rigs.doppler import mafat
+from echobench.rigs.doppler.following import TrackFollower
+from echobench.rigs.doppler.methods import BaselineMethod, DefaultMethod
+from echobench.rigs.doppler.recordings import RunReader, read_wav
+from echobench.rigs.doppler.segments import SEGMENT_S, SHORTEST
+from echobench.rigs.recognition import Mark, Recognizer, Result
+
+BUILT_IN_SEED, BUILT_IN_SITES = 1000, tuple(range(100, 160))
+
+
+class DopplerRecognizer(Recognizer):
+    methods = {"default": DefaultMethod(), "baseline": BaselineMethod()}  # noqa: RUF012
+    place: ClassVar[Mapping[str, float]] = {"start_s": 1.5}
+    suffixes = (".npz", ".pkl", ".wav")
+
+    def read(self, path: Path) -> Dataset:
+        """A WAV file is one example, labelled with the name of its folder."""
+        if path.suffix.lower() in (".pkl", ".csv"):
+            return mafat.read_set(path)
+        if path.suffix.lower() != ".wav":
+            return read_npz(path)
+        (iq, rate), folder = read_wav(path), path.resolve().parent.name
+        return Dataset.of(iq[None], folder, f"{folder}/{path.name}", sample_rate_hz=rate)
+
+    def examples(
+        self, run: Run, method: str, marks: Sequence[Mark], settings: Mapping[str, Any]
+    ) -> Dataset:
+        """Segments end to end. With marks, only those within a marked track."""
+        _refuse(settings)
+        reader, signals, middles = RunReader(run), [], []
+        own_rate, carrier = reader.rate_hz, reader.plan.recording.carrier
+        rate = working_rate(own_rate, carrier)
+        length = round(max(SEGMENT_S, 2 * SHORTEST / rate) * own_rate)
+        waiting = np.empty(0, np.complex64)
+        for piece in reader.pieces(run.intact()):
+            waiting = waiting if piece.gap_s == 0 else waiting[:0]
+            start_s, waiting = piece.start_s - len(waiting) / own_rate, np.append(waiting, piece.iq)
+            for n in range(whole := len(waiting) // length):
+                signals.append(resample(waiting[n * length :][:length], own_rate, rate))
+                middles.append(start_s + (n + 0.5) * length / own_rate)
+            waiting = waiting[whole * length :]
+        data = Dataset.of(np.array(signals), sample_rate_hz=rate, carrier_hz=carrier)
+        times = np.array(middles)
+        marked = [
+            data[(mark.object["start_s"] <= times) & (times <= mark.object["end_s"])].filled(
+                mark.label, mark.specimen
+            )
+            for mark in marks
+        ]
+        return Dataset.join(marked) if marked else data
+
+    def simulate(self, method: str, progress: Callable[[int, int], None]) -> Dataset:
+        from echobench.simulators.doppler.sets import RATE_HZ, SNR_DB, Quota, simulate_set
+
+        quotas = [
+            Quota(kind, snr, 2500, 1250, BUILT_IN_SITES)
+            for kind in ("human", "animal")
+            for snr in SNR_DB
+        ]
+        parts = []
+        for number, quota in enumerate(
+            [*quotas, Quota("empty", "LowSNR", 1500, 750, BUILT_IN_SITES)]
+        ):
+            first_id = (10 * BUILT_IN_SEED + number) * 10**6
+            parts.append(
+                mafat.to_dataset(simulate_set([quota], [BUILT_IN_SEED, number], 1, first_id))
+            )
+            progress(number + 1, len(quotas) + 1)
+        data = Dataset.join(parts)
+        known = {"sample_rate_hz": RATE_HZ, "carrier_hz": X_BAND_HZ}
+        return Dataset.of(data.signals, data.labels, data.groups, True, **data.extras, **known)
+
+    def follow(
+        self, run: Run, method: str, model: TrainedModel | None, settings: Mapping[str, Any]
+    ) -> TrackFollower:
+        _refuse(settings)
+        return TrackFollower(run, model)
+
+    def draw(self, result: Result, png: Path) -> None:
+        from echobench.rigs.doppler.pictures import save_result
+
+        save_result(result, png)
+
+
+def _refuse(settings: Mapping[str, Any]) -> None:
+    if settings:
+        raise InputError(f"the Doppler analysis has no settings, such as {next(iter(settings))!r}")
+
+
+RECOGNIZER = DopplerRecognizer()

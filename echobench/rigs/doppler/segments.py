@@ -1,0 +1,105 @@
+"""Cuts signals of any rate, carrier and length into the segments that a model knows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby, islice
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echobench.classify.dataset import Dataset
+from echobench.classify.stored import Stored
+from echobench.errors import InputError
+from echobench.process.doppler.spectra import (
+    FRAME,
+    FRAMES,
+    SEGMENT,
+    X_BAND_HZ,
+    Complex,
+    resample,
+    working_rate,
+)
+
+SEGMENT_S = 2.048
+SHORTEST = 2 * FRAME
+AUDIO_HZ = 8000.0
+BATCH = 64
+
+
+def is_iq(data: Dataset) -> bool:
+    return bool(np.iscomplexobj(data.signals[0]))
+
+
+def as_signals(data: Dataset) -> Dataset:
+    """One row of complex samples to an example, with a rate and a carrier (0 where not known)."""
+    signals = data.signals
+    if isinstance(signals, np.ndarray):
+        if signals.shape[1:] == (FRAME, FRAMES):
+            signals = signals.transpose(0, 2, 1)
+        elif signals.ndim != 2 and signals.shape[1:] != (FRAMES, FRAME):
+            raise InputError(f"I/Q must be (N, samples) or (N, 128, 32), not {signals.shape}")
+        signals = np.ascontiguousarray(signals, np.complex64).reshape(len(data), -1)
+    for number, signal in enumerate(signals):
+        if len(signal) < SHORTEST:
+            raise InputError(f"signal {number} has {len(signal)} samples, under {SHORTEST}")
+        if not np.isfinite(signal).all():
+            raise InputError(f"signal {number} holds values that are not finite")
+    known = {name: _hertz(data, name) for name in ("sample_rate_hz", "carrier_hz")}
+    return Dataset(signals, data.labels, data.groups, data.simulated, {**data.extras, **known})
+
+
+def _hertz(data: Dataset, name: str) -> NDArray[np.float64]:
+    values = data.extras.get(name, np.zeros(len(data)))
+    if values.ndim > 1 or values.dtype.kind not in "iuf":
+        raise InputError(f"{name} must be one number, or one to a signal")
+    low, high = (10, 1e6) if name == "sample_rate_hz" else (1e8, 1e12)
+    if not ((values == 0) | ((values >= low) & (values <= high))).all():
+        raise InputError(f"{name} must be from {low:g} to {high:g}")
+    return values.astype(float)
+
+
+@dataclass(frozen=True)
+class Grid(Stored, kind="doppler.grid"):
+    """A model's segments. A rate or a carrier of 0 is one that its training data did not state."""
+
+    samples: int = SEGMENT
+    rate_hz: float = 0.0
+    carrier_hz: float = 0.0
+
+    @classmethod
+    def suited_to(cls, data: Dataset) -> Self:
+        rates, carriers = data.extras["sample_rate_hz"], data.extras["carrier_hz"]
+        lengths = np.array([len(signal) for signal in data.signals], float)
+        rate, carrier = (float(min(each[each > 0], default=0)) for each in (rates, carriers))
+        if carrier or rate >= AUDIO_HZ:
+            rate = working_rate(rate, carrier or X_BAND_HZ)
+        lengths[rates > 0] *= rate / rates[rates > 0]
+        usual = max(round(SEGMENT_S * rate), 2 * SHORTEST) if rate else SEGMENT
+        shortest = max(int(lengths.min()), SHORTEST)
+        return cls(shortest if shortest <= 2 * usual else usual, rate, carrier)
+
+    def fit_to(self, rate_hz: float, carrier_hz: float) -> tuple[float, int]:
+        """The rate at which such a signal has the model's speed to a bin, and a segment's samples."""
+        if not (rate_hz and self.rate_hz):
+            return rate_hz and working_rate(rate_hz, carrier_hz or X_BAND_HZ), self.samples
+        scale = carrier_hz / self.carrier_hz if carrier_hz and self.carrier_hz else 1.0
+        return self.rate_hz * scale, max(round(self.samples * scale), SHORTEST)
+
+    def batches(self, data: Dataset) -> Iterator[tuple[NDArray[np.intp], Complex]]:
+        """The example that each segment is from, and the (segment, sample) themselves."""
+        for _, alike in groupby(self._segments(data), key=lambda pair: len(pair[1])):
+            while batch := list(islice(alike, BATCH)):
+                yield np.array([row for row, _ in batch]), np.array([each for _, each in batch])
+
+    def _segments(self, data: Dataset) -> Iterator[tuple[int, Complex]]:
+        facts = (data.extras[name].tolist() for name in ("sample_rate_hz", "carrier_hz"))
+        for row, (signal, own_rate, carrier) in enumerate(zip(data.signals, *facts, strict=True)):
+            rate, length = self.fit_to(own_rate, carrier)
+            signal = resample(signal, own_rate, rate) if rate else signal
+            if len(signal) < 0.9 * length:
+                needed = f"{length / rate:.3g} s" if rate else f"{length} samples"
+                raise InputError(f"signal {row} is too short: the model needs {needed}")
+            spare = max(len(signal) - length, 0)
+            for start in np.linspace(0, spare, 1 + round(spare / length)).astype(int):
+                yield row, signal[start : start + length]

@@ -1,0 +1,90 @@
+"""An endless stream: a folder of run files, with the instruments kept going between them."""
+
+import json
+import math
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from echobench.acquire.control import Control, Progress
+from echobench.acquire.locks import lock_run
+from echobench.acquire.logbook import blueprint
+from echobench.acquire.runfile.reader import Run
+from echobench.acquire.station import Station
+from echobench.errors import InputError
+from echobench.rigs.rig import find_rig
+from echobench.workflows import scans
+from echobench.workflows.benches import BenchSource, load_bench
+from echobench.workflows.plans import PlanSource, load_plan, stored_plan
+
+PART = "part-{:06}.h5"
+
+
+class _KeptGoing(Station):
+    """The same station, but the end of a file does not stop it. The end of the stream does."""
+
+    def __init__(self, station: Station) -> None:
+        vars(self).update(vars(station))
+
+    def safe_afterwards(self) -> AbstractContextManager[None]:  # type: ignore[override]
+        return nullcontext()
+
+
+def stream_parts(folder: str | Path) -> list[Path]:
+    return sorted(Path(folder).glob(PART.replace("{:06}", "[0-9]" * 6)))
+
+
+def stream(
+    plan: PlanSource, bench: BenchSource, out: str | Path, *, duration: float | None = None,
+    on_run: Callable[[Run], None] | None = None, speed: float | None = None,
+    record: str | Path | None = None, control: Control | None = None,
+) -> list[Path]:  # fmt: skip
+    """Measure `plan` again and again into the folder `out`, until stopped or for `duration` s.
+
+    A folder that holds a stream of this plan is added to. `on_run` gets each file as it ends,
+    while the instruments wait, so it must be quick. Returns the folder's files.
+    """
+    plan, described, folder = load_plan(plan), load_bench(bench), Path(out)
+    find_rig(plan.rig).review(plan, described)
+    layout, control = blueprint(plan, described), control or Control()
+    if duration is not None and duration <= 0:
+        raise InputError("a stream's duration must be over 0 s")
+    if parts := stream_parts(folder):
+        if stored_plan(Run(parts[-1])) != plan:
+            raise InputError(f"{folder} holds a stream of another plan: choose another folder")
+    elif folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise InputError(f"{folder} exists already: choose another name")
+    folder.mkdir(exist_ok=True)
+    seconds_to_a_point = plan.duration(described) / len(plan.poses())
+    left = math.inf if duration is None else math.ceil(duration / seconds_to_a_point - 1e-9)
+    report = control.on_progress
+
+    def count_down(progress: Progress) -> None:
+        if report:
+            report(progress)
+        if left <= progress.done < progress.total:
+            control.stop("the stream has lasted as long as asked")
+
+    control.on_progress = count_down
+    try:
+        with scans.steered(bench, control, speed, record) as station:
+            step, settings = scans._prepare(plan, station, None, plan.poses()[0], False, control)
+            attributes: dict[str, Any] = {
+                "rig": plan.rig, "plan": plan.to_toml(), "bench": described.to_toml(), "step": "",
+                "settings": json.dumps(settings), "simulated": int(station.simulated),
+                "replayed": int(station.replayed),
+            }  # fmt: skip
+            for number in count(int(parts[-1].stem[-6:]) + 1 if parts else 1):
+                with lock_run(path := folder / PART.format(number)):
+                    layout.create(path, attributes)
+                    scans._measure(plan, _KeptGoing(station), step, settings, Run(path), control)
+                if on_run:
+                    on_run(Run(path))
+                left -= len(plan.poses())
+                if left <= 0 or control.stop_reason:
+                    break
+    finally:
+        control.on_progress = report
+    return stream_parts(folder)
