@@ -124,7 +124,11 @@ def tof_paper(
         for name, sets in report["experiments"].items()
         for line in _experiment(name, sets, report["microseconds_per_pixel"])
     ]
-    show(as_json, report, *lines, "--json has every set's figures, also by shutter and pose.")
+    legend = (
+        "fir: the share of a new fir recording taken for wood, untaught and then taught.",
+        "--json has every set's figures, also by shutter and pose.",
+    )
+    show(as_json, report, *lines, *legend)
 
 
 def _experiment(name: str, sets: Mapping[str, Any], times: Mapping[str, float]) -> Iterator[str]:

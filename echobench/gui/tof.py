@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 class TofView(RigView):
     """Drag the region on the distance picture, and click any picture to pick a pixel."""
 
-    columns = ("kind", "distance_m", "pixels")
+    columns = ("kind", "distance_m")
     settings = Settings
 
     def __init__(self) -> None:

@@ -7,6 +7,7 @@ import echobench
 from echobench.instruments.depth import SATURATED
 from echobench.instruments.errors import InstrumentError
 from echobench.rigs.tof import tools
+from echobench.rigs.tof.step import TofStep
 from echobench.simulators.tof.sensor import SENSORS
 from echobench.simulators.tof.settings import Scene
 from echobench.simulators.tof.world import intersect
@@ -77,6 +78,15 @@ def test_stages_set_the_pose_before_the_first_frame(tmp_path):
     assert distance.mean(axis=(2, 3)) == pytest.approx(1500, abs=6)
     slope = np.polyfit(np.arange(25), distance.mean(axis=(0, 1, 2)), 1)[0]
     assert slope == pytest.approx(1500 / 160 * np.tan(np.radians(30)), rel=0.05)
+
+
+def test_a_slow_viewer_gets_the_newest_frame_and_no_glitch():
+    with echobench.connect(bench(), speed=3) as station:
+        step = TofStep(plan(), station)
+        step.prepare()
+        first = step.look()["frame_number"]
+        station.clock.sleep(1)
+        assert step.look()["frame_number"] - first >= 30
 
 
 def test_what_cannot_be_recorded_is_refused_before_a_file_is_made(tmp_path):

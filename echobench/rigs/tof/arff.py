@@ -14,8 +14,9 @@ import numpy as np
 from echobench.classify.dataset import Names
 from echobench.classify.estimators import Matrix
 from echobench.errors import InputError
+from echobench.files import read_text
 
-MAX_BYTES = 2e9
+MAX_BYTES = 1_000_000_000
 LARGEST = 1e29
 _TOKEN = re.compile(r"""%.*|'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[^\s,{}%'"]+|[{}'"]""")
 _ESCAPES = {"\\": "\\\\", "'": "\\'", "%": "\\%", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
@@ -45,28 +46,19 @@ def write_arff(path: Path, table: Table, classes: Sequence[str]) -> None:
 def read_arff(path: Path) -> Table:
     """Rows with no class are left out, as Weka leaves them out."""
     attributes: list[tuple[str, Choices]] = []
-    rows, in_data, number = [], False, 0
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is over {MAX_BYTES / 1e9:g} GB")
-        with path.open(encoding="utf-8-sig") as file:
-            for number, line in enumerate(file, 1):  # noqa: B007
-                if not (tokens := [t for t in _TOKEN.findall(line) if not t.startswith("%")]):
-                    continue
-                if in_data:
-                    rows.append(_row(tokens, attributes))
-                elif (keyword := tokens[0].lower()) == "@attribute":
-                    attributes.append(_attribute(tokens[1:]))
-                elif not (in_data := keyword == "@data") and keyword != "@relation":
-                    raise ValueError(f"{tokens[0][:40]!r} is not @relation, @attribute or @data")
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
-    except ValueError as error:
-        raise InputError(f"{path}, line {number}: {error}") from None
+    rows, in_data = [], False
+    for number, line in enumerate(re.split(r"\r\n?|\n", read_text(path, MAX_BYTES)), 1):
+        if not (tokens := [token for token in _TOKEN.findall(line) if token[0] != "%"]):
+            continue
+        try:
+            if in_data:
+                rows.append(_row(tokens, attributes))
+            elif (keyword := tokens[0].lower()) == "@attribute":
+                attributes.append(_attribute(tokens[1:]))
+            elif not (in_data := keyword == "@data") and keyword != "@relation":
+                raise ValueError(f"{tokens[0][:40]!r} is not @relation, @attribute or @data")
+        except ValueError as error:
+            raise InputError(f"{path}, line {number}: {error}") from None
     if len(attributes) < 2 or not (classes := attributes[-1][1]):
         raise InputError(f"{path} needs attributes, and last a class such as {{wood, iron}}")
     if not (rows := [row for row in rows if not np.isnan(row[-1])]):

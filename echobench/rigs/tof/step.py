@@ -26,7 +26,7 @@ class TofStep(Step):
 
     def prepare(self) -> Mapping[str, Any]:
         """One frame shows that the camera takes the shutter, before anything moves or is stored."""
-        self._look(self._shutter or self._camera.settings.longest_shutter)
+        self._fresh(self._shutter or self._camera.settings.longest_shutter)
         self._camera.make_safe()
         self._streaming = False
         return {"shutter_s": self._plan.shutter or "automatic"}
@@ -49,16 +49,22 @@ class TofStep(Step):
         window = (slice(None), *self._plan.stored.slices)
         return {name: each[window] if each.ndim == 3 else each for name, each in row.items()}
 
+    def look(self) -> Row:
+        """The newest frame, for a viewer that is slower than the stream."""
+        self._shutter = self._shutter or self._choose_shutter()
+        self._streaming, self._frames = False, [self._fresh(self._shutter)]
+        return self.collect()
+
     def _choose_shutter(self) -> float:
         shutter: float = self._camera.settings.longest_shutter
         for _ in range(SHUTTERS_TRIED):
-            flags = self._look(shutter).flags[self._plan.interest.slices]
+            flags = self._fresh(shutter).flags[self._plan.interest.slices]
             if not (flags & SATURATED).any():
                 break
             shutter /= 2
         return max(round(HEADROOM * shutter, 6), 1e-6)
 
-    def _look(self, shutter: float) -> Frame:
+    def _fresh(self, shutter: float) -> Frame:
         self._camera.start(max(shutter, 1e-6))
         return self._grab()
 
