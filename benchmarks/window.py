@@ -94,6 +94,8 @@ def responsiveness(work, folder, whole):
         wait(1)
         memory.append(process.memory_info().rss / 1e6)
     timer.stop()
+    if not work.feed.result:
+        raise RuntimeError("the window never showed an image")
     stop(work)
     # What counts is how long an event that comes at any moment must wait, so a long gap between
     # two ticks weighs as much as the time that it covers.

@@ -10,13 +10,14 @@ from pathlib import Path
 
 os.environ.update(QT_QPA_PLATFORM="offscreen", QT_SCALE_FACTOR="1.5")
 
+from PIL import Image
 from PySide6.QtCore import QEventLoop, QTimer
 
 from echobench.gui.app import application
 from echobench.gui.window import MainWindow
 
 DOCS = Path(__file__).resolve().parent
-SHARE = 1 / 4
+SHARE = 1 / 8
 """Of the progressive scan that is measured for the pictures."""
 
 
@@ -35,7 +36,10 @@ def take(window, name, theme, panel):
     window.use_theme(theme)
     window.docks[panel].raise_()
     until(lambda: True)
-    window.grab().save(str(DOCS / "images" / f"window-{name}.png"), quality=0)
+    window.grab().save("whole.png")
+    with Image.open("whole.png") as whole:
+        smaller = whole.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
+    smaller.save(DOCS / "images" / f"window-{name}.png", optimize=True)
 
 
 def drive(window):

@@ -21,6 +21,7 @@ from echobench.gui.widgets import (
     column,
     dress,
     empty,
+    holding,
     label,
     pick_files,
     row,
@@ -63,10 +64,12 @@ class BenchPanel(QWidget):
         self.pad, self._instruments = MotionPad(link, notices), column(spacing=2)
         self._locked = label("Disconnect to change these.", "muted")
         self.save_button = button("Save as…", self.ask_to_save, "link")
-        settings = label("Addresses and limits", "heading")
+        settings = holding(
+            row(label("Addresses and limits", "fold"), STRETCH, self.save_button), "bar"
+        )
         area = scrolling(
             self.choice, row(self.speed, self.connect_button), self._instruments, self.live,
-            self.pad, settings, row(self._locked, STRETCH, self.save_button), self.form,
+            self.pad, settings, self._locked, self.form,
         )  # fmt: skip
         dress(self, column(area, margin=1))
         self.choice.activated.connect(lambda _: self._pick())

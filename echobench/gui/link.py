@@ -31,8 +31,7 @@ class BenchLink(QObject):
     changed = Signal()
     failed = Signal(object)
     reading = Signal(object)
-    scan_started = Signal()
-    job_done = Signal()
+    scan_started = Signal(str)
     closed = Signal()
     """The bench's process has ended."""
 
@@ -138,9 +137,7 @@ class BenchLink(QObject):
             case "reading":
                 self.reading.emit(message["arrays"])
             case "started":
-                self.scan_started.emit()
-            case "done":
-                self.job_done.emit()
+                self.scan_started.emit(message["run"])
             case "failure":
                 self.failed.emit(message)
             case "closed":

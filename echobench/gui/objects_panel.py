@@ -4,14 +4,12 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QHeaderView, QLineEdit, QTableWidget, QTableWidgetItem, QWidget
 
 from echobench.errors import InputError
 from echobench.gui.display import Display
 from echobench.gui.feed import Feed
 from echobench.gui.notices import Notices
-from echobench.gui.theme import THEME
 from echobench.gui.widgets import Choice, button, column, dress, holding, label, row
 from echobench.rigs.recognition import Found, Result, find_recognizer
 from echobench.workflows import labels
@@ -98,8 +96,6 @@ class ObjectsPanel(QWidget):
                 table.setItem(line, place, cell := QTableWidgetItem(text))
                 if place:
                     cell.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
-                if taught and place < 2:
-                    cell.setForeground(QColor(THEME.colours.good))
         table.horizontalHeader().resizeSections(QHeaderView.ResizeMode.ResizeToContents)
         same = partial(recognizer.same_object, self._selected or {})
         if (kept := next((n for n, each in enumerate(objects) if same(each)), None)) is not None:

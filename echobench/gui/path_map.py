@@ -14,20 +14,27 @@ from echobench.gui.theme import THEME
 from echobench.workflows.editing import axis_kind
 
 MOST_CELLS, MOST_TURNS, SHADES = 320, 2000, 32
+POINT = "point"
 PIXELS_FOR_A_LINE = 4
 """In smaller cells the line would be a blot, and shading shows the order in its place."""
 
 
 class Route:
-    """Poses laid out for drawing, along the first two axes that move. Any thread may make one."""
+    """Poses laid out for drawing. Any thread may make one.
+
+    The first two axes that move go across and up. With fewer, the point's number goes across.
+    """
 
     def __init__(self, poses: Poses) -> None:
         moving = [name for name, length in zip(AXES, np.ptp(poses, axis=0), strict=True) if length]
-        self.moves = bool(moving)
-        self.axes = sorted([*moving, *(n for n in "yz" if n not in moving)][:2], key=AXES.index)
-        self.units = [axis_kind(name).shown_in[-1] for name in self.axes]
-        self.sizes = [axis_kind(n).units[u] for n, u in zip(self.axes, self.units, strict=True)]
-        self.places = poses[:, [AXES.index(name) for name in self.axes]] / self.sizes
+        self.axes = moving[:2] if len(moving) > 1 else [POINT, *moving, ""][:2]
+        columns = dict(zip(AXES, poses.T, strict=True))
+        columns |= {POINT: np.arange(len(poses), dtype=float), "": np.zeros(len(poses))}
+        self.units = [axis_kind(n).shown_in[-1] if n in AXES else "" for n in self.axes]
+        pairs = list(zip(self.axes, self.units, strict=True))
+        self.labels = [f"{name} ({unit})" if unit else name for name, unit in pairs]
+        self.sizes = [axis_kind(name).units.get(unit, 1) for name, unit in pairs]
+        self.places = np.column_stack([columns[name] for name in self.axes]) / self.sizes
         (self.x, across), (self.y, up) = map(_cells, self.places.T)
         self._cell = across * len(self.y) + up
         self.planned = self.count(slice(None))
@@ -70,20 +77,28 @@ class PathMap(Picture):
     def show_route(self, route: Route, done: NDArray[np.bool_] | None = None) -> None:
         """With `done` it shows a run's coverage; without, a plan."""
         if route is not self._route:
-            self.set_labels(*(f"{n} ({u})" for n, u in zip(route.axes, route.units, strict=True)))
-            self.item.setAspectLocked(len(set(route.units)) == 1)
+            self.set_labels(*route.labels)
+            self.item.showAxis("left", bool(route.axes[1]))
+            self.item.setAspectLocked(route.units == ["mm", "mm"])
             self.item.enableAutoRange()
+            self.start.setVisible(bool(route.axes[1]))
+            self.here.hide()
             self.start.setData(pos=route.places[:1])
-            self.line.setData(*route.line.T)
+            self.line.setData(*(route.line if route.axes[1] else route.line[:0]).T)
         self._route, self._done = route, done
         self._paint()
 
     def show_position(self, position: Mapping[str, float]) -> None:
-        known = (route := self._route) and position.keys() & set(route.axes)
+        known = (route := self._route) and position.keys() >= set(route.axes)
         if route and known:
-            at = np.array([position.get(name, 0.0) for name in route.axes]) / route.sizes
+            at = np.array([position[name] for name in route.axes]) / route.sizes
             self.here.setData(pos=[at])
         self.here.setVisible(bool(known))
+
+    def show_point(self, index: int) -> None:
+        if self._route:
+            self.here.setData(pos=self._route.places[index : index + 1])
+            self.here.show()
 
     def restyle(self) -> None:
         super().restyle()
@@ -110,5 +125,5 @@ class PathMap(Picture):
         self._fit_line()
         self.start.setBrush(colours.good)
         self.here.setBrush(colours.warning)
-        title = "Planned path" if route.moves else "One position"
+        title = "Planned path" if route.axes[1] else "No axis moves"
         self.title.setText(title if done is None else f"Coverage {done.mean():.0%}")

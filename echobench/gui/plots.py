@@ -41,6 +41,10 @@ class Plot(QWidget):
         self.item = self.canvas.getPlotItem()
         self.item.hideButtons()
         self.item.layout.setContentsMargins(2, 6, 10, 2)
+        for axis in map(self.item.getAxis, ("bottom", "left")):
+            # Before the axis has a label, or pyqtgraph keeps a factor of 1000 on its numbers.
+            axis.enableAutoSIPrefix(False)
+            axis.setStyle(maxTickLevel=1, maxTextLevel=1)
         self.set_labels(x_label, y_label)
         self.header = QHBoxLayout()
         self.header.setContentsMargins(10, 6, 10, 0)
@@ -63,10 +67,7 @@ class Plot(QWidget):
     def set_labels(self, x_label: str, y_label: str) -> None:
         self._labels = x_label, y_label
         for side, text in ("bottom", x_label), ("left", y_label):
-            axis = self.item.getAxis(side)
-            axis.enableAutoSIPrefix(False)
-            axis.setStyle(maxTickLevel=1, maxTextLevel=1)
-            axis.setLabel(html.escape(text))
+            self.item.getAxis(side).setLabel(html.escape(text))
 
     def clear(self) -> None:
         self.set_empty(True)
@@ -105,11 +106,17 @@ class Plot(QWidget):
 class Curves(Plot):
     """Lines or dots. Each name keeps its colour; a name other than "" enters the legend."""
 
-    def __init__(self, title: str, x_label: str, y_label: str) -> None:
+    def __init__(self, title: str, x_label: str, y_label: str, legend_aside: bool = False) -> None:
         super().__init__(title, x_label, y_label)
         self.curves: dict[str, Any] = {}
         self.item.showGrid(x=True, y=True, alpha=0.35)
-        self._legend = self.item.addLegend(offset=(-4, 4), verSpacing=-6)
+        self._legend = self.item.legend = pg.LegendItem(verSpacing=-6)
+        if legend_aside:
+            self.item.layout.addItem(self._legend, 2, 3, Qt.AlignmentFlag.AlignTop)
+            self._legend.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        else:
+            self._legend.setParentItem(self.item.vb)
+            self._legend.anchor((1, 0), (1, 0), (-4, 4))
         self.set_empty(True)
         self.restyle()
 

@@ -38,7 +38,6 @@ class ScanBar(QWidget):
         super().__init__()
         self._link, self._feed, self._notices = link, feed, notices
         self._plans, self._benches = plans, benches
-        self._out: Path | None = None
         self._pace: tuple[float, int] | None = None
         self._announced: set[Notice] = set()
         self._offer, self._question = "", ""
@@ -70,8 +69,6 @@ class ScanBar(QWidget):
         for signal in link.changed, plans.judged, feed.opened, feed.news:
             signal.connect(self._refresh)
         link.scan_started.connect(self._started)
-        link.job_done.connect(self._forget_job)
-        link.closed.connect(self._forget_job)
         link.failed.connect(self._failed)
         self._timer = QTimer(self, interval=LOOK_AROUND_MS)
         self._timer.timeout.connect(self.look_around)
@@ -87,7 +84,6 @@ class ScanBar(QWidget):
             self._notices.fail("bench", error)
             return
         if self._link.bench or self._benches.connect_bench():
-            self._out = path
             self._link.order("run", plan=self._plans.table(), out=str(path))
 
     def resume(self, accept_scene: bool = False) -> None:
@@ -111,7 +107,6 @@ class ScanBar(QWidget):
             self._notices.fail("bench", error)
             return
         if self._link.bench or self._benches.connect_bench():
-            self._out = run.path
             self._link.order("resume", out=str(run.path.resolve()), accept_scene=accept_scene)
 
     def pause(self) -> None:
@@ -134,17 +129,16 @@ class ScanBar(QWidget):
             self._notices.say("watch", str(error))
             return
         self._notices.dismiss("watch")
-        if not self._shows(notice):
-            self.run_started.emit(Path(notice.run))
+        self._started(notice.run)
 
     def look_around(self) -> None:
         """Notice scans of other processes, and offer to resume a run that nobody is measuring."""
         link, run = self._link, self._feed.run
-        others = [] if link.scan or link.watched or self._out else running_scans()
+        others = [] if link.scan or link.watched or link.busy else running_scans()
         if not others:
             self._notices.dismiss("watch")
         for notice in others:
-            if self._shows(notice):
+            if self._shows(notice.run):
                 self.watch(notice)
                 return
             if notice not in self._announced:
@@ -169,16 +163,13 @@ class ScanBar(QWidget):
         measured = feed.run and feed.plan and not feed.run.attributes.get("replayed")
         return bool(measured and feed.unfinished and not (link.scan or link.watched or link.busy))
 
-    def _shows(self, notice: Notice) -> bool:
-        return bool(self._feed.run and self._feed.run.path.resolve() == Path(notice.run))
+    def _shows(self, run: str) -> bool:
+        return bool(self._feed.run and self._feed.run.path.resolve() == Path(run).resolve())
 
-    def _started(self) -> None:
+    def _started(self, run: str) -> None:
         self._pace = None
-        if self._out and not (self._feed.run and self._feed.run.path == self._out):
-            self.run_started.emit(self._out)
-
-    def _forget_job(self) -> None:
-        self._out = None
+        if not self._shows(run):
+            self.run_started.emit(Path(run))
 
     def _failed(self, failure: Message) -> None:
         choices: Choices | None = None

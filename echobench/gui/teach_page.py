@@ -45,6 +45,7 @@ class TeachPage(QWidget):
         self._feed, self._display, self._plans = feed, display, plans
         self._notices, self._memory, self._courier = notices, memory, Courier(self)
         self._teacher: Line | None = None
+        self._request: Message = {}
         self.model: Path | None = None
         self.runs = QListWidget()
         self.runs.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
@@ -54,14 +55,14 @@ class TeachPage(QWidget):
         self.use_button = button("Use this model", lambda: self.model_chosen.emit(self.model))
         self.verdict, self.notes = label(style="caption", wrap=True), label("", "warning", True)
         self.badge = label(style="badge")
-        self.matrix, self.map = QTableWidget(), Curves("t-SNE map of the features", "", "")
+        self.matrix, self.map = QTableWidget(), Curves("t-SNE map of the features", "", "", True)
         self.matrix.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
         self.matrix.setSelectionMode(QTableWidget.SelectionMode.NoSelection)
         for header in self.matrix.horizontalHeader(), self.matrix.verticalHeader():
             header.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         for side in "left", "bottom":
             self.map.item.hideAxis(side)
-        self.map.item.vb.setDefaultPadding(0.2)
+        self.map.item.vb.setDefaultPadding(0.1)
         listed = button("Add runs…", self._browse, "link"), button("Remove", self._remove, "link")
         lessons = column(
             row(label("Labelled runs", "caption"), STRETCH, *listed), label(HOW, "muted", True),
@@ -77,12 +78,16 @@ class TeachPage(QWidget):
 
     @property
     def data(self) -> list[str]:
-        return [self.runs.item(number).text() for number in range(self.runs.count())]
+        return [self.runs.item(number).toolTip() for number in range(self.runs.count())]
 
     def add(self, path: Path) -> None:
-        if (name := str(path.resolve())) not in self.data:
-            self.runs.addItem(name)
+        self._list(path.resolve())
         self._keep()
+
+    def _list(self, path: Path) -> None:
+        if str(path) not in self.data:
+            self.runs.addItem(f"{path.parent.name}/{path.name}")
+            self.runs.item(self.runs.count() - 1).setToolTip(str(path))
 
     def cancel(self) -> None:
         if self._teacher:
@@ -93,7 +98,8 @@ class TeachPage(QWidget):
     def _adopt_rig(self) -> None:
         self.cancel()
         self.runs.clear()
-        self.runs.addItems(list(map(str, self._memory.get(self._key, list[str]()))))
+        for name in self._memory.get(self._key, list[str]()):
+            self._list(Path(str(name)))
         self._reset("")
         self._keep()
 
@@ -154,7 +160,7 @@ class TeachPage(QWidget):
                 self.use_button.setEnabled(True)
                 self.badge.setText(f"TRAINED ON {origin.upper()} DATA")
                 self.badge.setVisible(origin != "measured")
-                self._notices.said.emit("file", f"saved the model as {self.model}")
+                self._notices.said.emit("file", f"saved {self.model.name} in the run folder")
             case "evaluated":
                 self._show(message)
             case "failure":

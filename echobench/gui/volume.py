@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import NDArray
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QDoubleSpinBox, QGridLayout, QWidget
 
 from echobench.gui.plots import MARK, Curves, Picture, decibels
@@ -17,7 +17,7 @@ X, Y, Z = range(3)
 LABELS = "x (mm)", "y (mm)", "z (mm)"
 PLANES = {X: (Y, Z), Y: (X, Z), Z: (Y, X)}
 """Across and up, for the slice at a fixed value of each axis."""
-DYNAMIC_RANGE_DB = 35
+LEAST_SPAN_DB, MOST_SPAN_DB = 15, 40
 
 
 class VolumeViewer(QWidget):
@@ -30,7 +30,7 @@ class VolumeViewer(QWidget):
         super().__init__()
         self._volume: NDArray[Any] | None = None
         self._axes: Sequence[NDArray[Any]] = ()
-        self._gated, self._peak = False, 1.0
+        self._gated, self._scaled, self._peak = False, False, 1.0
         self.crossing: list[float] = []
         self.projection = Picture("Projection", "y (mm)", "z (mm)", square=True)
         self.slices = {
@@ -43,24 +43,27 @@ class VolumeViewer(QWidget):
         self.projection.item.addItem(self.line, ignoreBounds=True)
         self.near, self.far = (_number(" mm", -1e6, 1e6, 1) for _ in range(2))
         self.span = _number(" dB", 3, 120, 0)
-        self.span.setValue(DYNAMIC_RANGE_DB)
+        self.span.setValue(MOST_SPAN_DB)
         self.span.setToolTip("The span of the colour scale")
         self.show_slices = button("Slices", self._lay_out, tip="Click a picture to move them")
         self.show_profile = button("Profile", self._place_line, tip="Drag the line or its ends")
-        self.whole = button("All", self._open_gate, "link", "Take the range gate away")
+        self.whole = button(
+            "Auto", self._reset, "link", "All ranges, and colours down to the noise"
+        )
         for each in self.show_slices, self.show_profile:
             each.setCheckable(True)
         self._grid = QGridLayout()
         self._grid.setSpacing(6)
         controls = row(
-            label("Range", "muted"), self.near, self.far, self.whole, self.span, STRETCH,
+            label("Range", "muted"), self.near, self.far, label(" Scale", "muted"), self.span,
+            self.whole, STRETCH,
             self.show_slices, self.show_profile, spacing=4,
         )  # fmt: skip
         self.setLayout(layout := column(controls, self._grid))
         layout.setStretch(1, 1)
         for box in self.near, self.far:
             box.valueChanged.connect(self._gate_moved)
-        self.span.valueChanged.connect(self._draw)
+        self.span.valueChanged.connect(self._span_moved)
         self.line.sigRegionChanged.connect(self._draw_profile)
         self.projection.clicked.connect(self._cross_at_strongest)
         for axis, picture in self.slices.items():
@@ -87,10 +90,16 @@ class VolumeViewer(QWidget):
 
     def _open_gate(self) -> None:
         self._gated, x = False, self._axes[X]
-        for box, value in (self.near, x[0]), (self.far, x[-1]):
-            box.blockSignals(True)
-            box.setValue(value)
-            box.blockSignals(False)
+        _set_quietly(self.near, x[0])
+        _set_quietly(self.far, x[-1])
+        self._draw()
+
+    def _reset(self) -> None:
+        self._scaled = False
+        self._open_gate()
+
+    def _span_moved(self) -> None:
+        self._scaled = True
         self._draw()
 
     def _gate_moved(self) -> None:
@@ -110,6 +119,9 @@ class VolumeViewer(QWidget):
             return
         self._projected = self._volume[self._gate].max(axis=X)
         self._peak = float(self._projected.max())
+        if not self._scaled:
+            floor = float(decibels(np.quantile(self._projected[::3, ::3], 0.1), self._peak))
+            _set_quietly(self.span, min(max(2 - floor, LEAST_SPAN_DB), MOST_SPAN_DB))
         self._paint(self.projection, self._projected, Y, Z)
         self._draw_slices()
         self._draw_profile()
@@ -192,6 +204,13 @@ class VolumeViewer(QWidget):
         self.line.setVisible(profiled)
         self.crowded.emit(sliced or profiled)
         self._draw()
+
+
+def _set_quietly(box: QDoubleSpinBox, value: float) -> None:
+    """Not while someone is typing in it."""
+    if not (box.hasFocus() and box.lineEdit().isModified()):
+        with QSignalBlocker(box):
+            box.setValue(value)
 
 
 def _number(unit: str, low: float, high: float, decimals: int) -> QDoubleSpinBox:

@@ -1,11 +1,13 @@
 """The window's panels, and how they answer one another."""
 
+from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from echobench.errors import InputError
 from echobench.gui.analysis_panel import AnalysisPanel
+from echobench.gui.background import Errand
 from echobench.gui.bench_panel import BenchPanel
 from echobench.gui.display import Display
 from echobench.gui.feed import BAD_FILE, Feed
@@ -19,7 +21,7 @@ from echobench.gui.plan_panel import PlanPanel
 from echobench.gui.scan_bar import ScanBar
 from echobench.gui.teach_page import TeachPage
 from echobench.model import read_toml
-from echobench.rigs.recognition import Result
+from echobench.rigs.recognition import Result, find_recognizer
 from echobench.rigs.rig import find_rig
 from echobench.workflows.demo import demo_path
 from echobench.workflows.editing import Table
@@ -27,6 +29,7 @@ from echobench.workflows.remote import running_scans
 from echobench.workflows.tail import News
 
 FIRST_RIG = "thz"
+PRELOAD_MS = 300
 
 
 class Workspace(QObject):
@@ -46,6 +49,12 @@ class Workspace(QObject):
         self.map, self.log = PathMap(), LogPanel()
         self._drawn: Table = {}
         self._demo: Path | None = None
+        # Loading a recognizer takes a second, which the window cannot spare in mid-scan.
+        self._preload = QTimer(self, singleShot=True, interval=PRELOAD_MS)
+        loader = Errand(self, lambda _: None)
+        self._preload.timeout.connect(
+            lambda: loader.run(partial(find_recognizer, display.rig), lambda _: None)
+        )
 
         notices.said.connect(self.log.add)
         feed.opened.connect(self._run_opened)
@@ -145,6 +154,7 @@ class Workspace(QObject):
             self.display.use_rig(rig)
 
     def _adopt_view(self) -> None:
+        self._preload.start()
         self.display.view.plan_edited.connect(self._edit_plan)
         self._show_plan()
 
@@ -196,8 +206,8 @@ class Workspace(QObject):
     def _show_coverage(self, news: News) -> None:
         assert self.feed.route
         self.map.show_route(self.feed.route, news.done)
-        if news.points and self.link.scan and "readback_m" in news.points.rows:
-            self.map.show_position(dict(zip("xyz", news.points.latest("readback_m"), strict=True)))
+        if self.link.scan and news.points and news.points.indices is not None:
+            self.map.show_point(news.points.indices[-1])
 
     def _show_position(self) -> None:
         if not self.link.scan:

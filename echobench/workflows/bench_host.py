@@ -142,7 +142,9 @@ class Host:
         # Cleared here and not when the job starts, so that a halt sent after the order holds.
         self._motion.halted.clear()
         if JOBS[name] == "scanning":
-            self._control = Control(on_event=self._on_event, may_home=self._may_home)
+            self._control = Control(
+                on_event=partial(self._on_event, arguments["out"]), may_home=self._may_home
+            )
         self._activity = JOBS[name]
         self._jobs.put(partial(self._work, partial(getattr(self, name), **arguments)))
 
@@ -176,7 +178,6 @@ class Host:
                 self._unreferenced = self._motion.unreferenced()
                 self._note(self._motion.read()[1])
         self._control, self._activity = None, "idle"
-        self._line.send({"kind": "done"})
         self._changed.set()
 
     def _look(self) -> None:
@@ -212,9 +213,9 @@ class Host:
     def _fail(self, error: Exception) -> None:
         self._line.send(failure_message(error))
 
-    def _on_event(self, event: Event) -> None:
+    def _on_event(self, out: str, event: Event) -> None:
         if event["kind"] == "start":
-            self._line.send({"kind": "started"})
+            self._line.send({"kind": "started", "run": out})
 
     def _may_home(self, cause: str) -> bool:
         control, self._answers = self._control, queue.SimpleQueue()

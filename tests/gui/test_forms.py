@@ -83,6 +83,7 @@ def test_errors_show_in_place_and_figures_follow(window):
     assert plans.totals.text().startswith("36 points")
     assert "0.8565 mm" in plans.values.text() or "856.5 um" in plans.values.text()
     assert window.work.map.image.image.shape[:2] == (9, 4)
+    assert window.work.map.item.getAxis("left").autoSIPrefixScale == 1
     type_in(plans.form.editor("aperture", "y", "stop").widget, "300 mm")
     until(lambda: "travel" in plans.refusal.text())
     assert not start.isEnabled()

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 import echobench
+from echobench.rigs.rig import find_rig
 from echobench.workflows.remote import open_to_watchers, running_scans, watch
 from tests import support
 from tests.gui.driving import state, until
@@ -70,6 +71,20 @@ def test_a_first_window_connects_to_a_simulated_bench(open_window):
     state(window, "Ready")
     assert window.work.scan.badge.isVisible()
     until(window.work.scan.start_button.isEnabled)
+
+
+def test_the_demo_in_the_window_leaves_a_run_and_a_picture(open_window, tmp_path, monkeypatch):
+    span = {"start": "-14 mm", "stop": "14 mm", "step": "4 mm"}
+    plan = support.plan(aperture={"y": span, "z": span}, sweep={"points": 1601})
+    support.write(tmp_path / "demo-plan.toml", plan)
+    bench = support.write(tmp_path / "bench.toml", support.bench())
+    window = open_window()
+    monkeypatch.setattr(find_rig("thz"), "files", tmp_path)
+    monkeypatch.setattr(find_rig("thz"), "demo_bench", str(bench))
+    window.work.demo("thz", tmp_path / "out")
+    until(lambda: (tmp_path / "out/thz.png").exists() or window.work.notices.shown)
+    assert (tmp_path / "out/thz.png").exists()
+    assert echobench.info(tmp_path / "out/thz.h5")["complete"]
 
 
 def test_only_the_token_lets_a_watcher_steer(home):
