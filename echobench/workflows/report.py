@@ -19,7 +19,7 @@ from echobench.model import leaves, parse_toml
 from echobench.units import describe_figure
 from echobench.workflows.batch import Outcome, outcomes, runs_in
 from echobench.workflows.campaign_folder import MANIFEST, campaign_table
-from echobench.workflows.recognition import ModelSource
+from echobench.workflows.recognition import ModelSource, check_picture
 from echobench.workflows.runs import info
 
 MOST_ROWS = 200
@@ -31,11 +31,12 @@ _MARK = '<meta name="generator" content="echobench'
 def report(
     source: Run | str | Path, out: str | Path | None = None, *, model: ModelSource | None = None,
     method: str | None = None, images: Sequence[str | Path] = (), cluster: str | None = None,
-    **settings: Any,
+    png: str | Path | None = None, **settings: Any,
 ) -> Path:  # fmt: skip
     """Pictures, results, settings and events. By default RUN.html, or report.html in a folder.
 
-    `images` are image files to show too. The rest is as for `recognize`.
+    `images` are image files to show too. `png` also saves a single run's picture. The rest is as
+    for `recognize`.
     """
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -43,12 +44,13 @@ def report(
     runs, folder = runs_in(source), path.is_dir()
     out = Path(out or (path / "report.html" if folder else path.with_suffix(".html")))
     _check_replaceable(out)
-    shown = [_image(Path(each)) for each in images]
-    small, results = (
-        len(runs) > MOST_FULL_PICTURES,
-        outcomes(runs, model, method, settings, cluster),
-    )
-    sections = [_section(run, each, small) for each, run in zip(results, runs, strict=True)]
+    if png is not None:
+        check_picture(Path(png))
+    shown, sections = [_image(Path(each)) for each in images], []
+    for outcome, run in zip(outcomes(runs, model, method, settings, cluster), runs, strict=True):
+        sections.append(_section(run, outcome, small=len(runs) > MOST_FULL_PICTURES))
+        if png is not None and outcome.png and not folder:
+            Path(png).write_bytes(outcome.png)
     planned = campaign_table(path) if folder and (path / MANIFEST).exists() else []
     environment = Environment(
         loader=PackageLoader("echobench.workflows", "."), autoescape=True, trim_blocks=True,

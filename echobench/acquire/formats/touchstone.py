@@ -18,6 +18,7 @@ _OPTIONS = re.compile(
     r"^[ \t]*#[\s;,]*?(?=(?:[kmgt]?hz|[syzgh]|db|ma|ri|r)\b|$)([^!\n]*)",
     re.IGNORECASE | re.MULTILINE,
 )
+_COLUMN_NAMES = re.compile(r"\A((?:!.*)?\s*\n)(?=[ \t]*freq)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ def _standard(text: str, path: Path) -> tuple[str, float]:
         # Whatever stands above the option line, other than a keyword, is a title.
         head = re.sub(r"(?m)^(?![ \t]*[\[!])", "!", text[: match.start()])[:-1]
         options, scale = _option_line(match[1], path)
-        text = text[match.end() :]
+        text = _COLUMN_NAMES.sub(r"\1!", text[match.end() :], count=1)
     if any(mark in text for mark in ",;−"):
         text = re.sub(r"!.*", "", text).replace("−", "-")
         # Commas are decimal unless numbers have points, or a line has nothing else between them.

@@ -38,7 +38,8 @@ class Cube:
 
     def source(self) -> Source:
         name, data = self._data()
-        frequencies, listed, lines = self._frequencies(), self._listed(), self._lines()
+        frequencies, listed = self._frequencies(), self._listed()
+        lines = {} if listed else self._lines()
         lengths = {axis: len(values) for axis, values in lines.items()}
         if frequencies is not None:
             lengths["frequency"] = len(frequencies)
@@ -72,7 +73,11 @@ class Cube:
 
     def _meant(self, role: str) -> str | None:
         found = [name for name in self.arrays if meaning(name)[0] == role]
-        if len(found) > 1:
+        # An array is often there twice, under its own name and as its dimension's coordinate.
+        if any(
+            not np.array_equal(*(self._values(n)[0] for n in (found[0], name)))
+            for name in found[1:]
+        ):
             option = "frequencies" if role == "frequency" else role
             raise self._unclear(f"{' and '.join(found)} may both be {role}: give --{option}")
         return found[0] if found else None
@@ -172,12 +177,12 @@ class Cube:
         names = {a: name for a, name in names.items() if name and self.arrays[name].size > 1}
         if "x" in names and "z" not in names:
             names = {"y": names["x"], "z": names.get("y")}
-        elif "x" in names and not (self.settings.y or self.settings.positions):
+        elif "x" in names and not self.settings.y:
             raise self._unclear("say which arrays span the scan's plane, with --y and --z")
         lines = {}
         for axis in "yz":
             stated = getattr(self.settings, axis)
-            if not stated and (self.settings.step or self.settings.positions):
+            if not stated and self.settings.step:
                 continue
             if name := self._named(stated) if stated else names.get(axis):
                 lines[axis] = np.squeeze(self.settings.metres(*self._values(name)))
