@@ -10,6 +10,7 @@ from echobench.gui.theme import THEME
 from echobench.gui.view import Points, RigView
 from echobench.rigs.sonar.legends import fingerprint_axis, levels, name_of
 from echobench.rigs.sonar.plan import RECORDINGS, SonarPlan
+from echobench.rigs.sonar.settings import Settings
 
 if TYPE_CHECKING:
     from echobench.rigs.recognition import Result
@@ -19,6 +20,7 @@ PICKING_M = 0.05
 
 class SonarView(RigView):
     columns = ("range_m", "level_db", "pings")
+    settings = Settings
 
     def __init__(self) -> None:
         super().__init__()

@@ -98,7 +98,7 @@ class NiDaq(Device[NiDaqSettings]):
     def ping(self) -> NDArray[np.float32]:
         """Play the chirp, and record the microphone in volts from the same clock edge."""
         self._ask("ping")
-        return self._receive_samples(1, self._samples)[0]
+        return self._receive_samples(1, self._samples).ravel()
 
     def start_stream(self, rate: float) -> float:
         """Start sampling the radar's I and Q without end. Returns the actual rate."""

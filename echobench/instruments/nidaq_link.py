@@ -46,7 +46,8 @@ class DaqmxLink:
         try:
             value = getattr(self._tasks, action)(**arguments)
             if isinstance(value, np.ndarray):
-                value, samples = None, value.astype("<f4").tobytes()
+                samples = value.astype("<f4").tobytes()
+                value = None
             reply = {"value": value}
         except (errors.DaqNotFoundError, errors.DaqNotSupportedError):
             reply = {"failure": "refusal", "cause": NO_DRIVER}

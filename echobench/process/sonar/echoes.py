@@ -61,8 +61,9 @@ def find_echoes(correlation: Correlation, sonar: Sonar) -> Echoes:
     features = np.column_stack(
         [np.log(facts).T, ranges, _shapes(correlation, sonar, peaks, fractions)]
     )
+    features = features.astype(np.float32)
     heard = bool(clearance.max() > CERTAIN)
-    return Echoes(ranges, 20 * np.log10(levels), clearance[peaks], np.float32(features), heard)
+    return Echoes(ranges, 20 * np.log10(levels), clearance[peaks], features, heard)
 
 
 def _over_noise(envelope: Real) -> Real:

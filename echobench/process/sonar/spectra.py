@@ -36,7 +36,7 @@ def spectrogram(values: Real, rate: float, window_s: float, hop_s: float) -> Spe
 def around(correlation: Correlation, time_s: float, duration_s: float) -> Real:
     count = round(duration_s * correlation.rate_hz)
     first = round(time_s * correlation.rate_hz) - count // 2
-    return np.take(correlation.values, first + np.arange(count), mode="clip")  # type: ignore[return-value]
+    return np.take(correlation.values, first + np.arange(count), mode="clip")
 
 
 def paper_features(correlation: Correlation, sonar: Sonar, range_m: float) -> Real:

@@ -212,4 +212,4 @@ def _single_echoes(data: Dataset) -> Dataset:
 
 
 def _loudness(echoes: Echoes) -> Real:
-    return echoes.level_db - 40 * np.log10(echoes.range_m)
+    return np.asarray(echoes.level_db - 40 * np.log10(echoes.range_m))

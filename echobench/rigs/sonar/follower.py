@@ -2,10 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from pydantic import Field, model_validator
 
 from echobench.acquire.runfile.reader import Indices, Run
 from echobench.classify.classifiers import Method
@@ -14,7 +13,6 @@ from echobench.classify.dataset import UNKNOWN
 from echobench.classify.estimators import softmax
 from echobench.classify.modelfile import TrainedModel
 from echobench.errors import InputError
-from echobench.model import Length, Model
 from echobench.process.sonar import Echoes, correlate, find_echoes
 from echobench.process.sonar.echoes import CERTAIN, link
 from echobench.process.sonar.health import CLIPPED, SILENT
@@ -24,6 +22,7 @@ from echobench.rigs.recognition import Follower, Found, Result
 from echobench.rigs.sonar.default import EchoClassifier, judge, pool
 from echobench.rigs.sonar.pings import NO_TARGET, Passes, Scan
 from echobench.rigs.sonar.plan import RECORDINGS
+from echobench.rigs.sonar.settings import Settings
 
 SEEN = 1 / 3
 """A target has an echo in at least this share of the pings."""
@@ -32,19 +31,6 @@ ADVICE = {
     CLIPPED: "lower the microphone's gain or the chirp's amplitude, or widen the input's range",
     SILENT: "nothing rises above the noise, not even the speaker. Check both and their amplifiers",
 }
-
-
-class Settings(Model):
-    range: tuple[Length, Length] = (0.0, 1000.0)
-    """The nearest and the farthest range at which to look."""
-    pings: int | None = Field(None, ge=1)
-    """Name the targets anew in each pass of this many pings, and not once for the whole run."""
-
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if not 0 <= self.range[0] < self.range[1]:
-            raise InputError("range must go from the nearer end to the farther")
-        return self
 
 
 class SonarFollower(Follower):

@@ -46,7 +46,7 @@ class Turn(Span):
     step: Angle = Field(ge=1e-6)
 
     @model_validator(mode="after")
-    def _whole_steps(self) -> Self:  # type: ignore[override]
+    def _whole_steps(self) -> Self:
         steps = abs(self.stop - self.start) / self.step
         if steps > MAX_POINTS or abs(steps - round(steps)) > 1e-6:
             raise InputError("from start to stop must be a whole number of steps")

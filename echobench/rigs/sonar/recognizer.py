@@ -15,10 +15,11 @@ from echobench.errors import InputError
 from echobench.process.sonar.echoes import DEPTH_M
 from echobench.rigs.recognition import DEFAULT, Follower, Mark, Recognizer, Result, load_model
 from echobench.rigs.sonar.default import DefaultMethod
-from echobench.rigs.sonar.follower import PaperFollower, Settings, SonarFollower
+from echobench.rigs.sonar.follower import PaperFollower, SonarFollower
 from echobench.rigs.sonar.paper import PaperMethod, paper_examples
 from echobench.rigs.sonar.pings import Scan, read_wav
 from echobench.rigs.sonar.plan import RECORDINGS
+from echobench.rigs.sonar.settings import Settings
 
 
 class SonarRecognizer(Recognizer):
@@ -82,7 +83,8 @@ class SonarRecognizer(Recognizer):
         follower.add(points)
         result = replace(
             follower.result(), run=str(run.path), simulated=run.simulated,
-            points_used=len(points), points_total=len(run), model=model and model.describe(),
+            points_used=len(points), points_total=len(run),
+            model=model.describe() if model else None,
         )  # fmt: skip
         self.draw(result, png)
 

@@ -255,4 +255,4 @@ def _require_device(name: str) -> None:
 def _convert(volts: Volts, range_v: float) -> Volts:
     """A 16-bit converter."""
     step = range_v / 32768
-    return np.clip(np.rint(volts / step), -32768, 32767) * step
+    return np.asarray(np.clip(np.rint(volts / step), -32768, 32767) * step)

@@ -62,7 +62,7 @@ def scatter(
     bins = np.zeros((len(sines), size), np.complex64)
     add_outside(bins, view, shape.outside)
     add_hollow(bins, view, shape.hollow, target.radius)
-    wavenumbers = wavenumber_step * np.arange(count)
+    wavenumbers = wavenumber_step * np.arange(count, dtype=float)
     sums = (
         fft.fft(bins, overwrite_x=True)[:, :count] * beam(wavenumbers, speaker_radius, sines)
     ).sum(0)

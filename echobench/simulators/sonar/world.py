@@ -47,7 +47,7 @@ class World:
 
         `pose` is the x, y, z and rotation of stages that carry either the targets or the sensor.
         """
-        return self.listen_to_each([drive], rate, count, pose, carry_scene)[0]
+        return self.listen_to_each([drive], rate, count, pose, carry_scene).ravel()
 
     def listen_to_each(
         self,
