@@ -32,6 +32,11 @@ class Step(ABC):
     def collect(self) -> Row:
         """The transfer, while the axes are on their way to the next point."""
 
+    def look(self) -> Row:
+        """A reading for aligning, outside any scan. A device that streams gives its newest."""
+        self.measure()
+        return self.collect()
+
     def compare(
         self, before: Sequence[Row], times: NDArray[np.float64], now: Sequence[Row], drift: Drift
     ) -> Offset | None:
