@@ -52,7 +52,9 @@ def demo(
 
     with watched(demo_path(rig, out)) as control:
         path, png = echobench.demo(rig, out, control)
-    show(as_json, {"run": path, "png": png}, f"Simulated run: {path}", f"Picture: {png}")
+    page = path.with_suffix(".html")
+    lines = f"Simulated run: {path}", f"Picture: {png}", f"Report: {page}"
+    show(as_json, {"run": path, "png": png, "report": page}, *lines)
 
 
 def _print_version(wanted: bool) -> None:

@@ -40,7 +40,8 @@ class ScanBar(QWidget):
         self._plans, self._benches = plans, benches
         self._pace: tuple[float, int] | None = None
         self._announced: set[Notice] = set()
-        self._offer, self._question = "", ""
+        self._offer = self._last_look = self._question = ""
+        self._followed: Path | None = None
         self.start_button = button("▶  Start", self.start, "primary", "Measure the plan (F5)")
         self.resume_button = button("Resume", self.resume, tip="Measure what the run still lacks")
         self.pause_button = button("Pause", self.pause, tip="Wait after the present point (F6)")
@@ -115,6 +116,9 @@ class ScanBar(QWidget):
 
     def halt(self) -> None:
         self._link.halt()
+        if self._followed:
+            self.look_around()
+            self._link.halt()
         self._notices.dismiss("home")
         self._notices.said.emit("stop", "STOP was pressed")
 
@@ -129,6 +133,7 @@ class ScanBar(QWidget):
             self._notices.say("watch", str(error))
             return
         self._notices.dismiss("watch")
+        self._followed = Path(notice.run)
         self._started(notice.run)
 
     def look_around(self) -> None:
@@ -138,7 +143,7 @@ class ScanBar(QWidget):
         if not others:
             self._notices.dismiss("watch")
         for notice in others:
-            if self._shows(notice.run):
+            if self._shows(notice.run) or self._is_sequel(Path(notice.run)):
                 self.watch(notice)
                 return
             if notice not in self._announced:
@@ -149,6 +154,8 @@ class ScanBar(QWidget):
         offer = ""
         if run and self._resumable:
             offer = f"{run.path.name} has {self._feed.points_done:,} of {len(run):,} points."
+        # Only if it holds for two looks: the last points of a scan take a moment to be read.
+        offer, self._last_look = offer if offer == self._last_look else "", offer
         if offer != self._offer:
             self._offer = offer
             self._notices.dismiss("resume")
@@ -162,6 +169,11 @@ class ScanBar(QWidget):
         feed, link = self._feed, self._link
         measured = feed.run and feed.plan and not feed.run.attributes.get("replayed")
         return bool(measured and feed.unfinished and not (link.scan or link.watched or link.busy))
+
+    def _is_sequel(self, run: Path) -> bool:
+        """A campaign or a stream goes on in the folder of the run that was being watched."""
+        last = self._followed
+        return bool(last and last.parent == run.parent and self._shows(str(last)))
 
     def _shows(self, run: str) -> bool:
         return bool(self._feed.run and self._feed.run.path.resolve() == Path(run).resolve())

@@ -10,13 +10,13 @@ from echobench.gui.view import Points, RigView, split
 from echobench.gui.volume import VolumeViewer
 from echobench.gui.widgets import column
 from echobench.process.sar.sampling import unambiguous_range
-from echobench.process.sar.settings import ImageSettings
 from echobench.rigs.recognition import Found, Result
+from echobench.rigs.thz.search_settings import SearchSettings
 
 
 class ThzView(RigView):
     columns = "x_m", "y_m", "z_m", "size_m"
-    settings = ImageSettings
+    settings = SearchSettings
 
     def __init__(self) -> None:
         super().__init__()

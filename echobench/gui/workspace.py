@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from echobench.errors import InputError
 from echobench.gui.analysis_panel import AnalysisPanel
-from echobench.gui.background import Errand
+from echobench.gui.background import Courier, Errand
 from echobench.gui.bench_panel import BenchPanel
 from echobench.gui.display import Display
 from echobench.gui.feed import BAD_FILE, Feed
@@ -21,10 +21,11 @@ from echobench.gui.plan_panel import PlanPanel
 from echobench.gui.scan_bar import ScanBar
 from echobench.gui.teach_page import TeachPage
 from echobench.model import read_toml
-from echobench.rigs.recognition import Result, find_recognizer
+from echobench.rigs.recognition import find_recognizer
 from echobench.rigs.rig import find_rig
 from echobench.workflows.demo import demo_path
 from echobench.workflows.editing import Table
+from echobench.workflows.lines import Message, spawn
 from echobench.workflows.remote import running_scans
 from echobench.workflows.tail import News
 
@@ -49,6 +50,7 @@ class Workspace(QObject):
         self.map, self.log = PathMap(), LogPanel()
         self._drawn: Table = {}
         self._demo: Path | None = None
+        self._presenting = False
         # Loading a recognizer takes a second, which the window cannot spare in mid-scan.
         self._preload = QTimer(self, singleShot=True, interval=PRELOAD_MS)
         loader = Errand(self, lambda _: None)
@@ -60,7 +62,7 @@ class Workspace(QObject):
         feed.opened.connect(self._run_opened)
         feed.news.connect(self.log.add_news)
         feed.news.connect(self._show_coverage)
-        feed.analysed.connect(self._keep_demo_picture)
+        feed.news.connect(self._finish_demo)
         link.changed.connect(self._show_position)
         benches.rig_chosen.connect(self._follow_bench)
         benches.live_wanted.connect(self._set_live)
@@ -213,7 +215,16 @@ class Workspace(QObject):
         if not self.link.scan:
             self.map.show_position(self.link.status["position"])
 
-    def _keep_demo_picture(self, result: Result) -> None:
-        whole = result.points_used == result.points_total
-        if whole and self._demo and self._demo == Path(result.run):
-            self.display.save_picture(self._demo.with_suffix(".png"))
+    def _finish_demo(self, news: News) -> None:
+        run, complete = self.feed.run, news.points and news.done.all()
+        if complete and run and run.path == self._demo and not self._presenting:
+            self._presenting = True
+            hear = partial(Courier(self).post, self._demo_presented, run.path)
+            spawn("echobench.workflows.demo", {"run": str(run.path)}, hear)
+
+    def _demo_presented(self, run: Path, message: Message) -> None:
+        if message["kind"] == "failure":
+            self.notices.fail("demo", message)
+        elif message["kind"] == "presented":
+            where = f"The run, its picture and its report are in {run.parent}"
+            self.notices.say("demo", "The demo is complete.", where)

@@ -1,26 +1,49 @@
-"""A simulated scan, from the first move to a picture."""
+"""A simulated scan, from the first move to a picture and a report."""
 
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
 from echobench.acquire.control import Control
+from echobench.acquire.runfile.reader import Run
 from echobench.rigs.rig import find_rig
+from echobench.workflows.lines import Line, Message, serve_parent
 from echobench.workflows.scans import run
+
+SUFFIXES = ".h5", ".png", ".html"
 
 
 def demo_path(rig: str, folder: str | Path) -> Path:
     """A name for the demo's run that overwrites nothing."""
     Path(folder).mkdir(parents=True, exist_ok=True)
     paths = (Path(folder, f"{rig}{f'-{n}' if n > 1 else ''}.h5") for n in count(1))
-    return next(path for path in paths if not (path.exists() or path.with_suffix(".png").exists()))
+    return next(path for path in paths if not any(path.with_suffix(s).exists() for s in SUFFIXES))
 
 
 def demo(
     rig: str = "thz", folder: str | Path = "echobench-demo", control: Control | None = None
 ) -> tuple[Path, Path]:
-    """Returns the run and its picture."""
+    """Returns the run and its picture. The report is beside them, ending in .html."""
     chosen = find_rig(rig)
     out = demo_path(rig, folder)
-    scan = run(chosen.files / "demo-plan.toml", chosen.demo_bench, out, control=control)
-    chosen.draw(scan, png := out.with_suffix(".png"))
-    return out, png
+    run(chosen.files / "demo-plan.toml", chosen.demo_bench, out, control=control)
+    return out, present(out)
+
+
+def present(path: Path) -> Path:
+    """Write the run's report and picture beside it, and return the picture."""
+    from echobench.workflows.report import report
+
+    report(scan := Run(path), png=(png := path.with_suffix(".png")))
+    if not png.exists():
+        find_rig(scan.rig).draw(scan, png)
+    return png
+
+
+def _present_for_the_window(line: Line, request: Message, _: Iterator[Message]) -> None:
+    present(Path(request["run"]))
+    line.send({"kind": "presented"})
+
+
+if __name__ == "__main__":
+    serve_parent(_present_for_the_window)

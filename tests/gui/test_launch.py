@@ -1,4 +1,5 @@
 import os
+import shutil
 import socket
 import stat
 import subprocess
@@ -14,7 +15,7 @@ import echobench
 from echobench.rigs.rig import find_rig
 from echobench.workflows.remote import open_to_watchers, running_scans, watch
 from tests import support
-from tests.gui.driving import state, until
+from tests.gui.driving import notice, state, until
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="about Linux's libraries")
 SHORT_DEMO = """
@@ -82,9 +83,23 @@ def test_the_demo_in_the_window_leaves_a_run_and_a_picture(open_window, tmp_path
     monkeypatch.setattr(find_rig("thz"), "files", tmp_path)
     monkeypatch.setattr(find_rig("thz"), "demo_bench", str(bench))
     window.work.demo("thz", tmp_path / "out")
-    until(lambda: (tmp_path / "out/thz.png").exists() or window.work.notices.shown)
+    assert notice(window, "demo").text == "The demo is complete."
+    assert (tmp_path / "out/thz.html").exists()
     assert (tmp_path / "out/thz.png").exists()
     assert echobench.info(tmp_path / "out/thz.h5")["complete"]
+
+
+def test_stop_reaches_the_next_run_of_a_watched_campaign(open_window, tmp_path):
+    runs = [echobench.run(support.plan(), "sim:thz-point", tmp_path / "1.h5")]
+    runs.append(echobench.Run(shutil.copy(runs[0].path, tmp_path / "2.h5")))
+    work, control = open_window().work, echobench.Control()
+    with open_to_watchers(runs[0], echobench.Control()):
+        work.scan.watch(running_scans()[0])
+        until(lambda: work.feed.run)
+    until(lambda: not work.link.watched)
+    with open_to_watchers(runs[1], control):
+        work.scan.halt()
+        until(lambda: control.halting)
 
 
 def test_only_the_token_lets_a_watcher_steer(home):
