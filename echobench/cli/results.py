@@ -86,6 +86,8 @@ def image(
 ) -> None:
     """Focus a SAR run, finished or not, into a 3-D image and a PNG of its projection."""
     volume = echobench.image(path, out, **given(locals()))
+    from echobench.process.autofocus import Focus
+
     made = json.loads(volume.attributes["corrections"])
     peak, png = volume.peak(), out.with_suffix(".png")
     place = ", ".join(f"{axis} = {at * 1e3:.1f} mm" for axis, at in zip("xyz", peak, strict=False))
@@ -93,7 +95,7 @@ def image(
         as_json,
         {"image": out, "png": png, "shape": volume.image.shape, "method": volume.method,
          "peak": peak._asdict(), "settings": volume.settings.to_table(), "corrections": made},
-        *(_focus_lines(made["autofocus"]) if autofocus else ()),
+        *(Focus(**made["autofocus"]).summary() if autofocus else ()),
         f"{out}: {' x '.join(map(str, volume.image.shape))} voxels, by {volume.method}",
         f"Peak at {place}",
         f"Picture: {png}",
@@ -117,23 +119,7 @@ def autofocus(
     settings = given(locals())
     from echobench.rigs.thz.imaging import autofocus
 
-    focus = vars(autofocus(path, **settings))
-    options = " --conjugate" * focus["conjugate"] + f" --delay {focus['delay_s'] * 1e9:.4f}ns"
+    focus = autofocus(path, **settings)
+    options = " --conjugate" * focus.conjugate + f" --delay {focus.delay_s * 1e9:.4f}ns"
     hint = f"Use `image --autofocus`, or for other scans of this rig:{options}"
-    show(as_json, focus, *_focus_lines(focus), hint)
-
-
-def _focus_lines(focus: dict[str, Any]) -> list[str]:
-    sign = "yes, the phase grows with delay" if focus["conjugate"] else "no"
-    lines = [
-        f"Conjugate: {sign}",
-        f"Range: {focus['range_m']:.3f} m (depth of focus {focus['depth_of_focus_m']:.3f} m)",
-    ]
-    if not focus["ambiguity_m"]:
-        return [*lines, "Delay: a single frequency shows none, and needs none"]
-    return [
-        *lines,
-        f"Delay: {focus['delay_m']:.3f} m of range ({focus['delay_s'] * 1e9:.3f} ns), "
-        f"which gains {focus['gain_db']:.1f} dB",
-        f"Ambiguity: delays {focus['ambiguity_m']:.2f} m apart fit equally well",
-    ]
+    show(as_json, vars(focus), *focus.summary(), hint)

@@ -51,6 +51,21 @@ class Focus:
     contrast: float
     """How many times sharper the plane is than with the other sign."""
 
+    def summary(self) -> list[str]:
+        """Lines for people."""
+        lines = [
+            f"Conjugate: {'yes, the phase grows with delay' if self.conjugate else 'no'}",
+            f"Range: {self.range_m:.3f} m (depth of focus {self.depth_of_focus_m:.3f} m)",
+        ]
+        if not self.ambiguity_m:
+            return [*lines, "Delay: a single frequency shows none, and needs none"]
+        return [
+            *lines,
+            f"Delay: {self.delay_m:.3f} m of range ({self.delay_s * 1e9:.3f} ns), "
+            f"which gains {self.gain_db:.1f} dB",
+            f"Ambiguity: delays {self.ambiguity_m:.2f} m apart fit equally well",
+        ]
+
 
 def autofocus(
     scan: Scan, range: Extent | None = None, y: Extent | None = None, z: Extent | None = None

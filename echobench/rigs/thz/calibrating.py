@@ -1,6 +1,7 @@
 """Making a calibration from standards or a reflector, and a corrected copy of a run."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,10 +20,12 @@ from echobench.process.sar.scan import row_blocks
 from echobench.rigs.thz.calibration import Calibration, matching, require_new
 from echobench.rigs.thz.imaging import RunSource, SarRun
 from echobench.rigs.thz.importing import save_source
+from echobench.rigs.thz.plan import ThzPlan
 from echobench.rigs.thz.sources.settings import Places, Source, some
+from echobench.units import LENGTH
 
 Files = str | Path | Sequence[str | Path]
-MOST_POINTS = 1024
+MOST_POINTS, GRID_SIDE = 1024, 15
 
 
 class Reflector(Model):
@@ -117,6 +120,18 @@ def calibrate_reflector(
     terms = terms.divided_by(spectrum.conj() if target.conjugate else spectrum)
     steps = (*(before.steps if before else ()), step)
     return _saved(Calibration(frequencies, terms, steps, target.conjugate), out)
+
+
+def reflector_plan(plan: ThzPlan, kind: str) -> ThzPlan:
+    """A short scan on the plan's own positions: the middle one, or for a point a coarse grid."""
+    table = plan.to_table()
+    for name, span in ("y", plan.aperture.y), ("z", plan.aperture.z):
+        stride = span.count if kind == "plate" else math.ceil(span.count / GRID_SIDE)
+        values = span.values[(span.count - 1) % stride // 2 :: stride]
+        ends = {"start": values[0], "stop": values[-1], "step": span.step * stride}
+        table["aperture"][name] = {key: LENGTH.format(value) for key, value in ends.items()}
+    table["aperture"]["order"] = "snake"
+    return ThzPlan.parse(table | {"stop_when_stable": False, "label": None}, "the calibration")
 
 
 def correct(run: RunSource, out: str | Path, **corrections: Any) -> Run:

@@ -60,6 +60,13 @@ class Calibration:
         values = self.frequencies_hz, *vars(self.terms).values()
         return hashlib.sha256(b"".join(each.tobytes() for each in values)).hexdigest()
 
+    @property
+    def phase_rad(self) -> Floats:
+        """What is taken off each frequency, besides the last reflector's delay."""
+        tracking = self.terms.tracking.conj() if self.conjugate else self.terms.tracking
+        turns = self.frequencies_hz * self.steps[-1].get("delay_s", 0)
+        return np.unwrap(np.angle(tracking * np.exp(2j * np.pi * turns)))
+
     def save(self, path: str | Path) -> None:
         require_new(path := Path(path))
         with replacing(path) as draft, h5py.File(draft, "w") as file:

@@ -1,6 +1,7 @@
 """From a run file to an image."""
 
 import inspect
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -82,6 +83,13 @@ class SarRun:
             DURATION.parse(delays[0]) if delays and not loaded else 0.0, geometry, loaded,
             None if empty is None else cls.of(empty, loaded, None, inverse, receiver_offset),
         )  # fmt: skip
+
+    @classmethod
+    def taking(cls, run: RunSource, settings: Mapping[str, Any]) -> tuple[Self, dict[str, Any]]:
+        """With those of `settings` that are arguments of `of`; and the others."""
+        names = inspect.signature(cls.of).parameters
+        mine = {name: value for name, value in settings.items() if name in names}
+        return cls.of(run, **mine), {k: v for k, v in settings.items() if k not in mine}
 
     @property
     def pairs_m(self) -> Floats:
@@ -171,9 +179,8 @@ def _identity(run: Run) -> dict[str, str]:
 
 
 def _opened(run: RunSource, settings: dict[str, Any]) -> tuple[SarRun, ImageSettings]:
-    names = inspect.signature(SarRun.of).parameters
-    chosen = ImageSettings.build(**{k: v for k, v in settings.items() if k not in names})
-    return SarRun.of(run, **{k: v for k, v in settings.items() if k in names}), chosen
+    sar, rest = SarRun.taking(run, settings)
+    return sar, ImageSettings.build(**rest)
 
 
 def autofocus(run: RunSource, **settings: Any) -> "Focus":

@@ -1,0 +1,230 @@
+"""Plans that are measured one after another, into one campaign folder."""
+
+from collections.abc import Callable
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QLineEdit, QListWidget, QWidget
+
+from echobench.acquire.campaign import Scan
+from echobench.errors import EchobenchError, InputError
+from echobench.gui.background import Errand
+from echobench.gui.widgets import STRETCH, button, column, dress, label, pick_files, row
+from echobench.gui.workspace import Workspace
+from echobench.workflows.campaign_folder import MANIFEST, campaign_table, read_manifest
+from echobench.workflows.campaigns import load_campaign
+from echobench.workflows.queueing import Queue, Turn
+from echobench.workflows.runs import info
+
+TOPIC = "queue"
+
+
+class QueuePanel(QWidget):
+    """Each scan is an ordinary one of the window's, so Pause, End and STOP act on it as ever.
+
+    Whatever leaves a scan incomplete holds the queue, and only a click sets it going again.
+    """
+
+    def __init__(self, work: Workspace, report: Callable[[Path], object]) -> None:
+        super().__init__()
+        self._work, self._errand = work, Errand(self, self._failed)
+        self.scans: list[Scan] = []
+        self.folder: Path | None = None
+        self.running = self._under_way = False
+        self._queue: Queue | None = None
+        self._turn: Turn | None = None
+        self._states: dict[int, str] = {}
+        self.list, self.status = QListWidget(), label(style="muted", wrap=True)
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.prompt = QLineEdit(placeholderText="Ask first, such as: Put the phone in place")
+        self.add_button = button("Add the plan", self.add, tip="As it is in the Plan tab now")
+        self.open_button = button("Open…", self._browse, tip=f"A campaign file, or a {MANIFEST}")
+        self.up_button = button("↑", partial(self._move, -1), "jog", "Earlier")
+        self.down_button = button("↓", partial(self._move, 1), "jog", "Later")
+        self.remove_button = button("Remove", self._remove, "link")
+        self.clear_button = button("Clear", self.clear, "link", "Measured runs are kept")
+        self.start_button = button("Start the queue", self.start, "primary")
+        self.report_button = button("Report", lambda: self.folder and report(self.folder))
+        edits = self.up_button, self.down_button, self.remove_button, STRETCH, self.clear_button
+        layout = column(
+            self.prompt, row(self.add_button, self.open_button), self.list, row(*edits),
+            self.status, row(self.start_button, self.report_button), margin=9,
+        )  # fmt: skip
+        dress(self, layout)
+        work.plans.judged.connect(self._refresh)
+        work.link.changed.connect(self._follow)
+        work.link.scan_started.connect(self._began)
+        work.link.failed.connect(self.hold)
+        work.scan.halt_button.pressed.connect(self.hold)
+        work.scan.stop_button.clicked.connect(self.hold)
+        work.notices.said.connect(lambda kind, _: kind == "stop" and self.hold())
+        self._list()
+
+    def add(self) -> None:
+        if plan := self._work.plans.verdict.plan:
+            self.scans.append(Scan(plan, self.prompt.text().strip()))
+            self.prompt.clear()
+            self._list()
+
+    def open(self, path: Path) -> None:
+        """A campaign file adds its scans. A campaign's folder takes the queue's place."""
+        folder = path.parent if path.name == MANIFEST else path
+
+        def read() -> tuple[list[Scan], list[dict[str, Any]]]:
+            return load_campaign(folder), campaign_table(folder) if folder.is_dir() else []
+
+        def show(found: tuple[list[Scan], list[dict[str, Any]]]) -> None:
+            if found[1] or self.folder:
+                self.clear()
+            self.scans += found[0]
+            if found[1]:
+                self.folder = folder.absolute()
+                self._states = {i: _state(each) for i, each in enumerate(found[1], 1)}
+                bench, benches = read_manifest(folder)[1], self._work.benches
+                if bench.simulation is not None and not self._work.link.busy:
+                    benches.load(f"The bench of {folder.name}", bench.to_table())
+            self._list()
+
+        self._errand.run(read, show)
+
+    def clear(self) -> None:
+        self.scans, self.folder, self._states = [], None, {}
+        self._list()
+
+    def start(self) -> None:
+        work = self._work
+        work.notices.dismiss(TOPIC, "bench", "resume")
+        try:
+            bench = work.benches.bench()
+            folder = self.folder or work.plans.new_file(
+                f"campaign-{datetime.now():%Y%m%d-%H%M%S}", ""
+            )
+        except (InputError, OSError) as error:
+            self._failed(error)
+            return
+        self.running = True
+        self._errand.run(partial(Queue, list(self.scans), bench, folder), self._begin)
+        self._refresh()
+
+    def hold(self) -> None:
+        """No further scan begins."""
+        if self.running:
+            self.running = False
+            self._work.notices.dismiss(TOPIC)
+        self._follow()
+
+    def _begin(self, queue: Queue) -> None:
+        self._queue, self.folder = queue, queue.folder
+        self._errand.run(queue.next, self._offer)
+
+    def _offer(self, turn: Turn | None) -> None:
+        if not (turn and self.running):
+            self.hold()
+        elif turn.set_up and not turn.scan.simulation:
+            choices = {"Done: measure": partial(self._measure, turn), "Hold the queue": self.hold}
+            advice = f"Scan {turn.number} of {len(self.scans)} waits for you."
+            self._work.notices.say(TOPIC, turn.set_up, advice, choices)
+        else:
+            self._measure(turn)
+
+    def _measure(self, turn: Turn) -> None:
+        link, benches = self._work.link, self._work.benches
+        try:
+            if link.busy or link.scan:
+                raise EchobenchError("the queue is held, because the bench is at other work")
+            if not self._queue or benches.bench() != self._queue.bench:
+                raise EchobenchError("the queue is held, because the bench was changed")
+        except EchobenchError as error:
+            self._failed(error)
+            return
+        if link.bench != turn.bench:
+            link.open(
+                turn.bench, benches.speed.currentData() or None if benches.simulated else None
+            )
+        if turn.path.exists():
+            link.order("resume", out=str(turn.path))
+        else:
+            link.order("run", plan=turn.scan.plan.to_table(), out=str(turn.path))
+        self._turn, self._states[turn.number] = turn, "measuring"
+        self._list()
+
+    def _began(self, path: str) -> None:
+        self._under_way = bool(self._turn and Path(path) == self._turn.path)
+
+    def _follow(self) -> None:
+        link, turn, queue = self._work.link, self._turn, self._queue
+        if turn and queue and not link.busy and (self._under_way or not self.running):
+            self._turn, self._under_way = None, False
+            summary = info(turn.path) if turn.path.exists() else {}
+            self._states[turn.number] = _state(summary)
+            self.running = self.running and bool(summary.get("complete"))
+            queue.note()
+            self._list()
+            if self.running:
+                self._errand.run(queue.next, self._offer)
+        if queue and not (self.running or self._turn):
+            self._queue = None
+            queue.close()
+            # The scene of the last simulated scan is not the one that the Bench tab shows.
+            if queue.bench.simulation is not None and not link.busy:
+                link.close()
+        self._refresh()
+
+    def _failed(self, error: Exception) -> None:
+        self.hold()
+        self._work.notices.fail(TOPIC, error)
+
+    def _browse(self) -> None:
+        kinds = f"Campaigns (*.toml {MANIFEST})"
+        pick_files(self, "Open a campaign", self._work.memory.folder, kinds, self.open)
+
+    def _move(self, by: int) -> None:
+        if (at := self.list.currentRow()) >= 0 and 0 <= at + by < len(self.scans):
+            self.scans.insert(at + by, self.scans.pop(at))
+            self._list()
+            self.list.setCurrentRow(at + by)
+
+    def _remove(self) -> None:
+        if (at := self.list.currentRow()) >= 0:
+            del self.scans[at]
+            self._list()
+
+    def _list(self) -> None:
+        self.list.clear()
+        for number, scan in enumerate(self.scans, 1):
+            varied = [f"{key} {value}" for key, value in scan.varied.items() if key != "repeat"]
+            words = [scan.plan.label or scan.plan.rig, *varied, self._states.get(number, "")]
+            asks = f"\n     asks: {scan.prompt}" * bool(scan.prompt)
+            self.list.addItem(f"{number}. {' · '.join(filter(None, words))}{asks}")
+        self._refresh()
+
+    def _refresh(self) -> None:
+        work, done = self._work, list(self._states.values()).count("done")
+        idle, editable = not (self.running or self._queue), not (self.running or self.folder)
+        self.add_button.setEnabled(editable and work.plans.ready)
+        self.prompt.setEnabled(editable)
+        for each in self.up_button, self.down_button, self.remove_button:
+            each.setEnabled(editable and bool(self.scans))
+        self.open_button.setEnabled(idle)
+        self.clear_button.setEnabled(idle and bool(self.scans))
+        free = not (work.link.busy or work.link.scan)
+        self.start_button.setEnabled(idle and free and done < len(self.scans))
+        self.start_button.setText("Resume the queue" if self.folder and idle else "Start the queue")
+        self.report_button.setEnabled(bool(self.folder) and idle)
+        text = "Add the plan once for each scan, or open a campaign." * (not self.scans)
+        if self.folder:
+            text = f"{done} of {len(self.scans)} done, in {self.folder.name}."
+        self.status.setText(text + " Keep the window open: it starts each scan." * self.running)
+
+
+def _state(summary: dict[str, Any]) -> str:
+    if summary.get("complete"):
+        return "done"
+    return (
+        f"{summary['points_done']:,} of {summary['points_total']:,} points"
+        if summary.get("points_done")
+        else ""
+    )
