@@ -111,9 +111,8 @@ def noise(folder, png):
     axes.set(xlabel="amplitude (each camera's own counts)", ylabel="noise of the distance (mm)")
     axes.legend()
     figure.savefig(png)
-    power = np.polyfit(np.log(counts), np.log(measured), 1)[0]
     print(f"Simulated noise is within {worst:.1%} of the four-phase formula.")
-    print(f"The SR4000's measured noise goes as amplitude^{power:.2f}. Picture: {png}")
+    print(f"Beside the SR4000's measured noise: {png}")
     return worst <= 0.1
 
 
