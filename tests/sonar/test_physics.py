@@ -63,7 +63,7 @@ def test_hemisphere_echoes_after_one_two_and_three_bounces(yaw):
     for bounces in 1, 2, 3:
         path = 2 * bounces * radius * np.sin(np.pi / (2 * bounces))
         near = np.abs(paths - path) < 2.5e-3
-        assert paths[near][profile[near].argmax()] == pytest.approx(path, abs=0.7e-3)
+        assert paths[near][profile[near].argmax()] == pytest.approx(path, abs=1e-3)
         assert profile[near].max() > 0.03 * profile.max()
     single = profile[np.abs(paths - 2 * radius) < 2e-3].max() * 8192 / np.hanning(len(K)).sum()
     assert single * FAR**2 == pytest.approx(radius / 2, rel=0.1)

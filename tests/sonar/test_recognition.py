@@ -163,6 +163,14 @@ def test_an_unknown_chirp_is_learnt_from_npz_and_applied_to_wav(tmp_path, caplog
     assert predict(model, folder).best_labels.tolist() == [*names[:9], "clipped", "silent"]
 
 
+def test_a_clipped_burst_that_opens_every_recording_is_passed_over():
+    rng, names = np.random.default_rng(1), np.array(list(GLINTS) * 16)
+    signals = np.array([foreign_echo(rng, GLINTS[name]) for name in names])
+    signals[:, :400] += 3 * np.sin(1.2 * np.arange(400)) * np.exp(-np.arange(400) / 150)
+    data = Dataset.of(signals.clip(-1, 1), names, np.arange(48) // 6)
+    assert predict(train(data[:36], "sonar"), data[36:]).best_labels.tolist() == list(names[36:])
+
+
 @pytest.mark.parametrize(
     ("signals", "extras", "cause"),
     [
@@ -186,7 +194,11 @@ def test_a_damaged_wav_is_refused(tmp_path):
 
 def test_example_campaign_is_the_papers():
     scans = load_campaign(CAMPAIGN)[:12]
-    expected = [paper_plan(sweep, label=name) for name in TARGETS for sweep in CHIRPS.values()]
+    expected = [
+        paper_plan(sweep, label=name, specimen=name)
+        for name in TARGETS
+        for sweep in CHIRPS.values()
+    ]
     assert [scan.plan for scan in scans] == expected
     assert [bool(scan.prompt) for scan in scans] == [True, False] * 6
     mounted = [Target.parse(scan.simulation["sonar"]["targets"][0], "") for scan in scans[::2]]

@@ -28,6 +28,22 @@ class Scales(NamedTuple):
     length_s: float
 
 
+def direct_sound_s(recordings: Sequence[Real], rates: Sequence[float]) -> float:
+    """When the burst ends with which all recordings open alike: the sonar hearing itself."""
+    if len(set(rates)) > 1 or len(recordings) < 8:
+        return 0.0
+    count = min(map(len, recordings))
+    heads = np.array([each[:count] - np.median(each) for each in recordings], float)
+    common, varying = uniform_filter1d(
+        [heads.mean(axis=0) ** 2, heads.var(axis=0)], 1 + count // 200
+    )
+    alike = common > 20 * varying
+    if not alike[: count // 20].any():
+        return 0.0
+    end = (start := int(alike.argmax())) + int(alike[start:].argmin())
+    return end / rates[0] if start < end < count / 2 else 0.0
+
+
 def measure_scales(recordings: Sequence[Real], rates: Sequence[float]) -> Scales:
     """The band that holds 99 % of the power above the noise, and the median length of an echo."""
     grid, power = np.linspace(0, min(rates) / 2, 4097), np.zeros(4096)

@@ -21,10 +21,16 @@ from echobench.classify.dataset import Dataset
 from echobench.classify.estimators import Estimator, Matrix, freeze
 from echobench.classify.splits import grouped_folds
 from echobench.errors import InputError
-from echobench.process.sonar import find_flaw
-from echobench.process.sonar.blind import IN_TIME, Scales, blind_features, measure_scales
+from echobench.process.sonar import find_flaw, sound_speed
+from echobench.process.sonar.blind import (
+    IN_TIME,
+    Scales,
+    blind_features,
+    direct_sound_s,
+    measure_scales,
+)
 from echobench.process.sonar.health import SILENT
-from echobench.rigs.sonar.pings import Example
+from echobench.rigs.sonar.pings import FEWEST_SAMPLES, MOST_SAMPLES, Example
 from echobench.rigs.sonar.verdicts import Verdicts
 
 MIXES = ((1.0, 0.05, 0.2), (0.0, 0.1, 0.5), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
@@ -65,11 +71,14 @@ class BlindClassifier(Classifier, kind="sonar.blind"):
     scales: tuple[float, float, float]
     faintest: float
     namer: FeatureClassifier
+    direct_s: float
+    """So much of each recording is the sonar hearing itself."""
 
     def predict(self, data: Dataset) -> Verdicts:
-        each = self.namer.classify(self._features(data.signals, slice(None)))
-        starts = np.cumsum([0, *(len(example.pings) for example in data.signals)])[:-1]
-        flaws = np.array([f for example in data.signals for f in _flaws(example, self.faintest)])
+        examples = self._gated(data.signals)
+        each = self.namer.classify(self._features(examples, slice(None)))
+        starts = np.cumsum([0, *(len(example.pings) for example in examples)])[:-1]
+        flaws = np.array([f for example in examples for f in _flaws(example, self.faintest)])
         sound = flaws == ""
         count = np.add.reduceat(sound.astype(int), starts)
         sums = np.add.reduceat(each.probabilities * sound[:, None], starts)
@@ -80,12 +89,15 @@ class BlindClassifier(Classifier, kind="sonar.blind"):
         )
 
     def features(self, data: Dataset) -> Matrix:
-        return self._features(data.signals, slice(1))
+        return self._features(self._gated(data.signals), slice(1))
 
-    def _features(self, examples: Sequence[Any], pings: slice) -> Matrix:
+    def _gated(self, examples: Sequence[Any]) -> list[Example]:
         if not all(isinstance(each, Example) for each in examples):
             raise InputError("the model was trained on another sonar, whose chirp is unknown")
-        recordings, rates = _pings(examples, self.rate_hz, pings)
+        return [_gated(each, self.rate_hz, self.direct_s) for each in examples]
+
+    def _features(self, examples: Sequence[Example], pings: slice) -> Matrix:
+        recordings, rates = _pings(examples, pings)
         if min(rates) < 2 * self.scales[1] * (1 - 1e-9):
             raise InputError(
                 f"the model needs a sample rate of {2 * self.scales[1]:,.0f} Hz or more"
@@ -97,8 +109,11 @@ def fit_blind(data: Dataset) -> BlindClassifier:
     if len({math.isnan(each.rate_hz) for each in data.signals}) > 1:
         raise InputError("some signals give sample_rate_hz and some do not")
     rate = float(np.nan_to_num(data.signals[0].rate_hz))
-    recordings, rates = _pings(data.signals, rate, slice(None))
-    flaws = [flaw for example in data.signals for flaw in _flaws(example, 0.0)]
+    few = data.signals[:: 1 + len(data) // 200]
+    direct_s = direct_sound_s(*_pings([_gated(each, rate, 0.0) for each in few], slice(1)))
+    examples = [_gated(each, rate, direct_s) for each in data.signals]
+    recordings, rates = _pings(examples, slice(None))
+    flaws = [flaw for example in examples for flaw in _flaws(example, 0.0)]
     for flaw, count in Counter(filter(None, flaws)).items():
         logging.getLogger(__name__).warning("%d %s pings are left out", count, flaw)
     owners = np.repeat(np.arange(len(data)), [len(each.pings) for each in data.signals])
@@ -118,7 +133,8 @@ def fit_blind(data: Dataset) -> BlindClassifier:
         Novelty.fit(features, truth, pings.groups),
     )
     namer = FeatureClassifier(classes, features.shape[1], mix, temperature, novelty)
-    return BlindClassifier(classes, rate, scales, float(min(map(np.ptp, pings.signals))), namer)
+    faintest = float(min(map(np.ptp, pings.signals)))
+    return BlindClassifier(classes, rate, scales, faintest, namer, direct_s)
 
 
 def _choose(features: Matrix, truth: Any, pings: Dataset) -> tuple[tuple[float, ...], float]:
@@ -165,13 +181,20 @@ def _members(features: Matrix, truth: Any) -> tuple[Estimator, ...]:
         return gaussians, freeze(linear.fit(features, truth)), freeze(trees.fit(features, truth))
 
 
-def _pings(examples: Sequence[Example], rate: float, pings: slice) -> tuple[list[Any], list[float]]:
-    """With no rate to go by, frequencies are in cycles a sample."""
-    pairs = [
-        (recording, each.rate_hz if rate and each.rate_hz > 0 else rate or 1.0)
-        for each in examples
-        for recording in each.pings[pings]
-    ]
+def _gated(example: Example, taught_rate: float, direct_s: float) -> Example:
+    """With no rate to go by, a sample counts as a second."""
+    rate = example.rate_hz if taught_rate and example.rate_hz > 0 else taught_rate or 1.0
+    if not taught_rate and example.gate_m != (0, math.inf):
+        raise InputError("nearest_m and farthest_m need sample_rate_hz")
+    first, last = (min(2 * each / sound_speed() * rate, MOST_SAMPLES) for each in example.gate_m)
+    pings = example.pings[:, int(first) : int(last)][:, round(direct_s * rate) :]
+    if pings.shape[1] < FEWEST_SAMPLES // 2:
+        raise InputError("a recording ends before any echo is due")
+    return example._replace(pings=pings, rate_hz=rate)
+
+
+def _pings(examples: Sequence[Example], pings: slice) -> tuple[list[Any], list[float]]:
+    pairs = [(recording, each.rate_hz) for each in examples for recording in each.pings[pings]]
     return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 
 

@@ -18,7 +18,7 @@ from echobench.process.sonar.echoes import Rows, link
 from echobench.process.sonar.health import SILENT
 from echobench.process.sonar.matched import Real, likeness
 from echobench.rigs.sonar.blind import fit_blind
-from echobench.rigs.sonar.pings import NO_TARGET, Example, each_example
+from echobench.rigs.sonar.pings import NO_TARGET, PASS_LENGTH, Example, each_example
 from echobench.rigs.sonar.verdicts import Verdicts
 
 TARGET_REACH_M = 0.1
@@ -65,7 +65,7 @@ def pool(each: Prediction, track: Rows, pings: int) -> tuple[Matrix, bool]:
     scores = np.log(each.probabilities[track] + LEAST_PROBABILITY).sum(axis=0)
     scores += MISSED * (pings - len(track)) * (np.array(each.classes) != NO_TARGET)
     # Neighbouring pings err alike, so their evidence does not simply add up.
-    return scores / np.sqrt(pings), bool(each.known[track].mean() >= 0.5)
+    return scores / pings * np.sqrt(min(pings, PASS_LENGTH)), bool(each.known[track].mean() >= 0.5)
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,7 +29,7 @@ def save_picture(result: Result, png: Path) -> None:
 
     correlation = rows[1].subplots()
     correlation.plot(arrays["ranges_m"], arrays["correlation_db"], linewidth=0.6)
-    top, floor = arrays["correlation_db"].max() + 20, np.median(arrays["correlation_db"]) - 10
+    top, floor = arrays["correlation_db"].max() + 30, np.median(arrays["correlation_db"]) - 10
     correlation.set(
         title="Matched filter",
         xlabel="range (m)",
@@ -37,11 +37,13 @@ def save_picture(result: Result, png: Path) -> None:
         xmargin=0,
         ylim=(floor, top),
     )
-    for found, range_m in zip(objects, arrays["object_ranges_m"], strict=True):
-        if np.isfinite(range_m):
-            correlation.axvline(range_m, color="C1", linewidth=0.8, zorder=0)
-            text = f" {name_of(found)}\n {1e3 * range_m:.1f} mm"
-            correlation.text(range_m, top - 2, text, va="top", fontsize=9, parse_math=False)
+    for row, number in enumerate(np.flatnonzero(np.isfinite(arrays["object_ranges_m"]))):
+        range_m, height = arrays["object_ranges_m"][number], 0.93 - 0.08 * (row % 3)
+        correlation.axvline(range_m, ymax=height + 0.05, color="C1", linewidth=0.8, zorder=0)
+        correlation.text(
+            range_m, height, f" {name_of(objects[number])}, {1e3 * range_m:.1f} mm", fontsize=9,
+            transform=correlation.get_xaxis_transform(), parse_math=False,
+        )  # fmt: skip
 
     if len(prints):
         label, columns = fingerprint_axis(arrays)

@@ -6,6 +6,7 @@ import struct
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -62,7 +63,7 @@ class Scan:
         away = 1 if bench.stages_carry == "scene" else -1
         return cls(plan, sonar, stored_poses(run), microphone.range, away)
 
-    @property
+    @cached_property
     def shifts_m(self) -> Real:
         """How much farther the targets are at each point than at x = 0."""
         return self.away * self.poses[:, 0]
