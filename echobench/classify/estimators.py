@@ -53,7 +53,7 @@ class Linear(Estimator, kind="linear"):
     def __call__(self, features: Matrix) -> Matrix:
         outputs: Matrix = features @ self.weights + self.bias
         if self.activation == "logistic":
-            return (1 + np.tanh(outputs / 2)) / 2
+            return np.asarray((1 + np.tanh(outputs / 2)) / 2)
         if self.activation == "relu":
             return np.maximum(outputs, 0)
         return np.tanh(outputs) if self.activation == "tanh" else outputs

@@ -56,7 +56,7 @@ def cross_validate(
     splits = grouped_folds(data.labels[rows], data.groups[rows], folds, seed) if len(rows) else []
     for _, test in splits:
         held = np.isin(np.arange(len(data)), rows[test])
-        if len((training := data[~held]).classes) < min(2, len(classes)):
+        if len((training := data[~held]).classes) < 2:
             continue
         prediction = method.fit(training).predict(data[held])
         columns = np.searchsorted(classes, prediction.classes)

@@ -1,13 +1,11 @@
 """Commands that find objects, teach their names and test what was learnt."""
 
-import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from echobench.cli._options import Cluster, progress
 from echobench.cli.app import Json, command, show
 from echobench.errors import InputError
 
@@ -89,14 +87,15 @@ def train(
     out: Annotated[str, typer.Option(metavar="MODEL", help="The model file to write.")],
     rig: Annotated[str | None, typer.Option(metavar="NAME", help="[default: the runs']")] = None,
     method: MethodName = None,
+    cluster: Cluster = None,
     settings: Settings = None,
     as_json: Json = False,
 ) -> None:
     """Learn labelled examples, and save the model."""
     from echobench.workflows.learning import train
 
-    options = {"method": method or "default", "progress": _progress(), **_parsed(settings)}
-    about = train(data, rig, out, **options).describe()
+    options = {"method": method or "default", "progress": progress("steps"), **_parsed(settings)}
+    about = train(data, rig, out, cluster=cluster, **options).describe()
     lines = [
         f"{name}: {count} examples of {about['specimens'][name]} specimens or recordings"
         for name, count in about["examples"].items()
@@ -120,7 +119,7 @@ def evaluate(
 
     if png:
         check_picture(png)
-    evaluation = evaluate(model, data, progress=_progress(), **_parsed(settings))
+    evaluation = evaluate(model, data, progress=progress("steps"), **_parsed(settings))
     table = evaluation.to_json()
     if png:
         from echobench.classify.pictures import save_evaluation
@@ -151,7 +150,7 @@ def predict(
     """Give a label for each example."""
     from echobench.workflows.learning import predict
 
-    prediction = predict(model, data, progress=_progress(), **_parsed(settings))
+    prediction = predict(model, data, progress=progress("steps"), **_parsed(settings))
     answers = zip(prediction.labels.tolist(), prediction.confidence.tolist(), strict=True)
     lines = (_described({"label": name, "confidence": sure}) for name, sure in answers)
     show(as_json, prediction.to_json(), *lines)
@@ -165,7 +164,18 @@ def _parsed(settings: list[str] | None) -> dict[str, Any]:
         key, values = key.strip().lower().replace("-", "_"), [v.strip() for v in value.split(",")]
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, not {setting!r}")
-        if key in ("run", "data", "rig", "out", "model", "method", "png", "progress", "folds"):
+        if key in (
+            "run",
+            "data",
+            "rig",
+            "out",
+            "model",
+            "method",
+            "png",
+            "progress",
+            "folds",
+            "cluster",
+        ):
             raise InputError(f"{key} is not a setting of the analysis")
         table[key] = values if len(values) > 1 else values[0]
     return table
@@ -178,18 +188,11 @@ def _described(found: dict[str, Any]) -> str:
         if key.endswith("_m") and value is not None:
             lengths = value if isinstance(value, list) else [value]
             parts.append(f"{key[:-2]} {' x '.join(f'{each * 1e3:.1f}' for each in lengths)} mm")
+        elif isinstance(value, bool):
+            parts += [key] * value
+        elif key.endswith("_deg"):
+            angles = value if isinstance(value, list) else [value]
+            parts.append(f"{key[:-4]} {' and '.join(f'{each:.0f}' for each in angles)} deg")
         elif isinstance(value, int | float | str) and "label" not in key and key != "confidence":
             parts.append(f"{key} {value:.3g}" if isinstance(value, float) else f"{key} {value}")
     return ", ".join(parts)
-
-
-def _progress() -> Callable[[int, int], None]:
-    shown = time.monotonic()
-
-    def report(done: int, total: int) -> None:
-        nonlocal shown
-        if time.monotonic() - shown > 10:
-            shown = time.monotonic()
-            print(f"reading examples: {done} of {total}", file=sys.stderr)
-
-    return report

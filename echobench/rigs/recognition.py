@@ -130,6 +130,14 @@ class Recognizer(ABC):
         folder, as models/METHOD.npz. Call `progress(done, total)` now and then.
         """
 
+    def simulate_on(
+        self, cluster: str | None, method: str, progress: Callable[[int, int], None]
+    ) -> Dataset:
+        """The same on a Dask cluster, for a rig whose training set takes minutes to make."""
+        if cluster:
+            raise InputError("this rig makes its training set on this computer: give no cluster")
+        return self.simulate(method, progress)
+
     @abstractmethod
     def follow(
         self, run: Run, method: str, model: TrainedModel | None, settings: Mapping[str, Any]

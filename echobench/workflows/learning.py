@@ -28,7 +28,7 @@ Progress = Callable[[int, int], None]
 
 def load_examples(
     data: Data, rig: str, method: str = DEFAULT, settings: Mapping[str, Any] | None = None,
-    progress: Progress | None = None, labelled: bool = True,
+    progress: Progress | None = None, labelled: bool = True, cluster: str | None = None,
 ) -> Dataset:  # fmt: skip
     """The examples in `data`, prepared for `method`. One file is in memory at a time."""
     recognizer, progress = find_recognizer(rig), progress or (lambda done, total: None)
@@ -42,7 +42,7 @@ def load_examples(
         elif isinstance(source, Path):
             part = recognizer.read(source).filled(group=source.name)
         else:
-            part = recognizer.simulate(method, progress)
+            part = recognizer.simulate_on(cluster, method, progress)
             part = replace(part, simulated=np.ones(len(part), bool))
         parts.append(prepare(part) if len(part) else part)
         progress(number, len(sources))
@@ -51,12 +51,12 @@ def load_examples(
 
 def train(
     data: Data, rig: str | None = None, out: str | Path | None = None, *, method: str = DEFAULT,
-    progress: Progress | None = None, **settings: Any,
+    progress: Progress | None = None, cluster: str | None = None, **settings: Any,
 ) -> TrainedModel:  # fmt: skip
     """Learn the labelled examples in `data`. `out` is a file, or `builtin:RIG` to rebuild that."""
     rig, method = (rig or _rig_of(data)).lower(), method.lower()
     path = None if out is None else _destination(str(out), data, rig, method)
-    examples = _labelled(load_examples(data, rig, method, settings, progress))
+    examples = _labelled(load_examples(data, rig, method, settings, progress, cluster=cluster))
     examples = examples[examples.labels != UNKNOWN]
     if not len(examples):
         raise InputError(f"every example is labelled {UNKNOWN}: there is nothing to learn")
@@ -93,6 +93,9 @@ def evaluate(
         tested, prediction = cross_validate(method, learnable, folds)
         if tested.any():
             examples, split = learnable[tested], "cross-validation by specimen"
+            notes.append(
+                "The model has seen all of these groups, so its method was refitted."
+            )
         else:
             prediction, split = None, "the specimens that the model was trained on"
     untested = [

@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Self
 
@@ -53,7 +54,8 @@ class LiveAnalysis:
             [sys.executable, "-P", "-m", "echobench.workflows.analyst", json.dumps(request)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            start_new_session=True,
+            # A session of its own would get a full share of the processor on Linux, however nice.
+            process_group=0,
             creationflags=sum(getattr(subprocess, flag, 0) for flag in flags),
         )
         self._reader = threading.Thread(target=self._read, name="live analysis", daemon=True)
@@ -123,17 +125,17 @@ def stop_rule(plan: Plan, run: Run, control: Control) -> Iterator[None]:
 
     A scan that this rule has ended is measured to the end when it is resumed.
     """
-    ends = (event for event in run.events() if event.get("kind") == "end")
     if not getattr(plan, "stop_when_stable", False) or any(
-        STABLE in str(event.get("message")) for event in ends
+        str(event.get("message")).startswith(STABLE) for event in run.events()
     ):
         yield
         return
 
     def warn(cause: str) -> None:
         if control.on_event:
+            utc = datetime.now(UTC).isoformat(timespec="seconds")
             message = f"the stop rule is off, and the scan goes on: {cause}"
-            control.on_event({"kind": "warning", "message": message})
+            control.on_event({"kind": "warning", "message": message, "utc": utc})
 
     def stop(reason: str) -> None:
         control.stop(f"{STABLE}: {reason}")

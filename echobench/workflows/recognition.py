@@ -79,7 +79,7 @@ class Analysis:
             simulated=self.run.simulated,
             points_used=self.points_used,
             points_total=len(self.run),
-            model=self.model and self.model.describe(),
+            model=self.model.describe() if self.model else None,
         )
 
 

@@ -4,7 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echobench.process.sar.ranging import _above_noise, _antenna_echo, _profile_moments
+from echobench.process.sar.ranging import (
+    ANTENNA_ZONE_M,
+    _above_noise,
+    _antenna_echo,
+    _profile_moments,
+)
 from echobench.process.sar.scan import Scan
 
 PROFILES = 512
@@ -39,8 +44,12 @@ def scene_depths(scan: Scan) -> Depths | None:
     )
     present = np.flatnonzero(echoes)
     groups = np.split(present, np.flatnonzero(np.diff(ranges[present]) > gap) + 1)
-    scene = next(each for each in groups if echoes[each].max() >= NEAREST_LEVEL * echoes.max())
-    faint = bool(echoes[scene].max() < np.median(power) * len(wavenumbers) / 2)
+    groups = [each for each in groups if echoes[each].max() >= NEAREST_LEVEL * echoes.max()]
+    noise = np.median(power) * len(wavenumbers) / 2
+    # Faint echoes at the antenna itself are the far room, folded by a short sweep.
+    likely = (g for g in groups if ranges[g[0]] > ANTENNA_ZONE_M or echoes[g].max() >= noise)
+    scene = next(likely, groups[0])
+    faint = bool(echoes[scene].max() < noise)
     near = max(float(ranges[scene[0]]) - 6 * cell, cell)
     far = min(float(ranges[scene[-1]]), near + (deepest_faint if faint else deepest))
     left_out = ranges[(ranges > far) & (echoes > MENTIONED_LEVEL * echoes[scene].max())]

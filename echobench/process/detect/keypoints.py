@@ -40,7 +40,7 @@ def keypoints(view: View, kind: Keypoints, threshold_db: float) -> tuple[Floats,
         _thresholded(projection, threshold_db), None, None, zoom[1], zoom[0], cv2.INTER_LINEAR
     )
     grey = np.pad(grey, BORDER)
-    pixels, descriptors = (_surf if kind == "surf" else _sift)(grey)
+    pixels, descriptors = (_surf if kind == "surf" else _sift)(grey.astype(np.uint8))
     on_object = cv2.erode(grey, np.ones((2, 2), np.uint8))[*pixels.round().astype(int).T] > 0
     pixels, descriptors = pixels[on_object], descriptors[on_object]
     corner = np.array([view.y_m[0], view.z_m[0]])

@@ -83,7 +83,8 @@ def rough_outline(points_m: Floats, tolerance_m: float) -> Detection:
         plane = np.linalg.solve(weighted @ design + ridge, weighted @ offsets[:, 0])
         weights = 1 / (1 + ((offsets[:, 0] - design @ plane) / (scale * tolerance_m)) ** 2)
     degrees = cv2.minAreaRect(1e3 * offsets[:, 1:].astype(np.float32))[2]
-    flat = Detection(middle + (plane[0], 0, 0), np.zeros(2), _upright(math.radians(degrees)), plane[1:])  # fmt: skip
+    middle[0] += plane[0]
+    flat = Detection(middle, np.zeros(2), _upright(math.radians(degrees)), plane[1:])
     along = offsets[:, 1:] @ flat.directions
     return _bounded(flat, along.min(axis=0), along.max(axis=0))
 

@@ -40,7 +40,8 @@ def find_spots(view: View) -> list[Detection]:
         # Focus gathers the energy that a wrong depth spreads out.
         power = contrast[:, ndimage.binary_dilation(own, iterations=4)].astype(float) ** 2
         sharpness = (power**2).sum(axis=1) / power.sum(axis=1) ** 2
-        focused = np.flatnonzero(contrast[:, own].mean(axis=1) >= 0.7 * contrast[planes[peak]][own].mean())  # fmt: skip
+        brightness = contrast[:, own].mean(axis=1)
+        focused = np.flatnonzero(brightness >= 0.7 * brightness[planes[peak]])
         x = view.x_m[focused[sharpness[focused].argmax()]]
         points = np.column_stack([np.full(len(rows), x), view.y_m[rows], view.z_m[columns]])
         face = rough_outline(points, view.pitch_m[0])

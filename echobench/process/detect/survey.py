@@ -19,6 +19,7 @@ Points = NDArray[np.intp]
 # Views wide enough to resolve finer than this add nothing to recognition.
 FINEST_M = 1.2e-3
 RANGE_PITCH_CELLS = 0.8
+LEAST_SPAN = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,8 @@ class View:
     points: int
     levelled: bool
     depths: Depths
+    broad: bool = True
+    """Whether the positions so far span enough of the aperture to give things a shape."""
 
     @property
     def axes(self) -> tuple[Floats, Floats, Floats]:
@@ -66,7 +69,9 @@ class Survey:
                 f"finding the range takes {MIN_FREQUENCIES} frequencies and this scan has "
                 f"{len(frequencies_hz)}: give a range"
             )
-        self._level = level and self._wide and self._planar
+        steps = np.diff(self._planned.frequencies_hz)
+        even = self._wide and np.ptp(steps) < 0.05 * abs(steps.mean())
+        self._level = bool(level and even and self._planar)
         self._points = np.empty(0, np.intp)
         self._framed_at = self._kept = 0
         self._depths: Depths | None = None
@@ -88,7 +93,11 @@ class Survey:
         if self._level:
             amplitude *= math.sqrt(count)
         axes = volume.x_m, volume.y_m, volume.z_m
-        return View(amplitude, *axes, self._resolution(scan), count, self._level, self._depths)
+        spans, planned = (np.ptp(each.antenna_box, axis=0) for each in (scan, self._planned))
+        return View(
+            amplitude, *axes, self._resolution(scan), count, self._level, self._depths,
+            bool((spans >= LEAST_SPAN * planned).all()),
+        )  # fmt: skip
 
     def _scan(self, points: Points) -> Scan:
         planned = self._planned
@@ -101,11 +110,11 @@ class Survey:
     def _resolution(self, scan: Scan) -> tuple[float, float, float]:
         """Of the positions so far, at the nearest depth."""
         assert self._depths
-        settings, band = self._reducer.settings, np.sort(scan.frequencies_hz)[[0, -1]]
+        settings, (low, high) = self._reducer.settings, np.sort(scan.frequencies_hz)[[0, -1]]
         distance = max(abs(self._depths.near_m - scan.antenna_box[0, 0]), 1e-3)
         widest = 2 * distance * math.tan(settings.widest_angle or math.pi / 2)
         y, z = (
-            resolution(*band, min(side, widest), distance, scan.permittivity)
+            resolution(low, high, min(side, widest), distance, scan.permittivity)
             for side in np.ptp(scan.antenna_box, axis=0)[1:]
         )
         return y.range_m, y.cross_range_m, z.cross_range_m

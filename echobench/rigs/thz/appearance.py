@@ -1,6 +1,6 @@
-"""The default classifier: trees and a network on an object's true size and on the picture of its face."""
+"""The default classifier: it goes by an object's true size and the picture of its face."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,11 +17,13 @@ from echobench.process.detect.outline import Detection
 
 Image = NDArray[np.float32]
 ROWS, COLUMNS = 96, 48
-SCALING, STRETCH = 0.1, 0.04
+SCALING, STRETCH = 0.05, 0.03
 LEAST_VARIANTS, VARIANTS_PER_CLASS = 15, 450
 STRANGE = 0.4
 # How far the logarithm of a side, with the blur added, may be from that of a taught example.
 SIZE_TOLERANCE, BLUR_MM = 0.2, 8.0
+# What a wrong size takes off the logarithm of a class's odds.
+MISFIT = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +44,11 @@ class Face:
         seen = ~np.isnan(found.picture)
         excess = np.sqrt(np.nan_to_num(found.picture, nan=1.0).clip(1)) - 1
         picture = excess / max(np.quantile(excess[seen], 0.75) if seen.any() else 0, 0.1)
-        images = (np.asarray(each, np.float32) for each in (picture, 1e3 * found.relief_m, seen))
-        thickness, *sides = 1e3 * found.size_m
-        return cls(*images, np.maximum(sides, 1), np.array(found.cut), thickness).lengthwise()
+        sides, thickness = np.maximum(1e3 * found.size_m[1:], 1), 1e3 * found.thickness_m
+        return cls(
+            picture.astype(np.float32), 1e3 * found.relief_m, seen.astype(np.float32), sides,
+            np.array(found.cut), thickness,
+        ).lengthwise()  # fmt: skip
 
     def mapped(self, change: Any, **fields: Any) -> "Face":
         images = {name: change(getattr(self, name)) for name in ("picture", "relief_mm", "seen")}
@@ -56,7 +60,7 @@ class Face:
         return self.mapped(np.transpose, sides_mm=self.sides_mm[::-1], cut=self.cut[::-1])
 
 
-def features_of(face: Face) -> NDArray[np.float32]:
+def features_of(face: Face, upside_down: bool = False) -> NDArray[np.float32]:
     """The same for all four ways up, since a face's orientation says nothing of its kind."""
     picture, relief, seen = (
         cv2.resize(np.ascontiguousarray(each), (COLUMNS, ROWS), interpolation=cv2.INTER_AREA)
@@ -65,9 +69,9 @@ def features_of(face: Face) -> NDArray[np.float32]:
     picture = np.where(seen > 0.5, picture.clip(0, 2), 0.8).astype(np.float32)
     smooth = cv2.GaussianBlur(picture, (0, 0), 1.8)
     relief = np.asarray((relief - np.median(relief)) * seen * smooth.clip(0, 1), np.float32)
-    # The end with the darker middle, which is a screen or a grip, goes on top.
-    middle = smooth[:, 12:-12].mean(axis=1)
-    if middle[8:44].mean() > middle[-44:-8].mean():
+    # The end with the darkest band, which is a screen or a grip, goes on top.
+    first, last, *_ = _window(smooth)
+    if (first + last > ROWS) != upside_down:
         picture, smooth, relief = picture[::-1], smooth[::-1], relief[::-1]
     length, width = np.log(face.sides_mm)
     sizes = [length, width, length - width, *face.cut, np.log(max(face.thickness_mm, 10))]
@@ -92,7 +96,7 @@ def _blocks(image: Image) -> Matrix:
     return np.column_stack([folded[:, 2:].mean(axis=1), folded[:, 1], folded[:, 0]]).ravel()
 
 
-def _window(smooth: Image) -> list[float]:
+def _window(smooth: NDArray[Any]) -> list[float]:
     """The band, such as a screen, that is most unlike the rest: where, how long and how dark."""
     profile = smooth[:, 12:-12].mean(axis=1)
     sums, count = np.append(0, (profile - profile.mean()).cumsum()), len(profile)
@@ -123,19 +127,18 @@ def variant(face: Face, rng: np.random.Generator, spread: float) -> Face:
     if rng.random() < 0.25 and not face.cut.any():
         axis, kept = rng.integers(2), rng.uniform(0.65, 0.95)
         count = max(2, round(kept * face.picture.shape[axis]))
-        part = (slice(None),) * axis + (rng.choice([slice(count), slice(-count, None)]),)  # type: ignore[arg-type]
+        part = np.arange(count) + rng.integers(2) * (face.picture.shape[axis] - count)
         chosen = np.eye(2)[axis]
         face = face.mapped(
-            lambda image: image[part], sides_mm=face.sides_mm * kept**chosen, cut=chosen
+            lambda image: image.take(part, axis), sides_mm=face.sides_mm * kept**chosen, cut=chosen
         )
     shape = face.picture.shape
     light = cv2.resize(rng.normal(0, 0.12 * spread, (4, 3)), shape[::-1])
     speckle = cv2.GaussianBlur(rng.normal(0, rng.uniform(0, 0.4), shape), (0, 0), 0.9)
     picture = cv2.GaussianBlur(np.ascontiguousarray(face.picture), (0, 0), rng.uniform(0.1, 1.2))
     picture = picture.clip(0) ** np.exp(rng.normal(0, 0.2 * spread)) * np.exp(light) + speckle
-    sides = face.sides_mm * np.exp(rng.normal(0, SCALING) + rng.normal(0, STRETCH, 2)) + rng.normal(
-        0, 0.7 * spread, 2
-    )
+    sides = face.sides_mm * np.exp(rng.normal(0, SCALING) + rng.normal(0, STRETCH, 2))
+    sides += rng.normal(0, 0.7 * spread, 2)
     return replace(face, picture=picture.astype(np.float32), sides_mm=sides.clip(1)).lengthwise()
 
 
@@ -167,10 +170,9 @@ def stranger(face: Face, rng: np.random.Generator) -> Face:
     grain = cv2.GaussianBlur(rng.normal(0, rng.uniform(0.2, 0.7), shape), (0, 0), 1.0)
     picture = (cv2.GaussianBlur(picture, (0, 0), 1.0) * (1 + grain)).clip(0) + rng.uniform(0, 0.15)
     relief = rng.uniform(0, 0.6) * blotches(rng.integers(4, 14, 2)) + rng.uniform(0, 2) * grain
-    return replace(
-        face, picture=(picture / np.quantile(picture, 0.75)).astype(np.float32),
-        relief_mm=relief.astype(np.float32), sides_mm=face.sides_mm * np.exp(rng.normal(0, 0.12, 2)),
-    ).lengthwise()  # fmt: skip
+    picture, relief = np.array([picture / np.quantile(picture, 0.75), relief], np.float32)
+    sides = face.sides_mm * np.exp(rng.normal(0, 0.12, 2))
+    return replace(face, picture=picture, relief_mm=relief, sides_mm=sides).lengthwise()
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,10 +191,13 @@ class FaceClassifier(Classifier, kind="thz.faces"):
 
     def predict(self, data: Dataset) -> Prediction:
         scores = self.estimator(self.features(data))
-        best = scores[:, :-1].argmax(axis=1)
-        sized = [_fits(face, self.sides_mm[n]) for face, n in zip(data.signals, best, strict=True)]
-        known = (softmax(scores)[:, -1] < STRANGE) & sized
-        return Prediction(self.classes, softmax(scores[:, :-1] / self.temperature), known)
+        sized = np.array([[_fits(face, each) for each in self.sides_mm] for face in data.signals])
+        probabilities = softmax(scores[:, :-1] / self.temperature - MISFIT * ~sized)
+        best = probabilities.argmax(axis=1)
+        # A class of one or two examples gets the benefit of the doubt.
+        limits = STRANGE + (0.97 - STRANGE) / np.array([len(each) for each in self.sides_mm])
+        known = (softmax(scores)[:, -1] < limits[best]) & sized[np.arange(len(data)), best]
+        return Prediction(self.classes, probabilities, known)
 
 
 def _fits(face: Face, taught_mm: Matrix) -> bool:
@@ -237,9 +242,10 @@ def _augmented(data: Dataset, truth: NDArray[np.intp]) -> Iterator[tuple[int, in
     for row, (face, number) in enumerate(zip(data.signals, truth.tolist(), strict=True)):
         # What a few scans cannot show of a kind's variety has to be assumed.
         spread = 1 + 1.5 / np.sqrt(counts[number])
+        upset = 0.1 + 0.4 / counts[number]
         yield row, number, features_of(face)
         for turn in range(max(LEAST_VARIANTS, VARIANTS_PER_CLASS // counts[number])):
-            yield row, number, features_of(variant(face, rng, spread))
+            yield row, number, features_of(variant(face, rng, spread), rng.random() < upset)
             if turn % 2:
                 yield row, len(counts), features_of(variant(stranger(face, rng), rng, 1))
 

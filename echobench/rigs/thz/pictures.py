@@ -67,9 +67,8 @@ def save_objects(result: Result, png: Path) -> None:
         figure.suptitle("\n".join([result.caption, *result.summary["notes"]]), parse_math=False)
         figure.savefig(png)
         return
-    volume = Volume(
-        *(arrays[key] for key in ("amplitude", "x_m", "y_m", "z_m")), ImageSettings(), ""
-    )
+    x, y, z = (arrays[key] for key in ("x_m", "y_m", "z_m"))
+    volume = Volume(arrays["amplitude"], x, y, z, ImageSettings(), "")
     plane = volume.projection()
     over_floor = 20 * np.log10((plane.max() + 1e-30) / (np.quantile(plane, 0.1) + 1e-30))
     title = result.caption + "\nlevelled sweeps" * result.summary["levelled"]

@@ -25,6 +25,8 @@ class ThzPlan(Plan):
     def _can_stop(self) -> Self:
         if self.stop_when_stable and self.aperture.order != "progressive":
             raise InputError('stop_when_stable needs order = "progressive" under [aperture]')
+        if self.stop_when_stable and self.sweep.points < 16:
+            raise InputError("stop_when_stable needs 16 frequencies or more, to find the range")
         return self
 
     def path(self) -> dict[str, NDArray[np.float64]]:

@@ -1,6 +1,7 @@
 """Recognition for the THz rig, as the rest of the product sees it."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -16,9 +17,11 @@ from echobench.rigs.recognition import Follower, Mark, Recognizer, Result, StopR
 from echobench.rigs.thz.imaging import SarRun
 from echobench.rigs.thz.pictures import save_objects
 from echobench.rigs.thz.plan import ThzPlan
-from echobench.rigs.thz.search import METHODS, SearchSettings, Sighting, box_of, named, search
+from echobench.rigs.thz.search import METHODS, Sighting, box_of, named, search, settings_for
+from echobench.rigs.thz.search_settings import SearchSettings
 from echobench.rigs.thz.stability import Stable
 from echobench.rigs.thz.words import BagOfWords
+from echobench.spread import spread
 
 
 class ThzFollower(Follower):
@@ -28,8 +31,8 @@ class ThzFollower(Follower):
     def __init__(
         self, run: Run, method: str, model: TrainedModel | None, settings: Mapping[str, Any]
     ) -> None:
-        self._method, self._settings = METHODS[method], SearchSettings.of(settings, method)
-        self._classifier, sar = model and model.classifier, SarRun.of(run)
+        self._method, self._settings = METHODS[method], settings_for(method, settings)
+        self._classifier, sar = model.classifier if model else None, SarRun.of(run)
 
         def survey(level: bool) -> Survey:
             imaging = sar.completed(self._settings.imaging)
@@ -54,12 +57,12 @@ class ThzFollower(Follower):
         view = view if self._shown is self._searched else self._shown.view()
         if not view:
             return Result([], summary={"notes": ["No echo stands out from the noise."]})
-        arrays = {
+        arrays: dict[str, Any] = {
             "amplitude": view.amplitude,
             **dict(zip(("x_m", "y_m", "z_m"), view.axes, strict=True)),
             "outlines_m": np.reshape([box_of(each).corners_m for each in sightings], (-1, 4, 2)),
         }
-        notes = []
+        notes = [] if view.broad else ["Too little of the aperture is measured to show objects."]
         if beyond := view.depths.beyond_m:
             notes.append(f"Strong echoes from {beyond:.2f} m on were not searched: set the range.")
         summary = {"range_m": view.x_m[[0, -1]].tolist(), "levelled": view.levelled, "notes": notes}
@@ -99,12 +102,17 @@ class ThzRecognizer(Recognizer):
         raise InputError(f"{path} is not a run: a SAR scan from elsewhere needs `echobench import`")
 
     def simulate(self, method: str, progress: Callable[[int, int], None]) -> Dataset:
-        from echobench.rigs.thz.trials import TRAINING_SEEDS, labelled, trial
+        return self.simulate_on(None, method, progress)
+
+    def simulate_on(
+        self, cluster: str | None, method: str, progress: Callable[[int, int], None]
+    ) -> Dataset:
+        from echobench.rigs.thz.trials import TRAINING_SEEDS, training_examples
 
         parts = []
-        for number, each in enumerate(map(trial, TRAINING_SEEDS), 1):
-            parts.append(labelled(each.view(), each.truth, method))
-            progress(number, len(TRAINING_SEEDS))
+        for part in spread(partial(training_examples, method), TRAINING_SEEDS, cluster):
+            parts.append(part)
+            progress(len(parts), len(TRAINING_SEEDS))
         return Dataset.join(parts)
 
     def draw(self, result: Result, png: Path) -> None:

@@ -2,23 +2,21 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Any
 
 import numpy as np
-from pydantic import Field
 
 from echobench.classify.classifiers import Classifier, Method
 from echobench.classify.dataset import Dataset
 from echobench.errors import InputError
-from echobench.model import Length, Level
 from echobench.process.detect.keypoints import Cluster, find_clusters
 from echobench.process.detect.outline import Detection
 from echobench.process.detect.spots import find_spots
 from echobench.process.detect.surfaces import find_surfaces
 from echobench.process.detect.survey import View
-from echobench.process.sar import ImageSettings
 from echobench.rigs.recognition import Found
 from echobench.rigs.thz.appearance import Appearance
+from echobench.rigs.thz.search_settings import SearchSettings
 from echobench.rigs.thz.words import BagOfWords
 
 METHODS: dict[str, Method] = {
@@ -29,42 +27,24 @@ METHODS: dict[str, Method] = {
 Sighting = Detection | Cluster
 
 
-class SearchSettings(ImageSettings):
-    """The image's settings, and those of the search."""
-
-    image: Literal["levelled", "plain"] = "levelled"
-    """The volume that is shown, and that the paper's chain searches. Plain is that of `image`."""
-    origin: tuple[Length, Length, Length] = (0.0, 0.0, 0.0)
-    """Where the bench's origin lies in the room. Objects then get `room_m` too."""
-    threshold: Level = Field(4.0, ge=0, le=100)
-    """The paper's chain: how far over the noise floor the image begins."""
-    radius: Length = Field(13e-3, gt=0, le=1)
-    """The paper's chain: the distance within which keypoints are neighbours."""
-    least_points: int = Field(10, ge=1, le=10_000)
-    """The paper's chain: the neighbours that make a keypoint the core of a cluster."""
-
-    @classmethod
-    def of(cls, settings: Mapping[str, Any], method: str) -> Self:
-        unused = settings.keys() & {"threshold", "radius", "least_points"}
-        if unused and not isinstance(METHODS[method], BagOfWords):
-            raise InputError(f"{min(unused)} is a setting of the method paper")
-        return cls.build(**settings)
-
-    @property
-    def imaging(self) -> ImageSettings:
-        given = self.model_fields_set & ImageSettings.model_fields.keys()
-        return ImageSettings(**{name: getattr(self, name) for name in given})
+def settings_for(method: str, settings: Mapping[str, Any]) -> SearchSettings:
+    unused = settings.keys() & {"threshold", "radius", "least_points"}
+    if unused and not isinstance(METHODS[method], BagOfWords):
+        raise InputError(f"{min(unused)} is a setting of the method paper")
+    return SearchSettings.build(**settings)
 
 
 def search(view: View | None, method: Method, settings: SearchSettings) -> list[Sighting]:
     """From the top down, so that an object keeps its number from one call to the next."""
-    found: list[Any] = []
-    if view and min(view.amplitude.shape[1:]) < 4:
+    found: list[Any]
+    if not (view and view.broad):
+        return []
+    if min(view.amplitude.shape[1:]) < 4:
         raise InputError("objects can be found only in a scan that covers both y and z")
-    if view and isinstance(method, BagOfWords):
+    if isinstance(method, BagOfWords):
         limits = settings.threshold, settings.radius, settings.least_points
         found = find_clusters(view, method.keypoints, *limits)
-    elif view:
+    else:
         found = find_surfaces(view) if view.levelled else find_spots(view)
     return sorted(found, key=lambda each: -box_of(each).centre_m[2])
 

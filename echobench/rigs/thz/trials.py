@@ -15,7 +15,8 @@ from echobench.classify.dataset import Dataset
 from echobench.process.detect.survey import Survey, View
 from echobench.process.sar import ImageSettings
 from echobench.rigs.thz.scoring import main_sightings
-from echobench.rigs.thz.search import METHODS, SearchSettings, named, search
+from echobench.rigs.thz.search import METHODS, named, search
+from echobench.rigs.thz.search_settings import SearchSettings
 from echobench.simulators.thz.objects import Truth, truth, truth_of
 from echobench.simulators.thz.settings import (
     TAUGHT_KINDS,
@@ -94,6 +95,11 @@ def trial(seed: int, kinds: tuple[Kind, ...] | None = None, specimen: int | None
     frequencies = np.linspace(220e9, 330e9, 1501) if lower else np.linspace(325e9, 500e9, 2401)
     positions = _aperture(rng, objects, "cropped" in conditions)
     return Trial(seed, scene, frequencies, positions, tuple(conditions))
+
+
+def training_examples(method: str, seed: int) -> Dataset:
+    chosen = trial(seed)
+    return labelled(chosen.view(), chosen.truth, method)
 
 
 def labelled(view: View | None, truths: list[Truth], method: str) -> Dataset:

@@ -1,0 +1,209 @@
+"""How well, how early and how quickly objects are recognised in SAR scans.
+
+python benchmarks/thz_recognition.py cases          the paper's four cases, simulated
+python benchmarks/thz_recognition.py scenes         200 random simulated scenes
+python benchmarks/thz_recognition.py teach          new kinds, from one simulated scan each
+python benchmarks/thz_recognition.py measured DIR   the .npz files of examples/measured_to_npz.py
+"""
+
+import argparse
+import time
+from collections import Counter
+from itertools import accumulate, count, islice
+from pathlib import Path
+
+import numpy as np
+
+import echobench
+from echobench.acquire.progressive import passes
+from echobench.acquire.routes import travel_time
+from echobench.classify.dataset import Dataset
+from echobench.process.detect.survey import Survey
+from echobench.process.sar import ImageSettings
+from echobench.rigs.recognition import Result, load_model
+from echobench.rigs.thz.scoring import main_sightings, outcomes
+from echobench.rigs.thz.search import METHODS, named, search
+from echobench.rigs.thz.search_settings import SearchSettings
+from echobench.rigs.thz.stability import Stable
+from echobench.rigs.thz.trials import TEST_SEEDS, labelled, trial
+from echobench.simulators.thz.objects import truth
+from echobench.simulators.thz.settings import TAUGHT_KINDS, UNTAUGHT_KINDS, Scene
+from echobench.simulators.thz.world import World
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+# As in the paper, its chain gets a threshold and a radius for each case, and the depth of the
+# calculator in the box. Each look is one image.
+PAPER_LOOKS = {
+    1: [{"threshold": 12, "radius": "13 mm"}],
+    2: [{"threshold": 12, "radius": "15 mm"}],
+    3: [{"threshold": 12, "radius": "10 mm"}],
+    4: [{"range": ("995 mm", "1005 mm")}, {"range": ("1016 mm", "1026 mm")}],
+}
+NINE_TARGETS = [
+    (34, 8, 15), (34, 13, 28), (34, 19, 41), (65, 30, 14), (65, 30, 27), (65, 30, 39),
+    (81, 41, 20), (81, 42, 32), (81, 41, 44),
+]  # fmt: skip
+
+
+def objects_in(view, method, classifier, **settings):
+    chosen = SearchSettings.build(**settings)
+    return named(search(view, METHODS[method], chosen), METHODS[method], classifier, chosen)
+
+
+def verdict(objects, truths):
+    tally = Counter(outcome for _, outcome in outcomes(objects, truths))
+    return f"{tally['right']} of {len(truths)} named, {tally['invented']} invented"
+
+
+def progressive(plan):
+    aperture = plan.aperture.model_copy(update={"order": "progressive"})
+    return plan.model_copy(update={"aperture": aperture})
+
+
+def bench_seconds(plan, bench, points, speed):
+    axes = {
+        name: axis.model_copy(update={"speed": speed}) for name, axis in bench.axes.present.items()
+    }
+    bench = bench.model_copy(update={"axes": bench.axes.model_copy(update=axes)})
+    return travel_time(plan.poses()[:points], bench) + points * (plan.settle + plan.dwell)
+
+
+def cases(numbers=(1, 2, 3, 4)):
+    default, paper = (load_model(f"builtin:thz:{name}").classifier for name in ("default", "paper"))
+    for number in numbers:
+        snake = echobench.load_plan(EXAMPLES / f"thz-case-{number}.toml")
+        plan, bench = progressive(snake), echobench.load_bench(f"sim:thz-case-{number}")
+        scene = Scene.parse(bench.simulation["scene"], "the scene")
+        positions, frequencies, truths = plan.poses()[:, :3], plan.sweep.frequencies, truth(scene)
+        sweeps = World(scene, number).sweeps(positions, frequencies, plan.sweep.if_bandwidth)
+        ends = list(accumulate(map(len, passes(plan.aperture.mask()))))
+
+        def view_of(points, at=(sweeps, frequencies, positions, scene.cable_delay), **settings):
+            imaging = ImageSettings.build(delay=at[3], **settings)
+            survey = Survey(at[0].__getitem__, at[1], at[2], imaging)
+            survey.add(np.arange(points))
+            return survey.view()
+
+        print(f"Case {number}")
+        for share, points in (32, ends[1]), (16, ends[2]):
+            times = ", ".join(
+                f"{bench_seconds(plan, bench, points, speed) / full:.3f} at {speed * 1e3:g} mm/s"
+                for speed in (0.02, 0.005)
+                for full in [bench_seconds(snake, bench, len(positions), speed)]
+            )
+            found = objects_in(view_of(points), "default", default)
+            print(f"  1/{share}: {verdict(found, truths)}; share of the snake's time {times}")
+        began = time.process_time()
+        view = view_of(len(positions))
+        formed = time.process_time()
+        found = objects_in(view, "default", default)
+        seconds = (
+            f"{formed - began:.2f} s to form, {time.process_time() - formed:.2f} s to recognise"
+        )
+        errors = np.abs([
+            np.array([found[n][key] for key in ("x_m", "y_m", "z_m")]) - truths[owner].centre_m
+            for owner, n in main_sightings(found, truths).items()
+        ]).max(axis=0)  # fmt: skip
+        print(f"  all: {verdict(found, truths)}; worst x, y, z {(errors * 1e3).round(2)} mm")
+        print(f"  processor time: {seconds}")
+        found = []
+        for look in PAPER_LOOKS[number]:
+            gated = view_of(len(positions), range=look["range"]) if "range" in look else view
+            found += objects_in(gated, "paper", paper, **look)
+        print(f"  paper: {verdict(found, truths)}", flush=True)
+
+
+def scenes(seeds=TEST_SEEDS):
+    classifiers = {name: load_model(f"builtin:thz:{name}").classifier for name in METHODS}
+    tallies = {name: Counter() for name in METHODS}
+    by_condition, by_kind, sure = {}, {}, []
+    for each in map(trial, seeds):
+        view = each.view()
+        for name, classifier in classifiers.items():
+            found = objects_in(view, name, classifier)
+            results = outcomes(found, each.truth)
+            tallies[name].update(outcome for _, outcome in results)
+            if name != "default":
+                continue
+            for condition in each.conditions:
+                by_condition.setdefault(condition, Counter()).update(o for _, o in results)
+            for kind, outcome in results:
+                by_kind.setdefault(kind, Counter())[outcome] += 1
+            sure += [
+                (found[n]["confidence"], found[n]["best_label"] == each.truth[owner].kind)
+                for owner, n in main_sightings(found, each.truth).items()
+                if each.truth[owner].kind in TAUGHT_KINDS
+            ]
+    for name, tally in (tallies | by_condition).items():
+        errors = tally["wrong"] + tally["missed"] + tally["invented"]
+        untaught = tally["unknown"] + tally["named"] + tally["overlooked"]
+        print(
+            f"{name}: {tally['right'] / (tally['right'] + errors):.1%} right ({tally['right']}; "
+            f"{tally['wrong']} wrong, {tally['missed']} missed, {tally['invented']} invented); "
+            f"{tally['unknown']} of {untaught} untaught are unknown"
+        )
+    print("default:", {kind: dict(tally) for kind, tally in by_kind.items() if kind})
+    print("default: mean confidence {:.3f}, likeliest class right {:.3f}".format(*np.mean(sure, 0)))
+
+
+def poses(kind, first_seed):
+    """Scans of one specimen, rotated and tilted at random, at random ranges."""
+    trials = (trial(seed, (kind,), specimen=77) for seed in count(first_seed))
+    return (each for each in trials if set(each.conditions) <= {"rotated", "tilted", "inverse"})
+
+
+def teach(first_seed=20_000, repeats=10):
+    """One model learns all twelve kinds, from one scan each."""
+    kinds = {
+        kind: poses(kind, first_seed + 100 * n)
+        for n, kind in enumerate(UNTAUGHT_KINDS + TAUGHT_KINDS)
+    }
+    lessons = [labelled(each.view(), each.truth, "default") for each in map(next, kinds.values())]
+    model = echobench.train(lessons, "thz")
+    right = Counter()
+    for kind in UNTAUGHT_KINDS:
+        for each in islice(kinds[kind], repeats):
+            found = objects_in(each.view(), "default", model.classifier)
+            main = main_sightings(found, each.truth)
+            right[kind] += bool(main) and found[main[0]]["label"] == kind
+    print(f"named in new poses: {right.total()} of {repeats * len(UNTAUGHT_KINDS)}", dict(right))
+    print(*echobench.evaluate(model, Dataset.join(lessons)).notes)
+
+
+def measured(folder):
+    def survey_of(name, order=slice(None), **settings):
+        scan = np.load(folder / f"{name}.npz")
+        sweeps, positions = scan["sweeps"][order], scan["positions_m"][order]
+        imaging = ImageSettings.build(background="mean", **settings)
+        return Survey(sweeps.__getitem__, scan["frequencies_hz"], positions, imaging), len(sweeps)
+
+    survey, total = survey_of("nine-targets", range=("25 mm", "100 mm"))
+    survey.add(np.arange(total))
+    found = objects_in(survey.view(), "default", None)
+    places = 1e3 * np.array([[each[key] for key in ("x_m", "z_m", "y_m")] for each in found])
+    hits = (np.abs(places[:, None] - np.multiply(NINE_TARGETS, (1, 2, 2))) <= (6, 3, 3)).all(axis=2)
+    print(f"nine targets: {hits.any(axis=0).sum()} found, {(~hits.any(axis=1)).sum()} others")
+
+    span = {"start": 0.0, "stop": 0.074, "step": 0.001}
+    plan = echobench.load_plan(EXAMPLES / "thz-case-1.toml")
+    square = plan.aperture.build(y=span, z=span, order="progressive")
+    rule = Stable(plan.model_copy(update={"aperture": square}))
+    order = np.concatenate(passes(square.mask())) @ (75, 1)
+    survey, total = survey_of(
+        "letter-r", order, range=("150 mm", "250 mm"), conjugate=True, delay="5.4 ns"
+    )
+    for start, end in zip([0, *rule.checkpoints], [*rule.checkpoints, total], strict=True):
+        survey.add(np.arange(start, end))
+        result = Result(objects_in(survey.view(), "default", None), points_used=end)
+        fired = "the stop rule fires" if end < total and rule.reason(result) else "no stop"
+        print(f"letter R, 1/{total / end:.0f}: {len(result.objects)} objects, {fired}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("part", choices=["cases", "scenes", "teach", "measured"])
+    parser.add_argument("folder", nargs="?", type=Path)
+    given = parser.parse_args()
+    globals()[given.part](*filter(None, [given.folder]))
