@@ -106,7 +106,7 @@ def one_port(data):
     measured, ideal = (data / "touchstone" / f"wr1p5-{kind}" for kind in ("measured", "ideal"))
     names = sorted(path.name for path in measured.glob("*.s1p"))
     Path("list.csv").write_text("file,y_mm\n" + "".join(f"{n},{i}\n" for i, n in enumerate(names)))
-    echobench("calibrate --measured", measured, "--ideal", ideal, "--out cal.h5")
+    echobench("calibrate-sar --measured", measured, "--ideal", ideal, "--out cal.h5")
     echobench("import", measured, "--positions list.csv --out standards.h5")
     echobench("correct standards.h5 --calibration cal.h5 --out corrected.h5")
     raw, ideals = ([skrf.Network(str(folder / n)) for n in names] for folder in (measured, ideal))

@@ -33,7 +33,7 @@ def progress(things: str) -> Callable[[int, int], None]:
 
 
 SarFile = Annotated[Path, typer.Argument(metavar="RUN.h5", help="A SAR run.")]
-CalibrationFile = Annotated[Path | None, option("FILE", "A file from `calibrate`, to apply.")]
+CalibrationFile = Annotated[Path | None, option("FILE", "A file from `calibrate-sar`, to apply.")]
 EmptyRun = Annotated[Path | None, option("RUN.h5", "A scan of the empty scene, to subtract.")]
 Inverse = Annotated[
     bool | None,

@@ -122,7 +122,7 @@ def export(
     show(as_json, {"out": out}, f"Wrote {out}")
 
 
-@command('calibrate --plate plate.h5 --distance "1 m" --out calibration.h5')
+@command('calibrate-sar --plate plate.h5 --distance "1 m" --out calibration.h5')
 def calibrate(
     out: Annotated[Path, option("FILE", "The new calibration.")],
     measured: Annotated[

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from charset_normalizer import from_bytes
 from numpy.typing import NDArray
 
 from echobench.errors import InputError
+from echobench.files import read_text
 from echobench.units import Kind
 
 MAX_TEXT_BYTES = 250_000_000
@@ -22,20 +22,6 @@ _NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?")
 _STARTS_AS_NUMBER = re.compile(r"\(?[+−-]?[.,]?\d")
 _THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _SPELLING = str.maketrans({"−": "-", "μ": "u"})
-
-
-def read_text(path: Path) -> str:
-    """The text of a file in UTF-8, UTF-16 or Windows-1252."""
-    try:
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise InputError(f"{path} is over {MAX_TEXT_BYTES / 1e6:g} MB: too large for text")
-        raw = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    text = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if text is None:
-        raise InputError(f"{path} is not text: save it as UTF-8")
-    return str(text)
 
 
 def words(name: str) -> list[str]:
@@ -60,7 +46,7 @@ class Table:
 
     @classmethod
     def read(cls, path: Path) -> "Table":
-        text = read_text(path)
+        text = read_text(path, MAX_TEXT_BYTES)
         try:
             rows = list(_rows(text, _separator(text)))
         except csv.Error as error:

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from echobench.acquire.formats.text import read_text
+from echobench.acquire.formats.text import MAX_TEXT_BYTES
 from echobench.errors import InputError
+from echobench.files import read_text
 
 MAX_PORTS = 256
 SUFFIX = re.compile(r"\.(?:[syzgh](\d+)p|ts)", re.IGNORECASE)
@@ -64,7 +65,7 @@ def read_touchstone(path: str | Path) -> Network:
     path = Path(path)
     if not (suffix := SUFFIX.fullmatch(path.suffix)):
         raise InputError(f"{path} is not named as a Touchstone file is: .s1p, .s2p, ... or .ts")
-    text, scale = _standard(read_text(path), path)
+    text, scale = _standard(read_text(path, MAX_TEXT_BYTES), path)
     stated = re.findall(r"(?i)\[number of ports\]\s*(\d{1,20})", text) if "[" in text else []
     if (ports := max(map(int, [suffix[1] or 1, *stated]))) > MAX_PORTS:
         raise InputError(f"{path} claims {ports:,} ports, and the limit is {MAX_PORTS}")

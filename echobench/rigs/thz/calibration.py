@@ -43,7 +43,7 @@ class Calibration:
                 with h5py.File(path, "r", locking=False) as file:
                     attributes = dict(file.attrs)
             if "calibration_format_version" not in attributes:
-                raise InputError("it is not a calibration: make one with `echobench calibrate`")
+                raise InputError("it is not a calibration: make one with `echobench calibrate-sar`")
             if attributes["calibration_format_version"] > FORMAT_VERSION:
                 raise InputError("it has a newer format: upgrade echobench to open it")
             frequencies, *terms = (arrays[name].whole() for name in ("frequencies_hz", *_TERMS))
