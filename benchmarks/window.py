@@ -223,6 +223,7 @@ def main():
 
         def measure(window):
             try:
+                window.resize(1366, 768)
                 window.activateWindow()
                 window.work.benches.load(BENCH)
                 window.work.open(PLAN)

@@ -14,6 +14,7 @@ from PIL import Image
 from PySide6.QtCore import QEventLoop, QTimer
 
 from echobench.gui.app import application
+from echobench.gui.tools import Tools
 from echobench.gui.window import MainWindow
 
 DOCS = Path(__file__).resolve().parent
@@ -88,7 +89,7 @@ def main():
         os.environ["ECHOBENCH_HOME"] = folder
         os.chdir(folder)
         application()
-        window = MainWindow()
+        Tools(window := MainWindow())
         window.resize(1366, 768)
         window.show()
         try:

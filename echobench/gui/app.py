@@ -14,6 +14,7 @@ from PySide6.QtCore import QLocale, QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
+from echobench.gui.tools import Tools
 from echobench.gui.window import MainWindow
 from echobench.workflows.lines import LOG_NAME, state_folder
 
@@ -33,7 +34,7 @@ def application() -> QApplication:
 def run(begin: Callable[[MainWindow], object]) -> None:
     """Open the window, call `begin` with it, and return once it is closed."""
     app = application()
-    window = MainWindow()
+    Tools(window := MainWindow())
 
     def report(kind: type, error: BaseException, trace: TracebackType | None) -> None:
         with suppress(OSError), (state_folder() / LOG_NAME).open("a", encoding="utf-8") as log:

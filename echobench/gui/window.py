@@ -6,7 +6,7 @@ More panels and commands are added with `add_dock` and `add_action`.
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtGui import QAction, QActionGroup, QCloseEvent, QGuiApplication, QKeySequence
 from PySide6.QtWidgets import QDockWidget, QFileDialog, QMainWindow, QTabWidget, QToolBar, QWidget
 
@@ -18,6 +18,7 @@ from echobench.gui.workspace import Workspace
 
 LEFT, RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
 LAYOUT_VERSION = 1
+FIRST_SIZE, TITLE_BAR = QSize(1500, 880), 32
 OPENS = "Runs, plans and benches (*.h5 *.hdf5 *.toml);;All files (*)"
 
 
@@ -54,7 +55,8 @@ class MainWindow(QMainWindow):
             self.add_dock(title, part, RIGHT)
         self.docks["Path"].setTitleBarWidget(QWidget())
         self.docks["Plan"].raise_()
-        self.resize(1366, 740)
+        room = self.screen().availableSize() - QSize(0, TITLE_BAR)
+        self.resize(FIRST_SIZE.boundedTo(room))
         self.resizeDocks(
             [self.docks["Plan"], self.docks["Path"]], [330, 330], Qt.Orientation.Horizontal
         )

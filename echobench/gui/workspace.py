@@ -26,11 +26,14 @@ from echobench.rigs.rig import find_rig
 from echobench.workflows.demo import demo_path
 from echobench.workflows.editing import Table
 from echobench.workflows.lines import Message, spawn
+from echobench.workflows.plans import check
 from echobench.workflows.remote import running_scans
 from echobench.workflows.tail import News
 
 FIRST_RIG = "thz"
 PRELOAD_MS = 300
+BRIEF_SECONDS = 60
+"""A demo that is no longer than this runs in real time."""
 
 
 class Workspace(QObject):
@@ -90,7 +93,8 @@ class Workspace(QObject):
         """Nothing of it is remembered, so that the lab's own plan and bench are there next time."""
         bench = find_rig(rig).demo_bench
         self._demo = demo_path(rig, folder).absolute()
-        self.benches.speed.setCurrentIndex(0)
+        brief = check(find_rig(rig).files / "demo-plan.toml", bench).duration_s <= BRIEF_SECONDS
+        self.benches.speed.setCurrentIndex(self.benches.speed.findData(1.0 if brief else 0.0))
         self.benches.load(bench)
         self.plans.new(rig)
         self.plans.folder.setText(str(self._demo.parent))
@@ -202,6 +206,7 @@ class Workspace(QObject):
 
     def _run_opened(self) -> None:
         assert self.feed.run
+        self._drawn = self.plans.table()
         self.memory.note_file(self.feed.run.path)
         self.log.add("file", f"opened {self.feed.run.path.name}")
 

@@ -13,8 +13,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-import numpy as np
-
 from echobench.acquire.bench import AXES
 from echobench.acquire.control import Control, Event
 from echobench.acquire.motion import Halted
@@ -184,9 +182,7 @@ class Host:
         if not self._faults:
             self._note(self._motion.read()[1])
         if step := self._step:
-            step.measure()
-            row = {name: np.asarray(values) for name, values in step.collect().items()}
-            self._line.send({"kind": "reading"}, row)
+            self._line.send({"kind": "reading"}, step.look())
 
     def _note(self, pose: Poses) -> None:
         self._position = {n: float(pose[AXES.index(n)]) for n in self._station.bench.axes.present}

@@ -45,6 +45,7 @@ def open_window(qtbot, lab, tmp_path):
     def opened(*files, begin=False):
         application()
         windows.append(window := MainWindow())
+        window.resize(1366, 700)
         window.work.plans.folder.setText(str(tmp_path / "runs"))
         if begin:
             window.work.begin()

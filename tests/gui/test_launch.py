@@ -76,7 +76,7 @@ def test_a_first_window_connects_to_a_simulated_bench(open_window):
 
 def test_the_demo_in_the_window_leaves_a_run_and_a_picture(open_window, tmp_path, monkeypatch):
     span = {"start": "-14 mm", "stop": "14 mm", "step": "4 mm"}
-    plan = support.plan(aperture={"y": span, "z": span}, sweep={"points": 1601})
+    plan = support.plan(aperture={"y": span, "z": span, "settle": "1 s"}, sweep={"points": 1601})
     support.write(tmp_path / "demo-plan.toml", plan)
     bench = support.write(tmp_path / "bench.toml", support.bench())
     window = open_window()

@@ -129,6 +129,15 @@ def test_live_reading_and_escape(open_window, lab, tmp_path):
     assert stopped > -0.18
     click(pad.axes["y"].up)
     until(lambda: simulator.state()["positions"]["y"] == pytest.approx(stopped + 1e-3, abs=1e-5))
+
+    # All that the bench's process notices of a crash is that its line goes dead.
+    click(work.benches.live)
+    type_in(pad.axes["y"].target, "190 mm")
+    click(pad.go)
+    until(lambda: simulator.state()["moving"] and simulator.state()["rf_on"])
+    work.link.close()
+    until(lambda: is_safe(simulator))
+    assert simulator.state()["positions"]["y"] < 0.18
     assert simulator.events() == []
 
 
