@@ -1,6 +1,7 @@
 """Commands of the Doppler rig."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -45,13 +46,14 @@ def tracks(
     source: Annotated[Path, typer.Argument(help="A stream's folder, or a run.")],
     model: ModelOption = None,
     png: Png = None,
+    until: Annotated[str | None, _text("TIME", "Draw the minute that ends here.")] = None,
     as_json: Json = False,
 ) -> None:
     """List who passed a Doppler radar, when and how fast, and where samples are missing."""
     from echobench.acquire.runfile.reader import Run
     from echobench.rigs.doppler.following import follow_runs
     from echobench.rigs.doppler.recognizer import RECOGNIZER
-    from echobench.rigs.doppler.showing import title_of
+    from echobench.rigs.doppler.showing import Settings, title_of
     from echobench.workflows.recognition import check_picture, model_for
     from echobench.workflows.streams import stream_parts
 
@@ -59,7 +61,9 @@ def tracks(
         check_picture(png)
     if not (paths := stream_parts(source) if source.is_dir() else [source]):
         raise InputError(f"{source} holds no stream")
-    result = follow_runs(map(Run, paths), model_for(Run(paths[0]), model, None))
+    until_s = Settings.parse({"until": until}, "").until
+    result = follow_runs(map(Run, paths), model_for(Run(paths[0]), model, None), until_s)
+    result = replace(result, run=str(source))
     if png:
         RECOGNIZER.draw(result, png)
     lines = [
@@ -132,6 +136,7 @@ def audit_lines(name: str, table: dict[str, Any]) -> Iterator[str]:
 
     yield line(f"{name} ({table['data']})", table)
     if name != "training":
-        yield f"  {len(table['leaking_groups']):,} of {table['groups']:,} tracks are also in training"
+        leaking = len(table["leaking_groups"])
+        yield f"  {leaking:,} of {table['groups']:,} tracks are also in training"
     for facet, values in table["by"].items():
         yield from (line(f"  {facet} {value}", scores) for value, scores in values.items())

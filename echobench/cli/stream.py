@@ -29,6 +29,8 @@ def stream(
     from echobench.workflows.runs import info
 
     seconds, terminal = DURATION.parse(duration) if duration else None, Terminal(out, None)
+    if bench.lower().startswith("sim:") and not (duration or speed):
+        speed = 1.0  # In instant time, a stream with no end would only fill the disk.
     # Ctrl-C is how a stream is meant to end.
     with suppress(Interrupted), terminal.bar:
         streams.stream(

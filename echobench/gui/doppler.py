@@ -14,7 +14,7 @@ from echobench.process.doppler.spectra import (
     working_rate,
 )
 from echobench.rigs.doppler.plan import DopplerPlan
-from echobench.rigs.doppler.showing import levels_db, speed_span, title_of
+from echobench.rigs.doppler.showing import Settings, levels_db, speed_span, title_of
 
 if TYPE_CHECKING:
     from echobench.rigs.recognition import Result
@@ -24,9 +24,10 @@ TIME, SPEED = "recorded time (s)", "speed (m/s)"
 
 
 class DopplerView(RigView):
-    """While recording, it scrolls. A finished run shows its last minute, to zoom into."""
+    """While recording, it scrolls. A finished run shows a minute, to zoom into."""
 
     history = 24
+    settings = Settings
     columns = ("start_s", "end_s", "speed_m/s")
 
     def __init__(self) -> None:

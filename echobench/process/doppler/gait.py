@@ -31,7 +31,7 @@ def gait_features(line: Line) -> Real:
     limbs = level @ _bands(speed[:, None] * LIMB_EDGES)
     centred = _sample(level, trend[..., None] + OFFSETS)
     surge = (bins - trend)[..., None]
-    echo = np.maximum(level - 1.5, 0) * (BINS > 1) * (BINS < 4.5 * speed[:, None, None] + 3)
+    echo = np.maximum(level - 1.5, 0) * (BINS > 1) * (4.5 * speed[:, None, None] + 3 > BINS)
     weight = echo.sum(axis=2, keepdims=True) + 1
     centroid = (echo @ BINS.astype(np.float32))[..., None] / weight / speed[:, None, None]
     signals = np.concatenate([surge, centroid, np.log(weight), limbs, centred], axis=2)
@@ -39,25 +39,28 @@ def gait_features(line: Line) -> Real:
     swings = signals - _TREND @ (_TREND.T @ signals)
     spread = swings.std(axis=1)
     waves = fft.rfft(swings, 2 * FRAMES, axis=1)
-    slope = waves[..., 17:20].sum(axis=2) - waves[..., 13:16].sum(axis=2)
+    surging, limb_waves, line_waves = waves[..., 0], waves[..., 3:12], waves[..., 12:]
+    slope = line_waves[..., 5:8].sum(axis=2) - line_waves[..., 1:4].sum(axis=2)
+    # The cadence, as the trunk's surge, the line's lean, and the limbs ahead of it each show it.
     rhythms = np.stack(
         [
-            np.abs(waves[..., 0]) ** 2,
+            np.abs(surging) ** 2,
             np.abs(slope) ** 2,
-            (np.abs(waves[..., 12:]) ** 2).sum(axis=2),
-            np.abs(waves[..., 7:12].sum(axis=2)) ** 2,
-            (np.abs(waves[..., 3:12]) ** 2).sum(axis=2),
+            (np.abs(line_waves) ** 2).sum(axis=2),
+            np.abs(limb_waves[..., 4:].sum(axis=2)) ** 2,
+            (np.abs(limb_waves) ** 2).sum(axis=2),
         ],
         axis=1,
     )
     cadence = np.sqrt(rhythms[..., 1:] / (rhythms.mean(axis=2, keepdims=True) + 1e-9))
+    # Two legs kick out in step with the surge and in turn; four legs keep each band busy.
     unit = swings / (spread[:, None] + 1e-6)
     together = unit[..., :2].transpose(0, 2, 1) @ unit[..., 2:] / FRAMES
     before = unit[:, 1:, :1].transpose(0, 2, 1) @ unit[:, :-1] / FRAMES
     after = unit[:, :-1, :1].transpose(0, 2, 1) @ unit[:, 1:] / FRAMES
     parts = [
-        line.strength_db / 10, np.log(speed), 3 / speed, np.log(spread + 0.01), signals.mean(axis=1),
-        (unit**2 * unit).mean(axis=1), cadence, together, after - before,
+        line.strength_db / 10, np.log(speed), 3 / speed, np.log(spread + 0.01),
+        signals.mean(axis=1), (unit**2 * unit).mean(axis=1), cadence, together, after - before,
     ]  # fmt: skip
     return np.column_stack([part.reshape(len(bins), -1) for part in parts]).astype(np.float32)
 

@@ -50,6 +50,7 @@ def map_features(maps_db: Real) -> Real:
     excess = spectrum - np.log1p(clean[:, np.abs(down) > 2].mean(axis=1))
     tail = np.take_along_axis(in_range, np.minimum(row[:, None] + np.arange(-3, 6), rows - 1), 1)
     skirt = np.cumsum((spectrum + spectrum[:, ::-1])[:, across > 2], axis=1)
+    sidebands = np.minimum(excess, excess[:, ::-1])[:, across < 0]
     # A slow target has clutter close by; a ridge at the map's edge says nothing of it.
     ridge = np.log(clutter) * (aside <= 0.3 * columns)
     parts = [
@@ -60,7 +61,7 @@ def map_features(maps_db: Real) -> Real:
         core[:, 2, 2] + core[:, 4, 4] - core[:, 2, 4] - core[:, 4, 2],
         DB * np.log1p(tail) - peak_db[:, None],
         spectrum[:, aside <= 6], excess[:, aside <= 6], _pool(spectrum, 12),
-        _pool(excess, 12, np.max), _pool(np.minimum(excess, excess[:, ::-1])[:, across < 0], 6, np.max),
+        _pool(excess, 12, np.max), _pool(sidebands, 6, np.max),
         _pool(skirt, 7), np.quantile(excess[:, aside > 2], [0.1, 0.5, 0.8, 0.9, 0.97, 1], axis=1).T,
         _pool(image[..., (aside > 2) & (aside <= 7)].mean(axis=2), 11),
         _pool(image[..., aside > 7].mean(axis=2), 11),

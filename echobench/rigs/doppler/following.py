@@ -61,9 +61,10 @@ class Track:
 
 
 class TrackFollower(Follower):
-    """No segment and no track reaches across a gap. Only the last SHOWN_S are kept to show."""
+    """No segment and no track reaches across a gap. Only one minute is kept to show."""
 
-    def __init__(self, run: Run, model: TrainedModel | None) -> None:
+    def __init__(self, run: Run, model: TrainedModel | None, until_s: float | None = None) -> None:
+        self._until_s = until_s or math.inf
         self.reader, classifier = RunReader(run), model.classifier if model else None
         if not isinstance(classifier, GaitClassifier | None):
             raise InputError("tracks take a model of the default method, trained on I/Q")
@@ -93,9 +94,10 @@ class TrackFollower(Follower):
         for piece in self.reader.pieces(points):
             if piece.gap_s != 0:
                 self._break_off(piece)
-            self._recent.append(piece)
-            while self._end_of(self._recent[0]) < self._end_of(piece) - SHOWN_S:
-                self._recent.popleft()
+            if piece.start_s < self._until_s or not self._recent:
+                self._recent.append(piece)
+                while self._end_of(self._recent[0]) < self._end_of(piece) - SHOWN_S:
+                    self._recent.popleft()
             self._waiting = np.concatenate([self._waiting, piece.iq])
             if len(self._waiting) >= self._length:
                 segments = sliding_window_view(self._waiting, self._length)[:: self._hop]
@@ -121,7 +123,7 @@ class TrackFollower(Follower):
         if self._recent:
             lost = None if math.isnan(piece.gap_s) else piece.gap_s
             self._gaps.append({"at_s": piece.start_s, "lost_s": lost})
-            self._readings.append([piece.start_s] + [math.nan] * (1 + 2 * len(self._kinds)))
+            self._note(piece.start_s, [])
         self._waiting, self._waiting_s, self._quiet = self._waiting[:0], piece.start_s, LOST_AFTER
 
     def _judge(self, segments: Complex) -> None:
@@ -137,7 +139,7 @@ class TrackFollower(Follower):
         for n, speed in enumerate(speeds.tolist()):
             middle_s = self._waiting_s + self._length / 2 / self._own_rate
             self._waiting_s += self._hop_s
-            reading = [math.nan] * (1 + 2 * len(self._kinds))
+            reading = []
             if present[n]:
                 if self._quiet >= LOST_AFTER:
                     self._tracks.append(Track(middle_s - self._hop_s / 2, middle_s))
@@ -150,7 +152,11 @@ class TrackFollower(Follower):
                 track.evidence_sum = track.evidence_sum + evidence(chances[n])
                 reading = [speed, *chances[n], *(track.probabilities() if self._kinds else ())]
             self._quiet = 0 if present[n] else self._quiet + 1
-            self._readings.append([middle_s, *reading])
+            self._note(middle_s, reading)
+
+    def _note(self, time_s: float, reading: list[float]) -> None:
+        if time_s <= self._until_s:
+            self._readings.append([time_s, *(reading or [math.nan] * (1 + 2 * len(self._kinds)))])
 
     def _spectrogram(self) -> dict[str, Any]:
         """Each unbroken stretch is transformed by itself, and a blank column marks a gap."""
@@ -177,16 +183,20 @@ class TrackFollower(Follower):
         return {"spectrogram_db": levels, "column_s": times, "bin_speeds": speeds}
 
     def _end_of(self, piece: Piece) -> float:
-        return piece.start_s + len(piece.iq) / self._own_rate
+        """As far as it is shown."""
+        end_s = piece.start_s + len(piece.iq) / self._own_rate
+        return min(end_s, max(self._until_s, piece.start_s + COLUMN_S))
 
 
-def follow_runs(runs: Iterable[Run], model: TrainedModel | None) -> Result:
+def follow_runs(
+    runs: Iterable[Run], model: TrainedModel | None, until_s: float | None = None
+) -> Result:
     """The runs of a stream as one recording. A track goes on from one file into the next."""
     follower, used, total = None, 0, 0
     for run in runs:
         if follower:
             follower.reader.go_on_with(run)
-        follower = follower or TrackFollower(run, model)
+        follower = follower or TrackFollower(run, model, until_s)
         follower.add(points := run.intact())
         used, total = used + len(points), total + len(run)
     if not (follower and used):

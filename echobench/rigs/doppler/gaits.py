@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,11 +21,13 @@ from echobench.rigs.doppler.pooling import evidence, pool
 from echobench.rigs.doppler.segments import Grid, is_iq
 
 EMPTY = "empty"
-RECIPE = Recipe((96, 32), 0.3, 8)
+RECIPE = Recipe((96, 32), 1.5, 8)
 NOISE_DB = 4.0
 """A class whose lines are mostly weaker than this is an empty scene, whatever its name."""
 FAINT_DB, CLEAR_DB = 7.0, 12.0
 """Lines stronger than the second are also learnt under noise, down to the first."""
+COPIES_TO_A_CLASS, MOST_COPIES = 7000, 12
+"""The fewer examples a class has, the more noisy copies are made of each."""
 MISS_COST = 1.5
 """Over that of a false alarm. Movement varies more than stillness, so it gets fewer votes."""
 STRENGTH_EDGES_DB = (5.5, 9, 13, 18, 25)
@@ -64,17 +66,10 @@ class GaitClassifier(Classifier, kind="doppler.gait"):
         probabilities = np.concatenate([each.probabilities for _, each in parts])
         known = np.concatenate([each.known for _, each in parts])
         if len(rows) > len(data):
-            counts = np.bincount(rows)[:, None].astype(float)
-            pooled = pool(_means(evidence(probabilities), rows), counts)
-            if self.empty:
-                # Whoever passes may be in the beam for only a part of a long recording.
-                column, starts = self.classes.index(self.empty), _starts(rows)
-                moving = np.delete(probabilities, column, axis=1)
-                weight = moving.sum(axis=1, keepdims=True) + 1e-9
-                total = np.add.reduceat(weight, starts)
-                mean = np.add.reduceat(weight * evidence(moving / weight), starts) / total
-                pooled = self._joined(np.maximum.reduceat(weight, starts), pool(mean, total))
-            probabilities, known = pooled, np.bincount(rows, known) >= counts[:, 0] / 2
+            probabilities = np.array(
+                [self._pooled(each) for each in _by_example(probabilities, rows)]
+            )
+            known = np.array([each.mean() >= 0.5 for each in _by_example(known, rows)])
         return Prediction(self.classes, probabilities, known)
 
     def classify(self, sighting: Sighting) -> Prediction:
@@ -93,7 +88,19 @@ class GaitClassifier(Classifier, kind="doppler.gait"):
     def features(self, data: Dataset) -> Matrix:
         parts = [(rows, gait_features(sight(each).line)) for rows, each in self._batches(data)]
         rows, features = map(np.concatenate, zip(*parts, strict=True))
-        return _means(features, rows)
+        return np.array([each.mean(axis=0) for each in _by_example(features, rows)])
+
+    def _pooled(self, probabilities: Matrix) -> Matrix:
+        if len(probabilities) == 1:
+            return np.asarray(probabilities[0])
+        if not self.empty:
+            return pool(evidence(probabilities).mean(axis=0), len(probabilities))
+        # Whoever passes may be in the beam for only a few segments of a long recording.
+        moving = np.delete(probabilities, self.classes.index(self.empty), axis=1)
+        present, few = moving.sum(axis=1) + 1e-9, min(3, len(moving))
+        mean = np.average(evidence(moving / present[:, None]), axis=0, weights=present)
+        most = np.convolve(present, np.ones(few) / few, "valid").max()
+        return np.asarray(self._joined(np.array([[most]]), pool(mean, present.sum())[None])[0])
 
     def _joined(self, present: Matrix, gaits: Matrix) -> Matrix:
         present = np.minimum(present, 1)
@@ -108,7 +115,7 @@ class GaitClassifier(Classifier, kind="doppler.gait"):
 def fit_gaits(data: Dataset) -> GaitClassifier:
     grid, rng, clean, noisy = Grid.suited_to(data), np.random.default_rng(0), [], []
     _, truth, counts = np.unique(data.labels, return_inverse=True, return_counts=True)
-    copies = np.clip(np.rint(2 * counts.mean() / counts), 1, 4).astype(int)[truth]
+    copies = np.clip(np.rint(COPIES_TO_A_CLASS / counts), 1, MOST_COPIES).astype(int)[truth]
     for rows, segments in grid.batches(data):
         line = (seen := sight(segments)).line
         clean.append((rows, line.strength_db, gait_features(line), presence_features(*seen)))
@@ -169,10 +176,5 @@ def _fit_presence(features: Matrix, present: NDArray[np.bool_]) -> Estimator:
     return freeze(forest.fit(features, present))
 
 
-def _starts(rows: NDArray[np.intp]) -> NDArray[np.intp]:
-    return np.flatnonzero(np.diff(rows, prepend=-1))
-
-
-def _means(values: Matrix, rows: NDArray[np.intp]) -> Matrix:
-    """Over each stretch of equal `rows`."""
-    return np.asarray(np.add.reduceat(values, _starts(rows)) / np.bincount(rows)[:, None])
+def _by_example(values: NDArray[Any], rows: NDArray[np.intp]) -> list[NDArray[Any]]:
+    return np.split(values, 1 + np.flatnonzero(np.diff(rows)))

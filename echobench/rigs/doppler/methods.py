@@ -1,7 +1,7 @@
 """The ways to learn: `default`, for I/Q or ready-made maps, and the challenge's `baseline`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -76,7 +76,7 @@ def _fit_maps(data: Dataset) -> MapClassifier:
 
 class BaselineMethod(Method):
     def prepare(self, data: Dataset) -> Dataset:
-        """Where the data has no `doppler_burst`, the body's line is tracked here."""
+        """An example's first segment. With no `doppler_burst`, the line is tracked here."""
         require_torch()
         if not is_iq(data):
             raise InputError("the baseline takes I/Q, not maps")
@@ -91,7 +91,7 @@ class BaselineMethod(Method):
                 raise InputError("doppler_burst must have 32 entries to a segment")
             images.append((rows, baseline_spectrogram(frames.transpose(0, 2, 1), burst)))
         rows, stacked = map(np.concatenate, zip(*images, strict=True))
-        return replace(data.with_signals(np.arange(len(data)))[rows], signals=stacked)
+        return data.with_signals(stacked[np.diff(rows, prepend=-1) > 0])
 
     def fit(self, data: Dataset) -> Classifier:
         return fit_cnn(data[data.labels != EMPTY] if len(data.classes) > 2 else data)

@@ -145,19 +145,22 @@ class _Arrays:
                 order = "F" if fortran else "C"
             case "_frombuffer", [data, kind, list(shape), "C" | "F" as order], None:
                 pass
+            case "_frombuffer", [data, kind, list(shape), "K", list(axes)], None:
+                stored = _Call(call.name, [data, kind, shape, "C"])
+                return self._rebuilt(stored, depth).transpose(axes)
             case "scalar", [kind, data], None:
                 shape, order = [], "C"
             case "complex", [float(real), float(imaginary)], None:
                 return np.array(complex(real, imaginary))
             case _:
                 raise ValueError
-        if isinstance(data, list):
-            items = self.of(data, depth)
-            return items.reshape(*shape, *items.shape[1:])
-        if isinstance(data, _Call):
-            data = data.arguments[0].encode("latin-1") if data.arguments else b""
         code, byte_order = kind.arguments[0], kind.state[1]
+        if code in ("O4", "O8") and isinstance(data, list):
+            items = self.of(data, depth)
+            return items.reshape((*shape, *items.shape[1:]))
         if not (isinstance(code, str) and code[0] in "biufcSU" and code[1:].isdigit()):
             raise InputError("it holds an array that is neither numbers nor text")
-        array = np.frombuffer(data, np.dtype(byte_order + code))
+        if isinstance(data, _Call):
+            data = data.arguments[0].encode("latin-1") if data.arguments else b""
+        array = np.frombuffer(data, np.dtype(code).newbyteorder(byte_order))
         return np.reshape(array, shape, "F" if order == "F" else "C")

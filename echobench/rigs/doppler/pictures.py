@@ -24,7 +24,7 @@ def save_result(result: Result, png: Path) -> None:
     span = speed_span(shown, speeds)
     picture.set(ylabel="speed towards the radar (m/s)", ylim=(-span, span))
     for found in result.objects:
-        if found["end_s"] > times[0]:
+        if found["end_s"] > times[0] and found["start_s"] < times[-1]:
             start, tag = max(found["start_s"], times[0]), {"facecolor": "white", "linewidth": 0}
             picture.plot([start, found["end_s"]], [0.97 * span] * 2, color="white", linewidth=3)
             picture.text(start, 0.92 * span, title_of(found), va="top", bbox=tag)

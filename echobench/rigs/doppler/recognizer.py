@@ -9,13 +9,13 @@ import numpy as np
 from echobench.acquire.runfile.reader import Run
 from echobench.classify.dataset import Dataset, read_npz
 from echobench.classify.modelfile import TrainedModel
-from echobench.errors import InputError
 from echobench.process.doppler.spectra import X_BAND_HZ, resample, working_rate
 from echobench.rigs.doppler import mafat
 from echobench.rigs.doppler.following import TrackFollower
 from echobench.rigs.doppler.methods import BaselineMethod, DefaultMethod
 from echobench.rigs.doppler.recordings import RunReader, read_wav
 from echobench.rigs.doppler.segments import SEGMENT_S, SHORTEST
+from echobench.rigs.doppler.showing import Settings
 from echobench.rigs.recognition import Mark, Recognizer, Result
 
 BUILT_IN_SEED, BUILT_IN_SITES = 1000, tuple(range(100, 160))
@@ -39,7 +39,7 @@ class DopplerRecognizer(Recognizer):
         self, run: Run, method: str, marks: Sequence[Mark], settings: Mapping[str, Any]
     ) -> Dataset:
         """Segments end to end. With marks, only those within a marked track."""
-        _refuse(settings)
+        Settings.parse(dict(settings), "settings")
         reader, signals, middles = RunReader(run), [], []
         own_rate, carrier = reader.rate_hz, reader.plan.recording.carrier
         rate = working_rate(own_rate, carrier)
@@ -86,18 +86,12 @@ class DopplerRecognizer(Recognizer):
     def follow(
         self, run: Run, method: str, model: TrainedModel | None, settings: Mapping[str, Any]
     ) -> TrackFollower:
-        _refuse(settings)
-        return TrackFollower(run, model)
+        return TrackFollower(run, model, Settings.parse(dict(settings), "settings").until)
 
     def draw(self, result: Result, png: Path) -> None:
         from echobench.rigs.doppler.pictures import save_result
 
         save_result(result, png)
-
-
-def _refuse(settings: Mapping[str, Any]) -> None:
-    if settings:
-        raise InputError(f"the Doppler analysis has no settings, such as {next(iter(settings))!r}")
 
 
 RECOGNIZER = DopplerRecognizer()

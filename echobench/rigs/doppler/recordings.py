@@ -36,7 +36,7 @@ class Piece(NamedTuple):
 
 
 class RunReader:
-    """Reads a run, or one after the other the runs of a stream, and finds where samples are lost."""
+    """Reads a run, or the runs of a stream in turn, and finds where samples are lost."""
 
     def __init__(self, run: Run) -> None:
         self.run, self.plan = run, plan_of(run)

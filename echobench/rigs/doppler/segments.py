@@ -80,7 +80,7 @@ class Grid(Stored, kind="doppler.grid"):
         return cls(shortest if shortest <= 2 * usual else usual, rate, carrier)
 
     def fit_to(self, rate_hz: float, carrier_hz: float) -> tuple[float, int]:
-        """The rate at which such a signal has the model's speed to a bin, and a segment's samples."""
+        """The rate that gives such a signal the model's speed to a bin, and a segment's length."""
         if not (rate_hz and self.rate_hz):
             return rate_hz and working_rate(rate_hz, carrier_hz or X_BAND_HZ), self.samples
         scale = carrier_hz / self.carrier_hz if carrier_hz and self.carrier_hz else 1.0

@@ -1,11 +1,18 @@
 """How the window and the saved picture frame a spectrogram."""
 
 import numpy as np
+from pydantic import Field
 
 from echobench.classify.estimators import Matrix
+from echobench.model import Duration, Model
 from echobench.rigs.recognition import Found
 
 NARROWEST_M_S = 4.0
+
+
+class Settings(Model):
+    until: Duration | None = Field(None, gt=0)
+    """Show the minute of recorded time that ends here; by default, the last."""
 
 
 def levels_db(spectrogram_db: Matrix) -> tuple[float, float]:
