@@ -32,6 +32,10 @@ class ImportDialog(QDialog):
             Form(),
         )
         self.form.load(ImportSettings, {})
+        for name, field in ImportSettings.model_fields.items():
+            editor = self.form.editor(name).widget
+            if box := editor if isinstance(editor, QLineEdit) else editor.findChild(QLineEdit):
+                box.setPlaceholderText(field.description or "")
         self.found, self.question = (
             label(style="good", wrap=True),
             label(style="warning", wrap=True),
@@ -55,7 +59,7 @@ class ImportDialog(QDialog):
         )  # fmt: skip
         layout.setStretch(2, 1)
         widgets.dress(self, layout)
-        self.resize(560, 660)
+        self.resize(680, 600)
         self._errand = Errand(self, self._failed)
         self._typing = QTimer(self, singleShot=True, interval=TYPING_MS)
         self._typing.timeout.connect(self._look)

@@ -21,7 +21,7 @@ from echobench.gui.window import MainWindow
 from echobench.units import DURATION, LENGTH
 
 if TYPE_CHECKING:
-    from echobench.gui.calibration_panel import CalibrationPanel
+    from echobench.gui.calibration_dialog import CalibrationDialog
     from echobench.gui.import_dialog import ImportDialog
     from echobench.process.autofocus import Focus
 
@@ -33,7 +33,7 @@ class Tools(QObject):
         super().__init__(window)
         self._window, self._work = window, (work := window.work)
         self.importer: ImportDialog | None = None
-        self.calibration: CalibrationPanel | None = None
+        self.calibration: CalibrationDialog | None = None
         self.queue = QueuePanel(work, self.report)
         window.add_dock("Queue", self.queue, beside="Bench")
         window.docks["Plan"].raise_()
@@ -60,14 +60,11 @@ class Tools(QObject):
         self._load("import", "import_dialog:ImportDialog", show)
 
     def calibrate(self) -> None:
-        def show(panel: Callable[..., "CalibrationPanel"]) -> None:
-            if not self.calibration:
-                self.calibration = panel(self._work)
-                self._window.add_dock("Calibrate", self.calibration, beside="Bench")
-            self._window.docks["Calibrate"].show()
-            self._window.docks["Calibrate"].raise_()
+        def show(panel: Callable[..., "CalibrationDialog"]) -> None:
+            self.calibration = self.calibration or panel(self._window, self._work)
+            self.calibration.show()
 
-        self._load("calibrate", "calibration_panel:CalibrationPanel", show)
+        self._load("calibrate", "calibration_dialog:CalibrationDialog", show)
 
     def autofocus(self) -> None:
         if run := self._work.feed.run:

@@ -56,6 +56,7 @@ def rows(pattern, scale=1):
         (TABLE.upper(), "utf-8"),
         (TABLE.replace(",", "   "), "utf-8"),
         ("# " + TABLE, "utf-8"),
+        (TABLE.replace("y_mm,z_mm", "y,z\n,mm,mm"), "utf-8"),
         (TABLE.replace("p00", "p").replace("p0", "p").replace(".s1p", ""), "utf-8"),
         (TABLE.replace("p0", "C:\\data\\p0"), "utf-8"),
         ("File name,Y (µm),Z [μm]\n" + rows("{n},{y:g},{z:g}", 1000), "utf-8"),
@@ -77,6 +78,8 @@ def test_a_table_as_people_save_it_gives_the_clean_result(scan, table, encoding)
         (TABLE.replace("p008.s1p,0", "p008.s1p,"), "line 3, y_mm: '' is not a number"),
         (TABLE.replace("p007.s1p,-1.5,2", "p007.s1p"), "p007.s1p"),
         (TABLE.replace(".5", ",5"), "line"),
+        (TABLE.replace("-1.5", "(1.5)"), "line 2, y_mm: .* may be negative"),
+        ("y_mm,z_mm\n" + rows("{y:g},{z:g}").replace("\n0,", "\n#REF!,"), "line 3.*#REF!"),
         (TABLE + "p013.s1p,9,9\n", "p013.s1p: listed in .* but missing"),
         (TABLE + "p008.s1p,9,9\n", "p008.s1p twice, on lines 3 and 8"),
         (TABLE.replace("p008.s1p,0,2\n", ""), "p008.s1p: in .* but not listed"),
@@ -115,6 +118,10 @@ def test_a_doubtful_table_is_refused_with_the_cause(scan, table, cause):
 )
 def test_positions_come_from_names_or_numbers(scan, names, settings):
     assert_is_the_scan(convert(scan(names, None), **settings))
+
+
+def test_a_typographic_minus_is_a_minus(scan):
+    assert_is_the_scan(convert(scan(table=TABLE.replace("-", "−"))))
 
 
 def test_gaps_and_doubles_among_names_are_named(scan):

@@ -3,10 +3,11 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,9 @@ MAX_TEXT_BYTES = 250_000_000
 _NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?")
 _STARTS_AS_NUMBER = re.compile(r"\(?[+−-]?[.,]?\d")
 _THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,.'])\d{3}(?:\1\d{3})+")
+_UNIT = re.compile(r"|[numc]?m|in|[kmgt]?hz|db|deg|rad")
+_COMMENT = re.compile(r"```|[%!]|#(?![A-Z/0]+[!?]$|N/A$)")
 _SPELLING = str.maketrans({"−": "-", "μ": "u"})
 
 
@@ -56,6 +60,9 @@ class Table:
             raise InputError(f"{path} has no row of numbers")
         above = [cells for _, cells in rows[:first] if len(cells) >= width]
         header = above[-1] if above and sum(map(bool, above[-1])) >= min(width, 2) else []
+        if len(above) > 1 and all(_UNIT.fullmatch("".join(words(cell))) for cell in above[-1]):
+            pairs = zip_longest(*above[-2:], fillvalue="")
+            header = [a if words(b) in ([], words(a)[-1:]) else f"{a} {b}" for a, b in pairs]
         width, body = max(width, len(header)), [row for row in rows[first:] if row[1] != header]
         for line, cells in body:
             if len(cells) > width or (len(cells) < width and not header):
@@ -101,7 +108,11 @@ class Table:
         for row, cell in enumerate(self.columns[column]):
             if _THOUSANDS_OR_DECIMAL.fullmatch(cell) and not self._commas_are_decimal():
                 raise self.wrong(row, column, "may have thousands or decimals: use a point")
-            plain = re.sub(r"\s", "", cell).lower().translate(_SPELLING).replace(",", ".")
+            plain = unicodedata.normalize("NFKC", cell).lower().translate(_SPELLING)
+            plain = re.sub(r"[,.']" if _GROUPED.fullmatch(plain) else r"\s", "", plain)
+            plain = plain.replace(",", ".")
+            if re.fullmatch(r"\([^ij]*\)", plain):
+                raise self.wrong(row, column, "may be negative: write it without brackets")
             try:
                 yield complex(re.sub(r"\*?i(?=\)?$)", "j", plain))
             except ValueError:
@@ -123,8 +134,8 @@ def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
         while cells and not cells[-1]:
             cells.pop()
         # A comment above the first numbers may be the header, as NumPy writes it.
-        if cells and cells[0][:1] in ("#", "%", "!"):
-            cells[0] = cells[0].lstrip("#%! ")
+        if cells and _COMMENT.match(cells[0]):
+            cells[0] = cells[0].lstrip("#%!` ")
             if reader.line_num > 20 or _has_numbers(cells) or len(cells) < 2:
                 continue
             cells = cells[1:] if separator == " " and not cells[0] else cells

@@ -206,6 +206,11 @@ class Cube:
             options = [labelled]
         else:
             options = _fitting([data.shape[i] for i in long], lengths)
+        if not options and lengths:
+            known = ", ".join(f"{n:,} for {role}" for role, n in lengths.items())
+            raise self._unclear(
+                f"{name} does not fit the lengths {known}: check them, or give --axes"
+            )
         if len(options) != 1:
             options.sort(key=lambda each: "frequency" in each[1:-1])
             guesses = " or ".join(",".join(each) for each in options[:4]) or "z,y,frequency"

@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QPushButton, QWidget
 
 from echobench.errors import InputError
 from echobench.gui.background import Errand
@@ -41,9 +42,11 @@ class RunSlot:
         self.layout = column(row(self.measure_button, self.open_button), self.name)
 
 
-class CalibrationPanel(QWidget):
-    def __init__(self, work: Workspace) -> None:
-        super().__init__()
+class CalibrationDialog(QDialog):
+    def __init__(self, parent: QWidget, work: Workspace) -> None:
+        super().__init__(parent, Qt.WindowType.Tool)
+        self.setWindowTitle("Calibrate with a reflector")
+        self.resize(440, 700)
         self._work, self._errand = work, Errand(self, self._failed)
         self._correcting = Errand(self, partial(work.notices.fail, TOPIC))
         self._measuring: tuple[RunSlot, Path] | None = None
@@ -66,6 +69,9 @@ class CalibrationPanel(QWidget):
         )  # fmt: skip
         foot = column(row(self.save_button, self.apply_button), margin=8)
         dress(self, column(area, foot, spacing=0, margin=1))
+        # Return, pressed in a field, must not start a scan.
+        for each in self.findChildren(QPushButton):
+            each.setAutoDefault(False)
         self.form.edited.connect(self._solve)
         work.plans.judged.connect(self._refresh)
         work.link.changed.connect(self._follow)
