@@ -16,7 +16,6 @@ from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
 from echobench.files import replacing
 from echobench.model import leaves, parse_toml
-from echobench.units import describe_figure
 from echobench.workflows.batch import Outcome, outcomes, runs_in
 from echobench.workflows.campaign_folder import MANIFEST, campaign_table
 from echobench.workflows.recognition import ModelSource, check_picture
@@ -25,6 +24,8 @@ from echobench.workflows.runs import info
 MOST_ROWS = 200
 # Beyond this many runs, pictures are made small enough for the page to be mailed.
 MOST_FULL_PICTURES = 12
+_SHOWN_IN = {"m": ("mm", 1e3), "hz": ("Hz", 1), "db": ("dB", 1), "mps": ("m/s", 1)}
+_SHOWN_IN |= {unit: (unit, 1) for unit in ("s", "deg", "rad", "mm")}
 _MARK = '<meta name="generator" content="echobench'
 
 
@@ -168,19 +169,27 @@ def _table(rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 
 
 def _readable(found: Mapping[str, Any]) -> dict[str, str]:
+    """With units in the headings, and lengths in mm."""
     row = {}
     for key, value in leaves(found):
-        values = list(value) if isinstance(value, list | tuple) else [value]
-        name, text = key.replace("_", " "), ", ".join(str(v) for v in values if v is not None)
-        if key == "confidence" and value is not None:
-            text = f"{value:.0%}"
-        elif values and all(isinstance(each, float) for each in values):
-            text = " × ".join(f"{each:.4g}" for each in values)
-            if key.endswith(("_m", "_s", "_hz", "_db", "_deg", "_rad")):
-                name = describe_figure(key, 0)[0]
-                text = " × ".join(describe_figure(key, each)[1] for each in values)
-        row[name.capitalize() if len(name) > 1 else name] = text.replace(" db", " dB")
+        if value is None or (key == "best_label" and value == found.get("label")):
+            continue
+        stem, _, ending = key.rpartition("_")
+        unit, scale = _SHOWN_IN.get(ending, ("", 1)) if stem else ("", 1)
+        name = (stem if unit else key).replace("_", " ")
+        heading = (name.capitalize() if len(name) > 1 else name) + f" ({unit})" * bool(unit)
+        values = value if isinstance(value, list | tuple) else [value]
+        cells = [_cell(each, scale) for each in values]
+        row[heading] = f"{value:.0%}" if key == "confidence" else ", ".join(cells)
     return row
+
+
+def _cell(value: Any, scale: float) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float) or (isinstance(value, int) and scale > 1):
+        return f"{value * scale:.1f}" if scale > 1 or abs(value) >= 100 else f"{value:.3g}"
+    return str(value)
 
 
 def _flat(table: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

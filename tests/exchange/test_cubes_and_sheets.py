@@ -19,6 +19,7 @@ STATED = {"frequencies": "75GHz:110GHz", "y": "-1.5mm:1.5mm", "z": "2mm:4mm"}
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     monkeypatch.setattr(cube, "BLOCK_BYTES", 1)
+    monkeypatch.setattr("echobench.rigs.thz.sources.sheet.PIECE_ROWS", 4)
 
 
 def convert(path, **settings):

@@ -5,9 +5,10 @@ import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from functools import cached_property
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ from echobench.errors import InputError
 from echobench.files import read_text
 from echobench.units import Kind
 
-MAX_TEXT_BYTES = 250_000_000
+MAX_TEXT_BYTES = 500_000_000
+SAMPLE_ROWS = 200
 _NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?")
 _STARTS_AS_NUMBER = re.compile(r"\(?[+−-]?[.,]?\d")
 _THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
@@ -50,30 +52,29 @@ class Table:
 
     @classmethod
     def read(cls, path: Path) -> "Table":
-        text = read_text(path, MAX_TEXT_BYTES)
-        try:
-            rows = list(_rows(text, _separator(text)))
-        except csv.Error as error:
-            raise InputError(f"{path} is not a table: {error}") from None
-        width, first = _body([cells for _, cells in rows[:200]])
+        return next(cls.pieces(path, None))
+
+    @classmethod
+    def pieces(cls, path: Path, length: int | None) -> Iterator["Table"]:
+        """The table `length` rows at a time: as cells, text takes ten times its size."""
+        rows = _rows(path)
+        top = list(islice(rows, SAMPLE_ROWS))
+        width, first = _body([cells for _, cells in top])
         if not width:
             raise InputError(f"{path} has no row of numbers")
-        above = [cells for _, cells in rows[:first] if len(cells) >= width]
-        header = above[-1] if above and sum(map(bool, above[-1])) >= min(width, 2) else []
-        if len(above) > 1 and all(_UNIT.fullmatch("".join(words(cell))) for cell in above[-1]):
-            pairs = zip_longest(*above[-2:], fillvalue="")
-            header = [a if words(b) in ([], words(a)[-1:]) else f"{a} {b}" for a, b in pairs]
-        width, body = max(width, len(header)), [row for row in rows[first:] if row[1] != header]
-        for line, cells in body:
-            if len(cells) > width or (len(cells) < width and not header):
-                raise InputError(
-                    f"{path}, line {line}: {len(cells)} cells, unlike the {width} above"
-                )
-            cells += [""] * (width - len(cells))
-        columns = list(zip(*(cells for _, cells in body), strict=True))
-        kept = [i for i in range(width) if any(columns[i]) or (header and header[i])]
-        header = header and [header[i] for i in kept]
-        return cls(path, header, [columns[i] for i in kept], [line for line, _ in body])
+        header = _header([cells for _, cells in top[:first] if len(cells) >= width], width)
+        width, kept = max(width, len(header)), None
+        body = (row for row in chain(top[first:], rows) if row[1] != header)
+        while piece := list(islice(body, length)):
+            for line, cells in piece:
+                if len(cells) > width or (len(cells) < width and not header):
+                    found = f"{len(cells)} cells, where other rows have {width}"
+                    raise InputError(f"{path}, line {line}: {found}")
+                cells += [""] * (width - len(cells))
+            columns = list(zip(*(cells for _, cells in piece), strict=True))
+            kept = kept or [i for i in range(width) if any(columns[i]) or (header and header[i])]
+            names = header and [header[i] for i in kept]
+            yield cls(path, names, [columns[i] for i in kept], [line for line, _ in piece])
 
     def numbers(self, column: int) -> NDArray[Any]:
         """Real, or complex if cells are written as 1+2i or 1+2j."""
@@ -87,7 +88,9 @@ class Table:
         return values
 
     def has_units(self, column: int) -> bool:
-        return any(cell[-1:].isalpha() and cell[-1] not in "ijIJ" for cell in self.columns[column])
+        return any(
+            cell[-1:].isalpha() and cell[-1] not in "ijIJ" for cell in set(self.columns[column])
+        )
 
     def quantities(self, column: int, kind: Kind, unit: str = "") -> NDArray[np.float64]:
         """In SI, from cells that carry their own unit, such as `1mm`, or else have `unit`."""
@@ -106,8 +109,11 @@ class Table:
 
     def _typed(self, column: int) -> Iterator[complex]:
         for row, cell in enumerate(self.columns[column]):
-            if _THOUSANDS_OR_DECIMAL.fullmatch(cell) and not self._commas_are_decimal():
+            if _THOUSANDS_OR_DECIMAL.fullmatch(cell) and not self._commas_are_decimal:
                 raise self.wrong(row, column, "may have thousands or decimals: use a point")
+            if _NUMBER.fullmatch(cell):
+                yield float(cell.replace(",", "."))
+                continue
             plain = unicodedata.normalize("NFKC", cell).lower().translate(_SPELLING)
             plain = re.sub(r"[,.']" if _GROUPED.fullmatch(plain) else r"\s", "", plain)
             plain = plain.replace(",", ".")
@@ -118,6 +124,7 @@ class Table:
             except ValueError:
                 raise self.wrong(row, column, "is not a number") from None
 
+    @cached_property
     def _commas_are_decimal(self) -> bool:
         """Whether some number in the table has a comma that cannot mark thousands."""
         return any(
@@ -127,8 +134,19 @@ class Table:
         )  # fmt: skip
 
 
-def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=True)
+def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """The number and the cells of each line that is neither empty nor a comment."""
+    lines = io.TextIOWrapper(io.BytesIO(read_text(path, MAX_TEXT_BYTES).encode()), "utf-8")
+    separator = _separator([line for line in islice(lines, SAMPLE_ROWS) if line.strip()])
+    lines.seek(0)
+    try:
+        yield from _cells(lines, separator)
+    except csv.Error as error:
+        raise InputError(f"{path} is not a table: {error}") from None
+
+
+def _cells(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     for row in reader:
         cells = [cell.strip() for cell in row]
         while cells and not cells[-1]:
@@ -143,9 +161,8 @@ def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
             yield reader.line_num, cells
 
 
-def _separator(text: str) -> str:
+def _separator(sample: list[str]) -> str:
     """The first that splits most rows of numbers. A comma also marks decimals, so it comes late."""
-    sample = [line for line in islice(io.StringIO(text[:2_000_000], None), 200) if line.strip()]
     tail = [line.strip() for line in sample[len(sample) // 2 :]]
     for separator in "\t;|":
         if 2 * sum(separator in line for line in tail) > len(tail):
@@ -153,6 +170,14 @@ def _separator(text: str) -> str:
     spaced = any(re.search(r"[^,\s] +[+-]?[.\d]", line) for line in tail)
     numeric = all(_NUMBER.fullmatch(word.lower()) for line in tail for word in line.split()[1:])
     return " " if spaced and numeric else ","
+
+
+def _header(above: list[list[str]], width: int) -> list[str]:
+    """The last full row above the numbers, or the last two if one holds units."""
+    if len(above) > 1 and all(_UNIT.fullmatch("".join(words(cell))) for cell in above[-1]):
+        pairs = zip_longest(*above[-2:], fillvalue="")
+        return [a if words(b) in ([], words(a)[-1:]) else f"{a} {b}" for a, b in pairs]
+    return above[-1] if above and sum(map(bool, above[-1])) >= min(width, 2) else []
 
 
 def _has_numbers(cells: list[str]) -> bool:

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from echobench.acquire.formats.text import MAX_TEXT_BYTES
 from echobench.errors import InputError
 from echobench.files import read_text
 
-MAX_PORTS = 256
+MAX_PORTS, MAX_BYTES = 256, 100_000_000
 SUFFIX = re.compile(r"\.(?:[syzgh](\d+)p|ts)", re.IGNORECASE)
 _OPTIONS = re.compile(
     r"^[ \t]*#[\s;,]*?(?=(?:[kmgt]?hz|[syzgh]|db|ma|ri|r)\b|$)([^!\n]*)",
@@ -65,7 +64,7 @@ def read_touchstone(path: str | Path) -> Network:
     path = Path(path)
     if not (suffix := SUFFIX.fullmatch(path.suffix)):
         raise InputError(f"{path} is not named as a Touchstone file is: .s1p, .s2p, ... or .ts")
-    text, scale = _standard(read_text(path, MAX_TEXT_BYTES), path)
+    text, scale = _standard(read_text(path, MAX_BYTES), path)
     stated = re.findall(r"(?i)\[number of ports\]\s*(\d{1,20})", text) if "[" in text else []
     if (ports := max(map(int, [suffix[1] or 1, *stated]))) > MAX_PORTS:
         raise InputError(f"{path} claims {ports:,} ports, and the limit is {MAX_PORTS}")

@@ -105,7 +105,7 @@ def _opened(source: Foreign, settings: ImportSettings, cluster: str | None) -> I
         yield sheet.read_sheet(path, settings)
     else:
         with arrays.open_arrays(path) as stored:
-            if "done" in stored or "checksum" in stored:
+            if {"done", "checksum", "events"} <= stored.keys():
                 raise InputError(f"{path} is a run file already")
             yield Cube(path, stored, settings).source()
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from echobench.acquire.formats.text import Table
+from echobench.acquire.formats.text import Table, words
 from echobench.errors import InputError
 from echobench.process.sar.scan import Floats, Lattice
-from echobench.rigs.thz.sources.settings import ImportSettings, Places, meaning, some
+from echobench.rigs.thz.sources.settings import ImportSettings, Places, meaning, some, value_part
 from echobench.units import LENGTH
 
 _VALUE = r"[-+mp]?\d+(?:[.,p]\d+)?(?: ?(?:[nuμc]m|mm|m(?![a-z])|in(?![a-z])))?"
@@ -32,6 +32,12 @@ def assemble(columns: Mapping[str, Floats]) -> Places:
 
 
 def from_table(table: Table, settings: ImportSettings, skip: int | None = None) -> Places:
+    return assemble(coordinates(table, settings, skip))
+
+
+def coordinates(
+    table: Table, settings: ImportSettings, skip: int | None = None
+) -> dict[str, Floats]:
     """Without a header, two columns are y and z, and three are x, y and z."""
     named = {i: meaning(name) for i, name in enumerate(table.header)}
     if not table.header:
@@ -49,14 +55,15 @@ def from_table(table: Table, settings: ImportSettings, skip: int | None = None) 
             columns[role] = table.quantities(i, LENGTH, unit or settings.unit or "")
         else:
             columns[role] = settings.metres(table.numbers(i), unit, f"{role} in {table.path}")
-    unread = [name for i, name in enumerate(table.header) if not named[i][0]]
-    doubtful = [name for name in unread if re.match(r"(?i)\W*[xyz](?![a-z])", name)]
-    if doubtful or not columns or (len(columns) == 1 and set(unread) - {table.header[skip or 0]}):
+    unread = [name for i, name in enumerate(table.header) if not named[i][0] and i != skip]
+    # One axis makes a line scan, unless another column could be the second by another name.
+    second = len(columns) == 1 and not all(map(value_part, unread))
+    if second or not columns or any(words(name)[:1] in (["x"], ["y"], ["z"]) for name in unread):
         raise InputError(
             f"{table.path} has the columns {some(table.header, 12)}: "
             "call the positions y_mm and z_mm, or use another unit in their place"
         )
-    return assemble(columns)
+    return columns
 
 
 def from_names(files: Sequence[Path], settings: ImportSettings) -> dict[Path, dict[str, str]]:

@@ -23,6 +23,14 @@ _POSITION = re.compile(
 )
 _FREQUENCY = re.compile(r"(?:f|freqs?|frequency|frequencies)(|[kmgt]?hz)")
 _LIST = re.compile(rf"(?:(positions?|pos)|receivers?){_LENGTH_UNIT}")
+_PARTS = {
+    "real": {"re", "real", "i"},
+    "imaginary": {"im", "imag", "imaginary", "q"},
+    "phase": {"phase", "angle", "ang", "deg", "rad"},
+    "size": {"mag", "magnitude", "abs", "amplitude", "db"},
+    "point": {"point"},
+    "complex": {"value", "sweep", "sweeps", "s11", "s21", "s12", "s22"},
+}
 # No wave that this rig images is slower, so a bare number this large can only be in Hz.
 _SURELY_HZ = 1e8
 
@@ -102,6 +110,11 @@ def meaning(name: str) -> tuple[str, str]:
         if match := _LIST.fullmatch(candidate):
             return "positions" if match[1] else "receivers", match[2]
     return "", ""
+
+
+def value_part(name: str) -> str:
+    """What a column of a long table holds, such as "real" for `S11 (re)`, or else nothing."""
+    return next((part for part, names in _PARTS.items() if names & set(words(name))), "")
 
 
 def some(names: Iterable[object], most: int = 5) -> str:

@@ -1,5 +1,6 @@
 """A scan in a CSV file: one row to a position and frequency, or else a bare matrix."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,64 +10,92 @@ from numpy.typing import NDArray
 from echobench.acquire.formats.arrays import Stored
 from echobench.acquire.formats.text import Table, words
 from echobench.errors import InputError
+from echobench.process.sar.scan import Complexes, Floats, Integers
 from echobench.rigs.thz.sources.cube import Cube, hertz_in, stated_frequencies
-from echobench.rigs.thz.sources.places import from_table
-from echobench.rigs.thz.sources.settings import ImportSettings, Source, meaning, some
+from echobench.rigs.thz.sources.places import assemble, coordinates
+from echobench.rigs.thz.sources.settings import (
+    ImportSettings,
+    Places,
+    Source,
+    meaning,
+    some,
+    value_part,
+)
 from echobench.units import FREQUENCY
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
-_PARTS = {
-    "real": {"re", "real", "i"},
-    "imaginary": {"im", "imag", "imaginary", "q"},
-    "phase": {"phase", "angle", "ang", "deg", "rad"},
-    "size": {"mag", "magnitude", "abs", "amplitude", "db"},
-    "complex": {"value", "sweep", "sweeps", "s11", "s21", "s12", "s22"},
-}
+PIECE_ROWS = 20_000
 
 
 def read_sheet(path: Path, settings: ImportSettings) -> Source:
-    table = Table.read(path)
-    meant = [meaning(name) for name in table.header]
-    if not any(role for role, _ in meant):
-        matrix = np.column_stack([table.numbers(i) for i in range(len(table.columns))])
+    """Rows may come in any order, so all their numbers are held."""
+    pieces = Table.pieces(path, PIECE_ROWS)
+    first = next(pieces)
+    if not any(meaning(name)[0] for name in first.header):
+        matrix = np.vstack([_matrix(table) for table in chain([first], pieces)])
         return Cube(path, {"the table": Stored.of(matrix)}, settings).source()
 
-    values, places = _values(table, settings.parameter), from_table(table, settings)
+    points: dict[tuple[float, ...], int] = {}
+    parts = [_parsed(table, settings, points) for table in chain([first], pieces)]
+    roles = [*coordinates(first, settings)]
+    places = assemble(dict(zip(roles, np.array(list(points)).T, strict=False)))
+    frequencies = np.unique(np.concatenate([np.unique(swept) for _, swept, _ in parts]))
+    cells = np.concatenate(
+        [rows * len(frequencies) + np.searchsorted(frequencies, swept) for rows, swept, _ in parts]
+    )
+    _require_each_once(np.sort(cells), path, places, frequencies)
+    sweeps = np.empty((len(points), len(frequencies)), np.complex64)
+    sweeps.flat[cells] = np.concatenate([values for *_, values in parts])
+    return Source(frequencies, places, iter([(np.arange(len(points)), sweeps)]))
+
+
+def _matrix(table: Table) -> NDArray[Any]:
+    return np.column_stack([table.numbers(i) for i in range(len(table.columns))])
+
+
+def _parsed(
+    table: Table, settings: ImportSettings, points: dict[tuple[float, ...], int]
+) -> tuple[Integers, Floats, Complexes]:
+    """Each row's point, frequency and value. New places are added to `points`, in order."""
+    with np.errstate(over="ignore"):
+        values = _values(table, settings.parameter).astype(np.complex64)
+    meant = dict(enumerate(map(meaning, table.header)))
     swept = [
         hertz_in(table, i, unit, settings)
-        for i, (role, unit) in enumerate(meant)
+        for i, (role, unit) in meant.items()
         if role == "frequency"
     ]
-    swept = swept or [stated_frequencies(settings, 1).repeat(len(values))]
     if len(swept) > 1:
-        raise InputError(f"{path} has two columns of frequencies")
-    frequencies, columns = np.unique(swept[0], return_inverse=True)
-    numbered = [i for i, name in enumerate(table.header) if words(name) == ["point"]]
-    keys = np.column_stack([places.keys, *(table.numbers(i) for i in numbered)])
-    _, first, inverse = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    # Points keep the order in which the table first names them.
-    rows, first = np.argsort(np.argsort(first))[inverse], np.sort(first)
+        raise InputError(f"{table.path} has two columns of frequencies")
+    # A column of point numbers tells repeated positions apart.
+    numbered = [table.numbers(i) for i, name in enumerate(table.header) if words(name) == ["point"]]
+    columns = *coordinates(table, settings).values(), *numbered
+    keys = zip(*(each.tolist() for each in columns), strict=True)
+    rows = np.array([points.setdefault(key, len(points)) for key in keys])
+    return rows, swept[0] if swept else stated_frequencies(settings, 1).repeat(len(rows)), values
 
-    cells, counts = np.unique(rows * len(frequencies) + columns, return_counts=True)
-    if counts.max() > 1 or len(cells) < len(first) * len(frequencies):
-        gap = np.append(cells != np.arange(len(cells)), True).argmax()
-        doubled = counts.max() > 1
-        row, column = divmod(int(cells[counts.argmax()] if doubled else gap), len(frequencies))
+
+def _require_each_once(cells: Integers, path: Path, places: Places, frequencies: Floats) -> None:
+    wrong = np.flatnonzero(cells != np.arange(len(cells)))
+    if len(wrong) or len(cells) < len(places.positions_m) * len(frequencies):
+        at = int(wrong[0]) if len(wrong) else len(cells)
+        doubled = at < len(cells) and bool(cells[at] < at)
+        row, column = divmod(at - doubled, len(frequencies))
         raise InputError(
             f"{path} has {'two rows' if doubled else 'no row'} for "
-            f"{places.describe(first[row])} at {FREQUENCY.format(frequencies[column], 9)}"
+            f"{places.describe(row)} at {FREQUENCY.format(frequencies[column], 9)}"
         )
-    sweeps = np.empty((len(first), len(frequencies)), complex)
-    sweeps[rows, columns] = values
-    return Source(frequencies, places[first], iter([(np.arange(len(first)), sweeps)]))
 
 
 def _values(table: Table, parameter: str | None) -> NDArray[Any]:
     parts: dict[str, int] = {}
     for i, name in enumerate(table.header):
-        said = set(words(name))
-        part = next((part for part, names in _PARTS.items() if said & names), None)
-        if not part or meaning(name)[0] or (parameter and parameter.lower() not in said):
+        part = value_part(name)
+        if (
+            part in ("", "point")
+            or meaning(name)[0]
+            or (parameter and parameter.lower() not in words(name))
+        ):
             continue
         if part in parts:
             raise InputError(
