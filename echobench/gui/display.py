@@ -118,7 +118,7 @@ class Display(QWidget):
         if run and result:
             text = f"{result.points_used:,} of {len(run):,} points analysed"
             if result.model:
-                text += f" · model trained on {result.model['trained_on']} data"
+                text = f"model trained on {result.model['trained_on']} data · {text}"
         elif analysis and not analysis.finished.is_set():
             text = "Analysing…" if feed.points_done else "No point is measured yet."
         if analysis and analysis.error:

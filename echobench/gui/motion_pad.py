@@ -17,7 +17,10 @@ class AxisRow:
     def __init__(self, name: str, jog: Callable[[str, int], None]) -> None:
         self.kind = axis_kind(name)
         self.unit = self.kind.shown_in[-1]
-        self.name, self.reading = label(name[:3], "muted"), label(style="reading")
+        self.name, self.reading = (
+            label(f"{name[:3]} ({self.unit})", "small"),
+            label(style="reading"),
+        )
         self.reading.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.step = QLineEdit(f"1 {self.unit}")
         self.target = QLineEdit(placeholderText=f"0 {self.unit}")
@@ -25,8 +28,8 @@ class AxisRow:
             button(sign, partial(jog, name, way), "jog", f"One step {word} along {name}")
             for sign, way, word in (("−", -1, "back"), ("+", 1, "forward"))
         )
-        for box in self.step, self.target:
-            box.setFixedWidth(58)
+        self.step.setFixedWidth(56)
+        self.target.setFixedWidth(76)
 
     def read(self, box: QLineEdit) -> float:
         mark_bad(box, True)
@@ -99,7 +102,7 @@ class MotionPad(QWidget):
             axis = self.axes[name]
             shown = f"{round(value / axis.kind.units[axis.unit], 3) + 0.0:.3f}"
             unknown = name in unreferenced or status["scan"] or status["faults"]
-            axis.reading.setText("—" if unknown else f"{shown} {axis.unit}")
+            axis.reading.setText("—" if unknown else shown)
         self._hint.setText(f"Not referenced: {', '.join(unreferenced)}. Home before moving.")
         self._hint.setVisible(bool(unreferenced))
         for each in self.corners.values():

@@ -126,4 +126,4 @@ class PathMap(Picture):
         self.start.setBrush(colours.good)
         self.here.setBrush(colours.warning)
         title = "Planned path" if route.axes[1] else "No axis moves"
-        self.title.setText(title if done is None else f"Coverage {done.mean():.0%}")
+        self.title.setText(title if done is None else f"Coverage {100 * done.sum() // len(done)}%")

@@ -60,6 +60,7 @@ class TeachPage(QWidget):
         self.matrix.setSelectionMode(QTableWidget.SelectionMode.NoSelection)
         for header in self.matrix.horizontalHeader(), self.matrix.verticalHeader():
             header.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+            header.setTextElideMode(Qt.TextElideMode.ElideRight)
         for side in "left", "bottom":
             self.map.item.hideAxis(side)
         self.map.item.vb.setDefaultPadding(0.1)

@@ -21,6 +21,8 @@ def teach(line: Line, request: Message, later: Iterator[Message]) -> None:
     if nice := getattr(os, "nice", None):
         nice(10)
     data, rig, settings = request["data"], request["rig"], request["settings"]
+    # As a setting it is only a way to focus, and `train` means another thing by the word.
+    settings.pop("method", None)
     report("Training")
     model = replace(train(data, rig, request["out"], **settings), name=request["out"])
     line.send({"kind": "trained", "model": model.describe()})

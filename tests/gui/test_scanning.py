@@ -56,7 +56,7 @@ def test_from_connecting_to_a_resumed_run(open_window, lab, tmp_path):
     click(pad.go)
     type_in(pad.axes["y"].step, "3 mm")
     click(pad.axes["y"].up)
-    until(lambda: pad.go.isEnabled() and pad.axes["y"].reading.text() == "31.000 mm")
+    until(lambda: pad.go.isEnabled() and pad.axes["y"].reading.text() == "31.000")
     assert simulator.state()["positions"] == pytest.approx({"y": 0.031, "z": 0.02}, abs=1e-6)
     click(pad.corners["start"])
     window.docks["Plan"].raise_()
