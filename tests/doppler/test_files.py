@@ -151,6 +151,12 @@ def test_a_sound_cards_recording_of_another_band_is_understood(tmp_path):
     assert predict("builtin:doppler", run).labels.tolist() == ["human"] * 2
 
 
+def test_plants_in_the_wind_leave_no_track(tmp_path):
+    np.savez(windy := tmp_path / "windy.npz", iq=passing(30, site=203), sample_rate_hz=2000)
+    run = import_recording(windy, tmp_path / "windy.h5", "10.525 GHz")
+    assert recognize(run, "builtin:doppler").objects == recognize(run).objects == []
+
+
 def test_recordings_that_cannot_be_read_say_why(tmp_path):
     wavfile.write(mono := tmp_path / "mono.wav", 2000, np.zeros(4000, np.int16))
     (text := tmp_path / "text.wav").write_text("not a sound")

@@ -32,6 +32,8 @@ OVERLAP = 4
 """Segments begin this many times as often as they last."""
 SHOWN_S, COLUMN_S = 60.0, 0.032
 DETECTION_DB = 7.5
+SWAYING_BINS, SURE = 3, 0.9
+"""A slower line may be a plant in the wind, and counts only if a model is so sure of it."""
 LOST_AFTER = 3
 """Segments in a row with no line, after which a track has ended."""
 
@@ -130,12 +132,14 @@ class TrackFollower(Follower):
         seen = sight(segments)
         speeds = seen.line.mean_bin * speed_per_bin(self._rate, self._carrier)
         present, known = seen.line.strength_db > DETECTION_DB, np.ones(len(speeds), bool)
-        chances = np.empty((len(speeds), 0))
+        chances: Matrix = np.empty((len(speeds), 0))
+        slow, moving = np.abs(seen.line.mean_bin) < SWAYING_BINS, np.full(len(speeds), 0.5)
         if self._classifier:
             prediction = self._classifier.classify(seen)
             chances, known = prediction.probabilities[:, self._columns], prediction.known
-            present &= chances.sum(axis=1) >= 0.5
+            moving = chances.sum(axis=1) if self._classifier.empty else moving
             chances = chances / (chances.sum(axis=1, keepdims=True) + 1e-12)
+        present &= moving >= np.where(slow, SURE, 0.5)
         for n, speed in enumerate(speeds.tolist()):
             middle_s = self._waiting_s + self._length / 2 / self._own_rate
             self._waiting_s += self._hop_s

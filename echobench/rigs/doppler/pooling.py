@@ -10,7 +10,7 @@ DOUBT = 1e-3
 
 
 def evidence(probabilities: Matrix) -> Matrix:
-    return np.log(probabilities + DOUBT)
+    return np.asarray(np.log(probabilities + DOUBT))
 
 
 def pool(mean_evidence: Matrix, segments: Matrix | float) -> Matrix:

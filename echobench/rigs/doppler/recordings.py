@@ -118,20 +118,16 @@ def import_recording(
         blueprint(plan, None).create(out, {**facts, "simulated": 0})
         with closing(RunWriter(Run(out))) as writer:
             for index, samples in enumerate(iq[: count * block].reshape(count, block)):
-                row = {
-                    "iq": samples,
-                    "first_sample": index * block,
-                    "gap_s": 0 if index else np.nan,
-                }
-                when = {"time_s": (index + 1) * block / rate, "readback_m": np.full(3, np.nan)}
-                writer.write(index, {**row, **when})
+                row: dict[str, Any] = {"iq": samples, "first_sample": index * block}
+                row |= {"gap_s": 0 if index else np.nan, "time_s": (index + 1) * block / rate}
+                writer.write(index, {**row, "readback_m": np.full(3, np.nan)})
     return Run(out)
 
 
 def _read_npz(path: Path, key: str | None) -> tuple[Complex, float]:
     arrays = {name.lower(): values for name, values in read_arrays(path).items()}
     rate = arrays.pop("sample_rate_hz", np.zeros(1))
-    names = [name for name in ("iq", "signals") if name in arrays] or list(arrays)
+    names = [name for name in arrays if name in ("iq", "signals")] or list(arrays)
     chosen = key.lower() if key else names[0] if len(names) == 1 else ""
     if chosen not in arrays:
         raise InputError(f"say which array of {path} with --key: {', '.join(list(arrays)[:8])}")

@@ -65,11 +65,9 @@ def simulate_set(
 ) -> Columns:
     rng = np.random.default_rng(seed)
     wanted = [(quota, count) for quota in quotas for count in _track_lengths(quota, scale, rng)]
+    shuffled = [wanted[index] for index in rng.permutation(len(wanted))]
     columns = _join(
-        [
-            _track(*wanted[index], first_id + number, rng)
-            for number, index in enumerate(rng.permutation(len(wanted)))
-        ]
+        [_track(quota, count, first_id + n, rng) for n, (quota, count) in enumerate(shuffled)]
     )
     return {"segment_id": first_id + np.arange(len(columns["track_id"])), **columns}
 

@@ -52,7 +52,8 @@ class Site:
 
     def clutter(self, t: Times, wavelength: float) -> Signal:
         blown = t + 0.3 * self._gusts.integral(t)
-        return self._amplitude * _turn(2 * self._speeds / wavelength * blown + self._phases).sum(0)
+        plants = _turn(2 * self._speeds / wavelength * blown + self._phases)
+        return np.asarray(self._amplitude * plants.sum(axis=0))
 
 
 class Sensor:
@@ -154,4 +155,4 @@ class World:
         ]
         white, slope = np.concatenate(blocks)[first % NOISE_BLOCK :][: count + 1], self.sensor.slope
         sloped = (white[1:] + slope * white[:-1]) / np.sqrt(2 * (1 + slope**2))
-        return sloped.astype(np.complex64)
+        return np.asarray(sloped, np.complex64)
