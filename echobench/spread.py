@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from echobench.errors import EchobenchError, InputError
@@ -46,7 +46,11 @@ def _local(count: int) -> Iterator[_Pool]:
 
     threads = str(max(1, (os.cpu_count() or 1) // count))
     limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), threads)
-    pool = loky.ProcessPoolExecutor(count, env=limits, initializer=_end_with_parent)
+    # Otherwise glibc hands freed memory back after each item, and faults it in again for the next.
+    limits["MALLOC_TOP_PAD_"] = str(2**25)
+    pool = loky.ProcessPoolExecutor(
+        count, env=limits, initializer=_end_with, initargs=[os.getpid()]
+    )
     futures: deque[Any] = deque(maxlen=4 * count)
 
     def submit(work: Callable[[Any], Any], item: Any) -> Any:
@@ -61,18 +65,18 @@ def _local(count: int) -> Iterator[_Pool]:
         pool.shutdown(kill_workers=not all(future.done() for future in futures))
 
 
-def _end_with_parent() -> None:
+def _end_with(parent_id: int) -> None:
     """A worker whose parent was killed would otherwise wait for work for ever."""
     import threading
     import time
 
     import psutil
 
-    parent = psutil.Process(os.getppid())
-
     def watch() -> None:
-        while parent.is_running():
-            time.sleep(1)
+        with suppress(psutil.NoSuchProcess):
+            parent = psutil.Process(parent_id)
+            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(1)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

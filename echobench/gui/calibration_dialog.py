@@ -50,7 +50,7 @@ class CalibrationDialog(QDialog):
         self._work, self._errand = work, Errand(self, self._failed)
         self._correcting = Errand(self, partial(work.notices.fail, TOPIC))
         self._measuring: tuple[RunSlot, Path] | None = None
-        self.result: Calibration | None = None
+        self.made: Calibration | None = None
         self.saved: Path | None = None
         self.form, self.set_up = Form(), label(wrap=True)
         self.reflector, self.empty = (RunSlot(self._measure, self._browse) for _ in range(2))
@@ -148,7 +148,7 @@ class CalibrationDialog(QDialog):
         self._show(None, sentence(text or repr(error)))
 
     def _show(self, result: Calibration | None, question: str = "") -> None:
-        self.result, self.saved = result, None
+        self.made, self.saved = result, None
         self.question.setText(question)
         self.outcome.setText(result.summary()[-1] + "." if result else "")
         self.plot.clear()
@@ -157,10 +157,10 @@ class CalibrationDialog(QDialog):
         self._refresh()
 
     def _save(self) -> None:
-        assert self.result
+        assert self.made
         try:
             path = self._work.plans.new_file(f"calibration-{datetime.now():%Y%m%d-%H%M%S}", ".h5")
-            self.result.save(path)
+            self.made.save(path)
         except (InputError, OSError) as error:
             self._work.notices.fail(TOPIC, error)
             return
@@ -179,5 +179,5 @@ class CalibrationDialog(QDialog):
             slot.name.setText(f"✓ {slot.path.name}" if slot.path else "")
         for part in self.reflector.name, self.empty.name, self.question, self.outcome:
             part.setVisible(bool(part.text()))
-        self.save_button.setEnabled(bool(self.result and not self.saved))
+        self.save_button.setEnabled(bool(self.made and not self.saved))
         self.apply_button.setEnabled(bool(self.saved))

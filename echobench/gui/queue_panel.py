@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QLineEdit, QListWidget, QWidget
 from echobench.acquire.campaign import Scan
 from echobench.errors import EchobenchError, InputError
 from echobench.gui.background import Errand
+from echobench.gui.notices import Choices
 from echobench.gui.widgets import STRETCH, button, column, dress, label, pick_files, row
 from echobench.gui.workspace import Workspace
 from echobench.workflows.campaign_folder import MANIFEST, campaign_table, read_manifest
@@ -60,7 +61,7 @@ class QueuePanel(QWidget):
         work.link.failed.connect(self.hold)
         work.scan.halt_button.pressed.connect(self.hold)
         work.scan.stop_button.clicked.connect(self.hold)
-        work.notices.said.connect(lambda kind, _: kind == "stop" and self.hold())
+        work.notices.said.connect(lambda kind, _: self.hold() if kind == "stop" else None)
         self._list()
 
     def add(self) -> None:
@@ -124,7 +125,10 @@ class QueuePanel(QWidget):
         if not (turn and self.running):
             self.hold()
         elif turn.set_up and not turn.scan.simulation:
-            choices = {"Done: measure": partial(self._measure, turn), "Hold the queue": self.hold}
+            choices: Choices = {
+                "Done: measure": partial(self._measure, turn),
+                "Hold the queue": self.hold,
+            }
             advice = f"Scan {turn.number} of {len(self.scans)} waits for you."
             self._work.notices.say(TOPIC, turn.set_up, advice, choices)
         else:

@@ -14,7 +14,7 @@ from PySide6.QtGui import QAction, QDesktopServices
 from PySide6.QtWidgets import QFileDialog
 
 from echobench.gui.background import Errand
-from echobench.gui.notices import nothing
+from echobench.gui.notices import Choices, nothing
 from echobench.gui.queue_panel import QueuePanel
 from echobench.gui.widgets import pick_files
 from echobench.gui.window import MainWindow
@@ -107,7 +107,7 @@ class Tools(QObject):
         }
         use = partial(self._work.display.view.settings_edited.emit, settings)
         lines = focus.summary()
-        choices = {"Use these": use, "Not now": nothing}
+        choices: Choices = {"Use these": use, "Not now": nothing}
         self._work.notices.say(
             "autofocus", ". ".join(lines[:2]) + ".", ". ".join(lines[2:]) + ".", choices
         )

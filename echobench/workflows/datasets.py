@@ -5,7 +5,7 @@ import html
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -47,8 +47,8 @@ def open_dataset(source: Run | str | Path) -> xr.Dataset:
     if not isinstance(source, Run) and Path(source).is_dir():
         raise InputError(f"{source} is a folder: open it with open_campaign")
     if not isinstance(source, Run) and is_image(Path(source)):
-        return _image(Path(source))
-    return _run(source if isinstance(source, Run) else Run(source))
+        return _image(Path(source).absolute())
+    return _run(source if isinstance(source, Run) else Run(Path(source).absolute()))
 
 
 def open_campaign(folder: str | Path) -> xr.DataTree:
@@ -121,7 +121,7 @@ def _run(run: Run) -> xr.Dataset:
     plan = parse_toml(str(run.attributes.get("plan", "")), f"the plan in {run.path}")
     named = {key: plan[key] for key in ("label", "specimen") if key in plan}
     dataset = Pictured(variables, coordinates, run.attributes | named)
-    dataset._picture = cache(partial(picture_of, run))
+    dataset._picture = partial(picture_of, run)
     return dataset
 
 
@@ -132,6 +132,10 @@ def _planes(path: Path, created: Any, planes: Indices) -> NDArray[Any]:
         return np.array([file["image"][plane] for plane in planes])
 
 
+def _projection(path: Path) -> bytes:
+    return Image.load(path)._repr_png_()
+
+
 def _image(path: Path) -> xr.Dataset:
     with reading(path), h5py.File(path, "r", locking=False) as file:
         check_image(file)
@@ -139,5 +143,5 @@ def _image(path: Path) -> xr.Dataset:
         lazy = _Lazy(file["image"].shape, file["image"].dtype, read)
         axes = {name: (name, file[name][()], {"units": "m"}) for name in AXES}
         dataset = Pictured({"image": lazy.variable(AXES, "1")}, axes, dict(file.attrs))
-    dataset._picture = cache(lambda: Image.load(path)._repr_png_())
+    dataset._picture = partial(_projection, path)
     return dataset

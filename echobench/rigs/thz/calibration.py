@@ -65,7 +65,7 @@ class Calibration:
         """What is taken off each frequency, besides the last reflector's delay."""
         tracking = self.terms.tracking.conj() if self.conjugate else self.terms.tracking
         turns = self.frequencies_hz * self.steps[-1].get("delay_s", 0)
-        return np.unwrap(np.angle(tracking * np.exp(2j * np.pi * turns)))
+        return np.asarray(np.unwrap(np.angle(tracking * np.exp(2j * np.pi * turns))))
 
     def save(self, path: str | Path) -> None:
         require_new(path := Path(path))

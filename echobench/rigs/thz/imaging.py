@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -102,6 +103,8 @@ class SarRun:
             raise InputError(f"{self.run.path} has no finished point yet")
         return points
 
+    _finished_once = cached_property(finished)
+
     def sweeps(self, points: Indices) -> Rows:
         drift = Drift.of(self.run)
         offsets = drift.at(self.run.read("time_s")) if len(drift.offsets) > 1 else None
@@ -128,7 +131,7 @@ class SarRun:
         """For each point, the empty scene's at the same place. A lone sweep serves them all."""
         from scipy.spatial import KDTree
 
-        theirs, twins = empty.finished(), np.zeros(len(self.run), np.intp)
+        theirs, twins = empty._finished_once, np.zeros(len(self.run), np.intp)
         if len(empty.run) == 1:
             return twins
         distances, nearest = KDTree(empty.pairs_m[theirs]).query(self.pairs_m[points])

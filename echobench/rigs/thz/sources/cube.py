@@ -74,10 +74,8 @@ class Cube:
     def _meant(self, role: str) -> str | None:
         found = [name for name in self.arrays if meaning(name)[0] == role]
         # An array is often there twice, under its own name and as its dimension's coordinate.
-        if any(
-            not np.array_equal(*(self._values(n)[0] for n in (found[0], name)))
-            for name in found[1:]
-        ):
+        copies = [self._values(name)[0] for name in found] if len(found) > 1 else []
+        if not all(np.array_equal(each, copies[0]) for each in copies):
             option = "frequencies" if role == "frequency" else role
             raise self._unclear(f"{' and '.join(found)} may both be {role}: give --{option}")
         return found[0] if found else None
