@@ -70,7 +70,7 @@ def test_live_analysis_equals_offline(ten_minutes):
         assert one == pytest.approx(other, abs=1e-4)
 
 
-@pytest.mark.parametrize(("fault", "after"), [("overrun", 25), ("dropped-link", 70)])
+@pytest.mark.parametrize(("fault", "after"), [("overrun", 25), ("dropped-link", 45)])
 def test_lost_samples_are_a_gap_of_the_right_length(tmp_path, fault, after):
     faults = [{"instrument": "daq", "kind": fault, "after": after}]
     run = echobench.run(plan("10 s"), bench(faults=faults), tmp_path / "run.h5")
