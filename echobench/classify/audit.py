@@ -19,6 +19,7 @@ from echobench.errors import InputError
 EVERY = 6
 """A leaky split tests every sixth example, as the MAFAT challenge's baseline does."""
 MAPPED_OF_EACH = 500
+TEST = "test"
 Table = dict[str, Any]
 
 
@@ -80,7 +81,7 @@ class Part:
 class Audit:
     classifier: Classifier
     parts: Mapping[str, Part]
-    """The first is the training data, where that is at hand."""
+    """The parts of the data, and under TEST a set from outside it."""
     facets: Sequence[str]
 
     @classmethod
@@ -160,9 +161,11 @@ def _headlines(tables: Table) -> Iterator[str]:
 def _draw_facet(counts: Any, areas: Any, facet: str, by_part: Table, colours: Table | Any) -> None:
     values = _in_order([value for by in by_part.values() for value in by])
     bottom = np.zeros(len(values))
+    # A balanced test set would hide the imbalance of the data.
+    counted = [by for name, by in by_part.items() if name != TEST]
     for label, colour in colours.items():
         heights = [
-            sum(by[value]["examples"].get(label, 0) for by in by_part.values() if value in by)
+            sum(by[value]["examples"].get(label, 0) for by in counted if value in by)
             for value in values
         ]
         if any(heights):
@@ -171,7 +174,8 @@ def _draw_facet(counts: Any, areas: Any, facet: str, by_part: Table, colours: Ta
     for (name, by), marker in zip(by_part.items(), ".s^D", strict=False):
         scores = np.array([by.get(value, {}).get("auc") for value in values], float)
         areas.plot(values, scores, marker, color="black", fillstyle="none", label=f" {name}")
-    counts.set(title=f"Examples by {facet}")
+    counts.set(title=f"Examples by {facet}", xlim=(-0.5, len(values) - 0.5))
     areas.set(title=f"AUC by {facet}", xlim=(-0.5, len(values) - 0.5))
     for axes in counts, areas:
-        axes.legend(fontsize="small")
+        if axes.get_legend_handles_labels()[0]:
+            axes.legend(fontsize="small")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from echobench.classify.audit import EVERY, Audit, leaky_and_honest
+from echobench.classify.audit import EVERY, TEST, Audit, leaky_and_honest
 from echobench.errors import InputError
 from echobench.rigs.recognition import DEFAULT, find_recognizer, load_model
 from echobench.workflows.learning import Data, load_examples
@@ -29,7 +29,7 @@ def audit(
     examples = load_examples(data, rig, method)
     if missing := [name for name in by if name not in examples.extras]:
         raise InputError(f"the data has no {missing[0]}, only {', '.join(examples.extras)}")
-    parts = {"test": load_examples(test, rig, method)} if test else {}
+    parts = {TEST: load_examples(test, rig, method)} if test else {}
     if loaded:
         classifier = loaded.classifier
         taught = [group for groups in loaded.training.groups.values() for group in groups]
@@ -39,7 +39,7 @@ def audit(
         if not (labelled := examples.labels != "").any():
             raise InputError("no example has a label")
         examples = examples if labelled.all() else examples[labelled]
-        if test and parts["test"].classes:
+        if test and parts[TEST].classes:
             leaky = np.arange(0, len(examples), EVERY)
             rows = np.delete(np.arange(len(examples)), leaky)
         else:
