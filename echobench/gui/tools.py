@@ -35,8 +35,7 @@ class Tools(QObject):
         self.importer: ImportDialog | None = None
         self.calibration: CalibrationDialog | None = None
         self.queue = QueuePanel(work, self.report)
-        window.add_dock("Queue", self.queue, beside="Bench")
-        window.docks["Plan"].raise_()
+        window.pages.addTab(self.queue, "Queue")
         add = partial(window.add_action, "Data")
         self.actions: dict[str, QAction] = {
             "import": add("&Import a scan…", self.ask_to_import, "Ctrl+I"),

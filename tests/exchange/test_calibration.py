@@ -6,9 +6,15 @@ import pytest
 import skrf
 
 import echobench
-from echobench.rigs.thz.calibrating import calibrate_one_port, calibrate_reflector, correct
+from echobench.rigs.thz.calibrating import (
+    calibrate_one_port,
+    calibrate_reflector,
+    correct,
+    reflector_plan,
+)
 from echobench.rigs.thz.calibration import Calibration
 from echobench.rigs.thz.imaging import autofocus
+from tests import support
 from tests.exchange.scans import C, echoes, imported, raster, refused, touchstone
 
 F = np.linspace(75e9, 110e9, 201)
@@ -142,6 +148,16 @@ def test_a_point_reflector_is_located_and_adds_to_the_standards(tmp_path, standa
     )
     run = scan(tmp_path / "run.h5", measured(0.5 * extra * echoes(APERTURE, F)))
     assert_focused(echobench.image(run, calibration=made, **BOX), 0.5)
+
+
+@pytest.mark.parametrize("shape", ["rectangle", "ellipse"])
+def test_a_reflectors_scan_visits_only_the_plans_own_positions(shape):
+    plan = support.plan(aperture={"shape": shape, "y": {"stop": "130 mm"}, "z": {"stop": "60 mm"}})
+    own = set(map(tuple, plan.poses().round(9)))
+    plate, point = (reflector_plan(plan, kind).poses().round(9) for kind in ("plate", "point"))
+    assert plate[:, 1:3].tolist() == [[0.08, 0.04]]
+    assert 100 < len(point) <= 225
+    assert set(map(tuple, point)) <= own
 
 
 def test_the_empty_scene_is_subtracted_position_by_position(tmp_path):

@@ -56,6 +56,7 @@ def rows(pattern, scale=1):
         (TABLE.upper(), "utf-8"),
         (TABLE.replace(",", "   "), "utf-8"),
         ("# " + TABLE, "utf-8"),
+        ("Date,2024-05-01,12:00\nPoints,3,2\n" + TABLE, "utf-8"),
         (TABLE.replace("y_mm,z_mm", "y,z\n,mm,mm"), "utf-8"),
         (TABLE.replace("p00", "p").replace("p0", "p").replace(".s1p", ""), "utf-8"),
         (TABLE.replace("p0", "C:\\data\\p0"), "utf-8"),

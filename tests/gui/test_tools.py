@@ -84,7 +84,7 @@ def test_the_queue_asks_stops_and_resumes(open_tools, lab, tmp_path):
     bench, simulator = lab()
     window, tools = open_tools(bench, plan_file(tmp_path, **TWO_POINTS))
     queue = tools.queue
-    window.docks["Queue"].raise_()
+    window.pages.setCurrentWidget(tools.queue)
     for prompt in "", "Put the phone in place", "":
         type_in(queue.prompt, prompt)
         click(queue.add_button)
@@ -104,6 +104,7 @@ def test_the_queue_asks_stops_and_resumes(open_tools, lab, tmp_path):
     assert "queue" not in window.work.notices.shown
     assert len(echobench.campaign_runs(queue.folder)) == 1
     first = (queue.folder / "0001.h5").read_bytes()
+    window.pages.setCurrentWidget(queue)
 
     click(queue.start_button)
     click(notice(window, "queue").buttons["Done: measure"])
@@ -117,7 +118,7 @@ def test_the_queue_asks_stops_and_resumes(open_tools, lab, tmp_path):
 
 def test_a_scan_that_is_ended_holds_the_queue(open_tools, lab, tmp_path):
     window, tools = open_tools(lab()[0], plan_file(tmp_path))
-    window.docks["Queue"].raise_()
+    window.pages.setCurrentWidget(tools.queue)
     for _ in range(2):
         click(tools.queue.add_button)
     click(tools.queue.start_button)

@@ -26,6 +26,7 @@ _STARTS_AS_NUMBER = re.compile(r"\(?[+−-]?[.,]?\d")
 _THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,.'])\d{3}(?:\1\d{3})+")
 _UNIT = re.compile(r"|[numc]?m|in|[kmgt]?hz|db|deg|rad")
+_AXIS = re.compile(r"[xyz](?![a-z])", re.IGNORECASE)
 _COMMENT = re.compile(r"```|[%!]|#(?![A-Z/0]+[!?]$|N/A$)")
 _SPELLING = str.maketrans({"−": "-", "μ": "u"})
 
@@ -190,7 +191,13 @@ def _body(rows: list[list[str]]) -> tuple[int, int]:
     if not numeric:
         return 0, 0
     width = Counter(len(rows[i]) for i in reversed(numeric)).most_common(1)[0][0]
-    first = next(i for i in numeric if len(rows[i]) == width)
+    # A title such as `Points;21;21` looks like data, but stands above a header that names an axis.
+    headers = (
+        i for i, cells in enumerate(rows[: numeric[-1]])
+        if i not in numeric and len(cells) >= width and any(map(_AXIS.match, cells))
+    )  # fmt: skip
+    start = next(headers, 0)
+    first = next((i for i in numeric if i >= start and len(rows[i]) == width), numeric[-1])
     # Rows of numbers straight above belong to the table, even if they are short of a cell.
     while first - 1 in numeric and 2 * sum(_has_numbers([c]) for c in rows[first - 1]) > width:
         first -= 1

@@ -126,11 +126,14 @@ def reflector_plan(plan: ThzPlan, kind: str) -> ThzPlan:
     """A short scan on the plan's own positions: the middle one, or for a point a coarse grid."""
     table = plan.to_table()
     for name, span in ("y", plan.aperture.y), ("z", plan.aperture.z):
-        stride = span.count if kind == "plate" else math.ceil(span.count / GRID_SIDE)
-        values = span.values[(span.count - 1) % stride // 2 :: stride]
+        # A rectangle of this share of each side lies inside an ellipse.
+        margin = math.ceil(0.15 * (span.count - 1)) * (plan.aperture.shape == "ellipse")
+        inside = span.values[margin : max(span.count - margin, margin + 1)]
+        stride = len(inside) if kind == "plate" else math.ceil(len(inside) / GRID_SIDE)
+        values = inside[(len(inside) - 1) % stride // 2 :: stride]
         ends = {"start": values[0], "stop": values[-1], "step": span.step * stride}
         table["aperture"][name] = {key: LENGTH.format(value) for key, value in ends.items()}
-    table["aperture"]["order"] = "snake"
+    table["aperture"] |= {"order": "snake", "shape": "rectangle"}
     return ThzPlan.parse(table | {"stop_when_stable": False, "label": None}, "the calibration")
 
 
