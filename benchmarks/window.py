@@ -107,7 +107,11 @@ def responsiveness(work, folder, whole):
         f"{np.percentile(delays, 99):.1f} ms, worst {delays.max():.0f} ms"
     )
     parts = (f"{np.median(part):.0f}" for part in np.array_split(memory, min(6, len(memory))))
-    print(f"the window's memory, in each sixth of that time: {', '.join(parts)} MB")
+    volume = sum(array.nbytes for array in work.feed.result.arrays.values()) / 1e6
+    print(
+        f"the window's memory, in each sixth of that time: {', '.join(parts)} MB "
+        f"(it steps up and down by whole volumes, of {volume:.0f} MB)"
+    )
 
 
 def pace(path):
