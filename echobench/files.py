@@ -1,11 +1,14 @@
 """Files that people and other programs write or open."""
 
 import csv
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from echobench.errors import InputError
+
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_text(path: Path, limit_bytes: int) -> str:
@@ -19,7 +22,9 @@ def read_text(path: Path, limit_bytes: int) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if len(raw) > limit_bytes:
         raise InputError(f"{path} is over the limit of {limit_bytes / 1e6:g} MB")
-    text = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    # The first that fits, because the library's own favourite can garble valid UTF-8.
+    found = from_bytes(raw, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    text = min(found, key=lambda each: ENCODINGS.index(each.encoding), default=None)
     if text is None:
         raise InputError(f"{path} is not text: save it as UTF-8")
     return str(text)

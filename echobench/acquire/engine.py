@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import numpy as np
@@ -52,11 +52,14 @@ class Engine:
         self._epoch = station.clock.now() - self._time
         self._drift_due = 0.0 if REFERENCE in self._run.tables else math.inf
 
-    def run(self, check_scene: bool = True) -> None:
-        """Return when the run is complete or was asked to stop. The bench is left safe."""
+    def run(self, check_scene: bool = True, keep_going: bool = False) -> None:
+        """Return when the run is complete or was asked to stop.
+
+        The bench is left safe, unless the caller keeps it going and sees to that.
+        """
         outcome = "complete"
         try:
-            with self._station.safe_afterwards():
+            with nullcontext() if keep_going else self._station.safe_afterwards():
                 try:
                     self.log("start", f"{self._done.sum()} of {len(self._done)} points are done")
                     self._clear_damaged_points()

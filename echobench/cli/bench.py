@@ -47,7 +47,7 @@ def doctor(
 @command("home bench.toml")
 def home(bench: BenchArgument, as_json: Json = False) -> None:
     """Reference every axis, in the bench's homing order. Clear their way first."""
-    from echobench.workflows.scans import steered
+    from echobench.workflows.sitting import steered
 
     with steered(bench) as station:
         station.home()
@@ -66,7 +66,7 @@ def move(
 ) -> None:
     """Move axes within the bench's limits, and print where they are."""
     from echobench.acquire.plan import Hold
-    from echobench.workflows.scans import steered
+    from echobench.workflows.sitting import steered
 
     typed = {"x": x, "y": y, "z": z, "rotation": rotation}
     coordinates = Hold.parse({k: v for k, v in typed.items() if v}, "move").model_dump(

@@ -20,7 +20,8 @@ from echobench.workflows.benches import BenchSource, load_bench, parse_bench
 from echobench.workflows.campaign_folder import MANIFEST, Index, campaign_runs, claim, read_manifest
 from echobench.workflows.plans import DryRun, parse_plan
 from echobench.workflows.runs import info
-from echobench.workflows.scans import resume, run, steered
+from echobench.workflows.scans import resume, run
+from echobench.workflows.sitting import steered
 
 CampaignSource = Campaign | Iterable[Plan | Scan] | str | Path
 Prompt = Callable[[str], bool]

@@ -1,35 +1,21 @@
 """An endless stream: a folder of run files, with the instruments kept going between them."""
 
-import json
 import math
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from echobench.acquire.control import Control, Progress
 from echobench.acquire.locks import lock_run
 from echobench.acquire.logbook import blueprint
 from echobench.acquire.runfile.reader import Run
-from echobench.acquire.station import Station
 from echobench.errors import InputError
 from echobench.rigs.rig import find_rig
-from echobench.workflows import scans
 from echobench.workflows.benches import BenchSource, load_bench
 from echobench.workflows.plans import PlanSource, load_plan, stored_plan
+from echobench.workflows.sitting import Sitting, steered
 
 PART = "part-{:06}.h5"
-
-
-class _KeptGoing(Station):
-    """The same station, but the end of a file does not stop it. The end of the stream does."""
-
-    def __init__(self, station: Station) -> None:
-        vars(self).update(vars(station))
-
-    def safe_afterwards(self) -> AbstractContextManager[None]:  # type: ignore[override]
-        return nullcontext()
 
 
 def stream_parts(folder: str | Path) -> list[Path]:
@@ -69,17 +55,11 @@ def stream(
 
     control.on_progress = count_down
     try:
-        with scans.steered(bench, control, speed, record) as station:
-            step, settings = scans._prepare(plan, station, None, plan.poses()[0], False, control)
-            attributes: dict[str, Any] = {
-                "rig": plan.rig, "plan": plan.to_toml(), "bench": described.to_toml(), "step": "",
-                "settings": json.dumps(settings), "simulated": int(station.simulated),
-                "replayed": int(station.replayed),
-            }  # fmt: skip
+        with steered(bench, control, speed, record) as station:
+            sitting = Sitting(plan, station, control, plan.poses()[0])
             for number in count(int(parts[-1].stem[-6:]) + 1 if parts else 1):
                 with lock_run(path := folder / PART.format(number)):
-                    layout.create(path, attributes)
-                    scans._measure(plan, _KeptGoing(station), step, settings, Run(path), control)
+                    sitting.measure(sitting.create(layout, path), keep_going=True)
                 if on_run:
                     on_run(Run(path))
                 left -= len(plan.poses())

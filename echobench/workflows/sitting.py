@@ -1,0 +1,99 @@
+"""One sitting at a bench: connected, prepared, then measuring into one run file or several."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from echobench.acquire.control import Control
+from echobench.acquire.engine import Engine
+from echobench.acquire.plan import Plan
+from echobench.acquire.recovery import prepare
+from echobench.acquire.routes import Poses, route
+from echobench.acquire.runfile.layout import Blueprint
+from echobench.acquire.runfile.reader import Run
+from echobench.acquire.runfile.writer import RunWriter
+from echobench.acquire.station import Station
+from echobench.acquire.step import Step
+from echobench.rigs.rig import find_rig
+from echobench.workflows.benches import BenchSource, connect
+from echobench.workflows.guards import awake, halt_on_signals
+from echobench.workflows.live import stop_rule
+from echobench.workflows.remote import open_to_watchers
+
+
+@contextmanager
+def steered(
+    bench: BenchSource | Station,
+    control: Control | None = None,
+    speed: float | None = None,
+    record: str | Path | None = None,
+) -> Iterator[Station]:
+    """A connected station that `control` and the process's signals can halt."""
+    control = control or Control()
+    outer_halt = control.halt_motion
+    try:
+        with halt_on_signals(control), connect(bench, speed=speed, record=record) as station:
+            station.motion.halted.clear()
+            control.halt_motion = station.motion.halt
+            if control.halting:
+                station.motion.halt()
+            yield station
+    finally:
+        control.halt_motion, control.state = outer_halt, "ended"
+
+
+def step_name(step: Callable[..., Step] | None) -> str:
+    return step.__name__ if step else ""
+
+
+class Sitting:
+    """Configures the instruments. Homing comes last, because it is the first thing to move."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        station: Station,
+        control: Control,
+        first: Poses,
+        home: bool = False,
+        step: Callable[..., Step] | None = None,
+    ) -> None:
+        self._plan, self._station, self._control = plan, station, control
+        self._step_name = step_name(step)
+        self._step = (step or find_rig(plan.rig).step)(plan, station)
+        self.settings = station.retrying(lambda: prepare(station, self._step))
+        motion = station.motion
+        if not home and (names := station.retrying(motion.unreferenced)) and control.may_home:
+            home = control.may_home(f"not referenced: {', '.join(names)}")
+        if home:
+            motion.home()
+        route(station.retrying(motion.ready), first, station.bench)
+
+    def create(self, layout: Blueprint, path: Path) -> Run:
+        layout.create(
+            path,
+            {
+                "rig": self._plan.rig,
+                "plan": self._plan.to_toml(),
+                "bench": self._station.bench.to_toml(),
+                "step": self._step_name,
+                "settings": json.dumps(self.settings),
+                "simulated": int(self._station.simulated),
+                "replayed": int(self._station.replayed),
+            },
+        )
+        return Run(path)
+
+    def measure(self, run: Run, *, check_scene: bool = True, keep_going: bool = False) -> None:
+        """`keep_going` leaves the instruments running for the next file of a stream."""
+        plan, station, control = self._plan, self._station, self._control
+        with ExitStack() as stack:
+            writer = stack.enter_context(closing(RunWriter(run)))
+            engine = Engine(plan, station, self._step, self.settings, writer, control)
+            real = station.bench.simulation is None and not station.replayed
+            if real and not stack.enter_context(awake()):
+                engine.log("warning", "this PC would not promise to stay awake: turn its sleep off")
+            stack.enter_context(open_to_watchers(run, control))
+            stack.enter_context(stop_rule(plan, run, control))
+            engine.run(check_scene, keep_going)
