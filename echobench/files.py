@@ -17,7 +17,7 @@ def read_text(path: Path, limit_bytes: int) -> str:
 
     try:
         with path.open("rb") as file:
-            raw = file.read(limit_bytes + 1)
+            raw = file.read(min(limit_bytes, path.stat().st_size) + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if len(raw) > limit_bytes:

@@ -16,8 +16,8 @@ from echobench.gui.notices import Choices
 from echobench.gui.widgets import STRETCH, button, column, dress, label, pick_files, row
 from echobench.gui.workspace import Workspace
 from echobench.workflows.campaign_folder import MANIFEST, campaign_table, read_manifest
-from echobench.workflows.campaigns import load_campaign
-from echobench.workflows.queueing import Queue, Turn
+from echobench.workflows.campaigns import Turn, load_campaign
+from echobench.workflows.queueing import Queue
 from echobench.workflows.runs import info
 
 TOPIC = "queue"

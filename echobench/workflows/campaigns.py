@@ -1,10 +1,10 @@
 """Run a campaign into one folder, with an index; and resume it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from echobench.acquire.bench import Bench
 from echobench.acquire.campaign import MAX_SCANS, Campaign, Scan
@@ -96,28 +96,45 @@ def run_campaign(
     control, runs = control or Control(), list[Run]()
     connection = steered(bench, control, speed, record) if shared else nullcontext()
     with lock_run(folder / MANIFEST), connection as station:
-        index, set_up = Index(folder, scans), ""
-        for number, scan in enumerate(scans, 1):
-            # After a break, the operator is asked again for the set-up that was last due.
-            path, set_up = folder / scan.file_name(number), scan.prompt or set_up
-            if not (path.exists() and info(path, verify=True)["complete"]):
+        index = Index(folder, scans)
+        for number, scan, path, own_bench, set_up, complete in turns(scans, described, folder):
+            if not complete:
                 if control.stop_reason:
                     break
                 if set_up and described.simulation is None and not (station and station.replayed):
                     _ask(prompt, set_up, control)
-                here = station or _bench_for(scan, described, number)
-                measure = partial(resume, path, here, accept_scene=accept_scene)
+                measure = partial(resume, path, station or own_bench, accept_scene=accept_scene)
                 if not path.exists():
-                    measure = partial(run, scan.plan, here, path)
+                    measure = partial(run, scan.plan, station or own_bench, path)
                 try:
                     measure(step=step, home=home, speed=None if station else speed, control=control)
                 finally:
                     index.update(number)
-                home, set_up = False, ""
+                home = False
             runs.append(Run(path))
             if on_run and len(runs[-1].done()) == len(runs[-1]):
                 on_run(runs[-1])
     return runs
+
+
+class Turn(NamedTuple):
+    number: int
+    scan: Scan
+    path: Path
+    bench: Bench
+    set_up: str
+    """What the operator must do first."""
+    complete: bool
+
+
+def turns(scans: Sequence[Scan], bench: Bench, folder: Path) -> Iterator[Turn]:
+    set_up = ""
+    for number, scan in enumerate(scans, 1):
+        # After a break, the operator is asked again for the set-up that was last due.
+        path, set_up = folder / scan.file_name(number), scan.prompt or set_up
+        complete = path.exists() and info(path, verify=True)["complete"]
+        yield Turn(number, scan, path, _bench_for(scan, bench, number), set_up, complete)
+        set_up = set_up if complete else ""
 
 
 def resume_campaign(
