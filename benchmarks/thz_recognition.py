@@ -34,10 +34,10 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 # As in the paper, its chain gets a threshold and a radius for each case, and the depth of the
 # calculator in the box. Each look is one image.
 PAPER_LOOKS = {
-    1: [{"threshold": 12, "radius": "13 mm"}],
-    2: [{"threshold": 12, "radius": "15 mm"}],
-    3: [{"threshold": 12, "radius": "10 mm"}],
-    4: [{"range": ("995 mm", "1005 mm")}, {"range": ("1016 mm", "1026 mm")}],
+    1: [{"radius": "9 mm", "least_points": 6}],
+    2: [{}],
+    3: [{"radius": "15 mm", "least_points": 20}],
+    4: [{"range": ("995 mm", "1005 mm"), "threshold": 2}, {"range": ("1016 mm", "1026 mm")}],
 }
 NINE_TARGETS = [
     (34, 8, 15), (34, 13, 28), (34, 19, 41), (65, 30, 14), (65, 30, 27), (65, 30, 39),

@@ -93,9 +93,7 @@ def evaluate(
         tested, prediction = cross_validate(method, learnable, folds)
         if tested.any():
             examples, split = learnable[tested], "cross-validation by specimen"
-            notes.append(
-                "The model has seen all of these groups, so its method was refitted."
-            )
+            notes.append("The model has seen all of these groups, so its method was refitted.")
         else:
             prediction, split = None, "the specimens that the model was trained on"
     untested = [

@@ -122,7 +122,7 @@ def test_live_analysis_hands_over_the_result_or_the_cause(lesson):
 
 
 def test_a_stable_scan_ends_early_and_resumes_to_the_end(tmp_path):
-    span = {"start": "-31 mm", "stop": "32 mm", "step": "1 mm"}
+    span = {"start": "-47 mm", "stop": "48 mm", "step": "1 mm"}
     stick = {"kind": "usb-stick", "specimen": 2, "position": ["0.4 m", "0 mm", "0 mm"]}
     early = plan(
         aperture={"y": span, "z": span, "order": "progressive"}, stop_when_stable=True,

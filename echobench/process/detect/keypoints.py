@@ -1,5 +1,6 @@
 """The paper's detector: threshold, keypoints, DBSCAN, boxes, and range from the volume."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -17,6 +18,7 @@ Keypoints = Literal["surf", "sift"]
 PIXELS_PER_RESOLUTION, FINEST_PIXEL_M = 16, {"surf": 0.33e-3, "sift": 0.7e-3}
 GREY_RANGE_DB = 10.0
 BORDER = 40
+DENSE_POINTS = 8_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +36,17 @@ def find_clusters(
 def keypoints(view: View, kind: Keypoints, threshold_db: float) -> tuple[Floats, Any]:
     """Their y and z, and their descriptors."""
     projection = view.amplitude.max(axis=0)
+    # The words were learnt on thin scans, so a dense one is given the same floor.
+    raised = math.sqrt(max(1, view.points / DENSE_POINTS)) if view.levelled else 1
     pixel = max(FINEST_PIXEL_M[kind], min(view.resolution_m[1:]) / PIXELS_PER_RESOLUTION)
     zoom = view.pitch_m[1:] / pixel
     grey = cv2.resize(
-        _thresholded(projection, threshold_db), None, None, zoom[1], zoom[0], cv2.INTER_LINEAR
+        _thresholded(projection, threshold_db, raised),
+        None,
+        None,
+        zoom[1],
+        zoom[0],
+        cv2.INTER_LINEAR,
     )
     grey = np.pad(grey, BORDER)
     pixels, descriptors = (_surf if kind == "surf" else _sift)(grey.astype(np.uint8))
@@ -61,10 +70,12 @@ def clustered(
     ]
 
 
-def _thresholded(projection: NDArray[np.float32], threshold_db: float) -> NDArray[np.uint8]:
+def _thresholded(
+    projection: NDArray[np.float32], threshold_db: float, raised: float
+) -> NDArray[np.uint8]:
     """Black up to `threshold_db` over the noise floor, which is the level of the darkest part."""
     smooth = cv2.GaussianBlur(projection, (0, 0), 1.5)
-    floor = np.quantile(smooth, 0.1) + 1e-30
+    floor = raised * np.quantile(smooth, 0.1) + 1e-30
     level = 20 * np.log10(projection / floor + 1e-9)
     shown = smooth > floor * 10 ** (threshold_db / 20)
     span = max(GREY_RANGE_DB, float(np.quantile(level[shown], 0.98)) if shown.any() else 0)

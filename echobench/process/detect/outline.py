@@ -17,6 +17,8 @@ PICTURE_PITCH_M = 1e-3
 LARGEST_PICTURE = 400
 # How far before and behind its plane a face has keys, screens and plugs.
 RELIEF_M = -1.5e-3, 3e-3
+# The share of a bright part's amplitude that its sidelobes carry past its edge.
+GLOW = 0.12
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +107,9 @@ def fine_outline(
     own = cv2.distanceTransform(elsewhere, cv2.DIST_L2, 3) * pitch <= reach_m
     seen = ~np.isnan(picture)
     excess = np.nan_to_num(picture - 1.2).clip(0)
+    excess = (
+        excess - GLOW * ndimage.maximum_filter(excess, 2 * round(3 * reach_m / pitch) + 1)
+    ).clip(0)
     # Bright parts are levelled with their surroundings, or their glow would count as the edge.
     typical = max(float(np.median(excess[own & seen])), 0.3)
     crest = ndimage.maximum_filter(excess, 2 * round(reach_m / pitch) + 1)

@@ -84,14 +84,17 @@ def _touches(body: _Body, part: _Body, level: Level, layer_m: float) -> bool:
     near = gaps <= gaps.min() + joined
     if gaps.min() > BRIDGED * joined or not -layer_m / 2 <= np.median(behind[near]) <= layer_m:
         return False
-    if gaps.min() <= joined:
+    distances, nearest = spatial.KDTree(body.points_m).query(part.points_m[near])
+    # A neighbour may stand close to an empty corner of the rectangle.
+    if np.median(gaps) <= joined / 2 or (gaps.min() <= joined and distances.min() <= 1.5 * joined):
         return True
     # A small, bright part hides a dim one beside it, but leaves no dark gap between them.
     smaller = min(each.face.sides_m.max() for each in (body, part))
     flush = np.median(np.abs(behind)) < level.resolution_m[0]
     if not (flush or smaller < 4 * joined) or not (body.certain and part.certain):
         return False
-    distances, nearest = spatial.KDTree(body.points_m).query(part.points_m[near])
+    if abs(np.median(behind[near])) > 0.4 * layer_m:
+        return False
     best = distances <= distances.min() + level.blur_m
     lines = np.linspace(part.points_m[near][best], body.points_m[nearest[best]], 15)
     bridge = level.excess_at(lines.reshape(-1, 3)).reshape(15, -1).mean(axis=1)

@@ -10,6 +10,8 @@ from echobench.rigs.thz.plan import ThzPlan
 
 # Two looks agree if each object keeps its label, and its place and its sides to within these.
 SHIFT_M, GROWTH = 3e-3, 0.15
+# With fewer, two looks can agree on a mistake.
+LEAST_POINTS = 1000
 
 
 class Stable(StopRule):
@@ -25,6 +27,8 @@ class Stable(StopRule):
     def reason(self, result: Result) -> str:
         before, self._before = self._before, result
         if not (before and result.objects and len(before.objects) == len(result.objects)):
+            return ""
+        if result.points_used < LEAST_POINTS:
             return ""
         if not all(any(_alike(old, new) for old in before.objects) for new in result.objects):
             return ""

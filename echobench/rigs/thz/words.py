@@ -39,8 +39,8 @@ class BagOfWords(Method):
     """Signals are Clusters."""
 
     keypoints: Keypoints
-    words: int = 200
-    penalty: float = 10.0
+    words: int = 500
+    penalty: float = 1.0
 
     def prepare(self, data: Dataset) -> Dataset:
         return data.with_signals([cluster.descriptors for cluster in data.signals])
@@ -53,5 +53,7 @@ class BagOfWords(Method):
         means = MiniBatchKMeans(min(self.words, 1 + len(pool) // 4), random_state=0, n_init=1)
         vocabulary = means.fit(pool).cluster_centers_
         counted = data.with_signals(histograms(data.signals, vocabulary))
-        machine = fit_features(lambda: SVC(C=self.penalty), counted, unknown=False)
+        machine = fit_features(
+            lambda: SVC(C=self.penalty, class_weight="balanced"), counted, unknown=False
+        )
         return WordClassifier(machine.classes, vocabulary, machine)
