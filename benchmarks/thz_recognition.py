@@ -36,7 +36,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 PAPER_LOOKS = {
     1: [{"radius": "9 mm", "least_points": 6}],
     2: [{}],
-    3: [{"radius": "15 mm", "least_points": 20}],
+    3: [{"radius": "15 mm"}],
     4: [{"range": ("995 mm", "1005 mm"), "threshold": 2}, {"range": ("1016 mm", "1026 mm")}],
 }
 NINE_TARGETS = [

@@ -3,9 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from echobench.process.sar.ranging import (
     ANTENNA_ZONE_M,
+    MAIN_LOBE,
     _above_noise,
     _antenna_echo,
     _profile_moments,
@@ -17,13 +19,15 @@ PROFILES = 512
 WIDEST_GAP, DEEPEST, DEEPEST_FAINT = (0.1, 20), (0.25, 100), (0.12, 50)
 # Beside the strongest echo: what may begin the scene, and what is worth a word if left out.
 NEAREST_LEVEL, MENTIONED_LEVEL = 10 ** (-25 / 10), 10 ** (-10 / 10)
+# Over the noise of a single frequency.
+WEAK = 10 ** (12 / 10)
 
 
 class Depths(NamedTuple):
     near_m: float
     far_m: float
     faint: bool = False
-    """Whether even the strongest echo is under the noise of a single frequency."""
+    """Whether even the strongest echo is as weak as the room's are."""
     beyond_m: float | None = None
     """Where strong echoes that were left out begin."""
 
@@ -37,6 +41,11 @@ def scene_depths(scan: Scan) -> Depths | None:
     ranges, mean, power = _profile_moments(scan, rows, unambiguous)
     echoes = _above_noise(power, len(rows))
     echoes[_antenna_echo(ranges, mean, power, echoes > 0, cell)] = 0
+    noise = np.median(power) * len(wavenumbers) / 2
+    # A weak echo that is the same at every position is the room of an inverse scan.
+    still = (echoes > 0) & (echoes < WEAK * noise) & (power - mean**2 < 0.03 * power)
+    still &= ndimage.maximum_filter1d(echoes, 31) < WEAK * noise
+    echoes[ndimage.maximum_filter1d(still, 2 * round(MAIN_LOBE * cell / ranges[1]) + 3)] = 0
     if not echoes.any():
         return None
     gap, deepest, deepest_faint = (
@@ -45,7 +54,6 @@ def scene_depths(scan: Scan) -> Depths | None:
     present = np.flatnonzero(echoes)
     groups = np.split(present, np.flatnonzero(np.diff(ranges[present]) > gap) + 1)
     groups = [each for each in groups if echoes[each].max() >= NEAREST_LEVEL * echoes.max()]
-    noise = np.median(power) * len(wavenumbers) / 2
     # Faint echoes at the antenna itself are the far room, folded by a short sweep.
     likely = (g for g in groups if ranges[g[0]] > ANTENNA_ZONE_M or echoes[g].max() >= noise)
     scene = next(likely, groups[0])
@@ -53,4 +61,5 @@ def scene_depths(scan: Scan) -> Depths | None:
     near = max(float(ranges[scene[0]]) - 6 * cell, cell)
     far = min(float(ranges[scene[-1]]), near + (deepest_faint if faint else deepest))
     left_out = ranges[(ranges > far) & (echoes > MENTIONED_LEVEL * echoes[scene].max())]
-    return Depths(near, far, faint, float(left_out[0]) if len(left_out) and not faint else None)
+    weak = bool(echoes[scene].max() < WEAK * noise)
+    return Depths(near, far, weak, float(left_out[0]) if len(left_out) and not weak else None)

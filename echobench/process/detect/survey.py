@@ -71,7 +71,7 @@ class Survey:
             )
         steps = np.diff(self._planned.frequencies_hz)
         even = self._wide and np.ptp(steps) < 0.05 * abs(steps.mean())
-        self._level = bool(level and even and self._planar)
+        self._may_level = bool(level and even and self._planar)
         self._points = np.empty(0, np.intp)
         self._framed_at = self._kept = 0
         self._depths: Depths | None = None
@@ -134,6 +134,14 @@ class Survey:
         chosen: dict[str, object] = {"range": self._depths[:2]}
         self._mean: complex | NDArray[np.complex64] = 0j
         self._taper: Floats | float = 1.0
+        # Where focus tells the depth far better than the band does, levelling only adds ghosts.
+        side, distance = (
+            np.ptp(planned.antenna_box, axis=0).max(),
+            self._depths.near_m - planned.antenna_box[0, 0],
+        )
+        low, high = np.sort(planned.frequencies_hz)[[0, -1]]
+        along, across = resolution(low, high, side, abs(distance), planned.permittivity)
+        self._level = self._may_level and along <= 2 * max(across, FINEST_M)
         if self._level:
             frequencies, speed = planned.frequencies_hz, planned.speed
             sine = speed / frequencies.mean() / (4 * FINEST_M)
