@@ -38,6 +38,23 @@ CASES = {
     "a coarse grid": {"positions": GRID * 4},
     "glass": {"permittivity": 4.0},
 }
+JITTER = np.random.default_rng(2).uniform(-1, 1, GRID.shape)
+STRAYED = GRID + JITTER * (3e-5, 1e-3, 1e-3)
+OFF_GRID = {
+    "micrometres off": {"positions": GRID + JITTER * (0, 3e-6, 3e-6)},
+    "off along z alone": {"positions": GRID + JITTER * (0, 0, 5e-4)},
+    "irregular, uneven axes": CASES["uneven axes"] | {"positions": JITTER * (0, 0.012, 0.01)},
+    "encoder counts": {"positions": GRID + 5e-6 * np.rint(2 * JITTER) * (0, 1, 1)},
+    "a crooked line": {"positions": plane(60, 1) + 1e-5 * JITTER[:60]},
+    "a micrometre off in x": {"positions": GRID + JITTER * (1e-6, 0, 0)},
+    "tilted": {"positions": GRID + GRID[:, 1:2] * (0.1, 0, 0)},
+    "strayed, beside": CASES["beside the aperture"] | {"positions": STRAYED},
+    "strayed, behind": {"x": -X, "positions": STRAYED},
+    "strayed, both sides": {"x": np.array([-0.3, 0.3]), "positions": STRAYED},
+    "strayed, one voxel": CASES["one voxel"] | {"positions": STRAYED},
+    "strayed, near": {"x": X - 0.24, "f": THZ[:9], "positions": STRAYED},
+}
+CASES |= OFF_GRID
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -92,6 +109,25 @@ def test_a_volume_that_holds_only_far_sidelobes(target, method):
     assert error_db(image, sweeps, f, GRID, (X, Y, Z), 8) < -40
 
 
+@pytest.mark.parametrize("target", [(0.03, 0, 0), (0.32, 0, 0), (0.3, 0.06, 0), (0.3, 0.15, 0)])
+def test_far_sidelobes_off_the_grid(target):
+    f, positions = np.linspace(325e9, 500e9, 801), GRID + 2e-6 * JITTER
+    sweeps = echoes([target], f, positions)
+    image = reconstruct(sweeps, f, positions, X, Y, Z, method="wavenumber")
+    assert error_db(image, sweeps, f, positions, (X, Y, Z), 8) < -40
+
+
+def test_auto_takes_the_fast_path_off_the_grid_a_few_wavenumbers_at_a_time(monkeypatch):
+    monkeypatch.setattr("echobench.process.sar.aperture.PART_BYTES", 1)
+    positions, f = plane(70, 60), THZ[::5]
+    axes = 0.5 + 1e-3 * np.arange(40), np.unique(positions[:, 1]), np.unique(positions[:, 2])
+    positions += np.random.default_rng(0).normal(size=positions.shape) * (2e-5, 5e-4, 5e-4)
+    sweeps = echoes([(0.5, -0.0345, 0.0295), (0.539, 0.0345, -0.0295)], f, positions)
+    image, methods = focus(Scan.checked(sweeps, f, positions, None, 1), axes, "auto")
+    assert methods == "wavenumber"
+    assert error_db(image, sweeps, f, positions, axes, 12) < -60
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_a_point_is_as_sharp_as_theory_says(method):
     positions, offsets = plane(80, 60), 2e-5 * np.arange(450)
@@ -136,7 +172,7 @@ def test_a_long_run_is_read_in_blocks(method):
 @pytest.mark.parametrize(
     "change",
     [
-        {"positions_m": GRID + RANDOM.normal(0, 1e-5, GRID.shape)},
+        {"positions_m": GRID + JITTER * (0.1, 0, 0)},
         {"receivers_m": GRID + 0.01},
         {"x": [0.002]},
         {"y": [5.0]},

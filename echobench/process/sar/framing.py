@@ -21,7 +21,7 @@ def framed(scan: Scan, settings: ImageSettings) -> ImageSettings:
     y, z = settings.y or box[1], settings.z or box[2]
     band = float(scan.frequencies_hz.min()), float(scan.frequencies_hz.max())
     wavelength = 2 * scan.speed / sum(band)
-    steps = [axis.step for axis in scan.grid or () if axis.step]
+    steps = [] if scan.receivers_m is not None else [step for step in scan.steps_m if step]
     grating_lobe = math.asin(min(wavelength / (2 * max(steps)), 1)) if steps else math.pi / 2
     widest_angle = settings.widest_angle or max(grating_lobe, LEAST_WIDEST_ANGLE)
 

@@ -105,8 +105,8 @@ def propagate(
     states: Any, sums: Any, line: Any,
 ) -> None:  # fmt: skip
     """Fills `line` (z bin, depth) with the waves of one y bin, from `spectra` (row, kz, k)."""
-    kys, rows, y_turns = y_waves
-    bounds, kzs, columns, z_turns = z_waves
+    kys, rows, y_turns, y_gains = y_waves
+    bounds, kzs, columns, z_turns, z_gains = z_waves
     width = len(wavenumbers)
     slopes, sharpness, flatness = fades
     y_low, y_high, z_low, z_high = slopes[0, 0], slopes[0, 1], slopes[1, 0], slopes[1, 1]
@@ -120,7 +120,7 @@ def propagate(
             for i in range(len(kys)):
                 for j in range(bounds[index], bounds[index + 1]):
                     ky, kz, turns = kys[i], kzs[j], y_turns[i] + z_turns[j]
-                    lateral = ky * ky + kz * kz
+                    lateral, gain = ky * ky + kz * kz, y_gains[i] * z_gains[j]
                     source = (rows[i] * spectra.shape[1] + columns[j]) * width
                     # Two short loops keep the processor busier than one long dependent chain.
                     at, lowest = end, width
@@ -133,7 +133,7 @@ def propagate(
                         kx = sqrt(maximum(k * k - lateral, least_kx2 / 4))
                         inverse = 1.0 / single(kx)
                         store(states, at, inverse)
-                        store(states, at + LANES, single(k) * inverse * inverse)
+                        store(states, at + LANES, gain * single(k) * inverse * inverse)
                         store(states, at + 2 * LANES, fraction(kx * depth + turns))
                         store(states, at + 3 * LANES, fraction(kx * step))
                         at, lowest = at + STATE, m

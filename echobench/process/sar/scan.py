@@ -186,12 +186,26 @@ class Scan:
         return np.array([columns.min(axis=1), columns.max(axis=1)])
 
     @cached_property
-    def grid(self) -> tuple[Lattice, Lattice] | None:
-        """The y and z lattices of a monostatic scan in a plane of constant x, if it is one."""
-        if self.receivers_m is not None or np.ptp(self.antenna_box[:, 0]) > self.tolerance_m:
-            return None
+    def grid(self) -> tuple[Lattice | None, Lattice | None]:
+        """The lattices that the positions lie on along y and along z, where they do."""
         y, z = (Lattice.fit(self.positions_m[:, axis], self.tolerance_m) for axis in (1, 2))
-        return (y, z) if y and z else None
+        return y, z
+
+    @cached_property
+    def steps_m(self) -> tuple[float, float]:
+        """The steps along y and z, also of stages that miss them slightly; or else zero."""
+
+        def step(values: Floats, exact: Lattice | None) -> float:
+            values = np.unique(values)
+            # The loosest fit comes first, since an encoder's counts are a lattice too.
+            for turns in 0.05, 0.015, 0.005:
+                near = Lattice.fit(values, turns / float(self.wavenumbers.max()))
+                if near and not (exact and 2 * exact.step >= near.step):
+                    return float(f"{near.step:.3g}")
+            return exact.step if exact else 0.0
+
+        y, z = map(step, self.positions_m.T[1:], self.grid)
+        return y, z
 
     def range_span(self, axes: Axes) -> tuple[float, float]:
         """Bounds on the distance from any antenna to any voxel."""

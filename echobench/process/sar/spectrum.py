@@ -10,6 +10,12 @@ from scipy import fft
 
 from echobench.process.sar.gate import turned
 from echobench.process.sar.scan import Complexes, Floats, Integers, Lattice
+from echobench.process.sar.spreading import Footprints
+
+# Taps and oversampling that keep aliases under -90 dB, and under -120 dB if careful.
+SPREADING, CAREFUL_SPREADING = (8, 1.25), (9, 1.5)
+# A grid this many times finer than the waves need, such as an encoder's, is cheaper to spread.
+TOO_FINE = 4
 
 
 @dataclass(frozen=True)
@@ -21,19 +27,43 @@ class LateralAxis:
     """
 
     voxels: Floats
-    """Measured from the aperture's first position."""
+    """Measured from the aperture's first cell."""
     period: float
     size: int
     """The length of the aperture's zero-padded transform."""
     voxel_lattice: Lattice | None
     """None if no transform over this period lands on the voxels."""
     orders: range
+    footprints: Footprints
+    centre: int = 0
+    """The order that is shifted to zero before positions are spread."""
 
     @classmethod
     def design(
+        cls, positions: Floats, grid: Lattice | None, voxels: Floats, period: float, band: Floats,
+        tolerance: float, careful: bool,
+    ) -> "LateralAxis":  # fmt: skip
+        """An axis that repeats after no less than `period`, with waves from band[0] to band[1]."""
+        if grid and (not grid.step or TOO_FINE * grid.step * np.ptp(band) > 1):
+            return cls._on_grid(grid, voxels, period, band, tolerance)
+        taps, oversampling = CAREFUL_SPREADING if careful else SPREADING
+        period = max(period, float(np.ptp(positions) + (taps + 1) / np.ptp(band)))
+        lattice = Lattice.fit(voxels, tolerance)
+        if lattice and 8 * lattice.step * np.ptp(band) > 1:
+            period = lattice.step * fft.next_fast_len(math.ceil(period / lattice.step))
+        else:
+            lattice = None
+        orders = _orders(band, period)
+        size = fft.next_fast_len(math.ceil(oversampling * len(orders)), real=True)
+        step, first = period / size, positions.min()
+        footprints = Footprints((positions - first) / step, taps, oversampling)
+        voxels = voxels - (first - footprints.lead * step)
+        return cls(voxels, period, size, lattice, orders, footprints, orders[len(orders) // 2])
+
+    @classmethod
+    def _on_grid(
         cls, aperture: Lattice, voxels: Floats, period: float, band: Floats, tolerance: float
     ) -> "LateralAxis":
-        """An axis that repeats after no less than `period`, with waves from band[0] to band[1]."""
         lattice = Lattice.fit(voxels, tolerance)
         pitch = lattice.step if lattice else 0.0
         step = aperture.step or pitch or period
@@ -46,10 +76,16 @@ class LateralAxis:
         else:
             size, lattice = fft.next_fast_len(size), None
         period = size * step
-        orders = range(math.floor(band[0] * period), math.ceil(band[1] * period) + 1)
+        orders = _orders(band, period)
         if lattice and period / pitch > 8 * len(orders):
             lattice = None
-        return cls(voxels - aperture.origin, period, size, lattice, orders)
+        footprints = Footprints(aperture.indices)
+        return cls(voxels - aperture.origin, period, size, lattice, orders, footprints)
+
+    @property
+    def centring(self) -> Floats:
+        """For each position, the turns of phase that shift the `centre` order to zero."""
+        return -self.centre / self.size * (self.footprints.places + self.footprints.lead)
 
     @property
     def bins(self) -> int:
@@ -58,14 +94,15 @@ class LateralAxis:
         return round(self.period / lattice.step) if lattice else len(self.orders)
 
     @cached_property
-    def waves(self) -> tuple[Integers, Floats, Integers, Floats]:
-        """Bounds of each bin's waves; then their wavenumbers, aperture bins and phases in turns."""
+    def waves(self) -> tuple[Integers, Floats, Integers, Floats, Floats]:
+        """Bounds of each bin's waves; then their wavenumbers, aperture bins, turns and gains."""
         orders = np.array(self.orders)
         bins = (orders if self.voxel_lattice else orders - orders[0]) % self.bins
         orders = orders[np.argsort(bins, kind="stable")]
         bounds = np.searchsorted(np.sort(bins), np.arange(self.bins + 1))
-        wavenumbers = orders / self.period
-        return bounds, wavenumbers, orders % self.size, wavenumbers * self.voxels.min()
+        wavenumbers, shifted = orders / self.period, orders - self.centre
+        gains = 1 / self.footprints.response(shifted / self.size)
+        return bounds, wavenumbers, shifted % self.size, wavenumbers * self.voxels.min(), gains
 
     @property
     def cost(self) -> float:
@@ -82,3 +119,7 @@ class LateralAxis:
     @cached_property
     def _waves_at_voxels(self) -> Complexes:
         return turned(np.outer(self.voxels - self.voxels.min(), self.waves[1])).astype(np.complex64)
+
+
+def _orders(band: Floats, period: float) -> range:
+    return range(math.floor(band[0] * period), math.ceil(band[1] * period) + 1)

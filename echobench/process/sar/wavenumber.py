@@ -1,4 +1,4 @@
-"""The wavenumber method: the plain sum as a convolution, for scans on a planar grid.
+"""The wavenumber method: the plain sum as a convolution, for scans in a plane.
 
 At k turns a metre, the sum convolves the aperture with exp(j 2 pi k R). By Weyl's identity, the
 transform of that kernel over a plane at depth x is exactly
@@ -10,13 +10,13 @@ join no position to any voxel makes the kernel finite, so that a padded transfor
 """
 
 import math
-import threading
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import fft
 
 from echobench.errors import InputError
+from echobench.process.sar.aperture import GridAperture, Part, SpreadAperture
 from echobench.process.sar.gate import Gate, aligned_zeros, whole_lanes
 from echobench.process.sar.lanes import LANES
 from echobench.process.sar.propagation import (
@@ -28,22 +28,13 @@ from echobench.process.sar.propagation import (
     fade_tables,
     propagate,
 )
-from echobench.process.sar.scan import (
-    Axes,
-    Complexes,
-    Floats,
-    Lattice,
-    Scan,
-    energy_of,
-    in_threads,
-    read_rows,
-    require_finite,
-    row_blocks,
-    slices,
-)
+from echobench.process.sar.scan import Axes, Complexes, Floats, Scan, in_threads, slices
 from echobench.process.sar.spectrum import LateralAxis
+from echobench.process.sar.spreading import Layers
 
 CAREFUL_WIDENING = 1.5
+# What interpolating between planes of positions may cost, as a part of each echo.
+LAYER_ERROR, CAREFUL_LAYER_ERROR = 1e-3, 1e-5
 MAX_SLOPE = 3.0
 MAX_BYTES = 6e9
 
@@ -55,12 +46,8 @@ class NotAccurateError(InputError):
 
 @dataclass(frozen=True)
 class Wavenumber:
-    scan: Scan
-    grid: tuple[Lattice, Lattice]
-    depths: Floats
-    gate: Gate | None
-    y: LateralAxis
-    z: LateralAxis
+    aperture: GridAperture
+    x: Floats
     slopes: Floats
     """For y and for z, the lowest and the highest slope from a position to a voxel."""
     fresnel: Floats
@@ -72,10 +59,11 @@ class Wavenumber:
     def design(
         cls, scan: Scan, axes: Axes, widest_angle: float | None, careful: bool = False
     ) -> "Wavenumber":
-        if scan.grid is None:
-            raise NotAccurateError("needs one antenna that moves on a regular grid at constant x")
-        depths = np.abs(axes[0] - scan.antenna_box[0, 0])
-        ends = np.array([depths.min(), depths.max()])
+        if scan.receivers_m is not None:
+            raise NotAccurateError("needs one antenna that both sends and receives")
+        planes = scan.antenna_box[:, 0]
+        beyond = np.maximum(axes[0] - planes[1], planes[0] - axes[0])
+        ends = np.array([beyond.min(), beyond.max() + np.ptp(planes)])
         if ends[0] * scan.wavenumbers.min() < 30:
             raise NotAccurateError("is not accurate within 15 wavelengths of the aperture")
         offsets = np.array([(axis.min(), axis.max()) for axis in axes[1:]])
@@ -106,108 +94,108 @@ class Wavenumber:
             raise NotAccurateError("would need too much memory for so wide a scene")
         y, z = (
             LateralAxis.design(
-                aperture, voxels, period, np.array([band.min(), band.max()]), scan.tolerance_m
+                positions, grid, voxels, period, np.array([band.min(), band.max()]),
+                scan.tolerance_m, careful,
             )
-            for aperture, voxels, period, band in zip(
-                scan.grid, axes[1:], periods, bands, strict=True
+            for positions, grid, voxels, period, band in zip(
+                scan.positions_m.T[1:], scan.grid, axes[1:], periods, bands, strict=True
             )
+        )  # fmt: skip
+        layers = _layers(scan, axes[0], slopes, ends[0], careful)
+        on_grid = (
+            y.footprints.taps == z.footprints.taps == 1
+            and not layers.cosine
+            and len(layers.offsets) == 1
         )
-        method = cls(scan, scan.grid, depths, gate if shorter else None, y, z, slopes, fresnel)
+        kind = GridAperture if on_grid else SpreadAperture
+        method = cls(kind(scan, gate if shorter else None, y, z, layers), axes[0], slopes, fresnel)
         if method.memory > MAX_BYTES:
             raise NotAccurateError("would need too much memory for this grid")
         return method
 
     @property
-    def width(self) -> int:
-        return whole_lanes(self.gate.size if self.gate else len(self.scan.wavenumbers))
-
-    @property
     def memory(self) -> float:
-        aperture = self.y.size * self.grid[1].size * self.width
-        return 8.0 * (aperture + self.y.bins * len(self.z.voxels) * len(self.depths))
+        y, z = self.aperture.y, self.aperture.z
+        return self.aperture.memory + 8.0 * y.bins * len(z.voxels) * len(self.x)
 
     @property
     def cost(self) -> float:
         """Roughly, nanoseconds of one core."""
-        y, z, planes = self.y, self.z, len(self.depths)
-        reading = 2 * math.prod(self.scan.sweeps.shape)
-        transforms = 2.5 * self.width * (y.size * self.grid[1].size + len(y.orders) * z.size)
-        runs = len(even_runs(self.depths, self.scan.tolerance_m))
-        waves = len(y.orders) * len(z.orders) * self.width * (0.6 * runs + 0.014 * planes)
-        voxels = planes * (y.bins * (z.cost + 2 * z.bins) + len(z.voxels) * y.cost)
-        return 5e6 + 5e4 * y.bins + reading + transforms + waves + voxels
+        aperture, planes = self.aperture, len(self.x)
+        y, z, width, layers = aperture.y, aperture.z, aperture.width, aperture.layers
+        runs = len(even_runs(np.abs(self.x - layers.middle), aperture.scan.tolerance_m))
+        waves = (
+            len(y.orders) * width * (2.5 * z.size + len(z.orders) * (0.6 * runs + 0.014 * planes))
+        )
+        lines = len(aperture.bands) * y.bins * (5e4 + planes * (z.cost + 2 * z.bins))
+        voxels = planes * len(z.voxels) * y.cost
+        return aperture.cost + len(layers.offsets) * (5e6 + waves + lines) + voxels
 
     def form(self, image: Complexes) -> float:
         """Adds the plain sum to `image`, and returns the energy of the gated sweeps."""
-        aperture, energy = self._aperture_spectrum()
-        y, z, depths = self.y, self.z, self.depths
-        wavenumbers = self.gate.wavenumbers if self.gate else np.sort(self.scan.wavenumbers)
-        wavenumbers = np.pad(wavenumbers, (0, self.width - len(wavenumbers)), mode="edge")
-        shrinkage = np.sqrt(self.scan.wavenumbers.min() / wavenumbers).clip(max=1)
+        y, z = self.aperture.y, self.aperture.z
+        parts, energy = self.aperture.read()
+        lines = np.zeros((y.bins, len(z.voxels), len(self.x)), np.complex64)
+        for part in parts:
+            self._add_waves(part, lines)
+
+        def sum_lines(columns: slice) -> None:
+            summed = y.to_voxels(lines[:, columns].reshape(y.bins, -1))
+            image[:, :, columns] += summed.reshape(len(y.voxels), -1, len(self.x)).transpose(
+                2, 0, 1
+            )
+
+        in_threads(sum_lines, slices(len(z.voxels), 8))
+        return energy
+
+    def _add_waves(self, part: Part, lines: Complexes) -> None:
+        """Carries one part's waves to every depth and z, into `lines` (y bin, z, depth)."""
+        scan, y, z = self.aperture.scan, self.aperture.y, self.aperture.z
+        wavenumbers, depths = self.aperture.wavenumbers[part.band], np.abs(self.x - part.plane)
+        _, cells, width = part.spectrum.shape
+        shrinkage = np.sqrt(scan.wavenumbers.min() / wavenumbers).clip(max=1)
         fades = fade_tables(self.slopes, np.outer(self.fresnel, shrinkage))
-        runs = even_runs(depths, self.scan.tolerance_m)
-        bounds, ky, sources, turns = y.waves
+        runs = even_runs(depths, scan.tolerance_m)
+        bounds, ky, sources, turns, gains = y.waves
         scale = (1j * depths / (y.period * z.period)).astype(np.complex64)
         replicas = int(np.diff(bounds).max() * np.diff(z.waves[0]).max())
-        lines = np.zeros((y.bins, len(z.voxels), len(depths)), np.complex64)
 
         def sum_waves(bins: slice) -> None:
-            states = aligned_zeros((replicas * self.width // LANES + CHAINS, STATE), np.float32)
+            states = aligned_zeros((replicas * width // LANES + CHAINS, STATE), np.float32)
             sums = aligned_zeros((len(depths) + 1, 2, LANES), np.float32)
-            padded = aligned_zeros((np.diff(bounds).max(), z.size, self.width), np.complex64)
+            padded = aligned_zeros((np.diff(bounds).max(), z.size, width), np.complex64)
             for index in range(bins.start, bins.stop):
                 waves = slice(bounds[index], bounds[index + 1])
                 if waves.start == waves.stop:
                     continue
                 rows, row_of_wave = np.unique(sources[waves], return_inverse=True)
                 spectra = padded[: len(rows)]
-                spectra[:, aperture.shape[1] :] = 0
+                spectra[:, cells:] = 0
                 for spectrum, row in zip(spectra, rows, strict=True):
-                    spectrum[: aperture.shape[1]] = aperture[row]
+                    spectrum[:cells] = part.spectrum[row]
                 spectra = fft.fft(spectra, axis=1, overwrite_x=True)
                 line = np.empty((z.bins, len(depths)), np.complex64)
                 propagate(
-                    spectra, wavenumbers, (ky[waves], row_of_wave, turns[waves]), z.waves,
-                    fades, depths, runs, states, sums, line,
+                    spectra, wavenumbers, (ky[waves], row_of_wave, turns[waves], gains[waves]),
+                    z.waves, fades, depths, runs, states, sums, line,
                 )  # fmt: skip
-                np.multiply(z.to_voxels(line), scale, out=lines[index])
-
-        def sum_lines(columns: slice) -> None:
-            summed = y.to_voxels(lines[:, columns].reshape(y.bins, -1))
-            image[:, :, columns] += summed.reshape(len(y.voxels), -1, len(depths)).transpose(
-                2, 0, 1
-            )
+                lines[index] += z.to_voxels(line) * scale
 
         in_threads(sum_waves, slices(y.bins, 8))
-        in_threads(sum_lines, slices(len(z.voxels), 8))
-        return energy
 
-    def _aperture_spectrum(self) -> tuple[Complexes, float]:
-        """The gated sweeps on their grid and transformed along y, shaped (ky, z, k)."""
-        sweeps, (y, z) = self.scan.sweeps, self.grid
-        aperture = np.zeros((self.y.size, z.size, self.width), np.complex64)
-        cells, places = aperture.reshape(-1, self.width), y.indices * z.size + z.indices
-        repeats, lock = np.bincount(places).max() > 1, threading.Lock()
-        order = np.argsort(self.scan.wavenumbers)
 
-        def place(rows: slice) -> float:
-            if self.gate:
-                block = self.gate(sweeps, rows)
-            else:
-                block = require_finite(read_rows(sweeps, rows), rows.start).take(order, axis=1)
-            if repeats:
-                with lock:
-                    np.add.at(cells[:, : block.shape[1]], places[rows], block)
-            else:
-                cells[places[rows], : block.shape[1]] = block
-            return energy_of(block)
-
-        def transform(column: int) -> None:
-            aperture[:, column] = fft.fft(aperture[:, column], axis=0, overwrite_x=True)
-
-        energy = sum(in_threads(place, row_blocks(sweeps)))
-        in_threads(transform, range(z.size))
-        return aperture, energy
+def _layers(scan: Scan, x: Floats, slopes: Floats, nearest: float, careful: bool) -> Layers:
+    planes = scan.antenna_box[:, 0]
+    if np.ptp(planes) <= scan.tolerance_m:
+        return Layers(float(planes[0]), np.zeros(1))
+    extremes = np.array([np.clip(0, *slopes.T), np.abs(slopes).max(axis=1)])
+    sides = np.unique(np.sign(x - planes[0]))
+    cosines = np.outer(sides, 1 / np.sqrt(1 + (extremes**2).sum(axis=1)))
+    error = CAREFUL_LAYER_ERROR if careful else LAYER_ERROR
+    layers = Layers.design(planes, cosines, float(scan.wavenumbers.max()), nearest, error)
+    if layers is None:
+        raise NotAccurateError("needs positions that lie close to one plane of constant x")
+    return layers
 
 
 def _fresnel_slopes(slopes: Floats, turns: float) -> Floats:
