@@ -15,9 +15,10 @@ import numpy as np
 from echobench.classify.dataset import Dataset
 from echobench.process.tof.transforms import FEATURE_SETS
 from echobench.rigs.tof.clips import to_dataset
-from echobench.rigs.tof.default import LEAST_CONFIDENCE, DefaultMethod, vote
+from echobench.rigs.tof.default import LEAST_CONFIDENCE, DefaultMethod
 from echobench.rigs.tof.paper import PaperMethod, pixels_of
 from echobench.rigs.tof.simulated import MATERIALS, PAPER_CAMERA, simulate_example
+from echobench.rigs.tof.votes import vote
 from echobench.simulators.tof.settings import Panel
 
 DISTANCES_M, ANGLES_DEG, SHUTTERS_MS = (0.75, 1, 1.5, 2), (-30, -15, 0, 15, 30), (3, 5, 10, 15, 20)

@@ -50,7 +50,7 @@ _HOMES = {
     "stream": "workflows.streams",
     "audit": "workflows.audit",
     "DopplerPlan": "rigs.doppler.plan",
-    "import_recording": "rigs.doppler.recordings",
+    "import_recording": "rigs.doppler.importing",
     "follow_runs": "rigs.doppler.following",
     "write_simulated_sets": "rigs.doppler.mafat",
     "submit": "rigs.doppler.mafat",

@@ -9,7 +9,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 import tomli_w
-from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    GetCoreSchemaHandler,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic_core import CoreSchema, core_schema
 
 from echobench import units
@@ -25,10 +32,12 @@ class Quantity:
 
     kind: units.Kind
 
-    def __get_pydantic_core_schema__(self, *_: object) -> CoreSchema:
+    def __get_pydantic_core_schema__(
+        self, source: type, handler: GetCoreSchemaHandler
+    ) -> CoreSchema:
         return core_schema.with_info_before_validator_function(
             self._read,
-            core_schema.float_schema(strict=True),
+            handler(source),  # It carries the field's bounds.
             serialization=core_schema.plain_serializer_function_ser_schema(
                 self.kind.format, when_used="json"
             ),
@@ -47,6 +56,8 @@ Frequency = Annotated[float, Quantity(units.FREQUENCY)]
 Power = Annotated[float, Quantity(units.POWER)]
 Level = Annotated[float, Quantity(units.LEVEL)]
 Voltage = Annotated[float, Quantity(units.VOLTAGE)]
+Temperature = Annotated[float, Quantity(units.TEMPERATURE)]
+Humidity = Annotated[float, Quantity(units.HUMIDITY)]
 Speed = Annotated[float, Quantity(units.SPEED)]
 Acceleration = Annotated[float, Quantity(units.ACCELERATION)]
 AngularSpeed = Annotated[float, Quantity(units.ANGULAR_SPEED)]

@@ -69,6 +69,9 @@ FREQUENCY = Kind(
 POWER = Kind("a power level", {"dBm": 1}, ("dBm",))
 LEVEL = Kind("a level", {"dB": 1}, ("dB",))
 VOLTAGE = Kind("a voltage", {"uV": 1e-6, "mV": 1e-3, "V": 1}, ("mV", "V"))
+TEMPERATURE = Kind("a temperature", {"degC": 1, "C": 1}, ("degC",))
+"""In degrees Celsius, unlike the other kinds, because a unit here has no offset."""
+HUMIDITY = Kind("a relative humidity", {"%": 1}, ("%",))
 SPEED = _per(LENGTH, "a speed", "/s")
 ACCELERATION = _per(LENGTH, "an acceleration", "/s^2")
 ANGULAR_SPEED = _per(ANGLE, "an angular speed", "/s")

@@ -1,14 +1,12 @@
 """Commands that only the sonar has."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+import echobench
 from echobench.cli.app import Json, command, show
-
-if TYPE_CHECKING:
-    from echobench.rigs.sonar.table import Row
 
 SPLITS = {"row": "each pass along y kept together", "x": "on ranges that were not trained on"}
 
@@ -22,11 +20,10 @@ def sonar_delay(
     as_json: Json = False,
 ) -> None:
     """Measure the sonar's system delay, for the bench file."""
-    from echobench.acquire.runfile.reader import Run
     from echobench.rigs.sonar.delay import measure_delay
     from echobench.units import LENGTH
 
-    delay = measure_delay(Run(path), LENGTH.parse(distance))
+    delay = measure_delay(echobench.Run(path), LENGTH.parse(distance))
     line = f'Under the bench\'s microphone, write: delay = "{delay * 1e6:.1f} us"'
     show(as_json, {"delay_s": delay}, line)
 
@@ -44,30 +41,11 @@ def sonar_table(
     as_json: Json = False,
 ) -> None:
     """Print table 1 of Kroh, Simon and Rupitsch, and the default method beside it (2 min)."""
-    from functools import partial
-
-    import numpy as np
-
     from echobench.rigs.sonar import table
-    from echobench.rigs.sonar.pings import Scan
-    from echobench.rigs.sonar.plan import RECORDINGS
-    from echobench.rigs.sonar.simulated import PAPER_SCENE, paper_campaign
-    from echobench.workflows.campaign_folder import campaign_runs
 
-    if folder:
-        runs = campaign_runs(folder)
-        origin = "simulated" if any(run.simulated for run in runs) else "measured"
-        scans = ((Scan.of(run), partial(run.read, RECORDINGS), run.intact()) for run in runs)
-        examples = table.gather(scans)
-    else:
-        origin, scene = (
-            "simulated",
-            PAPER_SCENE.parse(PAPER_SCENE.to_table() | {"noise": noise}, ""),
-        )
-        examples = table.gather(
-            (scan, pings.__getitem__, np.arange(len(pings)))
-            for scan, pings in paper_campaign(seed, scene)
-        )
+    runs = echobench.campaign_runs(folder) if folder else []
+    examples = table.gather_runs(runs) if folder else table.gather_simulated(seed, noise)
+    origin = "measured" if folder and not any(run.simulated for run in runs) else "simulated"
     rows = {by: list(table.compare(examples, by)) for by in SPLITS}
     lines = [f"Precision, recall (%) on {origin} echoes, {SPLITS['row']}"]
     for classes in table.SHAPES, table.SIZES:
@@ -81,20 +59,10 @@ def sonar_table(
         f"{f'{row.chirp}, {row.method}':27}{row.errors:5} of {len(row.truth)}" for row in rows["x"]
     ]
     names = {"row": "passes_kept_together", "x": "unseen_ranges"}
-    report = {names[by]: [_described(row) for row in rows[by]] for by in SPLITS}
+    report = {names[by]: [row.to_json() for row in rows[by]] for by in SPLITS}
     show(as_json, {"data": origin, **report}, *lines)
 
 
 def _line(name: str, pairs: Any) -> str:
     cells = "".join(f"{precision:7.1f},{recall:6.1f}" for precision, recall in pairs)
     return f"{name:27}{cells}{pairs[:, 1].mean():14.1f}"
-
-
-def _described(row: "Row") -> dict[str, Any]:
-    from echobench.rigs.sonar.table import SHAPES, SIZES
-
-    facts = {"chirp": row.chirp, "method": row.method, "errors": row.errors}
-    return {**facts, "examples": len(row.truth)} | {
-        name: dict(zip(classes, row.percentages(classes).tolist(), strict=True))
-        for name, classes in {"shape": SHAPES, "size": SIZES}.items()
-    }

@@ -26,23 +26,14 @@ def stream(
     from echobench.units import DURATION
     from echobench.workflows import streams
     from echobench.workflows.guards import Interrupted
-    from echobench.workflows.runs import info
 
     seconds, terminal = DURATION.parse(duration) if duration else None, Terminal(out, None)
-    if bench.lower().startswith("sim:") and not (duration or speed):
-        speed = 1.0  # In instant time, a stream with no end would only fill the disk.
     # Ctrl-C is how a stream is meant to end.
     with suppress(Interrupted), terminal.bar:
         streams.stream(
             plan, bench, out, duration=seconds, speed=speed, record=record, control=terminal.control
         )
-    parts = [info(path) for path in streams.stream_parts(out)]
-    points, glitches = (sum(part[key] for part in parts) for key in ("points_done", "glitches"))
-    simulated = any(part["simulated"] for part in parts)
-    show(
-        as_json,
-        {"path": out, "files": len(parts), "points_done": points, "glitches": glitches,
-         "simulated": simulated},
-        f"{out}: {points:,} {'simulated ' * simulated}points in {len(parts):,} files, "
-        f"{glitches} glitches",
-    )  # fmt: skip
+    summary = streams.stream_info(out)
+    points = f"{summary['points_done']:,} {'simulated ' * summary['simulated']}points"
+    line = f"{out}: {points} in {summary['files']:,} files, {summary['glitches']} glitches"
+    show(as_json, summary, line)

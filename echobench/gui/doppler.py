@@ -14,7 +14,8 @@ from echobench.process.doppler.spectra import (
     working_rate,
 )
 from echobench.rigs.doppler.plan import DopplerPlan
-from echobench.rigs.doppler.showing import Settings, levels_db, speed_span, title_of
+from echobench.rigs.doppler.showing import Settings, levels_db, speed_span
+from echobench.rigs.results import name_of
 
 if TYPE_CHECKING:
     from echobench.rigs.recognition import Result
@@ -64,7 +65,7 @@ class DopplerView(RigView):
         for name, pooled in zip(result.summary["classes"], arrays["pooled"].T, strict=True):
             self.chances.draw(at, pooled, name)
         self._boxes = [
-            Box(start, -0.95 * span, found["end_s"] - start, 1.75 * span, title_of(found))
+            Box(start, -0.95 * span, found["end_s"] - start, 1.75 * span, name_of(found, "track"))
             for found in result.objects
             for start in [min(max(found["start_s"], first), found["end_s"])]
         ]

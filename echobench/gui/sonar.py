@@ -8,7 +8,8 @@ import pyqtgraph as pg
 from echobench.gui.plots import Curves, Picture
 from echobench.gui.theme import THEME
 from echobench.gui.view import Points, RigView
-from echobench.rigs.sonar.legends import fingerprint_axis, levels, name_of
+from echobench.rigs.results import name_of
+from echobench.rigs.sonar.legends import fingerprint_axis, levels
 from echobench.rigs.sonar.plan import RECORDINGS, SonarPlan
 from echobench.rigs.sonar.settings import Settings
 
@@ -63,7 +64,7 @@ class SonarView(RigView):
             colour, range_m = THEME.trace(1 + (number == index)), arrays["object_ranges_m"][number]
             mark = pg.InfiniteLine(range_m, pen=pg.mkPen(colour, width=1 + (number == index)))
             # A label is a format string to pyqtgraph.
-            text = name_of(objects[number]).replace("{", "{{").replace("}", "}}")
+            text = name_of(objects[number], "echo").replace("{", "{{").replace("}", "}}")
             height = 0.93 - 0.11 * (len(self.marks) % 3)
             pg.InfLineLabel(
                 mark,
@@ -81,7 +82,7 @@ class SonarView(RigView):
             self.fingerprint.clear()
             return
         label, columns = fingerprint_axis(arrays)
-        self.fingerprint.title.setText(f"Fingerprint of {name_of(objects[shown])}")
+        self.fingerprint.title.setText(f"Fingerprint of {name_of(objects[shown], 'echo')}")
         self.fingerprint.set_labels(label, "frequency (kHz)")
         frequencies = arrays["fingerprint_frequencies_hz"] / 1e3
         self.fingerprint.draw(prints[shown], columns, frequencies, levels(prints[shown]))

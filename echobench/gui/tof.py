@@ -12,7 +12,7 @@ from echobench.acquire.plan import Plan
 from echobench.gui.plots import MARK, Box, Curves, Picture, decibels
 from echobench.gui.view import Points, RigView, split
 from echobench.instruments.depth import INVALID, SATURATED
-from echobench.rigs.tof.pictures import coloured, legend
+from echobench.rigs.tof.pictures import coloured, edges, legend
 from echobench.rigs.tof.plan import Region, TofPlan
 from echobench.rigs.tof.settings import Settings
 
@@ -96,7 +96,7 @@ class TofView(RigView):
 
     def select_object(self, index: int | None) -> None:
         shown = [n for n in dict.fromkeys((0, index)) if n is not None and n < len(self._objects)]
-        boxes = [Box(*_edges(self._objects[n]), self._objects[n]["label"] or "") for n in shown]
+        boxes = [Box(*edges(self._objects[n]), self._objects[n]["label"] or "") for n in shown]
         self.materials.draw_boxes(boxes, None if index is None else len(boxes) - 1)
 
     def clear(self) -> None:
@@ -110,7 +110,7 @@ class TofView(RigView):
         return np.r_[columns], np.r_[rows]
 
     def _draw_region(self, region: dict[str, Any]) -> None:
-        self.distance.draw_region(*_edges(region))
+        self.distance.draw_region(*edges(region))
 
     def _drag_region(self, left: float, top: float, width: float, height: float) -> None:
         """It snaps to whole pixels, within the picture."""
@@ -130,10 +130,6 @@ class TofView(RigView):
             columns, rows = self._axes()
             if round(x) in columns and round(y) in rows:
                 self.settings_edited.emit({"row": round(y), "column": round(x)})
-
-
-def _edges(region: dict[str, Any]) -> tuple[float, float, float, float]:
-    return region["left"] - 0.5, region["top"] - 0.5, region["width"], region["height"]
 
 
 def _steady_range(values: Any, step: float) -> tuple[float, float] | None:

@@ -43,9 +43,11 @@ class Rig(ABC, Generic[PlanT]):
     def review(self, plan: PlanT, bench: Bench | None) -> Review:
         """Raises InputError if the plan would take an instrument past the bench's limits."""
 
-    @abstractmethod
     def draw(self, run: Run, png: Path) -> None:
-        """Analyse the run with default settings and save a picture of the result."""
+        """A picture of the run, with default settings. A rig with no recognizer needs its own."""
+        from echobench.rigs.results import draw_run
+
+        draw_run(run, png)
 
 
 def rig_names() -> list[str]:

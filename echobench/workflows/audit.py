@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from echobench.classify.audit import EVERY, TEST, Audit, leaky_and_honest
+from echobench.classify.dataset import UNKNOWN
 from echobench.errors import InputError
 from echobench.rigs.recognition import DEFAULT, find_recognizer, load_model
 from echobench.workflows.learning import Data, load_examples
@@ -25,7 +26,7 @@ def audit(
     `by` names further columns of the data to break the figures down by.
     """
     loaded = load_model(model) if model else None
-    rig, method = (loaded.rig, loaded.method) if loaded else (rig, method)
+    rig, method = (loaded.rig, loaded.method) if loaded else (rig.lower(), method.lower())
     examples = load_examples(data, rig, method)
     if missing := [name for name in by if name not in examples.extras]:
         raise InputError(f"the data has no {missing[0]}, only {', '.join(examples.extras)}")
@@ -36,7 +37,7 @@ def audit(
         seen = np.isin(examples.groups, taught)
         parts = {"tracks it was trained on": examples[seen], "new tracks": examples[~seen], **parts}
     else:
-        if not (labelled := examples.labels != "").any():
+        if not (labelled := ~np.isin(examples.labels, ["", UNKNOWN])).any():
             raise InputError("no example has a label")
         examples = examples if labelled.all() else examples[labelled]
         if test and parts[TEST].classes:
@@ -47,9 +48,7 @@ def audit(
             rows, leaky, honest = leaky_and_honest(examples, sites)
             parts = {"honest split": examples[honest], **parts}
         training = examples[rows]
-        classifier, taught = (
-            find_recognizer(rig).method(method).fit(training),
-            training.groups.tolist(),
-        )
+        classifier = find_recognizer(rig).method(method).fit(training)
+        taught = training.groups.tolist()
         parts = {"training": training, "leaky split": examples[leaky], **parts}
     return Audit.of(classifier, taught, parts, list(dict.fromkeys([*FACETS, *by])))

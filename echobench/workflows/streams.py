@@ -4,15 +4,18 @@ import math
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from echobench.acquire.control import Control, Progress
 from echobench.acquire.locks import lock_run
 from echobench.acquire.logbook import blueprint
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
+from echobench.rigs.lookup import bench_of
 from echobench.rigs.rig import find_rig
 from echobench.workflows.benches import BenchSource, load_bench
 from echobench.workflows.plans import PlanSource, load_plan, stored_plan
+from echobench.workflows.runs import info
 from echobench.workflows.sitting import Sitting, steered
 
 PART = "part-{:06}.h5"
@@ -22,6 +25,22 @@ def stream_parts(folder: str | Path) -> list[Path]:
     return sorted(Path(folder).glob(PART.replace("{:06}", "[0-9]" * 6)))
 
 
+def stream_info(folder: str | Path, verify: bool = False) -> dict[str, Any]:
+    """The sum of what `info` says of each file. It is `complete` if every file is full."""
+    parts = [info(path, verify) for path in stream_parts(folder)]
+    counts = "points_done", "points_total", "glitches", *["points_damaged"] * verify
+    return {
+        "path": str(folder),
+        "rig": parts[0]["rig"] if parts else None,
+        "simulated": any(part["simulated"] for part in parts),
+        "created": parts[0]["created"] if parts else None,
+        "files": len(parts),
+        **{key: sum(part[key] for part in parts) for key in counts},
+        "complete": bool(parts) and all(part["complete"] for part in parts),
+        "ended": parts[-1]["ended"] if parts else None,
+    }
+
+
 def stream(
     plan: PlanSource, bench: BenchSource, out: str | Path, *, duration: float | None = None,
     on_run: Callable[[Run], None] | None = None, speed: float | None = None,
@@ -29,17 +48,22 @@ def stream(
 ) -> list[Path]:  # fmt: skip
     """Measure `plan` again and again into the folder `out`, until stopped or for `duration` s.
 
-    A folder that holds a stream of this plan is added to. `on_run` gets each file as it ends,
-    while the instruments wait, so it must be quick. Returns the folder's files.
+    A folder that holds a stream of this plan and bench is added to. `on_run` gets each file as it
+    ends, while the instruments wait, so it must be quick. Returns the folder's files.
     """
     plan, described, folder = load_plan(plan), load_bench(bench), Path(out)
     find_rig(plan.rig).review(plan, described)
     layout, control = blueprint(plan, described), control or Control()
     if duration is not None and duration <= 0:
         raise InputError("a stream's duration must be over 0 s")
+    replayed = str(bench).lower().startswith("replay:")
+    if duration is None and speed is None and described.simulation is not None and not replayed:
+        speed = 1.0  # In instant time, a stream with no end would only fill the disk.
     if parts := stream_parts(folder):
-        if stored_plan(Run(parts[-1])) != plan:
+        if stored_plan(last := Run(parts[-1])) != plan:
             raise InputError(f"{folder} holds a stream of another plan: choose another folder")
+        if changes := bench_of(last).differences(described):
+            raise InputError(f"the bench differs from the stream's: {'; '.join(changes)}")
     elif folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise InputError(f"{folder} exists already: choose another name")
     folder.mkdir(exist_ok=True)

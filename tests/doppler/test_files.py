@@ -13,8 +13,8 @@ from scipy.io import wavfile
 
 from echobench.errors import InputError
 from echobench.rigs.doppler import mafat
+from echobench.rigs.doppler.importing import import_recording
 from echobench.rigs.doppler.pickles import read_pickled_arrays
-from echobench.rigs.doppler.recordings import import_recording
 from echobench.workflows.learning import predict
 from echobench.workflows.recognition import recognize
 from tests.doppler.scenes import BIN_M_S, noise, passing

@@ -128,6 +128,12 @@ def test_the_audit_finds_leaks_and_imbalance(biased, tmp_path):
     assert (tmp_path / "a.png").exists()
 
 
+def test_the_audit_does_not_learn_unknown_as_a_class(biased):
+    labels = np.where(np.arange(200) < 20, "unknown", biased.labels[:200])
+    tables = audit(Dataset.of(biased.signals[:200], labels, biased.groups[:200])).to_json()
+    assert set(tables["training"]["examples"]) == {"animal", "human"}
+
+
 def test_the_cnn_has_its_parameters_learns_and_is_stored(tmp_path):
     pytest.importorskip("torch")
     signals = np.array([tone(100 + 500 * (n % 2)) + noise(seed=n) for n in range(40)])

@@ -7,7 +7,13 @@ import pytest
 from scipy.signal import windows
 
 from echobench.process.doppler.baseline import baseline_spectrogram
-from echobench.process.doppler.spectra import BINS, doppler_power, segment_frames, speed_per_bin
+from echobench.process.doppler.spectra import (
+    BINS,
+    doppler_power,
+    resample,
+    segment_frames,
+    speed_per_bin,
+)
 from echobench.rigs.doppler.gaits import sight
 from echobench.simulators.doppler import bodies
 from echobench.simulators.doppler.sets import TRAINING, challenge_sets
@@ -102,3 +108,7 @@ def test_the_sets_have_the_challenges_imbalance():
     assert not np.isin(sets["test"]["geolocation_id"], others).any()
     ids = np.concatenate([columns["segment_id"] for columns in sets.values()])
     assert len(set(ids)) == len(ids)
+
+
+def test_a_rate_thousands_of_times_too_high_is_brought_down():
+    assert len(resample(np.ones(400_000, np.complex64), 200e3, 19.0)) == pytest.approx(38, abs=1)

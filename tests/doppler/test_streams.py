@@ -7,14 +7,17 @@ import pytest
 
 import echobench
 from echobench.errors import InputError
+from echobench.model import overlay
 from echobench.rigs.doppler.following import follow_runs
 from echobench.rigs.doppler.recordings import RunReader
 from echobench.rigs.recognition import load_model
 from echobench.simulators.doppler.settings import Scene
 from echobench.simulators.doppler.world import World
+from echobench.workflows.benches import parse_bench
 from echobench.workflows.labels import label
 from echobench.workflows.learning import load_examples
 from echobench.workflows.recognition import Analysis, recognize
+from echobench.workflows.sitting import steered
 from echobench.workflows.streams import stream
 from tests.doppler.scenes import BIN_M_S, RATE, bench, plan
 from tests.support import command, stop_after, write
@@ -94,6 +97,24 @@ def test_a_resumed_run_and_a_continued_stream_are_not_spliced(tmp_path):
     assert (len(paths), result.summary["gaps"]) == (4, [{"at_s": 3.0, "lost_s": None}])
     with pytest.raises(InputError, match="another plan"):
         stream(plan("3 s"), "sim:doppler", tmp_path / "stream")
+    swapped = overlay(
+        bench().to_table(), {"instruments": {"daq": {"radar": {"i": "ai2", "q": "ai1"}}}}
+    )
+    with pytest.raises(InputError, match=r"radar\.i was ai1 and is now ai2"):
+        stream(plan("2 s"), parse_bench(swapped, "bench"), tmp_path / "stream", duration=1)
+
+
+def test_a_simulated_stream_with_no_end_runs_in_real_time(tmp_path, monkeypatch):
+    speeds = []
+
+    def noting(bench, control, speed, record):
+        speeds.append(speed)
+        return steered(bench, control, None, record)
+
+    monkeypatch.setattr("echobench.workflows.streams.steered", noting)
+    own = write(tmp_path / "bench.toml", bench())
+    assert len(stream(plan(), own, tmp_path / "stream", control=stop_after(1))) == 1
+    assert speeds == [1]
 
 
 def test_a_replay_gives_the_same_samples(tmp_path):

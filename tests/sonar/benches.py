@@ -1,7 +1,8 @@
 """Small sonar plans and benches, and pings straight from the physics."""
 
 from echobench.model import overlay
-from echobench.process.sonar import correlate, find_echoes
+from echobench.process.sonar.echoes import find_echoes
+from echobench.process.sonar.matched import correlate
 from echobench.rigs.sonar.plan import SonarPlan
 from echobench.rigs.sonar.simulated import record, scan_of
 from echobench.simulators.sonar.settings import Scene, Target

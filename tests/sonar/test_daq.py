@@ -57,6 +57,21 @@ def test_bias_is_held_between_pings_and_rates_are_read_back(daq, simulator):
         assert simulator.state()["rf_on"]
 
 
+def test_the_bias_ramps_down_even_if_the_daq_cannot_read_its_output(daq, simulator, monkeypatch):
+    def refuse(*_, **__):
+        raise DaqError("not supported", -200077)
+
+    monkeypatch.setattr("echobench.instruments.nidaq_link._Tasks.measure_output", refuse)
+    daq.prepare_pings(1e6, 100, 200)
+    daq.load_chirp(np.zeros(10))
+    daq.ping()
+    before = len(simulator.events())
+    for _ in range(2):
+        daq.make_safe()
+    assert not simulator.state()["rf_on"]
+    assert simulator.events()[before:] == []
+
+
 def test_driver_refuses_a_chirp_that_passes_the_limits_only_with_its_bias(daq):
     daq.prepare_pings(1e6, 100, 200)
     with pytest.raises(InputError, match="401 V on the speaker"):

@@ -5,7 +5,9 @@ import pytest
 from scipy.signal import hilbert
 from scipy.special import j1
 
-from echobench.process.sonar import Sonar, Sweep, correlate, find_flaw, sound_speed
+from echobench.process.sonar.chirp import Sonar, Sweep, sound_speed
+from echobench.process.sonar.health import find_flaw
+from echobench.process.sonar.matched import correlate
 from echobench.process.sonar.spectra import paper_features
 from echobench.rigs.sonar.simulated import scan_of
 from echobench.simulators.sonar import air

@@ -2,6 +2,7 @@
 
 import json
 import os
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from echobench.model import overlay
 from echobench.rigs.rig import find_rig
 from echobench.rigs.sonar import table
 from echobench.rigs.sonar.delay import measure_delay
-from echobench.rigs.sonar.simulated import CHIRPS, TARGETS, paper_campaign, paper_plan, scan_of
+from echobench.rigs.sonar.simulated import CHIRPS, TARGETS, paper_plan, scan_of
 from echobench.simulators.sonar.settings import Target
 from echobench.workflows.campaigns import check_campaign, load_campaign
 from echobench.workflows.labels import label
@@ -186,9 +187,13 @@ def test_bad_signals_are_refused(signals, extras, cause):
         predict("builtin:sonar", Dataset.of(signals, **extras))
 
 
-def test_a_damaged_wav_is_refused(tmp_path):
-    (path := tmp_path / "cut.wav").write_bytes(b"RIFF\x10\0\0\0WAVEfmt ")
-    with pytest.raises(InputError, match="not a WAV"):
+NO_CHANNELS = b"\x10\0\0\0" + struct.pack("<2H2I2H", 1, 0, 8000, 0, 0, 16) + b"data\4\0\0\0abcd"
+
+
+@pytest.mark.parametrize("rest", [b"", NO_CHANNELS])
+def test_a_damaged_wav_is_refused(tmp_path, rest):
+    (path := tmp_path / "cut.wav").write_bytes(b"RIFF\x28\0\0\0WAVEfmt " + rest)
+    with pytest.raises(InputError, match="not a PCM or floating-point WAV"):
         predict("builtin:sonar", path)
 
 
@@ -233,8 +238,7 @@ def test_table_on_a_small_campaign():
         "y": {"start": "-50 mm", "stop": "50 mm", "step": "20 mm"},
         "rotation": {"start": "15 deg", "stop": "30 deg", "step": "15 deg"},
     }
-    campaign = paper_campaign(grid=grid, listen={"range": "2.5 m"})
-    examples = table.gather((s, pings.__getitem__, np.arange(len(pings))) for s, pings in campaign)
+    examples = table.gather_simulated(grid=grid, listen={"range": "2.5 m"})
     rows = {row.method: row for row in table.compare({"wideband": examples["wideband"]}, "x", 3)}
     assert set(rows["FC"].truth) == set(table.SIZES)
     assert rows["FTS"].percentages(table.SHAPES)[:, 1].mean() > 40

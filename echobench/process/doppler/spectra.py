@@ -29,7 +29,8 @@ def working_rate(sample_rate_hz: float, carrier_hz: float) -> float:
 
 
 def resample(signal: Complex, from_hz: float, to_hz: float) -> Complex:
-    if (ratio := Fraction(to_hz / from_hz).limit_denominator(2000)) == 1:
+    finest = max(2000, round(4 * from_hz / to_hz))
+    if (ratio := Fraction(to_hz / from_hz).limit_denominator(finest)) == 1:
         return signal
     from scipy.signal import resample_poly
 

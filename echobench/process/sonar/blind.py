@@ -11,8 +11,8 @@ import numpy as np
 from scipy import fft
 from scipy.ndimage import uniform_filter1d
 
+from echobench.process.sonar.chirp import Real
 from echobench.process.sonar.echoes import pooling
-from echobench.process.sonar.matched import Real
 
 BINS = 40
 STEPS_PER_LENGTH, LEAD, FOLLOWING = 16, 1, 4

@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from echobench.process.sonar.matched import Correlation, Real, Sonar, Sweep, correlate
+from echobench.process.sonar.chirp import DEPTH_M, Real, Sonar, Sweep, blind_s, separation_m
+from echobench.process.sonar.matched import Correlation, correlate
 
 FALSE_ALARMS = 0.3
 """The peaks to a ping that noise alone may give. A model tells them from targets."""
 CERTAIN = 5.0
 """Times the envelope's median. Noise alone reaches it in one wideband ping of 5,000."""
-DEPTH_M = 0.09
-"""Peaks closer than this are taken as parts of one target."""
 HARMONIC, SIDELOBE = 10 ** (-32 / 20), 10 ** (-50 / 20)
 """How strong an echo's ghosts may be, within 0.7 of a chirp's length and out to its end."""
 MOST_ECHOES = 16
@@ -69,17 +68,6 @@ def find_echoes(correlation: Correlation, sonar: Sonar) -> Echoes:
 def _over_noise(envelope: Real) -> Real:
     # Even with no noise at all, rounding leaves ripples that are no echoes.
     return envelope / max(float(np.median(envelope[::7])), 1e-5 * float(envelope.max()), 1e-20)
-
-
-def separation_m(sonar: Sonar) -> float:
-    """The least distance in range at which two targets are told apart."""
-    blur_s = min(4 / sonar.sweep.bandwidth_hz, sonar.sweep.duration_s)
-    return max(DEPTH_M, blur_s * sonar.speed_m_per_s / 2)
-
-
-def blind_s(sonar: Sonar) -> float:
-    """Until then the microphone hears the speaker itself."""
-    return float(sonar.time_at(0.0) + sonar.sweep.duration_s)
 
 
 def _peaks(envelope: Real, clearance: Real, rate: float, sonar: Sonar) -> Rows:

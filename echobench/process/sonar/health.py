@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from echobench.process.sonar.matched import Real
+from echobench.process.sonar.chirp import Real
 
 CLIPPED, SILENT = "clipped", "silent"
 FEW_STEPS = 8

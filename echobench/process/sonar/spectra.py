@@ -6,7 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from echobench.process.sonar.matched import Correlation, Real, Sonar
+from echobench.process.sonar.chirp import Real, Sonar
+from echobench.process.sonar.matched import Correlation
 
 REGION_S = 3e-3
 WINDOW_S, HOP_S = 0.25e-3, 0.2e-3

@@ -35,6 +35,11 @@ class Lens(NamedTuple):
     def pinhole(cls, shape: Sequence[int], focal: float) -> Self:
         return cls(focal, focal, (shape[1] - 1) / 2, (shape[0] - 1) / 2)
 
+    @classmethod
+    def spanning(cls, shape: Sequence[int], field_of_view: float) -> Self:
+        """A pinhole that sees so many radians from left to right."""
+        return cls.pinhole(shape, shape[1] / 2 / math.tan(field_of_view / 2))
+
     def cropped(self, top: int, left: int) -> Self:
         return self._replace(centre_x=self.centre_x - left, centre_y=self.centre_y - top)
 

@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ from echobench.rigs.doppler.pooling import evidence, pool
 from echobench.rigs.doppler.recordings import Piece, RunReader
 from echobench.rigs.doppler.segments import SEGMENT_S, SHORTEST, Grid
 from echobench.rigs.recognition import Follower, Found, Result
+from echobench.rigs.results import described
 
 OVERLAP = 4
 """Segments begin this many times as often as they last."""
@@ -149,10 +150,8 @@ class TrackFollower(Follower):
                     self._tracks.append(Track(middle_s - self._hop_s / 2, middle_s))
                 track = self._tracks[-1]
                 track.end_s, track.segments = middle_s + self._hop_s / 2, track.segments + 1
-                track.speed_sum, track.strange = (
-                    track.speed_sum + speed,
-                    track.strange + (not known[n]),
-                )
+                track.speed_sum += speed
+                track.strange += not known[n]
                 track.evidence_sum = track.evidence_sum + evidence(chances[n])
                 reading = [speed, *chances[n], *(track.probabilities() if self._kinds else ())]
             self._quiet = 0 if present[n] else self._quiet + 1
@@ -205,7 +204,4 @@ def follow_runs(
         used, total = used + len(points), total + len(run)
     if not (follower and used):
         raise InputError("nothing has been recorded yet")
-    return replace(
-        follower.result(), run=str(run.path), rig=run.rig, simulated=run.simulated,
-        points_used=used, points_total=total, model=model.describe() if model else None,
-    )  # fmt: skip
+    return described(follower.result(), run, model, used, total)

@@ -9,20 +9,21 @@ import numpy as np
 from echobench.acquire.runfile.reader import Run
 from echobench.classify.dataset import Dataset, read_npz
 from echobench.classify.modelfile import TrainedModel
-from echobench.process.doppler.spectra import X_BAND_HZ, resample, working_rate
+from echobench.process.doppler.spectra import resample, working_rate
+from echobench.rigs.daq import wav_names
 from echobench.rigs.doppler import mafat
 from echobench.rigs.doppler.following import TrackFollower
+from echobench.rigs.doppler.importing import read_iq_wav
 from echobench.rigs.doppler.methods import BaselineMethod, DefaultMethod
-from echobench.rigs.doppler.recordings import RunReader, read_wav
+from echobench.rigs.doppler.pictures import save_result
+from echobench.rigs.doppler.recordings import RunReader
 from echobench.rigs.doppler.segments import SEGMENT_S, SHORTEST
 from echobench.rigs.doppler.showing import Settings
-from echobench.rigs.recognition import Mark, Recognizer, Result
-
-BUILT_IN_SEED, BUILT_IN_SITES = 1000, tuple(range(100, 160))
+from echobench.rigs.recognition import DEFAULT, Mark, Recognizer, Result
 
 
 class DopplerRecognizer(Recognizer):
-    methods = {"default": DefaultMethod(), "baseline": BaselineMethod()}  # noqa: RUF012
+    methods = {DEFAULT: DefaultMethod(), "baseline": BaselineMethod()}  # noqa: RUF012
     place: ClassVar[Mapping[str, float]] = {"start_s": 1.5}
     suffixes = (".npz", ".pkl", ".wav")
 
@@ -32,14 +33,14 @@ class DopplerRecognizer(Recognizer):
             return mafat.read_set(path)
         if path.suffix.lower() != ".wav":
             return read_npz(path)
-        (iq, rate), folder = read_wav(path), path.resolve().parent.name
-        return Dataset.of(iq[None], folder, f"{folder}/{path.name}", sample_rate_hz=rate)
+        iq, rate = read_iq_wav(path)
+        return Dataset.of(iq[None], *wav_names(path), sample_rate_hz=rate)
 
     def examples(
         self, run: Run, method: str, marks: Sequence[Mark], settings: Mapping[str, Any]
     ) -> Dataset:
         """Segments end to end. With marks, only those within a marked track."""
-        Settings.parse(dict(settings), "settings")
+        Settings.parse(dict(settings), "the settings")
         reader, signals, middles = RunReader(run), [], []
         own_rate, carrier = reader.rate_hz, reader.plan.recording.carrier
         rate = working_rate(own_rate, carrier)
@@ -63,34 +64,21 @@ class DopplerRecognizer(Recognizer):
         return Dataset.join(marked) if marked else data
 
     def simulate(self, method: str, progress: Callable[[int, int], None]) -> Dataset:
-        from echobench.simulators.doppler.sets import RATE_HZ, SNR_DB, Quota, simulate_set
+        return self.simulate_on(None, method, progress)
 
-        quotas = [
-            Quota(kind, snr, 2500, 1250, BUILT_IN_SITES)
-            for kind in ("human", "animal")
-            for snr in SNR_DB
-        ]
-        parts = []
-        for number, quota in enumerate(
-            [*quotas, Quota("empty", "LowSNR", 1500, 750, BUILT_IN_SITES)]
-        ):
-            first_id = (10 * BUILT_IN_SEED + number) * 10**6
-            parts.append(
-                mafat.to_dataset(simulate_set([quota], [BUILT_IN_SEED, number], 1, first_id))
-            )
-            progress(number + 1, len(quotas) + 1)
-        data = Dataset.join(parts)
-        known = {"sample_rate_hz": RATE_HZ, "carrier_hz": X_BAND_HZ}
-        return Dataset.of(data.signals, data.labels, data.groups, True, **data.extras, **known)
+    def simulate_on(
+        self, cluster: str | None, method: str, progress: Callable[[int, int], None]
+    ) -> Dataset:
+        from echobench.rigs.doppler.simulated import training_set
+
+        return training_set(progress, cluster)
 
     def follow(
         self, run: Run, method: str, model: TrainedModel | None, settings: Mapping[str, Any]
     ) -> TrackFollower:
-        return TrackFollower(run, model, Settings.parse(dict(settings), "settings").until)
+        return TrackFollower(run, model, Settings.parse(dict(settings), "the settings").until)
 
     def draw(self, result: Result, png: Path) -> None:
-        from echobench.rigs.doppler.pictures import save_result
-
         save_result(result, png)
 
 

@@ -3,11 +3,10 @@
 from pathlib import Path
 
 from echobench.acquire.bench import Bench
-from echobench.acquire.runfile.reader import Run
-from echobench.acquire.station import Station, role_of
+from echobench.acquire.station import Station
 from echobench.errors import InputError
-from echobench.instruments.nidaq import NiDaq
-from echobench.instruments.nidaq_settings import NiDaqSettings
+from echobench.instruments.nidaq_settings import Radar
+from echobench.rigs.daq import wired
 from echobench.rigs.doppler.plan import DopplerPlan
 from echobench.rigs.doppler.step import DopplerStep
 from echobench.rigs.rig import Review, Rig
@@ -32,10 +31,7 @@ class DopplerRig(Rig[DopplerPlan]):
 
         rate, carrier = plan.recording.sample_rate, plan.recording.carrier
         if bench:
-            daq = bench.instruments[role := role_of(NiDaq, bench, "DAQ")]
-            assert isinstance(daq, NiDaqSettings)
-            if daq.radar is None:
-                raise InputError(f"the bench has no [instruments.{role}.radar] table")
+            wired(Radar, bench)
         if bench and bench.simulation is not None:
             simulated = Scene.parse(bench.simulation.get("doppler", {}), "simulation").carrier
             if abs(simulated / carrier - 1) > 0.01:
@@ -48,15 +44,6 @@ class DopplerRig(Rig[DopplerPlan]):
         if fastest < WALKING_FOOT_M_S:
             warnings.append(f"feet faster than {fastest:.1f} m/s will alias: raise sample_rate")
         return Review({"speed_resolution_m/s": step, "fastest_speed_m/s": fastest}, warnings)
-
-    def draw(self, run: Run, png: Path) -> None:
-        from echobench.rigs.doppler.following import follow_runs
-        from echobench.rigs.doppler.pictures import save_result
-        from echobench.rigs.recognition import load_model
-
-        save_result(
-            follow_runs([run], load_model("builtin:doppler") if run.simulated else None), png
-        )
 
 
 RIG = DopplerRig()

@@ -5,7 +5,6 @@ from pydantic import Field
 
 from echobench.classify.estimators import Matrix
 from echobench.model import Duration, Model
-from echobench.rigs.recognition import Found
 
 NARROWEST_M_S = 4.0
 
@@ -27,8 +26,3 @@ def speed_span(spectrogram_db: Matrix, bin_speeds: Matrix) -> float:
     busy = (spectrogram_db > 12).sum(axis=0) > max(3, len(spectrogram_db) / 200)
     needed = 2 * np.ceil(np.abs(bin_speeds[busy]).max(initial=0) / 2 + 0.5)
     return float(min(max(needed, NARROWEST_M_S), bin_speeds[-1]))
-
-
-def title_of(found: Found) -> str:
-    name = found["label"] or "track"
-    return f"{name} {found['confidence']:.0%}" if found["label"] and name != "unknown" else name

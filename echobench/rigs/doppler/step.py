@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from echobench.acquire.plan import Row
-from echobench.acquire.station import Station, role_of
+from echobench.acquire.station import Station
 from echobench.acquire.step import Step
-from echobench.instruments.nidaq import NiDaq
+from echobench.rigs.daq import daq_of
 from echobench.rigs.doppler.plan import DopplerPlan
 
 
@@ -19,7 +19,7 @@ class DopplerStep(Step):
 
     def __init__(self, plan: DopplerPlan, station: Station) -> None:
         self._recording, self._clock = plan.recording, station.clock
-        self._daq = station.of_kind(NiDaq)[role_of(NiDaq, station.bench, "DAQ")]
+        self._daq = daq_of(station)
         self._stored_until = math.nan
 
     def prepare(self) -> Mapping[str, Any]:

@@ -5,10 +5,8 @@ a plain one: each class's own mean and spread of the echo's course in time. A li
 and trees add to it, and take over only if groups held out show that they do clearly better.
 """
 
-import logging
 import math
 import warnings
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +19,6 @@ from echobench.classify.dataset import Dataset
 from echobench.classify.estimators import Estimator, Matrix, freeze
 from echobench.classify.splits import grouped_folds
 from echobench.errors import InputError
-from echobench.process.sonar import find_flaw, sound_speed
 from echobench.process.sonar.blind import (
     IN_TIME,
     Scales,
@@ -29,9 +26,10 @@ from echobench.process.sonar.blind import (
     direct_sound_s,
     measure_scales,
 )
-from echobench.process.sonar.health import SILENT
+from echobench.process.sonar.chirp import sound_speed
+from echobench.process.sonar.health import SILENT, find_flaw
 from echobench.rigs.sonar.pings import FEWEST_SAMPLES, MOST_SAMPLES, Example
-from echobench.rigs.sonar.verdicts import Verdicts
+from echobench.rigs.sonar.verdicts import Verdicts, warn_of
 
 MIXES = ((1.0, 0.05, 0.2), (0.0, 0.1, 0.5), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
 """The weights of the Gaussians, the discriminant and the trees. The first is the usual one."""
@@ -114,8 +112,7 @@ def fit_blind(data: Dataset) -> BlindClassifier:
     examples = [_gated(each, rate, direct_s) for each in data.signals]
     recordings, rates = _pings(examples, slice(None))
     flaws = [flaw for example in examples for flaw in _flaws(example, 0.0)]
-    for flaw, count in Counter(filter(None, flaws)).items():
-        logging.getLogger(__name__).warning("%d %s pings are left out", count, flaw)
+    warn_of(flaws)
     owners = np.repeat(np.arange(len(data)), [len(each.pings) for each in data.signals])
     pings = Dataset.of(recordings, data.labels[owners], data.groups[owners], rate=rates)
     pings = pings[np.array(flaws) == ""]

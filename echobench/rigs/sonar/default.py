@@ -1,7 +1,5 @@
 """The default method: find every echo, name each one, and pool a target's echoes over a pass."""
 
-import logging
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -13,13 +11,13 @@ from echobench.classify.confidence import Prediction
 from echobench.classify.dataset import Dataset, Names
 from echobench.classify.estimators import Matrix, softmax
 from echobench.errors import InputError
-from echobench.process.sonar import Echoes, Sonar, Sweep, correlate, find_echoes, find_flaw
-from echobench.process.sonar.echoes import Rows, link
-from echobench.process.sonar.health import SILENT
-from echobench.process.sonar.matched import Real, likeness
+from echobench.process.sonar.chirp import Real, Sonar, Sweep
+from echobench.process.sonar.echoes import Echoes, Rows, find_echoes, link
+from echobench.process.sonar.health import SILENT, find_flaw
+from echobench.process.sonar.matched import correlate, likeness
 from echobench.rigs.sonar.blind import fit_blind
 from echobench.rigs.sonar.pings import NO_TARGET, PASS_LENGTH, Example, each_example
-from echobench.rigs.sonar.verdicts import Verdicts
+from echobench.rigs.sonar.verdicts import Verdicts, warn_of
 
 TARGET_REACH_M = 0.1
 """A target's echo comes from no farther than this from the range that the plan gives."""
@@ -44,8 +42,9 @@ class Heard(NamedTuple):
         return self.flaws[0] if all(self.flaws) else ""
 
 
-def judge(recording: Real, echoes: Echoes, full_scale: float) -> tuple[Echoes, str]:
-    """A flawed ping has no echoes."""
+def listen(recording: Real, sonar: Sonar, full_scale: float) -> tuple[Echoes, str]:
+    """A ping's echoes and its flaw. A flawed ping has no echoes."""
+    echoes = find_echoes(correlate(recording, sonar), sonar)
     flaw = find_flaw(recording, full_scale) or ("" if echoes.heard else SILENT)
     return echoes.within(np.inf, 0) if flaw else echoes, flaw
 
@@ -53,8 +52,7 @@ def judge(recording: Real, echoes: Echoes, full_scale: float) -> tuple[Echoes, s
 def hear(example: Example, sonar: Sonar) -> Heard:
     pings, flaws = [], []
     for recording in example.pings:
-        found = find_echoes(correlate(recording, sonar), sonar)
-        echoes, flaw = judge(recording, found, example.full_scale)
+        echoes, flaw = listen(recording, sonar, example.full_scale)
         pings.append(echoes.within(*example.gate_m))
         flaws.append(flaw)
     return Heard(sonar.sweep, tuple(pings), tuple(flaws), example.range_m)
@@ -160,8 +158,7 @@ class DefaultMethod(Method):
             return fit_blind(data)
         if not all(named):
             raise InputError("some signals name their chirp and some do not: train on one kind")
-        for flaw, count in Counter(f for each in data.signals for f in each.flaws if f).items():
-            logging.getLogger(__name__).warning("%d %s pings are left out", count, flaw)
+        warn_of(flaw for each in data.signals for flaw in each.flaws)
         sweeps = tuple(dict.fromkeys(each.sweep for each in data.signals))
         namers = [
             fit_features(

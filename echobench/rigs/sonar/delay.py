@@ -4,9 +4,8 @@ import numpy as np
 
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
-from echobench.process.sonar import correlate, find_echoes
 from echobench.process.sonar.echoes import CERTAIN
-from echobench.rigs.sonar.default import judge
+from echobench.rigs.sonar.default import listen
 from echobench.rigs.sonar.pings import Scan
 from echobench.rigs.sonar.plan import RECORDINGS
 
@@ -18,14 +17,10 @@ def measure_delay(run: Run, range_m: float) -> float:
     scan, delays = Scan.of(run), []
     sonar = scan.sonar._replace(delay_s=0.0)
     for point in run.intact().tolist():
-        recording, true = (
-            run.read(RECORDINGS, slice(point, point + 1))[0],
-            range_m + scan.shifts_m[point],
-        )
-        found = find_echoes(correlate(recording, sonar), sonar)
-        echoes = judge(recording, found, scan.full_scale_v)[0].within(
-            true - SEARCH_M, true + SEARCH_M
-        )
+        recording = run.read(RECORDINGS, slice(point, point + 1))[0]
+        true = range_m + scan.shifts_m[point]
+        echoes, _ = listen(recording, sonar, scan.full_scale_v)
+        echoes = echoes.within(true - SEARCH_M, true + SEARCH_M)
         if echoes.clearance.max(initial=0) > CERTAIN:
             heard = echoes.range_m[echoes.clearance.argmax()]
             delays.append(sonar.time_at(heard) - sonar.time_at(true))

@@ -13,13 +13,13 @@ from echobench.classify.dataset import UNKNOWN
 from echobench.classify.estimators import softmax
 from echobench.classify.modelfile import TrainedModel
 from echobench.errors import InputError
-from echobench.process.sonar import Echoes, correlate, find_echoes
-from echobench.process.sonar.echoes import CERTAIN, link
+from echobench.process.sonar.chirp import Real
+from echobench.process.sonar.echoes import CERTAIN, Echoes, link
 from echobench.process.sonar.health import CLIPPED, SILENT
-from echobench.process.sonar.matched import Real
+from echobench.process.sonar.matched import correlate
 from echobench.process.sonar.spectra import echo_spectrum, spectrogram
 from echobench.rigs.recognition import Follower, Found, Result
-from echobench.rigs.sonar.default import EchoClassifier, judge, pool
+from echobench.rigs.sonar.default import EchoClassifier, listen, pool
 from echobench.rigs.sonar.pings import NO_TARGET, Passes, Scan
 from echobench.rigs.sonar.plan import RECORDINGS
 from echobench.rigs.sonar.settings import Settings
@@ -57,9 +57,7 @@ class SonarFollower(Follower):
     def add(self, points: Indices) -> None:
         scan = self._scan
         for point in points.tolist():
-            recording = self._recording(point)
-            found = find_echoes(correlate(recording, scan.sonar), scan.sonar)
-            echoes, flaw = judge(recording, found, scan.full_scale_v)
+            echoes, flaw = listen(self._recording(point), scan.sonar, scan.full_scale_v)
             self._passes.pop(point // self._pass_length, None)
             self._latest = point
             if flaw:

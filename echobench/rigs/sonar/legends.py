@@ -1,4 +1,4 @@
-"""Names and scales that the picture and the window share."""
+"""Scales and axes that the picture and the window share."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,11 +6,6 @@ from typing import Any
 import numpy as np
 
 DYNAMIC_RANGE_DB = 60
-
-
-def name_of(found: Mapping[str, Any]) -> str:
-    name, sure = found["label"] or "echo", found["confidence"]
-    return f"{name} ({sure:.0%})" if sure and name != "unknown" else name
 
 
 def levels(decibels: Any) -> tuple[float, float]:

@@ -13,8 +13,9 @@ from echobench.classify.classifiers import Classifier, FeatureClassifier, Method
 from echobench.classify.dataset import Dataset
 from echobench.classify.estimators import Matrix
 from echobench.errors import InputError
-from echobench.process.sonar import correlate, find_flaw
-from echobench.process.sonar.matched import Real
+from echobench.process.sonar.chirp import Real
+from echobench.process.sonar.health import find_flaw
+from echobench.process.sonar.matched import correlate
 from echobench.process.sonar.spectra import REGION_S, paper_features
 from echobench.rigs.sonar.pings import NO_TARGET, PASS_LENGTH, Passes, Scan, each_example
 from echobench.rigs.sonar.verdicts import Verdicts

@@ -1,9 +1,6 @@
 """Pings with the facts of how they were made: from a run, an .npz file or a WAV file."""
 
-import json
 import math
-import struct
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,18 +10,17 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from echobench.acquire.bench import Bench
 from echobench.acquire.logbook import stored_poses
 from echobench.acquire.routes import Poses
 from echobench.acquire.runfile.reader import Indices, Run
 from echobench.classify.dataset import Dataset
 from echobench.errors import InputError
 from echobench.instruments.nidaq import MAX_SAMPLES
-from echobench.model import parse_toml
-from echobench.process.sonar import Sonar, Sweep
-from echobench.process.sonar.matched import Real
+from echobench.instruments.nidaq_settings import Microphone
+from echobench.process.sonar.chirp import Real, Sonar, Sweep
+from echobench.rigs.daq import read_wav, sample_rate_of, wav_names, wired
+from echobench.rigs.lookup import bench_of, plan_of
 from echobench.rigs.sonar.plan import SonarPlan
-from echobench.rigs.sonar.rig import transducers
 
 NO_TARGET = "no-target"
 PASS_LENGTH = 5
@@ -51,14 +47,10 @@ class Scan:
 
     @classmethod
     def of(cls, run: Run) -> Self:
-        if run.rig != "sonar":
-            raise InputError(f"{run.path} is a {run.rig} run, not a sonar run")
-        source = str(run.path)
-        plan = SonarPlan.parse(parse_toml(str(run.attributes["plan"]), source), source)
-        bench = Bench.parse(parse_toml(str(run.attributes["bench"]), source), source)
-        microphone, rate = transducers(bench)[1], json.loads(run.attributes["settings"])
+        plan, bench = plan_of(run, SonarPlan), bench_of(run)
+        microphone = wired(Microphone, bench)
         sonar = plan.sonar._replace(
-            rate_hz=rate["sample_rate_hz"], delay_s=microphone.delay, offset_m=microphone.offset
+            rate_hz=sample_rate_of(run), delay_s=microphone.delay, offset_m=microphone.offset
         )
         away = 1 if bench.stages_carry == "scene" else -1
         return cls(plan, sonar, stored_poses(run), microphone.range, away)
@@ -166,20 +158,11 @@ def _number(data: Dataset, row: int, key: str, otherwise: float) -> float:
     return float(value.item())
 
 
-def read_wav(path: Path) -> Dataset:
-    """One example: the first channel, labelled with the name of the file's folder."""
-    from scipy.io import wavfile
-
-    try:
-        with warnings.catch_warnings(action="ignore", category=wavfile.WavFileWarning):
-            rate, samples = wavfile.read(path)
-    except (OSError, ValueError, EOFError, struct.error, UnboundLocalError) as error:
-        raise InputError(f"{path} is not a WAV file that can be read ({error})") from None
+def wav_example(path: Path) -> Dataset:
+    """The first channel, with whole numbers scaled to a full scale of 1."""
+    samples, rate = read_wav(path)
     samples, full_scale = samples[:, 0] if samples.ndim > 1 else samples, math.inf
     if samples.dtype.kind in "iu":
         limits, full_scale = np.iinfo(samples.dtype), 1.0
         samples = np.interp(samples, (limits.min, limits.max), (-1, 1))
-    return Dataset.of(
-        [samples], path.resolve().parent.name, str(Path(*path.resolve().parts[-2:])),
-        sample_rate_hz=rate, full_scale_v=full_scale,
-    )  # fmt: skip
+    return Dataset.of([samples], *wav_names(path), sample_rate_hz=rate, full_scale_v=full_scale)

@@ -14,7 +14,7 @@ from echobench.acquire.routes import Poses
 from echobench.errors import InputError
 from echobench.instruments.nidaq import MAX_SAMPLES
 from echobench.model import Angle, Duration, Frequency, Length, Model, Voltage
-from echobench.process.sonar import Sonar, Sweep, sound_speed
+from echobench.process.sonar.chirp import Sonar, Sweep, sound_speed
 from echobench.simulators.sonar.settings import Air
 
 RECORDINGS = "recordings"

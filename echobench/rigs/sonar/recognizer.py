@@ -1,7 +1,6 @@
 """The sonar's part in `train`, `evaluate`, `predict`, `recognize` and live analysis."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,12 +11,13 @@ from echobench.acquire.runfile.reader import Rows, Run
 from echobench.classify.dataset import Dataset
 from echobench.classify.modelfile import TrainedModel
 from echobench.errors import InputError
-from echobench.process.sonar.echoes import DEPTH_M
-from echobench.rigs.recognition import DEFAULT, Follower, Mark, Recognizer, Result, load_model
+from echobench.process.sonar.chirp import DEPTH_M
+from echobench.rigs.recognition import DEFAULT, Follower, Mark, Recognizer, Result
 from echobench.rigs.sonar.default import DefaultMethod
 from echobench.rigs.sonar.follower import PaperFollower, SonarFollower
 from echobench.rigs.sonar.paper import PaperMethod, paper_examples
-from echobench.rigs.sonar.pings import Scan, read_wav
+from echobench.rigs.sonar.pictures import save_result
+from echobench.rigs.sonar.pings import Scan, wav_example
 from echobench.rigs.sonar.plan import RECORDINGS
 from echobench.rigs.sonar.settings import Settings
 
@@ -56,7 +56,7 @@ class SonarRecognizer(Recognizer):
         )  # fmt: skip
 
     def read(self, path: Path) -> Dataset:
-        return read_wav(path) if path.suffix.lower() == ".wav" else super().read(path)
+        return wav_example(path) if path.suffix.lower() == ".wav" else super().read(path)
 
     def simulate(self, method: str, progress: Callable[[int, int], None]) -> Dataset:
         from echobench.rigs.sonar.simulated import SCENES, varied_pings
@@ -73,20 +73,7 @@ class SonarRecognizer(Recognizer):
         return SonarFollower(run, model, settings)
 
     def draw(self, result: Result, png: Path) -> None:
-        from echobench.rigs.sonar.pictures import save_picture
-
-        save_picture(result, png)
-
-    def draw_run(self, run: Run, png: Path) -> None:
-        model = load_model("builtin:sonar") if run.simulated else None
-        follower, points = self.follow(run, DEFAULT, model, {}), run.intact()
-        follower.add(points)
-        result = replace(
-            follower.result(), run=str(run.path), simulated=run.simulated,
-            points_used=len(points), points_total=len(run),
-            model=model.describe() if model else None,
-        )  # fmt: skip
-        self.draw(result, png)
+        save_result(result, png)
 
 
 RECOGNIZER = SonarRecognizer()

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from echobench.classify.dataset import Dataset
-from echobench.process.sonar import Sweep
-from echobench.process.sonar.matched import USUAL_AMPLITUDE_V, Real
+from echobench.process.sonar.chirp import USUAL_AMPLITUDE_V, Real, Sweep
 from echobench.rigs.sonar.pings import NO_TARGET, Passes, Scan
 from echobench.rigs.sonar.plan import SonarPlan
 from echobench.simulators.sonar.settings import Air, Scene, Target

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from echobench.acquire.runfile.reader import Indices
+from echobench.acquire.runfile.reader import Indices, Run
 from echobench.classify.classifiers import Method
 from echobench.classify.dataset import Dataset, Names
 from echobench.errors import InputError
@@ -14,7 +15,9 @@ from echobench.process.sonar.spectra import REGION_S
 from echobench.rigs.sonar.default import DefaultMethod, Heard
 from echobench.rigs.sonar.paper import FEATURES, PaperMethod, paper_examples
 from echobench.rigs.sonar.pings import NO_TARGET, PASS_LENGTH, Passes, Scan
-from echobench.rigs.sonar.simulated import CHIRPS, TARGETS
+from echobench.rigs.sonar.plan import RECORDINGS
+from echobench.rigs.sonar.simulated import CHIRPS, PAPER_SCENE, TARGETS, paper_campaign
+from echobench.simulators.sonar.settings import Scene
 
 FOLDS = 5
 SHAPES = (NO_TARGET, "disc", "cylinder", "hemisphere")
@@ -67,6 +70,13 @@ class Row:
         totals = np.column_stack([said.sum(axis=1), true.sum(axis=1)])
         return 100 * (true & said).sum(axis=1, keepdims=True) / np.maximum(totals, 1)
 
+    def to_json(self) -> dict[str, Any]:
+        facts = {"chirp": self.chirp, "method": self.method, "errors": self.errors}
+        return {**facts, "examples": len(self.truth)} | {
+            name: dict(zip(classes, self.percentages(classes).tolist(), strict=True))
+            for name, classes in {"shape": SHAPES, "size": SIZES}.items()
+        }
+
     def published(self, classes: tuple[str, ...]) -> Any:
         if not (text := PUBLISHED.get((self.chirp, self.method))):
             return None
@@ -88,6 +98,17 @@ def gather(scans: Iterable[tuple[Scan, Any, Indices]]) -> dict[str, Examples]:
         for name, each in parts.items()
         if each
     }
+
+
+def gather_runs(runs: Iterable[Run]) -> dict[str, Examples]:
+    return gather((Scan.of(run), partial(run.read, RECORDINGS), run.intact()) for run in runs)
+
+
+def gather_simulated(seed: int = 0, noise: str = "1 mV", **changes: Any) -> dict[str, Examples]:
+    """The paper's campaign, with `changes` to its plans."""
+    scene = Scene.parse(PAPER_SCENE.to_table() | {"noise": noise}, "")
+    campaign = paper_campaign(seed, scene, **changes)
+    return gather((scan, pings.__getitem__, np.arange(len(pings))) for scan, pings in campaign)
 
 
 def compare(examples: dict[str, Examples], by: str, folds: int = FOLDS) -> Iterator[Row]:

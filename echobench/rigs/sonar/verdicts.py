@@ -1,6 +1,8 @@
 """Predictions that say so when a recording could not be classified."""
 
-from collections.abc import Sequence
+import logging
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -33,3 +35,8 @@ class Verdicts(Prediction):
     @property
     def labels(self) -> Names:
         return np.where(self.flaws == "", super().labels, self.flaws)
+
+
+def warn_of(flaws: Iterable[str]) -> None:
+    for flaw, count in Counter(filter(None, flaws)).items():
+        logging.getLogger(__name__).warning("%d %s pings are left out", count, flaw)

@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from echobench.acquire.bench import Bench
 from echobench.acquire.runfile.reader import Indices, Run
 from echobench.classify.dataset import Dataset
 from echobench.errors import InputError
 from echobench.instruments.depth import DOUBTFUL, INVALID, SATURATED, CameraSettings
-from echobench.model import parse_toml
 from echobench.process.tof.lens import Image, Lens
+from echobench.rigs.lookup import bench_of, plan_of
 from echobench.rigs.tof.plan import Region, TofPlan
 from echobench.rigs.tof.rig import camera_of
 
@@ -49,20 +48,16 @@ def to_clip(
 def lens_of(camera: CameraSettings, shape: tuple[int, int]) -> Lens:
     if camera.lens:
         return Lens(*camera.lens.focal_px, *camera.lens.centre_px, *camera.lens.distortion)
-    return Lens.pinhole(shape, shape[1] / 2 / math.tan(camera.field_of_view / 2))
+    return Lens.spanning(shape, camera.field_of_view)
 
 
 class Recording:
     """A ToF run. Pixels are counted from the corner of what it stores."""
 
     def __init__(self, run: Run) -> None:
-        if run.rig != "tof":
-            raise InputError(f"{run.path} is a {run.rig} run, not a tof run")
-        source = str(run.path)
-        self.run = run
-        self.plan = plan = TofPlan.parse(parse_toml(run.attributes["plan"], source), source)
-        camera = camera_of(Bench.parse(parse_toml(run.attributes["bench"], source), source))
-        self.lens = lens_of(camera, plan.resolution).cropped(plan.stored.top, plan.stored.left)
+        self.run, self.plan = run, (plan := plan_of(run, TofPlan))
+        lens = lens_of(camera_of(bench_of(run)), plan.resolution)
+        self.lens = lens.cropped(plan.stored.top, plan.stored.left)
 
     def finished(self, frames: int) -> Indices:
         """The first undamaged points, with so many frames between them at most."""

@@ -14,6 +14,7 @@ from echobench.process.tof.history import summarise
 from echobench.process.tof.lens import rays
 from echobench.process.tof.surface import PHYSICAL, describe
 from echobench.rigs.tof.clips import Example, examples_in
+from echobench.rigs.tof.votes import one_by_one, some_of, vote
 
 FRAMES = 30
 """A longer clip is cut into pieces of this length, which vote too."""
@@ -29,31 +30,11 @@ MARGIN_TEMPERATURE = 0.15
 def patch_features(example: Example) -> Matrix:
     """(patch, feature), spread evenly over the clip's pixels and frames."""
     clip, directions = example.clip, rays(example.lens, *example.clip.shape[1:3])
-    starts = spread(max(len(clip) // FRAMES, 1), MOST_PIECES) * FRAMES
+    starts = some_of(max(len(clip) // FRAMES, 1), MOST_PIECES) * FRAMES
     pieces = (summarise(clip[start : start + FRAMES]) for start in starts)
     features = np.stack([describe(piece, directions, example.shutter_s) for piece in pieces])
     features = features.reshape(-1, features.shape[-1])
-    return features[spread(len(features), MOST_PATCHES)]
-
-
-def one_by_one(data: Dataset, most: int) -> Dataset:
-    """Examples that are each (part, feature), as at most about `most` examples of one part."""
-    parts = [each[spread(len(each), max(most // len(data), 1))] for each in data.signals]
-    owners = np.repeat(np.arange(len(data)), list(map(len, parts)))
-    return replace(data, signals=np.zeros(len(data)))[owners].with_signals(np.concatenate(parts))
-
-
-def spread(count: int, most: int) -> NDArray[np.intp]:
-    """Chosen at random, since an even step may fall on one column of a picture."""
-    return np.sort(np.random.default_rng(0).permutation(count)[:most])
-
-
-def vote(ballots: list[Prediction], least_confidence: float = 0.0) -> Prediction:
-    """One answer for each set of ballots. It is known if most of them are."""
-    probabilities = np.array([each.probabilities.mean(axis=0) for each in ballots])
-    known = np.array([each.known.mean() >= 0.5 for each in ballots])
-    sure = probabilities.max(axis=1) >= least_confidence
-    return Prediction(ballots[0].classes, probabilities, known & sure)
+    return features[some_of(len(features), MOST_PATCHES)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,8 +13,8 @@ from echobench.classify.stored import Stored
 from echobench.errors import InputError
 from echobench.process.tof import transforms
 from echobench.rigs.tof.clips import Example, examples_in
-from echobench.rigs.tof.default import one_by_one, spread, vote
 from echobench.rigs.tof.tree import Tree
+from echobench.rigs.tof.votes import one_by_one, some_of, vote
 
 CONDITIONS = "position_m", "angle_deg", "active_brightness", "shutter_ms"
 BEST_PAIR = "fourier+kl"
@@ -105,7 +105,7 @@ class PaperMethod(Method):
 
     def prepare(self, data: Dataset) -> Dataset:
         tables = map(pixel_rows, examples_in(data))
-        return data.with_signals([rows[spread(len(rows), MOST_PIXELS)] for rows in tables])
+        return data.with_signals([rows[some_of(len(rows), MOST_PIXELS)] for rows in tables])
 
     def fit(self, data: Dataset) -> PixelVote:
         pixels = pixels_of(data)

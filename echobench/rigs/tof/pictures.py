@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from echobench.classify.dataset import UNKNOWN
 from echobench.rigs.recognition import Result
+from echobench.rigs.results import picture
 
 COLOURS = (
     "#56b4e9", "#7b5cc4", "#f0e442", "#39c6b4", "#d1495b", "#2f6fd0", "#e69f00", "#f4a6d7",
@@ -27,19 +29,26 @@ def coloured(labels: NDArray[np.integer[Any]]) -> NDArray[np.uint8]:
 
 def legend(result: Result) -> dict[str, str]:
     """The colour of each class that is on the map."""
-    names = [*result.summary["classes"], "unknown"]
+    names = [*result.summary["classes"], UNKNOWN]
     return {names[n]: colour_of(n) for n in np.unique(result.arrays["materials"]).tolist()}
 
 
+def edges(region: dict[str, Any]) -> tuple[float, float, float, float]:
+    """Left, top, width and height, in a picture whose pixels are centred on whole numbers."""
+    return region["left"] - 0.5, region["top"] - 0.5, region["width"], region["height"]
+
+
 def save_result(result: Result, png: Path) -> None:
-    from matplotlib.figure import Figure
+    with picture(result, png, (11, 8.2)) as figure:
+        _draw(figure, result)
+
+
+def _draw(figure: Any, result: Result) -> None:
     from matplotlib.patches import Patch, Rectangle
 
     arrays, summary = result.arrays, result.summary
     (top, left), (rows, columns) = summary["corner"], arrays["materials"].shape
     extent = left - 0.5, left + columns - 0.5, top + rows - 0.5, top - 0.5
-    figure = Figure(figsize=(11, 8.2), dpi=120, layout="constrained")
-    figure.suptitle(result.caption, parse_math=False)
     (depth, amplitude), (materials, history) = figure.subplots(2, 2)
     level = 20 * np.log10(np.maximum(arrays["amplitude"], 1))
     for axes, image, colours, title, unit in (
@@ -52,18 +61,11 @@ def save_result(result: Result, png: Path) -> None:
     materials.imshow(coloured(arrays["materials"]), extent=extent, interpolation="nearest")
     materials.set(title="Materials", xlabel="column", ylabel="row")
     keys = [Patch(facecolor=c, edgecolor="grey", label=n) for n, c in legend(result).items()]
-    box = figure.legend(handles=keys, loc="outside lower center", ncols=8, frameon=False)
-    for text in box.get_texts():
-        text.set(parse_math=False, fontsize=9)
-    region = result.objects[0]
+    figure.legend(handles=keys, loc="outside lower center", ncols=8, frameon=False, fontsize=9)
     for axes in depth, amplitude, materials:
-        corner, size = (
-            (region["left"] - 0.5, region["top"] - 0.5),
-            (region["width"], region["height"]),
-        )
-        axes.add_patch(Rectangle(corner, *size, fill=False, edgecolor="cyan"))
+        left, top, width, height = edges(result.objects[0])
+        axes.add_patch(Rectangle((left, top), width, height, fill=False, edgecolor="cyan"))
     frames = summary["first_frame"] + np.arange(len(arrays["history"]))
     history.plot(frames, 1000 * arrays["history"][:, 0], lw=0.8)
     title = "Pixel at row {}, column {}".format(*summary["pixel"])
     history.set(title=title, xlabel="frame", ylabel="distance (mm)")
-    figure.savefig(png)

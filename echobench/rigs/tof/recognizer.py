@@ -1,7 +1,6 @@
 """Material recognition as the rest of the product sees it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,7 +11,7 @@ from echobench.classify.dataset import Dataset
 from echobench.classify.modelfile import TrainedModel
 from echobench.errors import InputError
 from echobench.process.tof.transforms import FEATURE_SETS
-from echobench.rigs.recognition import DEFAULT, Mark, Recognizer, Result, load_model
+from echobench.rigs.recognition import DEFAULT, Mark, Recognizer, Result
 from echobench.rigs.tof.clips import Recording, to_dataset
 from echobench.rigs.tof.default import FRAMES, DefaultMethod
 from echobench.rigs.tof.mapping import HISTORY_FRAMES, MapFollower, marked_region
@@ -39,7 +38,7 @@ class TofRecognizer(Recognizer):
         """The region of interest and those that were marked, over the first 300 frames."""
         recording = Recording(run)
         plan = recording.plan
-        interest = Settings.parse(dict(settings), "--set").region(plan.interest).model_dump()
+        interest = Settings.parse(dict(settings), "the settings").region(plan.interest).model_dump()
         if not marks or (plan.label and not self.mark_of(interest, marks)):
             marks = [Mark("", "", interest), *marks]
         regions = [marked_region(mark.object) for mark in marks]
@@ -66,7 +65,7 @@ class TofRecognizer(Recognizer):
     def follow(
         self, run: Run, method: str, model: TrainedModel | None, settings: Mapping[str, Any]
     ) -> MapFollower:
-        chosen = Settings.parse(dict(settings), "--set")
+        chosen = Settings.parse(dict(settings), "the settings")
         return MapFollower(Recording(run), model.classifier if model else None, chosen)
 
     def draw(self, result: Result, png: Path) -> None:
@@ -74,15 +73,3 @@ class TofRecognizer(Recognizer):
 
 
 RECOGNIZER = TofRecognizer()
-
-
-def draw_run(run: Run, png: Path) -> None:
-    """The built-in model knows only simulated panels, so measured ones stay unnamed."""
-    model, points = load_model("builtin:tof") if run.simulated else None, run.intact()
-    follower = RECOGNIZER.follow(run, DEFAULT, model, {})
-    follower.add(points)
-    result = replace(
-        follower.result(), run=str(run.path), simulated=run.simulated, points_used=len(points),
-        points_total=len(run), model=model.describe() if model else None,
-    )  # fmt: skip
-    save_result(result, png)

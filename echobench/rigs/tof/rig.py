@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from echobench.acquire.bench import Bench
-from echobench.acquire.runfile.reader import Run
 from echobench.acquire.station import Station, role_of
 from echobench.errors import InputError
 from echobench.instruments.depth import CameraSettings, DepthCamera
@@ -45,11 +44,6 @@ class TofRig(Rig[TofPlan]):
         if plan.on_stages and plan.block < min(5, plan.frames):
             warnings.append("reading the stages so often may lose frames: take a round number")
         return Review({"frames": plan.frames}, warnings)
-
-    def draw(self, run: Run, png: Path) -> None:
-        from echobench.rigs.tof.recognizer import draw_run
-
-        draw_run(run, png)
 
 
 RIG = TofRig()

@@ -33,8 +33,8 @@ def simulate_example(
     region = region or TofPlan(resolution=shape).interest
     taken = record(setting, shutter_s, frames, seed, region.slices)
     flags = INVALID * (taken.weak | taken.saturated) | SATURATED * taken.saturated
-    focal = shape[1] / 2 / math.tan(math.radians(FIELD_OF_VIEW_DEG[setting.camera]) / 2)
-    lens = Lens.pinhole(shape, focal).cropped(region.top, region.left)
+    lens = Lens.spanning(shape, math.radians(FIELD_OF_VIEW_DEG[setting.camera]))
+    lens = lens.cropped(region.top, region.left)
     clip = to_clip(taken.distance_mm, taken.amplitude, flags, active_brightness=True)
     return Example(clip, lens, shutter_s, panel.distance, panel.angle)
 

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from echobench.acquire.plan import Row
-from echobench.acquire.station import Station, role_of
+from echobench.acquire.station import Station
 from echobench.acquire.step import Step
 from echobench.instruments.depth import SATURATED, DepthCamera, Frame
 from echobench.instruments.errors import InstrumentError
+from echobench.rigs.lookup import device_of
 from echobench.rigs.tof.plan import TofPlan
 
 KIND = "depth camera"
@@ -21,7 +22,7 @@ HEADROOM = 0.8
 class TofStep(Step):
     def __init__(self, plan: TofPlan, station: Station) -> None:
         self._plan, self._motion, self._shutter = plan, station.motion, plan.shutter
-        self._camera = station.of_kind(DepthCamera)[role_of(DepthCamera, station.bench, KIND)]
+        self._camera = device_of(DepthCamera, station, KIND)
         self._streaming = False
 
     def prepare(self) -> Mapping[str, Any]:

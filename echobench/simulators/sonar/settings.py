@@ -1,14 +1,10 @@
 """The `[simulation.sonar]` table of a bench."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
-from echobench.model import Angle, Duration, Length, Level, Model, Quantity, Voltage
-from echobench.units import Kind
-
-Temperature = Annotated[float, Quantity(Kind("a temperature", {"degC": 1, "C": 1}, ("degC",)))]
-Humidity = Annotated[float, Quantity(Kind("a relative humidity", {"%": 1}, ("%",)))]
+from echobench.model import Angle, Duration, Humidity, Length, Level, Model, Temperature, Voltage
 
 
 class Air(Model):

@@ -1,0 +1,36 @@
+"""What a rig looks up: its instrument on a station, and its plan and bench in a run."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from echobench.acquire.bench import Bench
+from echobench.acquire.runfile.reader import Run
+from echobench.acquire.station import Station, role_of
+from echobench.errors import InputError
+from echobench.model import parse_toml
+from echobench.rigs.rig import PlanT
+
+DeviceT = TypeVar("DeviceT")
+
+
+def device_of(kind: Callable[..., DeviceT], station: Station, name: str) -> DeviceT:
+    """The station's one device of this kind, which messages call `name`."""
+    return station.of_kind(kind)[role_of(cast(type, kind), station.bench, name)]
+
+
+def plan_of(run: Run, kind: type[PlanT]) -> PlanT:
+    """Refuses a run of another rig."""
+    if run.rig != (rig := kind.model_fields["rig"].default):
+        raise InputError(f"{run.path} is a {run.rig} run, not a {rig} run")
+    return kind.parse(*_stored(run, "plan"))
+
+
+def bench_of(run: Run) -> Bench:
+    return Bench.parse(*_stored(run, "bench"))
+
+
+def _stored(run: Run, name: str) -> tuple[dict[str, Any], str]:
+    if name not in run.attributes:
+        raise InputError(f"{run.path} was imported, so it has no {name}")
+    source = f"the {name} in {run.path}"
+    return parse_toml(str(run.attributes[name]), source), source

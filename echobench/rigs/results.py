@@ -1,0 +1,67 @@
+"""How a recognizer's result is described, named and drawn."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from echobench.acquire.runfile.reader import Run
+from echobench.classify.dataset import UNKNOWN
+from echobench.classify.modelfile import TrainedModel
+from echobench.errors import InputError
+from echobench.rigs.recognition import (
+    DEFAULT,
+    Found,
+    Result,
+    builtin_path,
+    find_recognizer,
+    load_model,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_NOTES = 3
+
+
+def name_of(found: Found, unnamed: str) -> str:
+    """Its label and how sure that is, or `unnamed` if no model was given."""
+    if found["label"] in (None, UNKNOWN):
+        return str(found["label"] or unnamed)
+    return f"{found['label']} {found['confidence']:.0%}"
+
+
+def described(
+    result: Result, run: Run, model: TrainedModel | None, points_used: int, points_total: int
+) -> Result:
+    """A follower's result, with where it comes from."""
+    return replace(
+        result, run=str(run.path), rig=run.rig, simulated=run.simulated, points_used=points_used,
+        points_total=points_total, model=model.describe() if model else None,
+    )  # fmt: skip
+
+
+@contextmanager
+def picture(result: Result, png: Path, inches: tuple[float, float]) -> Iterator["Figure"]:
+    """A titled figure, saved once it is drawn. A label with dollar signs stays text."""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    with rc_context({"text.parse_math": False}):
+        figure = Figure(figsize=inches, dpi=120, layout="constrained")
+        notes = result.summary.get("notes", [])[-MOST_NOTES:]
+        figure.suptitle("\n".join([result.caption, *notes]), fontsize=10)
+        yield figure
+        figure.savefig(png)
+
+
+def draw_run(run: Run, png: Path) -> None:
+    """A built-in model knows only simulated objects, so measured ones stay unnamed."""
+    recognizer, builtin = find_recognizer(run.rig), f"builtin:{run.rig}"
+    if not len(points := run.intact()):
+        raise InputError(f"{run.path} has no finished point yet")
+    model = load_model(builtin) if run.simulated and builtin_path(builtin).exists() else None
+    follower = recognizer.follow(run, DEFAULT, model, {})
+    follower.add(points)
+    recognizer.draw(described(follower.result(), run, model, len(points), len(run)), png)

@@ -1,0 +1,34 @@
+"""What holds for every rig."""
+
+import subprocess
+import sys
+
+import pytest
+
+import echobench
+from echobench.rigs.rig import find_rig
+from tests.doppler.scenes import plan
+
+LOAD_ALL = """
+import sys
+from echobench.rigs.rig import find_rig
+for name in "thz", "sonar", "tof", "doppler":
+    find_rig(name)
+print(*sys.modules)
+"""
+
+
+def test_loading_the_rigs_imports_no_heavy_library():
+    loaded = subprocess.check_output([sys.executable, "-c", LOAD_ALL], text=True).split()
+    assert "echobench.rigs.sonar.rig" in loaded
+    assert not {"scipy", "numba", "cv2", "sklearn", "nidaqmx", "grpc", "matplotlib"} & set(loaded)
+
+
+def test_a_run_is_drawn_by_its_recognizer_once_it_has_a_point(tmp_path):
+    control, png = echobench.Control(), tmp_path / "run.png"
+    control.stop("at once")
+    run = echobench.run(plan(), "sim:doppler", tmp_path / "run.h5", control=control)
+    with pytest.raises(echobench.InputError, match="no finished point"):
+        find_rig("doppler").draw(run, png)
+    find_rig("doppler").draw(echobench.resume(run.path), png)
+    assert png.read_bytes().startswith(b"\x89PNG")
