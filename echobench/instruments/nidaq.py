@@ -37,6 +37,8 @@ _FAILURES = {"overrun": Overrun, "glitch": Glitch, "refusal": InstrumentError}
 
 class NiDaq(Device[NiDaqSettings]):
     Settings = NiDaqSettings
+    _held = 0.0
+    """The level that the output is known to rest at, or else 0."""
 
     @classmethod
     def make_link(cls, role: str, settings: NiDaqSettings) -> Link:
@@ -44,6 +46,7 @@ class NiDaq(Device[NiDaqSettings]):
 
     def connect(self) -> None:
         """An output holds its level when a program is killed, so it is brought down first."""
+        self._held = 0.0
         super().connect()
         self.make_safe()
 
@@ -56,6 +59,7 @@ class NiDaq(Device[NiDaqSettings]):
             if abs(level := self._output_level(speaker)) > AT_REST_V:
                 self._ramp(speaker, level, 0.0)
             self._ask("hold", channel=speaker.channel, volts=0.0)
+            self._held = 0.0
 
     def examine(self) -> list[str]:
         if not (speaker := self.settings.speaker):
@@ -119,23 +123,22 @@ class NiDaq(Device[NiDaqSettings]):
         self._ask("read_stream", count=_bounded(count))
         return self._receive_samples(2, count)
 
-    def stop_stream(self) -> None:
-        self._ask("release")
-
     def _output_level(self, speaker: Speaker) -> float:
         """Measured, since a restart or a kill leaves it unknown. Never past the limits."""
+        held = self._held
         try:
             level = float(self._ask("measure_output", channel=speaker.channel))
         except Glitch:
             raise
         except InstrumentError:
-            # Going straight to 0 V is safer than a ramp from a level that is guessed.
-            return 0.0
+            # Unless the level is known, a step to 0 V is safer than a ramp from a guess.
+            return held
         low, high = (speaker.daq_volts(limit - speaker.bias) for limit in speaker.limits)
         return min(max(level, low), high)
 
     def _ramp(self, speaker: Speaker, start: float, stop: float) -> None:
         self._ask("ramp", channel=speaker.channel, start=start, stop=stop, seconds=speaker.ramp)
+        self._held = stop
 
     def _wired(self, part: PartT | None, name: str) -> PartT:
         if part is None:
@@ -143,10 +146,13 @@ class NiDaq(Device[NiDaqSettings]):
         return part
 
     def _ask(self, action: str, **arguments: Any) -> Any:
+        # Whatever fails or is cut short may leave the output anywhere.
+        held, self._held = self._held, 0.0
         self.send(json.dumps([action, arguments]))
         reply = json.loads(self.receive())
         if "failure" in reply:
             raise _FAILURES[reply["failure"]](self.role, reply["cause"])
+        self._held = held
         return reply["value"]
 
     def _receive_samples(self, channels: int, count: int) -> NDArray[np.float32]:

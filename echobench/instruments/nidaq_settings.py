@@ -72,7 +72,7 @@ class Microphone(Model):
     offset: Length = Field(0.0, ge=0, le=1)
     """From the speaker's centre to the microphone's, along y."""
     delay: Duration = Field(0.0, ge=-0.01, le=0.01)
-    """The system delay, which `echobench sonar delay` measures."""
+    """The system delay, which `echobench sonar-delay` measures."""
 
 
 class Radar(Model):
