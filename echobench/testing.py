@@ -16,8 +16,10 @@ def simulated_bench() -> Iterator[Callable[..., "Station"]]:
     """`simulated_bench("sim:thz-point")` gives a connected station, to pass as a bench.
 
     It also takes a bench file, which is simulated even if it names real addresses, and `record=`.
+    Logged sensors have no simulator, and are left out.
     Other keywords go into the `[simulation]` table, such as `faults=[...]`.
     """
+    from echobench.instruments.logged import SensorSettings
     from echobench.model import overlay
     from echobench.workflows.benches import connect, load_bench, parse_bench
 
@@ -26,7 +28,11 @@ def simulated_bench() -> Iterator[Callable[..., "Station"]]:
         def open_bench(
             source: str | Path, record: str | Path | None = None, **simulation: Any
         ) -> "Station":
-            table = overlay(load_bench(source).to_table(), {"simulation": simulation})
+            bench = load_bench(source)
+            table = overlay(bench.to_table(), {"simulation": simulation})
+            for role, settings in bench.instruments.items():
+                if isinstance(settings, SensorSettings):
+                    del table["instruments"][role]
             return stack.enter_context(connect(parse_bench(table, str(source)), record=record))
 
         yield open_bench

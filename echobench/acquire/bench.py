@@ -159,7 +159,7 @@ class Bench(Model):
     keep_out: tuple[Region, ...] = Field((), max_length=100)
     """Boxes, in bench coordinates, that no move may touch."""
     simulation: dict[str, Any] | None = None
-    """With this table the instruments are simulated, and their addresses are not used."""
+    """With this table the instruments are simulated. Only a logged sensor's address is used."""
 
     @model_validator(mode="after")
     def _wired_up(self) -> Self:

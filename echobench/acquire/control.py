@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
 from echobench.acquire.plan import Row
@@ -37,6 +38,13 @@ class Control:
     stop_reason: str = field(default="", init=False)
     halting: bool = field(default=False, init=False)
     halt_motion: Callable[[], None] | None = field(default=None, init=False, repr=False)
+
+    def call_for_help(self, message: str) -> None:
+        """For a question that comes before there is a run to log it in."""
+        self.state = "asking"
+        if self.on_event:
+            utc = datetime.now(UTC).isoformat(timespec="milliseconds")
+            self.on_event({"utc": utc, "kind": "help", "message": message})
 
     def pause(self) -> None:
         """Wait after the present point."""

@@ -7,6 +7,7 @@ from contextlib import nullcontext, suppress
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from echobench.acquire.control import Control, Progress
 from echobench.acquire.drift import REFERENCE, Drift, Offset, SceneChanged
@@ -22,6 +23,7 @@ from echobench.acquire.step import Step
 from echobench.errors import EchobenchError
 from echobench.instruments.errors import PositionInDoubt
 
+SECOND_LOOK_SECONDS = 15.0
 WITNESSES = 5
 """How many finished points are measured again to see that nothing has moved."""
 
@@ -37,7 +39,9 @@ class Engine:
         settings: Mapping[str, Any],
         writer: RunWriter,
         control: Control,
+        accept_scene: bool = False,
     ) -> None:
+        self._accept_scene = accept_scene
         self._plan, self._station, self._step = plan, station, step
         self._writer, self._run, self._control = writer, writer.run, control
         self._motion = station.motion
@@ -52,7 +56,7 @@ class Engine:
         self._epoch = station.clock.now() - self._time
         self._drift_due = 0.0 if REFERENCE in self._run.tables else math.inf
 
-    def run(self, check_scene: bool = True, keep_going: bool = False) -> None:
+    def run(self, keep_going: bool = False) -> None:
         """Return when the run is complete or was asked to stop.
 
         The bench is left safe, unless the caller keeps it going and sees to that.
@@ -62,8 +66,9 @@ class Engine:
             with nullcontext() if keep_going else self._station.safe_afterwards():
                 try:
                     self.log("start", f"{self._done.sum()} of {len(self._done)} points are done")
-                    self._clear_damaged_points()
-                    self._scan_asking_when_in_doubt(check_scene)
+                    marked = self._run.done()
+                    self._take_back(marked[~self._done[marked]], "damaged points")
+                    self._scan_asking_when_in_doubt()
                 except Halted:
                     outcome = self._control.stop_reason or "stopped on request"
                 finally:
@@ -74,14 +79,13 @@ class Engine:
             raise
         self.log("end", outcome, failed=False)
 
-    def _clear_damaged_points(self) -> None:
-        damaged = [index for index in self._run.done().tolist() if not self._done[index]]
-        for index in damaged:
+    def _take_back(self, points: Indices, which: str) -> None:
+        for index in points.tolist():
             self._writer.unmark(index)
-        if damaged:
-            self.log("warning", f"{len(damaged)} damaged points will be measured again")
+        if len(points):
+            self.log("warning", f"{len(points)} {which} will be measured again")
 
-    def _scan_asking_when_in_doubt(self, check_scene: bool) -> None:
+    def _scan_asking_when_in_doubt(self) -> None:
         homing = False
         while True:
             self._control.state = "running"
@@ -91,7 +95,7 @@ class Engine:
                     self.log("homing", "homing, as asked")
                     self._motion.home()
                 if self._plan.coherent and self._done.any() and not self._done.all():
-                    self._check_scene(check_scene or homing)
+                    self._check_scene()
                 return self._scan()
             except PositionInDoubt as doubt:
                 self._station.make_safe()
@@ -159,33 +163,17 @@ class Engine:
         if control.stop_reason:
             raise Halted(control.stop_reason)
 
-    def _check_scene(self, strict: bool) -> None:
+    def _check_scene(self) -> None:
         witnesses: list[int] = []
         for index in _spread(self._poses, np.flatnonzero(self._done)):
             if self._can_detour([*witnesses, index]):
                 witnesses.append(index)
-        before = [self._stored(index) for index in witnesses]
-        ended = self._time
-        now = [self._visit(index) for index in witnesses]
+        ended, before = self._time, [self._stored(index) for index in witnesses]
         times = self._run.read("time_s", np.array(witnesses, int))
-        try:
-            offset = self._step.compare(before, times, now, self._drift) if now else None
-            if offset:
-                self._step.check_offset(self._drift.latest, offset)
-        except SceneChanged as change:
-            if strict:
-                raise SceneChanged(
-                    f"the scene or the origin has moved: {change}. Put it back, or resume with "
-                    "--accept-scene"
-                ) from None
-            offset = None
-            self.log("warning", f"going on as asked, although {change}")
-        if offset is None:
-            self.log("warning", "no offset could be measured, so none is corrected")
-            return
-        # The offset came about while nothing was measured, so it is a step and not a ramp.
-        self._drift.add(math.nextafter(ended, math.inf), self._drift.latest, self._writer)
-        self._add_offset(offset)
+        if offset := self._measure_offset(witnesses, before, times):
+            # It came about while nothing was measured, so it is a step and not a ramp.
+            self._drift.add(math.nextafter(ended, math.inf), self._drift.latest, self._writer)
+            self._add_offset(offset)
 
     def _check_drift(self) -> None:
         """The first visit to the reference point is stored; later ones are compared with it."""
@@ -193,17 +181,39 @@ class Engine:
         reference = central_point(self._poses)
         if not self._can_detour([reference]):
             return self.log("warning", "no drift check: a keep-out box is in the way")
-        now = self._visit(reference)
         if not len(self._run.intact(table=REFERENCE)):
+            row = self._visit(reference)
             self._add_offset(self._drift.latest)
-            return self._writer.write(0, {f"reference_{k}": now[k] for k in now}, REFERENCE)
+            return self._writer.write(0, {f"reference_{k}": row[k] for k in row}, REFERENCE)
         before, times = self._stored(0, "reference_"), self._run.read("reference_time_s")
         try:
-            if offset := self._step.compare([before], times, [now], self._drift):
-                return self._add_offset(offset)
-            self.log("warning", "the reference point has no echo to track drift by")
-        except SceneChanged as change:
-            self.log("help", f"the scene at the reference point has changed: {change}")
+            if offset := self._measure_offset([reference], [before], times):
+                self._add_offset(offset)
+        except SceneChanged:
+            # Nobody knows when it moved, so every point since the last good check is in doubt.
+            since = self._run.read("time_s") > max(self._drift.times, default=0.0)
+            self._take_back(np.flatnonzero(self._done & since), "points since the last check")
+            raise
+
+    def _measure_offset(
+        self, points: list[int], before: list[Row], times: NDArray[np.float64]
+    ) -> Offset | None:
+        """Measure points again. A change gets a second look, in case someone was walking past."""
+        for wait in (0, SECOND_LOOK_SECONDS):
+            self._motion.wait(wait)
+            now = [self._visit(index) for index in points]
+            try:
+                if offset := self._step.compare(before, times, now, self._drift) if now else None:
+                    self._step.check_offset(self._drift.latest, offset)
+                else:
+                    self.log("warning", "there is no echo to tell drift by, so none is corrected")
+                return offset
+            except SceneChanged as change:
+                cause = f"the scene or the origin has moved: {change}"
+                if self._accept_scene:
+                    self.log("warning", f"going on as asked, although {cause}")
+                    return None
+        raise SceneChanged(f"{cause}. Put it back, or resume with --accept-scene")
 
     def _add_offset(self, offset: Offset) -> None:
         self._drift.add(self._time, offset, self._writer)

@@ -18,12 +18,11 @@ def lock_run(path: Path) -> AbstractContextManager[None]:
 
 
 def lock_instrument(role: str, address: str) -> AbstractContextManager[None]:
-    # TCPIP0::HOST::inst0::INSTR and TCPIP::HOST::5025::SOCKET are one instrument, but on this
-    # PC the port tells simulators and tunnels apart.
+    # TCPIP0::HOST::inst0::INSTR and TCPIP::HOST::5025::SOCKET are one instrument. But a port tells
+    # simulators and tunnels on this PC apart, and a GPIB address the instruments on a gateway.
     place = address.strip().lower().replace("localhost", "127.0.0.1")
-    if network := re.match(r"(?:tcpip\d*::|socket://)([^:]+):*(\d*)", place):
-        place = ":".join(network.groups()) if place.startswith("socket") else network[1]
-        place += network[2] if network[1].startswith("127.") else ""
+    if visa := re.match(r"tcpip\d*::([^:]+)::([^:]*)", place):
+        place = visa[1] + (f":{visa[2]}" if visa[1][:4] == "127." or "gpib" in visa[2] else "")
     name = f"echobench-{hashlib.sha256(place.encode()).hexdigest()[:16]}.lock"
     return _hold(Path(tempfile.gettempdir(), name), f"{role}: another program is using {address}")
 

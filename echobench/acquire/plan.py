@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from echobench.acquire.bench import AXES, Bench
 from echobench.acquire.routes import Poses, move_times, travel_time
@@ -80,6 +80,13 @@ class Plan(Model, ABC):
     @abstractmethod
     def dwell(self) -> float:
         """Seconds that measuring one point should take."""
+
+    @field_validator("drift_interval")
+    @classmethod
+    def _never_or_seldom(cls, seconds: float) -> float:
+        if 0 < seconds < 1:
+            raise InputError('give "0 s" for never, or at least "1 s"')
+        return seconds
 
     def coordinates(self) -> dict[str, NDArray[np.float64] | float]:
         path, held = self.path(), self.hold.model_dump(exclude_none=True)

@@ -6,12 +6,13 @@ from typing import Any, TypeVar
 
 from echobench.acquire.bench import AXES, Bench
 from echobench.acquire.motion import Motion
+from echobench.acquire.plan import Hold
 from echobench.clock import Clock
 from echobench.errors import EchobenchError, InputError
 from echobench.instruments.device import Device, find_driver
-from echobench.instruments.errors import Glitch, InstrumentError
+from echobench.instruments.errors import Glitch
 from echobench.instruments.stage import Stage
-from echobench.instruments.transcript import TranscriptEnded
+from echobench.instruments.transcript import ReplayMismatch, TranscriptEnded
 
 T = TypeVar("T")
 QUICK_TRIES = 3
@@ -88,14 +89,14 @@ class Station:
         pose = self.motion.read()[1]
         return {name: float(pose[AXES.index(name)]) for name in self.bench.axes.present}
 
-    def move_to(self, **coordinates: float) -> None:
+    def move_to(self, **coordinates: float | str) -> None:
         """Move the named axes, in metres and radians, and wait until they are there."""
         with self._stopping_on_failure():
-            self.motion.go(self.motion.pose_with(coordinates))
+            self.motion.go(self.motion.pose_with(_in_si(coordinates)))
 
-    def jog(self, **steps: float) -> None:
+    def jog(self, **steps: float | str) -> None:
         here = self.position()
-        self.move_to(**{name: here.get(name, 0.0) + step for name, step in steps.items()})
+        self.move_to(**{name: here.get(name, 0.0) + step for name, step in _in_si(steps).items()})
 
     def home(self) -> None:
         with self._stopping_on_failure():
@@ -141,21 +142,22 @@ class Station:
                 raise
 
 
-def _make_safe(device: Device[Any]) -> EchobenchError | None:
-    failure: EchobenchError | None = None
+def _in_si(coordinates: Mapping[str, float | str]) -> dict[str, float]:
+    return Hold.build(**coordinates).model_dump(exclude_none=True)
+
+
+def _make_safe(device: Device[Any]) -> Exception | None:
+    failure: Exception | None = None
     for _ in range(QUICK_TRIES):
         try:
             if failure:
                 device.link.open()
             device.make_safe()
-        except InstrumentError as error:
-            failure = error
         except TranscriptEnded:
             return None
-        except EchobenchError as error:
-            # Not the instrument's failure but the transcript's; the next try does without it.
-            if failure and not isinstance(failure, InstrumentError):
-                raise
+        except ReplayMismatch:
+            raise
+        except Exception as error:  # Also a bug in one driver must not keep RF on.
             failure = error
         else:
             return None

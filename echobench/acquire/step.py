@@ -47,4 +47,4 @@ class Step(ABC):
         return None
 
     def check_offset(self, before: Offset, now: Offset) -> None:  # noqa: B027
-        """Raise SceneChanged if so large a jump between two sittings cannot be drift."""
+        """Raise SceneChanged if so large a jump between two looks cannot be drift."""

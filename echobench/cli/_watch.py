@@ -28,13 +28,13 @@ class Terminal:
         self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
         self.bar = bars.Progress(
             bars.BarColumn(), bars.MofNCompleteColumn(), bars.TextColumn("{task.description}"),
-            console=self._console, auto_refresh=False, transient=True,
+            console=self._console, refresh_per_second=4, transient=True,
             disable=not self._console.is_terminal,
         )  # fmt: skip
         self._task = self.bar.add_task("connecting", total=None)
         self._first: tuple[float, Progress] | None = None
         self._drawn = 0.0
-        self.ended = False
+        self.last_end: Event | None = None
 
     def _advance(self, progress: Progress) -> None:
         now, plain = time.monotonic(), self.bar.disable
@@ -54,14 +54,14 @@ class Terminal:
             completed=progress.done,
             total=progress.total,
             description=left,
-            refresh=True,
         )
 
     def _report(self, event: Event) -> None:
-        self.ended |= event["kind"] == "end"
+        if event["kind"] == "end":
+            self.last_end = event
         if event["kind"] == "start":
             self._first = None
-        if self._command:
+        if self._command and event["kind"] == "help":
             notify(self._command, self._run, event)
         # With nobody to ask, a call for help comes back as the command's own error.
         asks = self.control.state == "asking"
@@ -97,14 +97,19 @@ def watched(run: Path, command: str | None = None) -> Iterator[Control]:
 def in_terminal(run: Path, command: str | None = None) -> Iterator[Terminal]:
     """Errors gain a line on how to go on, once there is something to resume."""
     terminal = Terminal(run, command)
+    outcome: Event = {"kind": "end", "message": "failed unexpectedly", "failed": True}
     try:
         with terminal.bar:
             yield terminal
+        outcome = terminal.last_end or {"kind": "end", "message": "complete"}
     except (EchobenchError, Interrupted) as error:
-        if not terminal.ended:
-            if command:
-                notify(command, run, {"kind": "end", "message": str(error), "failed": True})
-            if isinstance(error, EchobenchError):
-                raise
+        outcome |= {"message": str(error), "failed": not isinstance(error, Interrupted)}
+        if terminal.last_end:
+            advice = f"Finished points are kept: echobench resume {run}"
+            raise EchobenchError(f"{error}. {advice}") from None
+        if isinstance(error, Interrupted):
             raise EchobenchError(str(error)) from None
-        raise EchobenchError(f"{error}. Finished points are kept: echobench resume {run}") from None
+        raise
+    finally:
+        if command:
+            notify(command, run, outcome)

@@ -57,9 +57,11 @@ class NewportEsp(Stage):
         for channel in channels:
             # The mark goes first, so that a search that is cut short leaves none.
             self._command(f"{channel}JW{2 * HOMED_MARK}", f"{channel}MO", f"{channel}OR")
-            while self.status().moving:
+            # One "stopped" is not believed: the next axis may need this one out of its way.
+            before = None
+            while (now := self.status()).moving or not _still(before, now, channel):
+                before = now
                 pause()
-            pause()
             self._command(f"{channel}JW{HOMED_MARK}")
 
     def move(self, targets: Mapping[str, float]) -> None:
@@ -103,3 +105,9 @@ class NewportEsp(Stage):
         for _ in range(ERROR_QUEUE_LENGTH + 1):
             if self._error(*self._ask("TB?"))[0] == 0:
                 return
+
+
+def _still(before: StageStatus | None, now: StageStatus, channel: str) -> bool:
+    if before is None or before.moving:
+        return False
+    return abs(now.positions[channel] - before.positions[channel]) < 0.01

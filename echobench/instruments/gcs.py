@@ -6,7 +6,8 @@ from echobench.instruments.errors import InstrumentError, PositionInDoubt
 from echobench.instruments.stage import Stage, StageStatus, decimal
 
 STOP_ALL = b"\x18"
-STOPPED_ON_REQUEST = 10
+UNKNOWN_COMMAND, STOPPED_ON_REQUEST = 2, 10
+UNIT_PARAMETER = "0x07000601"
 POSITION_FAULTS = {
     5: "an axis is not referenced, or its servo is off",
     45: "referencing failed",
@@ -30,9 +31,9 @@ class PiGcs2(Stage):
 
     def check(self) -> None:
         for drive in self.drives:
-            unit, low, high = self._ask(["PUN?", "TMN?", "TMX?"], [drive.channel])
-            unit = UNITS.get(unit.lower(), unit.lower())
-            self.require_fit(drive, unit, self.number(low), self.number(high))
+            low, high = map(self.number, self._ask(["TMN?", "TMX?"], [drive.channel]))
+            unit = self._unit(drive.channel).lower()
+            self.require_fit(drive, UNITS.get(unit, unit), low, high)
 
     def configure(self) -> None:
         for drive in self.drives:
@@ -67,6 +68,19 @@ class PiGcs2(Stage):
     def make_safe(self) -> None:
         self.link.write(STOP_ALL + b"ERR?\n")
         self.receive_until(lambda line: line.lstrip("-").isdecimal())
+
+    def _unit(self, channel: str) -> str:
+        try:
+            return self._ask(["PUN?"], [channel])[0]
+        except InstrumentError as error:
+            if not error.cause.endswith(f"(error {UNKNOWN_COMMAND})"):
+                raise
+        # Controllers without PUN? keep the unit in a parameter.
+        self.send(f"SPA? {channel} {UNIT_PARAMETER}", "ERR?")
+        if "=" not in (reply := self.receive()):
+            raise InstrumentError(self.role, f"does not say what axis {channel} counts in")
+        self._raise_error(self.receive())
+        return reply.partition("=")[2].strip()
 
     def _ask(self, queries: Sequence[str], channels: Sequence[str]) -> list[str]:
         """One value for each query and channel. Replies come as `channel=value` lines."""

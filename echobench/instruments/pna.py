@@ -4,24 +4,20 @@ from echobench.instruments.errors import InstrumentError
 from echobench.instruments.scpi import unquoted
 from echobench.instruments.vna import Extender, Vna
 
-ACTIVATION_SECONDS = 30.0
-
 
 class KeysightPna(Vna):
     start_sweep = "SENS1:SWE:MODE SING"
+    abort_sweep = ("ABOR",)
     axis_query = "CALC1:X?"
     catalog_query = "CALC1:PAR:CAT:EXT?"
 
     def check_extender(self, extender: Extender) -> None:
+        # Activating a configuration can preset the analyser, with RF on, so the lab does that.
         if name := extender.configuration:
-            stored = unquoted(*self.exchange("SYST:CONF:MWAV:CONF:CAT?"))
-            if name not in map(unquoted, stored.split(",")):
-                raise InstrumentError(self.role, f"has no configuration {name!r}, only {stored}")
+            self.require_active("SYST:CONF:MWAV:CONF:ACT?", name)
 
     def select_extender(self, extender: Extender) -> None:
-        if extender.configuration:
-            self._activate(extender.configuration)
-        else:
+        if not extender.configuration:
             self._offset_frequencies(extender)
 
     def create_trace(self, name: str, parameter: str) -> None:
@@ -40,17 +36,6 @@ class KeysightPna(Vna):
     def set_level(self, port: int, level: float) -> None:
         self.exchange("SOUR1:POW:COUP OFF")
         self.set_number(f"SOUR1:POW{port}", level)
-
-    def _activate(self, name: str) -> None:
-        active = "SYST:CONF:MWAV:CONF:ACT"
-        if unquoted(*self.exchange(f"{active}?")) == name:
-            return
-        # Activation can preset the analyser, which switches RF on, so RF goes off in the same line.
-        replies = self.exchange(
-            f'{active} "{name}"', "OUTP OFF", f"{active}?", extra_time=ACTIVATION_SECONDS
-        )
-        if unquoted(*replies) != name:
-            raise InstrumentError(self.role, f"the configuration {name!r} does not activate")
 
     def _offset_frequencies(self, extender: Extender) -> None:
         assert extender.rf_multiplier

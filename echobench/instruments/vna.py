@@ -16,6 +16,7 @@ from echobench.model import Duration, Frequency, Model, Power
 from echobench.units import FREQUENCY
 
 HIGHEST_WITHOUT_EXTENDER = 70e9
+CALIBRATED = "SENS1:CORR:STAT?"
 
 
 class Sweep(Model):
@@ -106,6 +107,8 @@ class Setup(NamedTuple):
 
     if_bandwidth: float
     levels: dict[int, float]
+    calibrated: bool
+    """Whether the analyser corrects its data, which a restart can end."""
 
 
 class Vna(ScpiDevice[VnaSettings]):
@@ -113,6 +116,7 @@ class Vna(ScpiDevice[VnaSettings]):
 
     Settings: ClassVar[type[DeviceSettings]] = VnaSettings
     start_sweep: ClassVar[str]
+    abort_sweep: ClassVar[tuple[str, ...]] = ()
     axis_query: ClassVar[str]
     catalog_query: ClassVar[str]
 
@@ -154,6 +158,11 @@ class Vna(ScpiDevice[VnaSettings]):
         if self.settings.extender:
             self._check_set_up(self.settings.extender)
         return [f"port {port} at {level:g} dBm" for port, level in self.checked_levels().items()]
+
+    def require_active(self, query: str, name: str | None) -> None:
+        if (active := unquoted(*self.exchange(query))) != name:
+            cause = f"the active configuration is {active!r}: choose {name!r} on the analyser"
+            raise InstrumentError(self.role, cause)
 
     def checked_levels(self) -> dict[int, float]:
         """The drive level of each port in use. If one is over its limit, RF goes off."""
@@ -201,12 +210,12 @@ class Vna(ScpiDevice[VnaSettings]):
             raise InstrumentError(self.role, "RF does not switch on")
         queries = self.watched_queries(*levels)
         self._watched = dict(zip(queries, self.exchange(*queries), strict=True))
-        return Setup(bandwidth, levels)
+        return Setup(bandwidth, levels, self.flag(self._watched[CALIBRATED]))
 
     def watched_queries(self, *ports: int) -> list[str]:
         """Asked after each sweep, to notice a restart or a hand on the front panel."""
         sweep = "SENS1:FREQ:STAR?", "SENS1:FREQ:STOP?", "SENS1:BWID?", "CALC1:PAR:SEL?"
-        return [*sweep, "FORM:BORD?", "OUTP?", *(f"SOUR1:POW{port}?" for port in ports)]
+        return [*sweep, "FORM:BORD?", "OUTP?", CALIBRATED, *(f"SOUR1:POW{port}?" for port in ports)]
 
     def trigger(self) -> None:
         self._while_scanning(self.start_sweep)
@@ -225,7 +234,7 @@ class Vna(ScpiDevice[VnaSettings]):
         return np.frombuffer(data, "<c8")
 
     def make_safe(self) -> None:
-        if self.flag(*self.exchange("*CLS", "OUTP OFF", "ABOR", "OUTP?")):
+        if self.flag(*self.exchange("*CLS", "OUTP OFF", *self.abort_sweep, "OUTP?")):
             raise InstrumentError(self.role, "RF does not switch off")
 
     def _check_set_up(self, extender: Extender) -> None:

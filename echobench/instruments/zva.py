@@ -26,13 +26,7 @@ class RohdeSchwarzZva(Vna):
 
     def check_extender(self, extender: Extender) -> None:
         # Choosing a converter presets the analyser and raises its levels, so the lab does that.
-        active = unquoted(*self.exchange("SENS:FREQ:CONV:DEV:NAME?"))
-        if active != extender.configuration:
-            raise InstrumentError(
-                self.role,
-                f"the active converter is {active!r}: choose {extender.configuration!r} on the "
-                "analyser",
-            )
+        self.require_active("SENS:FREQ:CONV:DEV:NAME?", extender.configuration)
 
     def create_trace(self, name: str, parameter: str) -> None:
         self.exchange(f"CALC1:PAR:SDEF '{name}','{parameter}'")

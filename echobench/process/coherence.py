@@ -9,7 +9,9 @@ from echobench.process.sar.sampling import SPEED_OF_LIGHT
 
 FLANGE_REACH_M = 0.05
 FEWEST_FOR_A_PROFILE = 32
-ECHO_OVER_NOISE = 20.0
+ECHO_OVER_NOISE, CLEAR_OF_NOISE = 20.0, 1000.0
+LARGEST_JUMP_M = 0.2e-3
+"""A greater shift in range between two looks is a move, and not drift."""
 
 
 class Match(NamedTuple):
@@ -56,23 +58,38 @@ def compare_sweeps(
     # The quietest quarter of a profile holds only noise, whose power is exponential.
     noise = np.quantile(np.abs([old, new]) ** 2, 0.25) / np.log(4 / 3)
     echoes = np.maximum(np.abs(old), np.abs(new)) ** 2 > ECHO_OVER_NOISE * noise
-    from_flange = (np.arange(count) / count - flange_delay_s * step + 0.5) % 1 - 0.5
     reach = min(2 * FLANGE_REACH_M / SPEED_OF_LIGHT * step, 0.1)
-    if (in_scene := echoes & (np.abs(from_flange) > reach)).any():
-        echoes = in_scene
+
+    def away_from(place: float) -> NDArray[np.bool_]:
+        far = np.abs((np.arange(count) / count - place + 0.5) % 1 - 0.5) > reach
+        chosen: NDArray[np.bool_] = echoes & far
+        return chosen
+
+    def fit(chosen: NDArray[np.bool_]) -> Match:
+        cross = (np.fft.fft(new * chosen) * np.fft.fft(old * chosen).conj()).sum(axis=0)
+        delay = _strongest_delay(cross, step)
+        phase = float(np.angle(remove_offset(cross, frequencies_hz, 0.0, delay).sum()))
+        # Whole turns cannot be seen in the phase, but the delay tells how many there were.
+        turns = round((-2 * np.pi * frequencies_hz.mean() * delay - phase) / (2 * np.pi))
+        aligned = np.fft.ifft(remove_offset(now, frequencies_hz, phase, delay) * window)
+        residual = (np.abs(aligned - old)[chosen] ** 2).sum()
+        from_noise = 2 * noise * (1.5 * chosen.sum() + 8 * np.sqrt(chosen.sum()))
+        energy = (np.abs(old[chosen]) ** 2 + np.abs(aligned[chosen]) ** 2).sum() / 2
+        return Match(phase + 2 * np.pi * turns, delay, max(residual - from_noise, 0) / energy)
+
     if not echoes.any():
         return None
-
-    cross = (np.fft.fft(new * echoes) * np.fft.fft(old * echoes).conj()).sum(axis=0)
-    delay = _strongest_delay(cross, step)
-    phase = float(np.angle(remove_offset(cross, frequencies_hz, 0.0, delay).sum()))
-    # Whole turns cannot be seen in the phase, but the delay tells how many there were.
-    turns = np.round((-2 * np.pi * frequencies_hz.mean() * delay - phase) / (2 * np.pi))
-    aligned = np.fft.ifft(remove_offset(now, frequencies_hz, phase, delay) * window)
-    residual = (np.abs(aligned - old)[echoes] ** 2).sum()
-    from_noise = 2 * noise * (1.5 * echoes.sum() + 8 * np.sqrt(echoes.sum()))
-    energy = (np.abs(old[echoes]) ** 2 + np.abs(aligned[echoes]) ** 2).sum() / 2
-    return Match(phase + 2 * np.pi * float(turns), delay, max(residual - from_noise, 0) / energy)
+    scene, strongest = away_from(flange_delay_s * step), int(np.abs(old).sum(axis=0).argmax())
+    if (scene != echoes).any() if flange_delay_s else not scene[:, strongest].any():
+        return fit(scene if scene.any() else echoes)
+    # The flange is not where the bench says, so it may be the strongest echo. Both that echo and
+    # the rest must then agree.
+    whole, rest = fit(echoes), away_from(strongest / count)
+    if (np.abs(old[rest]) ** 2).sum() < CLEAR_OF_NOISE * noise:
+        return whole
+    match = fit(rest)
+    apart = abs(match.delay_s - whole.delay_s) * SPEED_OF_LIGHT / 2 > LARGEST_JUMP_M
+    return match._replace(change=max(match.change, whole.change, float(apart)))
 
 
 def _strongest_delay(cross: NDArray[np.complexfloating], step_hz: float) -> float:

@@ -41,6 +41,7 @@ class Analyser(ScpiDevice):
         Setting("[SENSe#]:SWEep:TYPE", "sweep_type", one_of("LINear")),
         Setting("[SENSe#]:SWEep:TIME:AUTO", "shortest_sweep", boolean),
         Setting("[SENSe#]:AVERage[:STATe]", "averaging", boolean),
+        Setting("[SENSe#]:CORRection[:STATe]", "corrected", boolean),
         Setting("OUTPut#[:STATe]", "output", boolean),
         Setting("FORMat:BORDer", "byte_order", one_of("NORMal", "SWAPped")),
     )
@@ -91,7 +92,7 @@ class Analyser(ScpiDevice):
         self.if_bandwidth = 10e3
         self.shortest_sweep, self._sweep_time = True, 0.0
         self.averaging, self.averages, self.point_averaging = False, 1, False
-        self.output = True
+        self.output, self.corrected = True, False
         self.traces: dict[str, str] = {}
         self.selected = ""
 

@@ -77,14 +77,15 @@ def _row(folder: Path, number: int, scan: Scan, verify: bool = False) -> dict[st
 
 def claim(folder: Path, scans: Sequence[Scan], bench: Bench, size: int) -> None:
     """Make the folder, or make sure that it holds this same campaign."""
-    if (folder / MANIFEST).exists():
+    claimed = (folder / MANIFEST).exists()
+    if claimed and campaign_runs(folder):
         stored, stored_bench = read_manifest(folder)
         if [each.plan.to_table() for each in stored] != [each.plan.to_table() for each in scans]:
             raise InputError(f"{folder} holds another campaign: choose another folder")
         if changes := stored_bench.differences(bench):
             raise InputError(f"the bench differs from the campaign's: {'; '.join(changes)}")
         return
-    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+    if not claimed and folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise InputError(f"{folder} exists already: choose another name")
     require_room(folder, size)
     folder.mkdir(exist_ok=True)

@@ -84,7 +84,7 @@ def run_campaign(
     """Measure each scan into the folder `out`, and return the runs.
 
     If `out` holds this same campaign, only what is missing is measured, so a script that was
-    killed is simply run again. `on_run` gets each run once it is complete.
+    killed is simply run again. `on_run` gets each run as it ends.
     """
     scans, described, folder = load_campaign(source), load_bench(bench), Path(out)
     size = check_campaign(scans, described).disk_bytes
@@ -112,7 +112,7 @@ def run_campaign(
                     index.update(number)
                 home = False
             runs.append(Run(path))
-            if on_run and len(runs[-1].done()) == len(runs[-1]):
+            if on_run and (complete or not control.stop_reason):
                 on_run(runs[-1])
     return runs
 
@@ -174,8 +174,6 @@ def _bench_for(scan: Scan, bench: Bench, number: int) -> Bench:
 
 
 def _ask(prompt: Prompt | None, text: str, control: Control) -> None:
-    if control.on_event:
-        control.on_event({"kind": "help", "message": text})
-    control.state = "asking"
+    control.call_for_help(text)
     if not (prompt and prompt(text)):
         raise EchobenchError(f"the campaign waits for an operator to do this: {text}")

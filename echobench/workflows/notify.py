@@ -10,8 +10,6 @@ from echobench.acquire.control import Event
 
 def notify(command: str, run: str | Path, event: Event) -> None:
     """The scan does not wait for the command. Details travel in the environment, as plain text."""
-    if event["kind"] not in ("end", "help"):
-        return
     details = {
         "ECHOBENCH_EVENT": "failed" if event.get("failed") else event["kind"],
         "ECHOBENCH_MESSAGE": event["message"].replace("\0", ""),

@@ -7,7 +7,6 @@ from echobench.acquire.bench import Bench
 from echobench.acquire.control import Control
 from echobench.acquire.locks import lock_run
 from echobench.acquire.logbook import blueprint, stored_poses
-from echobench.acquire.recovery import require_same
 from echobench.acquire.runfile.reader import Run
 from echobench.acquire.station import Station
 from echobench.acquire.step import Step
@@ -40,6 +39,8 @@ def run(
     find_rig(plan.rig).review(plan, described)
     layout = blueprint(plan, described, step)
     layout.check_room(out)
+    if record and Path(record).resolve() == out.resolve():
+        raise InputError(f"the run and its transcript cannot both be {out}")
     control = control or Control()
     with lock_run(out), steered(bench, control, speed, record) as station:
         sitting = Sitting(plan, station, control, plan.poses()[0], home, step)
@@ -77,9 +78,9 @@ def resume(
         with steered(bench, control, speed, record) as station:
             first_missing = min(set(range(len(intact) + 1)) - set(intact.tolist()))
             approach = stored_poses(stored)[first_missing]
-            sitting = Sitting(plan, station, control, approach, home, step)
-            require_same(json.loads(stored.attributes["settings"]), sitting.settings)
-            sitting.measure(stored, check_scene=not accept_scene)
+            settings = json.loads(stored.attributes["settings"])
+            sitting = Sitting(plan, station, control, approach, home, step, settings)
+            sitting.measure(stored, accept_scene=accept_scene)
     return stored
 
 

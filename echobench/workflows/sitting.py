@@ -1,14 +1,15 @@
 """One sitting at a bench: connected, prepared, then measuring into one run file or several."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from echobench.acquire.control import Control
 from echobench.acquire.engine import Engine
 from echobench.acquire.plan import Plan
-from echobench.acquire.recovery import prepare
+from echobench.acquire.recovery import prepare, require_same
 from echobench.acquire.routes import Poses, route
 from echobench.acquire.runfile.layout import Blueprint
 from echobench.acquire.runfile.reader import Run
@@ -18,7 +19,7 @@ from echobench.acquire.step import Step
 from echobench.rigs.rig import find_rig
 from echobench.workflows.benches import BenchSource, connect
 from echobench.workflows.guards import awake, halt_on_signals
-from echobench.workflows.live import stop_rule
+from echobench.workflows.live import STABLE, stop_rule
 from echobench.workflows.remote import open_to_watchers
 
 
@@ -58,14 +59,19 @@ class Sitting:
         first: Poses,
         home: bool = False,
         step: Callable[..., Step] | None = None,
+        expected: Mapping[str, Any] | None = None,
     ) -> None:
         self._plan, self._station, self._control = plan, station, control
         self._step_name = step_name(step)
         self._step = (step or find_rig(plan.rig).step)(plan, station)
-        self.settings = station.retrying(lambda: prepare(station, self._step))
         motion = station.motion
         if not home and (names := station.retrying(motion.unreferenced)) and control.may_home:
-            home = control.may_home(f"not referenced: {', '.join(names)}")
+            cause = f"not referenced: {', '.join(names)}"
+            control.call_for_help(cause)
+            home, control.state = control.may_home(cause), "starting"
+        self.settings = station.retrying(lambda: prepare(station, self._step))
+        if expected is not None:
+            require_same(expected, self.settings)
         if home:
             motion.home()
         route(station.retrying(motion.ready), first, station.bench)
@@ -85,15 +91,18 @@ class Sitting:
         )
         return Run(path)
 
-    def measure(self, run: Run, *, check_scene: bool = True, keep_going: bool = False) -> None:
+    def measure(self, run: Run, *, accept_scene: bool = False, keep_going: bool = False) -> None:
         """`keep_going` leaves the instruments running for the next file of a stream."""
         plan, station, control = self._plan, self._station, self._control
         with ExitStack() as stack:
             writer = stack.enter_context(closing(RunWriter(run)))
-            engine = Engine(plan, station, self._step, self.settings, writer, control)
+            engine = Engine(plan, station, self._step, self.settings, writer, control, accept_scene)
             real = station.bench.simulation is None and not station.replayed
             if real and not stack.enter_context(awake()):
                 engine.log("warning", "this PC would not promise to stay awake: turn its sleep off")
             stack.enter_context(open_to_watchers(run, control))
             stack.enter_context(stop_rule(plan, run, control))
-            engine.run(check_scene, keep_going)
+            engine.run(keep_going)
+        # The stop rule ends this scan, and not the campaign that it is part of.
+        if control.stop_reason.startswith(STABLE) and not control.halting:
+            control.stop_reason = ""

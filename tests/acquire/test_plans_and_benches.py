@@ -62,6 +62,9 @@ def test_snake_raster_and_cut_apertures():
         ({"aperture": {"y": {"stop": "201 mm"}}}, "y = 201 mm is beyond the travel"),
         ({"aperture": {"y": {"stop": "34.5 mm"}}}, "not a whole number"),
         ({"aperture": {"y": {"step": "1 nm"}, "z": {"step": "1 nm"}}}, "over the limit"),
+        ({"aperture": {"y": {"step": "0 mm"}}}, "step: Input should be greater"),
+        ({"aperture": {"settle": "-1 s"}}, "settle: Input should be greater"),
+        ({"drift_interval": "1 ns"}, "at least"),
         ({"hold": {"x": "1 mm"}}, "no x axis"),
     ],
 )
@@ -76,6 +79,12 @@ def test_drive_limits_have_no_default(limit):
     del table["instruments"]["vna"]["extender"][limit]
     with pytest.raises(InputError, match=f"{limit} is missing"):
         echobench.Bench.parse(table, "bench")
+
+
+@pytest.mark.parametrize(("key", "value"), [("tolerance", "-10 um"), ("speed", "0 mm/s")])
+def test_an_axis_has_bounds(key, value):
+    with pytest.raises(InputError, match=f"axes.y.{key}: Input should be greater than 0"):
+        bench(axes={"y": {key: value}})
 
 
 def test_a_new_plan_is_valid_and_a_new_bench_must_be_filled_in(tmp_path):

@@ -22,7 +22,7 @@ def staged(request):
 def test_axes_go_where_the_bench_says(staged):
     station, simulator = staged
     station.move_to(y=0.0123456, z=-0.00005)
-    station.jog(z=0.002)
+    station.jog(z="2 mm")
     wanted = pytest.approx({"y": 0.0123456, "z": 0.00195}, abs=1e-6)
     assert simulator.state()["positions"] == wanted
     assert station.position() == wanted

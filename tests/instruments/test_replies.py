@@ -55,6 +55,12 @@ def test_a_move_is_one_write_with_no_exponent(driver, reply, sent):
     assert stage.link.sent == sent
 
 
+def test_a_pi_controller_without_the_unit_query_is_asked_for_the_parameter():
+    stage = device("pi-gcs2", b"1=-50\n1=50\n0\n2\n1 0x7000601=DEG\n0\n")
+    with pytest.raises(EchobenchError, match="counts in deg"):
+        stage.check()
+
+
 def test_an_esp_limit_switch_puts_the_position_in_doubt():
     stage = device("newport-esp", b"1\r\n3.00000\r\n104, 9, POSITIVE HARDWARE LIMIT DETECTED\r\n")
     with pytest.raises(PositionInDoubt, match="axis 1: positive hardware limit"):

@@ -1,5 +1,6 @@
 import contextlib
 import errno
+import itertools
 import json
 import shutil
 import threading
@@ -17,7 +18,8 @@ from echobench.instruments.errors import PositionInDoubt
 from echobench.units import LENGTH
 from tests.support import C, assert_complete_and_true, bench, kinds, plan, real, stop_after
 
-SWEEP = {"points": 1601}
+SWEEP, UNSTATED = {"points": 1601}, " with its delay unstated"
+SEEDS = itertools.count(1)
 
 
 def test_a_scan_takes_the_time_that_the_dry_run_says(tmp_path):
@@ -126,20 +128,26 @@ def test_two_programs_cannot_share_a_run_or_a_bench(tmp_path):
 
 
 def with_scene(name, offset="0 um", shift=(0, 0, 0)):
-    table = echobench.load_bench(name).to_table()
-    table["simulation"] |= {"drift": {"offset": offset}, "seed": 1}
+    table = echobench.load_bench(name.removesuffix(UNSTATED)).to_table()
+    if name.endswith(UNSTATED):
+        del table["instruments"]["vna"]["delay"]
+    table["simulation"] |= {"drift": {"offset": offset}, "seed": next(SEEDS)}
     target = table["simulation"]["scene"]["objects"][0]
     moved = np.add([LENGTH.parse(at) for at in target["position"]], shift)
     target["position"] = [f"{at} m" for at in moved]
     return echobench.Bench.parse(table, name)
 
 
-@pytest.fixture(scope="module", params=["sim:thz-point", "sim:thz-case-1"])
+@pytest.fixture(
+    scope="module", params=["sim:thz-point", "sim:thz-case-1", "sim:thz-case-1" + UNSTATED]
+)
 def half_done(request, tmp_path_factory):
     span = {"start": "-60 mm", "stop": "60 mm", "step": "20 mm"}
     path = tmp_path_factory.mktemp("half") / "run.h5"
     scanned = plan(aperture={"y": span, "z": span}, sweep=SWEEP)
-    return request.param, echobench.run(scanned, request.param, path, control=stop_after(25))
+    return request.param, echobench.run(
+        scanned, with_scene(request.param), path, control=stop_after(25)
+    )
 
 
 def test_resume_corrects_fifty_micrometres_of_drift(half_done, tmp_path):
@@ -152,6 +160,7 @@ def test_resume_corrects_fifty_micrometres_of_drift(half_done, tmp_path):
     assert offset.delay_s * C / 2 == pytest.approx(50e-6, abs=5e-6)
     assert offset.phase_rad == pytest.approx(-4 * np.pi * 412.5e9 * 50e-6 / C, abs=0.05)
     box = {"range": ("0.99 m", "1.02 m"), "pitch": "4 mm", "widest_angle": "90 deg"}
+    box["delay"] = echobench.load_bench(name.removesuffix(UNSTATED)).instruments["vna"].delay
     wanted, got = (echobench.image(each, **box).image for each in (steady, drifted))
     assert np.linalg.norm(got - wanted) < 0.05 * np.linalg.norm(wanted)
 
@@ -172,7 +181,10 @@ def test_resume_refuses_a_bench_whose_settings_differ(tmp_path):
     with pytest.raises(echobench.InputError, match=r"axes\.y\.origin was 0 mm and is now 2 mm"):
         echobench.resume(run.path, bench(axes={"y": {"origin": "2 mm"}}))
     with pytest.raises(echobench.EchobenchError, match=r"port_1_dbm was 0\.0 and is now -3"):
-        echobench.resume(run.path, bench(simulation={"rf_level": "-3 dBm"}))
+        echobench.resume(
+            run.path, bench(simulation={"rf_level": "-3 dBm"}), home=True, record=tmp_path / "wire"
+        )
+    assert "1OR" not in (tmp_path / "wire").read_text()
 
 
 def test_ninety_degrees_of_drift_cost_under_half_a_decibel(tmp_path):
@@ -232,3 +244,22 @@ def test_a_real_scan_keeps_the_pc_awake(tmp_path, monkeypatch):
     with echobench.simulate(bench(), speed=1) as simulator:
         echobench.run(two, real(bench(), simulator), tmp_path / "run.h5", control=control)
     assert awake == ["from now", 0, 1, "no longer"]
+
+
+def test_a_scene_that_moves_in_mid_scan_stops_it_and_takes_the_doubtful_points_back(tmp_path):
+    sliding = bench(simulation={"drift": {"rate": "0.3 mm/s"}})
+    with pytest.raises(SceneChanged, match="shifted by"):
+        echobench.run(plan(drift_interval="5 s"), sliding, tmp_path / "run.h5")
+    run = echobench.Run(tmp_path / "run.h5")
+    assert len(run.done()) == 0
+    assert "points since the last check will be measured again" in run.events()[-2]["message"]
+
+
+def test_a_bug_in_one_driver_does_not_keep_rf_on(monkeypatch):
+    with echobench.simulate(bench()) as simulator:
+        with (
+            pytest.raises(echobench.EchobenchError, match="could not be made safe"),
+            echobench.connect(bench(), simulator=simulator) as station,
+        ):
+            monkeypatch.setattr(station.devices["stage"], "make_safe", lambda: 1 / 0)
+        assert not simulator.state()["rf_on"]

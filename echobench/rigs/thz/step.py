@@ -12,7 +12,7 @@ from echobench.acquire.station import Station, role_of
 from echobench.acquire.step import Step
 from echobench.instruments.errors import Glitch
 from echobench.instruments.vna import Vna
-from echobench.process.coherence import compare_sweeps, remove_offset
+from echobench.process.coherence import LARGEST_JUMP_M, compare_sweeps, remove_offset
 from echobench.process.sar.sampling import SPEED_OF_LIGHT
 from echobench.rigs.thz.plan import ThzPlan
 
@@ -20,7 +20,6 @@ LARGEST_REFLECTION = 1e3
 SPIKE_FACTOR = 8
 LARGEST_CHANGE = 0.03
 """The share of the echoes' energy that may differ, once drift and noise are accounted for."""
-LARGEST_JUMP_M = 0.2e-3
 
 
 class ThzStep(Step):
@@ -39,7 +38,7 @@ class ThzStep(Step):
         self._run_sweep()
         self._previous = self._vna.fetch()
         levels = {f"port_{port}_dbm": level for port, level in setup.levels.items()}
-        return {"if_bandwidth_hz": setup.if_bandwidth, **levels}
+        return {"if_bandwidth_hz": setup.if_bandwidth, "calibrated": setup.calibrated, **levels}
 
     def measure(self) -> None:
         self._earlier: complex | NDArray[np.complex128] = 0j

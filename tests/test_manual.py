@@ -1,0 +1,138 @@
+"""Every example in the manual, run as it is written. CI runs these with `pytest -m manual`.
+
+Each page starts in an empty folder that holds the files which its text takes for granted.
+import-export.md and calibration.md are followed in tests/exchange/test_manual.py.
+"""
+
+import re
+import shlex
+import shutil
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import echobench
+from echobench.model import overlay, read_toml
+from echobench.rigs.recognition import builtin_path
+from echobench.rigs.rig import find_rig
+from echobench.workflows.benches import parse_bench
+from echobench.workflows.campaigns import load_campaign
+from echobench.workflows.plans import parse_plan
+from tests.support import command, plan, write
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+ELSEWHERE = ("import-export.md", "calibration.md")
+# These open the window, which tests/gui clicks through.
+WINDOW = re.compile(r"echobench( gui FILE| demo \[RIG\])?")
+
+
+def scan(rig, out, bench=None, **changes):
+    chosen = find_rig(rig)
+    table = overlay(read_toml(chosen.files / "demo-plan.toml"), changes)
+    return echobench.run(parse_plan(table, rig), bench or chosen.demo_bench, out)
+
+
+def changed(bench, **simulation):
+    table = echobench.load_bench(bench).to_table()
+    return parse_bench(overlay(table, {"simulation": simulation}), bench)
+
+
+def for_imaging():
+    span = {"start": "-10 mm", "stop": "10 mm", "step": "2 mm"}
+    scanned = plan(aperture={"y": span, "z": span}, sweep={"points": 1601})
+    run = echobench.run(scanned, "sim:thz-point", "run.h5")
+    names = {name: run.read(name) for name in ("sweeps", "frequencies_hz", "positions_m")}
+    return names | {"x": [1.0], "y": [0.0], "z": [0.0], "np": np}
+
+
+def for_recognition():
+    coarse = {"y": {"step": "3 mm"}, "z": {"step": "3 mm"}}
+    Path("scans").mkdir()
+    scan("thz", "run.h5", aperture=coarse)
+    for copy in ("new.h5", "scans/run.h5"):
+        shutil.copy("run.h5", copy)
+    for number, name in ((1, "phone"), (2, "stick")):
+        assert command("label", "scans/run.h5", number, name).returncode == 0
+    near = changed("sim:thz-point", scene={"objects": [{"position": ["60 mm", "0 mm", "0 mm"]}]})
+    span = {"start": "-10 mm", "stop": "10 mm", "step": "1 mm"}
+    echobench.run(plan(aperture={"y": span, "z": span}), near, "scan.h5")
+
+
+def for_tof():
+    scans = load_campaign("examples/tof-campaign.toml")
+    echobench.run_campaign(scans[:: max(len(scans) // 16, 1)], "sim:tof-stage", "scans")
+
+
+def for_doppler():
+    Path("recordings").mkdir()
+    for number, kind in enumerate(["human", "animal"] * 2):
+        bench = changed(
+            "sim:doppler", seed=number, doppler={"targets": [{"kind": kind, "stays": "10 s"}]}
+        )
+        recording = {"duration": "10 s"}
+        scan("doppler", f"recordings/{number}.h5", bench, label=kind, recording=recording)
+    fill_in("doppler", Path())
+
+
+def for_sonar():
+    shutil.copy(builtin_path("builtin:sonar"), "my.model")
+
+
+def for_scripting():
+    write(Path("plan.toml"), plan())
+
+
+def fill_in(rig, folder):
+    """What a reader does after `echobench new`: here, with a simulated bench."""
+    chosen = find_rig(rig)
+    write(folder / "bench.toml", echobench.load_bench(chosen.demo_bench))
+    if not (folder / "plan.toml").exists():
+        shutil.copy(chosen.files / "plan.toml", folder)
+
+
+def follow_line(line):
+    line = re.sub(r"^python start\.py (?=demo)", "echobench ", line.split(" #")[0].strip())
+    if not line.startswith("echobench") or WINDOW.fullmatch(line):
+        return
+    words = shlex.split(line)[1:]
+    ending = {"demo": ["--headless"], "stream": ["--duration", "5 s"]}.get(words[0], [])
+    result = command(*words, *ending)
+    assert result.returncode == 0, f"{line}\n{result.stderr}"
+    if words[0] == "new":
+        fill_in(words[1], Path(words[2]))
+
+
+def follow_table(table):
+    if "scans" in table:
+        echobench.run_campaign(echobench.Campaign.parse(table, "page"), "sim:thz-point", "campaign")
+    elif "rig" in table:
+        echobench.check(parse_plan(table, "page"))
+    else:
+        parse_bench(overlay(echobench.load_bench("sim:thz-point").to_table(), table), "page")
+
+
+@pytest.mark.manual
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if p.name not in ELSEWHERE], ids=lambda p: p.name
+)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "examples", "examples")
+    names = globals().get(f"for_{page.stem}", dict)() or {}
+    for kind, code in re.findall(r"```(\w*)\n(.*?)```", page.read_text("utf-8"), re.S):
+        if kind == "python":
+            exec(code, names)
+        elif kind == "toml":
+            follow_table(tomllib.loads(code))
+        elif not code.startswith("echobench/"):
+            for line in code.splitlines():
+                follow_line(line)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
