@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from echobench.acquire.runfile.reader import Run
 from echobench.classify.dataset import UNKNOWN
@@ -13,6 +13,7 @@ from echobench.errors import InputError
 from echobench.rigs.recognition import (
     DEFAULT,
     Found,
+    Mark,
     Result,
     builtin_path,
     find_recognizer,
@@ -30,6 +31,13 @@ def name_of(found: Found, unnamed: str) -> str:
     if found["label"] in (None, UNKNOWN):
         return str(found["label"] or unnamed)
     return f"{found['label']} {found['confidence']:.0%}"
+
+
+def marked(mark: Mark, *keys: str) -> list[Any]:
+    """Where a labelled object is. A script may have labelled any table."""
+    if not mark.object.keys() >= set(keys):
+        raise InputError(f"the label {mark.label} needs its object's {', '.join(keys)}")
+    return [mark.object[key] for key in keys]
 
 
 def described(

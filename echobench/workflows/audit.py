@@ -30,6 +30,8 @@ def audit(
     examples = load_examples(data, rig, method)
     if missing := [name for name in by if name not in examples.extras]:
         raise InputError(f"the data has no {missing[0]}, only {', '.join(examples.extras)}")
+    if wide := [name for name in by if examples.extras[name].ndim > 1]:
+        raise InputError(f"{wide[0]} has several values to an example, so it cannot part them")
     parts = {TEST: load_examples(test, rig, method)} if test else {}
     if loaded:
         classifier = loaded.classifier

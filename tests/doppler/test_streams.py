@@ -64,6 +64,12 @@ def test_a_labelled_track_gives_its_own_segments(ten_minutes):
     assert len(examples) == pytest.approx((dog["end_s"] - dog["start_s"]) / 2.048, abs=1)
 
 
+def test_a_label_that_does_not_say_when_is_refused(ten_minutes):
+    label(ten_minutes[2], {"start_s": 1.0}, "dog")
+    with pytest.raises(InputError, match="start_s, end_s"):
+        load_examples(ten_minutes[2], "doppler")
+
+
 def test_live_analysis_equals_offline(ten_minutes):
     live = Analysis(ten_minutes[0])
     for points in range(1, 290, 13):

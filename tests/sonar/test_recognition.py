@@ -177,6 +177,7 @@ def test_a_clipped_burst_that_opens_every_recording_is_passed_over():
     [
         (np.ones((2, 5)), {}, "32 to"),
         (np.ones((2, 100), complex), {}, "finite real"),
+        (np.ones((2, 0, 100)), {}, "finite real"),
         (np.ones((2, 100)), {"chirp_start_hz": 1e3}, "is needed too"),
         (np.ones((2, 100)), {"sample_rate_hz": -1}, "above 0"),
         (np.ones((2, 100)), {"sample_rate_hz": "fast"}, "must be a number"),
@@ -185,6 +186,11 @@ def test_a_clipped_burst_that_opens_every_recording_is_passed_over():
 def test_bad_signals_are_refused(signals, extras, cause):
     with pytest.raises(InputError, match=cause):
         predict("builtin:sonar", Dataset.of(signals, **extras))
+
+
+def test_empty_rooms_alone_teach_nothing():
+    with pytest.raises(InputError, match="takes a target too"):
+        train(scan_of(plan()).dataset(np.array([ping()]), "no-target"), "sonar")
 
 
 NO_CHANNELS = b"\x10\0\0\0" + struct.pack("<2H2I2H", 1, 0, 8000, 0, 0, 16) + b"data\4\0\0\0abcd"

@@ -96,6 +96,8 @@ def test_what_cannot_be_recorded_is_refused_before_a_file_is_made(tmp_path):
         echobench.check(plan(hold={"rotation": "0 deg"}), "sim:tof-stage")
     with pytest.raises(echobench.InputError, match="reaches outside"):
         plan(region={"top": 120, "left": 0, "height": 20, "width": 5})
+    with pytest.raises(echobench.InputError, match=r"height.*equal to 1"):
+        plan(region={"top": 0, "left": 0, "height": 0, "width": 5})
     with pytest.raises(InstrumentError, match=r"resolution = \[120, 160\]"):
         echobench.run(plan(), "sim:tof-e70", tmp_path / "run.h5")
     assert not (tmp_path / "run.h5").exists()

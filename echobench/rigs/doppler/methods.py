@@ -51,7 +51,9 @@ class DefaultMethod(Method):
 
     def fit(self, data: Dataset) -> Classifier:
         if len(data.classes) < 2:
-            raise InputError(f"training takes two classes or more, not only {data.classes[0]}")
+            raise InputError(
+                f"training takes two classes or more, and there are {len(data.classes)}"
+            )
         if len({np.iscomplexobj(signal) for signal in data.signals}) > 1:
             raise InputError("I/Q and maps cannot share a model")
         return fit_gaits(data) if is_iq(data) else _fit_maps(data)

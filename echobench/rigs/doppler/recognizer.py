@@ -20,6 +20,7 @@ from echobench.rigs.doppler.recordings import RunReader
 from echobench.rigs.doppler.segments import SEGMENT_S, SHORTEST
 from echobench.rigs.doppler.showing import Settings
 from echobench.rigs.recognition import DEFAULT, Mark, Recognizer, Result
+from echobench.rigs.results import marked
 
 
 class DopplerRecognizer(Recognizer):
@@ -55,13 +56,12 @@ class DopplerRecognizer(Recognizer):
             waiting = waiting[whole * length :]
         data = Dataset.of(np.array(signals), sample_rate_hz=rate, carrier_hz=carrier)
         times = np.array(middles)
-        marked = [
-            data[(mark.object["start_s"] <= times) & (times <= mark.object["end_s"])].filled(
-                mark.label, mark.specimen
-            )
+        tracks = [
+            data[(start <= times) & (times <= end)].filled(mark.label, mark.specimen)
             for mark in marks
+            for start, end in [marked(mark, "start_s", "end_s")]
         ]
-        return Dataset.join(marked) if marked else data
+        return Dataset.join(tracks) if tracks else data
 
     def simulate(self, method: str, progress: Callable[[int, int], None]) -> Dataset:
         return self.simulate_on(None, method, progress)

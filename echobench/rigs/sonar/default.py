@@ -159,6 +159,8 @@ class DefaultMethod(Method):
         if not all(named):
             raise InputError("some signals name their chirp and some do not: train on one kind")
         warn_of(flaw for each in data.signals for flaw in each.flaws)
+        if not set(data.classes) - {NO_TARGET}:
+            raise InputError(f"every example is {NO_TARGET}: training takes a target too")
         sweeps = tuple(dict.fromkeys(each.sweep for each in data.signals))
         namers = [
             fit_features(

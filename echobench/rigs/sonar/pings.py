@@ -121,7 +121,8 @@ def each_example(data: Dataset) -> Iterator[Example]:
         raise InputError(f"{given[0]} is given, so {min(missing)} is needed too")
     for row in range(len(data)):
         pings = np.atleast_2d(data.signals[row : row + 1][0])
-        if pings.ndim > 2 or pings.dtype.kind == "c" or not np.isfinite(pings).all():
+        shaped = pings.ndim == 2 and len(pings) > 0
+        if not shaped or pings.dtype.kind == "c" or not np.isfinite(pings).all():
             raise InputError(
                 "sonar signals are finite real numbers, shaped (examples, samples) or, for "
                 "passes, (examples, pings, samples)"

@@ -13,6 +13,7 @@ from echobench.classify.modelfile import TrainedModel
 from echobench.errors import InputError
 from echobench.process.sonar.chirp import DEPTH_M
 from echobench.rigs.recognition import DEFAULT, Follower, Mark, Recognizer, Result
+from echobench.rigs.results import marked
 from echobench.rigs.sonar.default import DefaultMethod
 from echobench.rigs.sonar.follower import PaperFollower, SonarFollower
 from echobench.rigs.sonar.paper import PaperMethod, paper_examples
@@ -44,11 +45,11 @@ class SonarRecognizer(Recognizer):
             gate = dict(zip(("nearest_m", "farthest_m"), chosen.range, strict=True))
             signals = Rows(run, RECORDINGS, points)
             return scan.dataset(signals, range_m=scan.target_ranges_m[points], **gate)
-        firsts = np.array([mark.object["point"] for mark in marks])
+        places = np.array([marked(mark, "point", "range_m") for mark in marks])
+        firsts = places[:, 0].astype(int)
         since = points - firsts[:, None]
         which, where = np.nonzero((since >= 0) & (since < (chosen.pings or len(run))))
-        ranges = np.array([mark.object["range_m"] for mark in marks])[which]
-        ranges += scan.shifts_m[points[where]] - scan.shifts_m[firsts[which]]
+        ranges = places[which, 1] + (scan.shifts_m[points[where]] - scan.shifts_m[firsts[which]])
         labels, specimens = np.array([(mark.label, mark.specimen) for mark in marks])[which].T
         return scan.dataset(
             Rows(run, RECORDINGS, points[where]), labels, specimens,

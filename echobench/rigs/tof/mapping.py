@@ -10,7 +10,6 @@ from echobench.acquire.runfile.reader import Indices
 from echobench.classify.classifiers import Classifier
 from echobench.classify.dataset import UNKNOWN
 from echobench.classify.estimators import Matrix
-from echobench.errors import InputError
 from echobench.process.tof.history import History, summarise
 from echobench.process.tof.lens import rays
 from echobench.process.tof.regions import Numbers, largest_square, owners, segment, vote_within
@@ -137,9 +136,3 @@ class MapFollower(Follower):
             "shutter_s": self._shutter_s,
             "notes": notes,
         }
-
-
-def marked_region(found: Found) -> Region:
-    if not found.keys() >= Region.model_fields.keys():
-        raise InputError("a label on a ToF run needs its top, left, height and width")
-    return Region.build(**{key: found[key] for key in Region.model_fields})

@@ -12,6 +12,7 @@ from echobench.errors import InputError
 from echobench.model import Angle, Duration, Frequency, Length, Model
 
 Pixel = Annotated[int, Field(ge=0, le=4096)]
+Pixels = Annotated[int, Field(ge=1, le=4096)]
 PAPER_REGION = 20, 25
 LARGEST_BLOCK = 30
 
@@ -21,8 +22,8 @@ class Region(Model):
 
     top: Pixel
     left: Pixel
-    height: Pixel = Field(ge=1)
-    width: Pixel = Field(ge=1)
+    height: Pixels
+    width: Pixels
 
     @property
     def slices(self) -> tuple[slice, slice]:
@@ -53,7 +54,7 @@ class TofPlan(Plan):
     distance: Length | None = Field(None, gt=0)
     """Where a panel was put by hand. On stages, [hold] says it."""
     angle: Angle | None = None
-    resolution: tuple[Pixel, Pixel] = (132, 176)
+    resolution: tuple[Pixels, Pixels] = (132, 176)
     """The rows and columns of the camera's frames."""
     frame_rate: Frequency = Field(30.0, gt=0)
     """As the camera is set. It serves only to estimate the time."""
@@ -62,8 +63,6 @@ class TofPlan(Plan):
 
     @model_validator(mode="after")
     def _in_view(self) -> Self:
-        if not all(self.resolution):
-            raise InputError("resolution must be at least one row and one column")
         self.interest.within(self.frame)
         return self
 

@@ -12,11 +12,13 @@ from echobench.classify.modelfile import TrainedModel
 from echobench.errors import InputError
 from echobench.process.tof.transforms import FEATURE_SETS
 from echobench.rigs.recognition import DEFAULT, Mark, Recognizer, Result
+from echobench.rigs.results import marked
 from echobench.rigs.tof.clips import Recording, to_dataset
 from echobench.rigs.tof.default import FRAMES, DefaultMethod
-from echobench.rigs.tof.mapping import HISTORY_FRAMES, MapFollower, marked_region
+from echobench.rigs.tof.mapping import HISTORY_FRAMES, MapFollower
 from echobench.rigs.tof.paper import PaperMethod
 from echobench.rigs.tof.pictures import save_result
+from echobench.rigs.tof.plan import Region
 from echobench.rigs.tof.settings import Settings
 from echobench.rigs.tof.simulated import MATERIALS, anywhere
 
@@ -41,7 +43,8 @@ class TofRecognizer(Recognizer):
         interest = Settings.parse(dict(settings), "the settings").region(plan.interest).model_dump()
         if not marks or (plan.label and not self.mark_of(interest, marks)):
             marks = [Mark("", "", interest), *marks]
-        regions = [marked_region(mark.object) for mark in marks]
+        keys = list(Region.model_fields)
+        regions = [Region.build(**dict(zip(keys, marked(m, *keys), strict=True))) for m in marks]
         if not len(run.done()):
             return Dataset.of([])
         points = recording.finished(HISTORY_FRAMES)

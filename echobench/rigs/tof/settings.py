@@ -1,7 +1,7 @@
 """Settings of the analysis."""
 
 from echobench.model import Model
-from echobench.rigs.tof.plan import Pixel, Region
+from echobench.rigs.tof.plan import Pixel, Pixels, Region
 
 
 class Settings(Model):
@@ -10,8 +10,8 @@ class Settings(Model):
     top: Pixel | None = None
     """With left, height and width: a region in place of the plan's."""
     left: Pixel | None = None
-    height: Pixel | None = None
-    width: Pixel | None = None
+    height: Pixels | None = None
+    width: Pixels | None = None
     row: Pixel | None = None
     """With column: the pixel whose history is shown, in place of the region's middle."""
     column: Pixel | None = None
