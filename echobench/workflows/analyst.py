@@ -74,7 +74,7 @@ def _exit_with_client() -> None:
 def main() -> None:
     # On Windows the client sets the priority.
     if nice := getattr(os, "nice", None):
-        nice(19)
+        nice(10)
     from echobench.workflows.live import send
     from echobench.workflows.recognition import Analysis
 

@@ -49,7 +49,7 @@ class LiveAnalysis:
             "settings": dict(settings or {}),
             "judge": bool(on_stable),
         }
-        flags = "CREATE_NEW_PROCESS_GROUP", "IDLE_PRIORITY_CLASS"
+        flags = "CREATE_NEW_PROCESS_GROUP", "BELOW_NORMAL_PRIORITY_CLASS"
         self._child = subprocess.Popen(
             [sys.executable, "-P", "-m", "echobench.workflows.analyst", json.dumps(request)],
             stdin=subprocess.PIPE,

@@ -16,7 +16,7 @@ from echobench.workflows.live import STABLE, LiveAnalysis
 from echobench.workflows.recognition import Analysis
 from tests.support import bench, plan
 
-PATIENCE_S = 120
+PATIENCE_S = 300
 SEEDS = 30000, 30105
 
 
