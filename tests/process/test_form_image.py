@@ -66,6 +66,52 @@ def test_the_first_points_of_a_scan_show_its_range(points):
     assert volume.peak().x_m == pytest.approx(0.3, abs=2e-3)
 
 
+SHORT = F[::4]  # Repeats every 0.171 m.
+WIDE = plane(40, 36, 3e-3)
+SCATTER = np.random.default_rng(0).uniform(-1, 1, WIDE.shape)
+
+
+@pytest.mark.parametrize(
+    ("x", "positions", "receivers"),
+    [
+        pytest.param(0.1, WIDE, None, id="the nearest"),
+        pytest.param(0.27, WIDE, None, id="one period on"),
+        pytest.param(0.95, WIDE, None, id="five periods on"),
+        pytest.param(0.6, WIDE + 2e-5 * SCATTER, None, id="jittered"),
+        pytest.param(0.6, SCATTER * (0, 0.05, 0.05), None, id="irregular"),
+        pytest.param(0.6, WIDE[SCATTER[:, 0] > 0.5], None, id="a quarter"),
+        pytest.param(0.6, plane(120, 1), None, id="a line"),
+        pytest.param(0.6, WIDE, WIDE + np.array([0, 0.01, 0]), id="a receiver alongside"),
+        pytest.param(0.1, WIDE / 2, 0 * WIDE, id="a receiver that stays"),
+    ],
+)
+def test_focus_tells_the_range_from_its_aliases(x, positions, receivers):
+    targets = [(x, 0.004, 0), (x + 0.003, -0.02, 0.01, 0.5)]
+    sweeps = echoes(targets, SHORT, positions, receivers) + noise((len(positions), len(SHORT)))
+    near, far = resolve_settings(sweeps, SHORT, positions, receivers_m=receivers).range
+    assert x - 0.02 < near < x < far < x + 0.06
+
+
+@pytest.mark.parametrize("tilt", [0, 0.02])
+def test_a_mirror_keeps_the_nearest_alias(tilt):
+    sweeps = np.exp(-4j * np.pi * np.outer(0.1 + tilt * WIDE[:, 1], SHORT) / C)
+    assert resolve_settings(sweeps, SHORT, WIDE).range == pytest.approx((0.1, 0.1), abs=0.01)
+
+
+def test_a_small_aperture_keeps_the_nearest_alias():
+    sweeps, period = echoes([(0.95, 0, 0)], SHORT, GRID), unambiguous_range(SHORT[1] - SHORT[0])
+    near, far = resolve_settings(sweeps, SHORT, GRID).range
+    assert near < 0.95 - 5 * period < far
+
+
+def test_stages_that_miss_their_steps_slightly_get_the_same_voxels():
+    jitter = np.random.default_rng(0).uniform(-3e-6, 3e-6, GRID.shape)
+    exact = resolve_settings(POINT, F, GRID)
+    for positions in GRID + jitter, GRID + jitter.round(6):
+        read = resolve_settings(POINT, F, positions)
+        assert (read.pitch, read.widest_angle) == pytest.approx((exact.pitch, exact.widest_angle))
+
+
 def test_depth_is_found_from_slant_range():
     corner = GRID[GRID[:, 1] < -0.012]
     settings = ImageSettings(y=(-0.015, 0.06), z=(-0.012, 0.012))

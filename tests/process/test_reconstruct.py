@@ -7,6 +7,7 @@ from echobench.errors import InputError
 from echobench.process.sar import reconstruct, resolution
 from echobench.process.sar.reconstruction import focus
 from echobench.process.sar.scan import Scan
+from echobench.process.sar.wavenumber import Wavenumber
 from tests.process.echoes import THZ, C, direct_sum, echoes, error_db, noise, plane
 
 METHODS = ["backprojection", "wavenumber"]
@@ -126,6 +127,15 @@ def test_auto_takes_the_fast_path_off_the_grid_a_few_wavenumbers_at_a_time(monke
     image, methods = focus(Scan.checked(sweeps, f, positions, None, 1), axes, "auto")
     assert methods == "wavenumber"
     assert error_db(image, sweeps, f, positions, axes, 12) < -60
+
+
+def test_a_grid_too_large_to_hold_is_taken_a_few_wavenumbers_at_a_time(monkeypatch):
+    sweeps = noise((len(GRID), len(THZ)))
+    whole = Wavenumber.design(Scan.checked(sweeps, THZ, GRID, None, 1), (X, Y, Z), None).memory
+    monkeypatch.setattr("echobench.process.sar.aperture.PART_BYTES", 1)
+    monkeypatch.setattr("echobench.process.sar.wavenumber.MAX_BYTES", whole - 1)
+    image = reconstruct(sweeps, THZ, GRID, X, Y, Z, method="wavenumber")
+    assert error_db(image, sweeps, THZ, GRID, (X, Y, Z), 8) < -50
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -8,16 +8,9 @@ from scipy import fft
 from scipy.special import i0
 
 from echobench.errors import InputError
+from echobench.process.sar.aliases import hidden_range
 from echobench.process.sar.gate import Gate
-from echobench.process.sar.scan import (
-    Floats,
-    Integers,
-    Scan,
-    in_threads,
-    read_rows,
-    require_finite,
-    slices,
-)
+from echobench.process.sar.scan import Floats, Integers, Scan, in_threads, pick_rows, slices
 
 MIN_FREQUENCIES = 16
 SAMPLE_SIZES = 384, 6144
@@ -50,6 +43,9 @@ def find_depths(scan: Scan, box: Floats) -> tuple[float, float]:
         echoes[_antenna_echo(ranges, mean, power, echoes > 0, cell)] = 0
         if echoes.any():
             near, far = _scene(ranges, echoes, cell)
+            strongest = ranges[(echoes * ((near <= ranges) & (ranges <= far))).argmax()]
+            hidden = hidden_range(scan, near, float(strongest), far, unambiguous)
+            near, far = near + hidden, far + hidden
             sideways = _widest_gap(scan.positions_m[rows, 1:], box)
             return math.sqrt(max(near**2 - sideways**2, (near / 2) ** 2)), far
         if size >= points:
@@ -69,9 +65,7 @@ def _profile_moments(
     ranges = np.arange(0, unambiguous, 1 / (size * gate.spacing))
 
     def add_up(part: slice) -> Floats:
-        block = np.concatenate(
-            [require_finite(read_rows(scan.sweeps, slice(n, n + 1)), n) for n in rows[part]]
-        )
+        block = pick_rows(scan.sweeps, rows[part])
         gated = gate(block * window.astype(np.float32), slice(0, len(block)))
         amplitude = np.abs(fft.ifft(gated, size)[:, : len(ranges)]).astype(np.float64)
         return np.array([amplitude.sum(axis=0), (amplitude**2).sum(axis=0)])

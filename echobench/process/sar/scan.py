@@ -65,6 +65,13 @@ def require_finite(block: Complexes, first_row: int) -> Complexes:
     return block
 
 
+def pick_rows(sweeps: Sweeps, rows: Integers) -> Complexes:
+    """Some ascending rows. Neighbours are read together."""
+    runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1)
+    spans = [slice(int(run[0]), int(run[-1]) + 1) for run in runs]
+    return np.concatenate([require_finite(read_rows(sweeps, span), span.start) for span in spans])
+
+
 def energy_of(values: Complexes) -> float:
     parts = values.view(np.float32)
     return float(np.einsum("...i,...i", parts, parts).sum(dtype=float))
@@ -198,7 +205,7 @@ class Scan:
         def step(values: Floats, exact: Lattice | None) -> float:
             values = np.unique(values)
             # The loosest fit comes first, since an encoder's counts are a lattice too.
-            for turns in 0.05, 0.015, 0.005:
+            for turns in 0.4 / 2 ** np.arange(7):
                 near = Lattice.fit(values, turns / float(self.wavenumbers.max()))
                 if near and not (exact and 2 * exact.step >= near.step):
                     return float(f"{near.step:.3g}")

@@ -107,11 +107,12 @@ class Wavenumber:
             and not layers.cosine
             and len(layers.offsets) == 1
         )
-        kind = GridAperture if on_grid else SpreadAperture
-        method = cls(kind(scan, gate if shorter else None, y, z, layers), axes[0], slopes, fresnel)
-        if method.memory > MAX_BYTES:
-            raise NotAccurateError("would need too much memory for this grid")
-        return method
+        # Spreading is slower, but holds less of a grid that is too large to hold whole.
+        for kind in (GridAperture, SpreadAperture) if on_grid else (SpreadAperture,):
+            aperture = kind(scan, gate if shorter else None, y, z, layers)
+            if (method := cls(aperture, axes[0], slopes, fresnel)).memory <= MAX_BYTES:
+                return method
+        raise NotAccurateError("would need too much memory for this grid")
 
     @property
     def memory(self) -> float:
