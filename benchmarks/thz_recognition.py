@@ -138,7 +138,7 @@ def scenes(seeds=TEST_SEEDS):
         errors = tally["wrong"] + tally["missed"] + tally["invented"]
         untaught = tally["unknown"] + tally["named"] + tally["overlooked"]
         print(
-            f"{name}: {tally['right'] / (tally['right'] + errors):.1%} right ({tally['right']}; "
+            f"{name}: {tally['right'] / max(tally['right'] + errors, 1):.1%} right ({tally['right']}; "
             f"{tally['wrong']} wrong, {tally['missed']} missed, {tally['invented']} invented); "
             f"{tally['unknown']} of {untaught} untaught are unknown"
         )
