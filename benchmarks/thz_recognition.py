@@ -136,9 +136,10 @@ def scenes(seeds=TEST_SEEDS):
             ]
     for name, tally in (tallies | by_condition).items():
         errors = tally["wrong"] + tally["missed"] + tally["invented"]
+        share = tally["right"] / max(tally["right"] + errors, 1)
         untaught = tally["unknown"] + tally["named"] + tally["overlooked"]
         print(
-            f"{name}: {tally['right'] / max(tally['right'] + errors, 1):.1%} right ({tally['right']}; "
+            f"{name}: {share:.1%} right ({tally['right']}; "
             f"{tally['wrong']} wrong, {tally['missed']} missed, {tally['invented']} invented); "
             f"{tally['unknown']} of {untaught} untaught are unknown"
         )
