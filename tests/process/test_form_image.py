@@ -104,6 +104,13 @@ def test_a_small_aperture_keeps_the_nearest_alias():
     assert near < 0.95 - 5 * period < far
 
 
+def test_a_damaged_sweep_is_named_while_the_range_is_found():
+    sweeps = POINT.copy()
+    sweeps[500::2] = np.nan
+    with pytest.raises(InputError, match=r"sweep 5\d[02468] holds"):
+        resolve_settings(sweeps, F, GRID)
+
+
 def test_stages_that_miss_their_steps_slightly_get_the_same_voxels():
     jitter = np.random.default_rng(0).uniform(-3e-6, 3e-6, GRID.shape)
     exact = resolve_settings(POINT, F, GRID)

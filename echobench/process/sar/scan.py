@@ -57,19 +57,30 @@ def read_rows(sweeps: Sweeps, rows: slice) -> Complexes:
         return np.ascontiguousarray(sweeps[rows], np.complex64)
 
 
-def require_finite(block: Complexes, first_row: int) -> Complexes:
+def require_finite(block: Complexes, first_row: int, step: int = 1) -> Complexes:
     finite = np.isfinite(block.view(np.float32))
     if not finite.all():
-        row = first_row + int(finite.all(axis=1).argmin())
+        row = first_row + step * int(finite.all(axis=1).argmin())
         raise InputError(f"sweep {row} holds a value that is NaN, infinite or too large")
     return block
 
 
 def pick_rows(sweeps: Sweeps, rows: Integers) -> Complexes:
-    """Some ascending rows. Neighbours are read together."""
-    runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1)
-    spans = [slice(int(run[0]), int(run[-1]) + 1) for run in runs]
-    return np.concatenate([require_finite(read_rows(sweeps, span), span.start) for span in spans])
+    """Some ascending rows. Those at even intervals are read at once, since each read is slow."""
+    spans: list[range] = []
+    for row in rows.tolist():
+        if spans and len(spans[-1]) == 1:
+            spans[-1] = range(spans[-1].start, row + 1, row - spans[-1].start)
+        elif spans and row == spans[-1][-1] + spans[-1].step:
+            spans[-1] = range(spans[-1].start, row + 1, spans[-1].step)
+        else:
+            spans.append(range(row, row + 1))
+    return np.concatenate(
+        [
+            require_finite(read_rows(sweeps, slice(s.start, s.stop, s.step)), s.start, s.step)
+            for s in spans
+        ]
+    )
 
 
 def energy_of(values: Complexes) -> float:
