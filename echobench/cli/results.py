@@ -16,7 +16,7 @@ from echobench.cli._options import (
     given,
     option,
 )
-from echobench.cli.app import Json, RunFile, command, show
+from echobench.cli.app import Json, command, show
 
 
 def _extent(meaning: str) -> Any:
@@ -29,13 +29,21 @@ WINDOWS = "none (default), hann, hamming or blackman."
 
 @command("info run.h5 --verify")
 def info(
-    path: RunFile,
+    path: Annotated[
+        Path, typer.Argument(metavar="RUN.h5", help="A run, or a campaign's or a stream's folder.")
+    ],
     verify: Annotated[bool, typer.Option("--verify", help="Check every checksum.")] = False,
     log: Annotated[bool, typer.Option("--log", help="Print the run's log too.")] = False,
     as_json: Json = False,
 ) -> None:
     """Say what a run holds, also while it is being written."""
-    summary = (echobench.campaign_info if path.is_dir() else echobench.info)(path, verify)
+    describe, parts = echobench.info, [path]
+    if path.is_dir():
+        from echobench.workflows.streams import stream_info, stream_parts
+
+        parts = stream_parts(path)
+        describe = stream_info if parts else echobench.campaign_info
+    summary = describe(path, verify)
     lines = [
         f"{key.replace('_', ' ')}: {value}"
         for name, entry in summary.items()
@@ -43,7 +51,7 @@ def info(
         if value is not None
     ]
     if log:
-        runs = echobench.campaign_runs(path) if path.is_dir() else [echobench.Run(path)]
+        runs = map(echobench.Run, parts) if parts else echobench.campaign_runs(path)
         summary["events"] = events = [event for run in runs for event in run.events()]
         lines += [f"{event['utc']} {event['kind']}: {event['message']}" for event in events]
     show(as_json, summary, *lines)

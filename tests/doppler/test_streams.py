@@ -143,6 +143,9 @@ def test_the_commands_stream_and_list_tracks(tmp_path):
     planned, out = write(tmp_path / "plan.toml", plan("5 s")), tmp_path / "stream"
     done = command("stream", planned, "--bench", "sim:doppler", "--out", out, "--duration", "12 s")
     assert "48 simulated points in 3 files" in done.stdout
+    summary = json.loads(command("info", out, "--verify", "--log", "--json").stdout)
+    assert (summary["files"], summary["points_done"], summary["points_damaged"]) == (3, 48, 0)
+    assert [event["kind"] for event in summary["events"]].count("start") == 3
     listed = json.loads(command("tracks", out, "--png", tmp_path / "a.png", "--json").stdout)
     assert [each["label"] for each in listed["objects"]] == ["human"]
     assert (tmp_path / "a.png").exists()
