@@ -29,6 +29,7 @@ from echobench.rigs.thz.trials import TEST_SEEDS, labelled, trial
 from echobench.simulators.thz.objects import truth
 from echobench.simulators.thz.settings import TAUGHT_KINDS, UNTAUGHT_KINDS, Scene
 from echobench.simulators.thz.world import World
+from echobench.spread import spread
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 # As in the paper, its chain gets a threshold and a radius for each case, and the depth of the
@@ -113,14 +114,17 @@ def cases(numbers=(1, 2, 3, 4)):
         print(f"  paper: {verdict(found, truths)}", flush=True)
 
 
+def sightings(seed):
+    view = trial(seed).view()
+    models = {name: load_model(f"builtin:thz:{name}") for name in METHODS}
+    return {name: objects_in(view, name, model.classifier) for name, model in models.items()}
+
+
 def scenes(seeds=TEST_SEEDS):
-    classifiers = {name: load_model(f"builtin:thz:{name}").classifier for name in METHODS}
     tallies = {name: Counter() for name in METHODS}
     by_condition, by_kind, sure = {}, {}, []
-    for each in map(trial, seeds):
-        view = each.view()
-        for name, classifier in classifiers.items():
-            found = objects_in(view, name, classifier)
+    for each, seen in zip(map(trial, seeds), spread(sightings, seeds), strict=True):
+        for name, found in seen.items():
             results = outcomes(found, each.truth)
             tallies[name].update(outcome for _, outcome in results)
             if name != "default":

@@ -18,6 +18,7 @@ from echobench.model import parse_toml
 from echobench.rigs.recognition import DEFAULT, builtin_path, find_recognizer, load_model
 from echobench.workflows.labels import read_marks
 from echobench.workflows.recognition import ModelSource
+from echobench.workflows.streams import is_part
 
 SIMULATED = "simulated"
 Source = Dataset | Run | str | Path
@@ -176,6 +177,8 @@ def _from_run(
     plan = parse_toml(str(run.attributes.get("plan", "")), f"the plan in {run.path}")
     examples = find_recognizer(rig).examples(run, method, read_marks(run), settings)
     recording = f"{run.path.name} {run.attributes.get('created', '')}"
+    if is_part(run.path):
+        recording = run.path.resolve().parent.name
     label, open_labels = plan.get("label", "").strip(), int(np.sum(examples.labels == ""))
     if label and open_labels > 1 and find_recognizer(rig).plan_labels_one:
         if labelled and open_labels == len(examples):

@@ -21,8 +21,13 @@ from echobench.workflows.sitting import Sitting, steered
 PART = "part-{:06}.h5"
 
 
+def is_part(path: Path) -> bool:
+    """Whether a run is one file of a stream, which as a whole is one recording."""
+    return path.match(PART.replace("{:06}", "[0-9]" * 6))
+
+
 def stream_parts(folder: str | Path) -> list[Path]:
-    return sorted(Path(folder).glob(PART.replace("{:06}", "[0-9]" * 6)))
+    return sorted(filter(is_part, Path(folder).glob("*.h5")))
 
 
 def stream_info(folder: str | Path, verify: bool = False) -> dict[str, Any]:

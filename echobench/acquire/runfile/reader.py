@@ -63,11 +63,14 @@ class Run:
         if name not in self.extents:
             raise InputError(f"{self.path} has no array {name}")
         extent = self.extents[name]
-        if isinstance(rows, slice) and rows.step is None:
-            first, last, _ = rows.indices(extent.shape[0])
-            stretches = [(first, max(last - first, 0))]
+        if isinstance(rows, slice):
+            span = range(extent.shape[0])[rows]
+            stretches = [(span.start, len(span))] if span.step == 1 else [(row, 1) for row in span]
         else:
-            stretches = _stretches(np.arange(extent.shape[0])[rows])
+            rows = np.asarray(rows, None if len(rows) else np.intp)
+            if rows.dtype.kind not in "iu" or ((rows < 0) | (rows >= extent.shape[0])).any():
+                raise InputError(f"rows of {name} are numbered from 0 to {extent.shape[0] - 1}")
+            stretches = _stretches(rows.astype(np.intp))
         values = np.empty((sum(n for _, n in stretches), *extent.shape[1:]), extent.dtype)
         with self.path.open("rb") as file:
             filled = 0

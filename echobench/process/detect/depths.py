@@ -8,9 +8,9 @@ from scipy import ndimage
 from echobench.process.sar.ranging import (
     ANTENNA_ZONE_M,
     MAIN_LOBE,
-    _above_noise,
-    _antenna_echo,
-    _profile_moments,
+    above_noise,
+    antenna_echo,
+    profile_moments,
 )
 from echobench.process.sar.scan import Scan
 
@@ -38,9 +38,9 @@ def scene_depths(scan: Scan) -> Depths | None:
     cell, points = 1 / float(np.ptp(wavenumbers)), scan.sweeps.shape[0]
     unambiguous = min(1 / float(np.median(np.diff(wavenumbers))), 4 * len(wavenumbers) * cell)
     rows = np.sort(np.random.default_rng(0).choice(points, min(PROFILES, points), replace=False))
-    ranges, mean, power = _profile_moments(scan, rows, unambiguous)
-    echoes = _above_noise(power, len(rows))
-    echoes[_antenna_echo(ranges, mean, power, echoes > 0, cell)] = 0
+    ranges, mean, power = profile_moments(scan, rows, unambiguous)
+    echoes = above_noise(power, len(rows))
+    echoes[antenna_echo(ranges, mean, power, echoes > 0, cell)] = 0
     noise = np.median(power) * len(wavenumbers) / 2
     # A weak echo that is the same at every position is the room of an inverse scan.
     still = (echoes > 0) & (echoes < WEAK * noise) & (power - mean**2 < 0.03 * power)

@@ -44,6 +44,8 @@ def find_surfaces(view: View) -> list[Detection]:
         found.append(replace(face, thickness_m=max([relief, 2 * tolerance, *body.walls_m])))
     # Under a faint scene there may be nothing but the room, whose echoes are mere points.
     speck = 2.2 * max(view.resolution_m[1:]) + 4e-3 if view.depths.faint else 0
+    if any(each.sides_m.max() > 2.5 * speck for each in found):
+        return found
     return [each for each in found if _is_more_than(each, speck)]
 
 
@@ -51,7 +53,7 @@ def _is_more_than(found: Detection, speck_m: float) -> bool:
     assert found.picture is not None
     picture = np.nan_to_num(found.picture)
     bright = np.mean(picture >= 0.4 * picture.max()) * found.sides_m.prod()
-    return bool(found.sides_m.max() > 2.5 * speck_m or (bright > speck_m**2 and not any(found.cut)))
+    return bool(bright > speck_m**2 and not any(found.cut))
 
 
 def _noise(amplitude: NDArray[np.float32]) -> Floats:

@@ -141,7 +141,7 @@ class Survey:
         )
         low, high = np.sort(planned.frequencies_hz)[[0, -1]]
         along, across = resolution(low, high, side, abs(distance), planned.permittivity)
-        self._level = self._may_level and along <= 2 * max(across, FINEST_M)
+        self._level = bool(self._may_level and along <= 2 * max(across, FINEST_M))
         if self._level:
             frequencies, speed = planned.frequencies_hz, planned.speed
             sine = speed / frequencies.mean() / (4 * FINEST_M)

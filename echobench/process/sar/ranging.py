@@ -38,9 +38,9 @@ def find_depths(scan: Scan, box: Floats) -> tuple[float, float]:
     for size in SAMPLE_SIZES:
         # A random choice cannot fall into step with the rows of a raster.
         rows = np.sort(np.random.default_rng(0).choice(points, min(size, points), replace=False))
-        ranges, mean, power = _profile_moments(scan, rows, unambiguous)
-        echoes = _above_noise(power, len(rows))
-        echoes[_antenna_echo(ranges, mean, power, echoes > 0, cell)] = 0
+        ranges, mean, power = profile_moments(scan, rows, unambiguous)
+        echoes = above_noise(power, len(rows))
+        echoes[antenna_echo(ranges, mean, power, echoes > 0, cell)] = 0
         if echoes.any():
             near, far = _scene(ranges, echoes, cell)
             strongest = ranges[(echoes * ((near <= ranges) & (ranges <= far))).argmax()]
@@ -53,7 +53,7 @@ def find_depths(scan: Scan, box: Floats) -> tuple[float, float]:
     raise InputError("no echo stands out from the noise and the antenna's own: give a range")
 
 
-def _profile_moments(
+def profile_moments(
     scan: Scan, rows: Integers, unambiguous: float
 ) -> tuple[Floats, Floats, Floats]:
     """Ranges, and the mean amplitude and mean power of the profiles of `rows` at each."""
@@ -79,7 +79,7 @@ def _chance(profiles: int) -> float:
     return 6 / math.sqrt(profiles) + 14 / profiles
 
 
-def _above_noise(power: Floats, profiles: int) -> Floats:
+def above_noise(power: Floats, profiles: int) -> Floats:
     """The power over the noise floor, where chance and sidelobes cannot explain it; else zero."""
     # The median of a mean of n exponential variables is about 1 - 1 / 3n of its expectation.
     floor = np.median(power) / (1 - 1 / (3 * profiles))
@@ -89,7 +89,7 @@ def _above_noise(power: Floats, profiles: int) -> Floats:
     )
 
 
-def _antenna_echo(
+def antenna_echo(
     ranges: Floats, mean: Floats, power: Floats, present: NDArray[np.bool_], cell: float
 ) -> NDArray[np.bool_]:
     """Where the antenna's own echoes lie, which may wrap round to the far end of the profile."""
