@@ -2,6 +2,7 @@
 
 import csv
 import math
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,6 +29,20 @@ def read_text(path: Path, limit_bytes: int) -> str:
     if text is None:
         raise InputError(f"{path} is not text: save it as UTF-8")
     return str(text)
+
+
+def require_new(*paths: Path) -> None:
+    for number, path in enumerate(paths):
+        if os.path.lexists(path) or path in paths[:number]:
+            raise InputError(f"{path} exists already: choose another name")
+        if not path.parent.is_dir():
+            raise InputError(f"there is no folder {path.parent}")
+
+
+def require_new_folder(folder: Path) -> None:
+    """An empty one will do."""
+    if not (folder.is_dir() and not any(folder.iterdir())):
+        require_new(folder)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from echobench.acquire.campaign import Scan
 from echobench.acquire.runfile.layout import require_room
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
-from echobench.files import replacing, write_csv
+from echobench.files import replacing, require_new_folder, write_csv
 from echobench.workflows.benches import parse_bench
 from echobench.workflows.plans import parse_plan
 from echobench.workflows.runs import info
@@ -85,8 +85,8 @@ def claim(folder: Path, scans: Sequence[Scan], bench: Bench, size: int) -> None:
         if changes := stored_bench.differences(bench):
             raise InputError(f"the bench differs from the campaign's: {'; '.join(changes)}")
         return
-    if not claimed and folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
-        raise InputError(f"{folder} exists already: choose another name")
+    if not claimed:
+        require_new_folder(folder)
     require_room(folder, size)
     folder.mkdir(exist_ok=True)
     listed = [{**vars(scan), "plan": scan.plan.to_table()} for scan in scans]

@@ -1,6 +1,5 @@
 """Runs, images and campaigns in other programs' formats."""
 
-import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +15,7 @@ from echobench.acquire.formats.touchstone import write_touchstone
 from echobench.acquire.runfile.layout import POINTS, require_room
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
-from echobench.files import replacing, write_csv
+from echobench.files import replacing, require_new, write_csv
 from echobench.process.sar import Volume
 from echobench.rigs.thz.imagefile import Image, is_image
 from echobench.workflows.batch import picture_of, runs_in
@@ -111,8 +110,7 @@ def _is_figure(path: Path) -> bool:
 
 
 def _require_new(out: Path) -> None:
-    if os.path.lexists(out):
-        raise InputError(f"{out} exists already: choose another name")
+    require_new(out)
     require_room(out, 0)
 
 

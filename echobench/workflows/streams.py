@@ -11,6 +11,7 @@ from echobench.acquire.locks import lock_run
 from echobench.acquire.logbook import blueprint
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
+from echobench.files import require_new_folder
 from echobench.rigs.lookup import bench_of
 from echobench.rigs.rig import find_rig
 from echobench.workflows.benches import BenchSource, load_bench
@@ -69,8 +70,8 @@ def stream(
             raise InputError(f"{folder} holds a stream of another plan: choose another folder")
         if changes := bench_of(last).differences(described):
             raise InputError(f"the bench differs from the stream's: {'; '.join(changes)}")
-    elif folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
-        raise InputError(f"{folder} exists already: choose another name")
+    else:
+        require_new_folder(folder)
     folder.mkdir(exist_ok=True)
     seconds_to_a_point = plan.duration(described) / len(plan.poses())
     left = math.inf if duration is None else math.ceil(duration / seconds_to_a_point - 1e-9)

@@ -14,7 +14,7 @@ from echobench.acquire.formats.text import Table, words
 from echobench.classify.dataset import Dataset
 from echobench.classify.modelfile import TrainedModel
 from echobench.errors import InputError
-from echobench.files import replacing
+from echobench.files import replacing, require_new, require_new_folder
 from echobench.process.doppler.spectra import FRAME, FRAMES
 from echobench.rigs.doppler.pickles import read_pickled_arrays
 from echobench.rigs.recognition import find_recognizer, load_model
@@ -109,8 +109,7 @@ def write_simulated_sets(folder: str | Path, seed: int = 0, scale: float = 1.0) 
     folder = Path(folder)
     if not (0 < scale <= 10 and 0 <= seed < 10**6):
         raise InputError("the scale must be over 0 and at most 10, and the seed under a million")
-    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
-        raise InputError(f"{folder} exists already: choose another name")
+    require_new_folder(folder)
     require_room(folder, round(scale * 6e8))
     (folder / "answers").mkdir(parents=True)
     sets = challenge_sets(seed, scale)
@@ -126,8 +125,7 @@ def submit(model: TrainedModel | str | Path, test: str | Path, out: str | Path) 
     model, path = load_model(model), Path(out)
     if model.rig != "doppler" or not {"human", "animal"} <= set(model.classifier.classes):
         raise InputError("a submission takes a Doppler model that knows human and animal")
-    if path.exists():
-        raise InputError(f"{path} exists already: choose another name")
+    require_new(path)
     data = find_recognizer(model.rig).method(model.method).prepare(read_set(Path(test)))
     ids, prediction = data.extras["segment_id"], model.classifier.predict(data)
     human, animal = (

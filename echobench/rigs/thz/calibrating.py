@@ -13,11 +13,12 @@ from pydantic import Field
 from echobench.acquire.formats.touchstone import is_touchstone, read_touchstone
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
+from echobench.files import require_new
 from echobench.model import Duration, Length, Model
 from echobench.process.calibration import ErrorTerms, locate_point, reflector_response
 from echobench.process.sar.sampling import SPEED_OF_LIGHT
 from echobench.process.sar.scan import row_blocks
-from echobench.rigs.thz.calibration import Calibration, matching, require_new
+from echobench.rigs.thz.calibration import Calibration, matching
 from echobench.rigs.thz.imaging import RunSource, SarRun
 from echobench.rigs.thz.importing import save_source
 from echobench.rigs.thz.plan import ThzPlan

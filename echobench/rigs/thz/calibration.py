@@ -13,7 +13,7 @@ import numpy as np
 
 from echobench.acquire.formats.arrays import open_arrays, reading
 from echobench.errors import InputError
-from echobench.files import replacing
+from echobench.files import replacing, require_new
 from echobench.process.calibration import ErrorTerms
 from echobench.process.sar.scan import Floats, Integers
 from echobench.rigs.thz.sources.folder import describe_sweep
@@ -118,10 +118,3 @@ def matching(wanted: Floats, held: Floats, holder: str) -> Integers:
             f"{holder} has {describe_sweep(held)}, and {describe_sweep(wanted)} are needed"
         )
     return np.asarray(chosen)
-
-
-def require_new(path: Path) -> None:
-    if not path.parent.is_dir():
-        raise InputError(f"there is no folder {path.parent}")
-    if path.exists():
-        raise InputError(f"{path} exists already: choose another name")

@@ -31,8 +31,9 @@ class ThzFollower(Follower):
     def __init__(
         self, run: Run, method: str, model: TrainedModel | None, settings: Mapping[str, Any]
     ) -> None:
+        sar, settings = SarRun.taking(run, settings)
         self._method, self._settings = METHODS[method], settings_for(method, settings)
-        self._classifier, sar = model.classifier if model else None, SarRun.of(run)
+        self._classifier = model.classifier if model else None
 
         def survey(level: bool) -> Survey:
             imaging = sar.completed(self._settings.imaging)

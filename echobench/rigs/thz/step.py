@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 
 from echobench.acquire.drift import Drift, Offset, SceneChanged
 from echobench.acquire.plan import Row
-from echobench.acquire.station import Station, role_of
+from echobench.acquire.station import Station
 from echobench.acquire.step import Step
 from echobench.instruments.errors import Glitch
 from echobench.instruments.vna import Vna
 from echobench.process.coherence import LARGEST_JUMP_M, compare_sweeps, remove_offset
 from echobench.process.sar.sampling import SPEED_OF_LIGHT
+from echobench.rigs.lookup import device_of
 from echobench.rigs.thz.plan import ThzPlan
 
 LARGEST_REFLECTION = 1e3
@@ -25,7 +26,7 @@ LARGEST_CHANGE = 0.03
 class ThzStep(Step):
     def __init__(self, plan: ThzPlan, station: Station) -> None:
         self._sweep, self._motion = plan.sweep, station.motion
-        self._vna = station.of_kind(Vna)[role_of(Vna, station.bench, "network analyser")]
+        self._vna = device_of(Vna, station, "network analyser")
         # Only a simulator with its noise off can give the same sweep twice.
         scene = (station.bench.simulation or {}).get("scene", {})
         self._noisy = scene.get("noise") is not False

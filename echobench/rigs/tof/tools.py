@@ -1,6 +1,5 @@
 """What the ToF rig's own commands do: calibrate, undistort, and exchange tables with Weka."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from echobench.acquire.runfile.reader import Run
 from echobench.classify.dataset import Dataset
 from echobench.classify.splits import grouped_folds
 from echobench.errors import InputError
+from echobench.files import require_new
 from echobench.instruments.depth import Calibration
 from echobench.process.tof import lens
 from echobench.process.tof.history import summarise
@@ -85,11 +85,3 @@ def export_arff(
         table = Table(columns.attributes, columns.table(part.signals), part.labels)
         write_arff(path, table, sorted(set(pixels.labels.tolist())))
     return dict(zip(paths, map(len, parts), strict=True))
-
-
-def require_new(*paths: Path) -> None:
-    for number, path in enumerate(paths):
-        if os.path.lexists(path) or path in paths[:number]:
-            raise InputError(f"{path} exists already: choose another name")
-        if not path.parent.is_dir():
-            raise InputError(f"there is no folder {path.parent}")

@@ -13,6 +13,7 @@ from echobench.acquire.plan import Column, Plan, Row
 from echobench.acquire.runfile.reader import Run
 from echobench.acquire.station import Station, role_of
 from echobench.acquire.step import Step
+from echobench.rigs.lookup import device_of
 from echobench.rigs.rig import Review, Rig
 
 
@@ -54,7 +55,7 @@ class BeamRig(Rig[BeamPlan]):
     files = Path(__file__).parent
 
     def step(self, plan: BeamPlan, station: Station) -> BeamStep:
-        return BeamStep(station.of_kind(Voltmeter)[role_of(Voltmeter, station.bench, "voltmeter")])
+        return BeamStep(device_of(Voltmeter, station, "voltmeter"))
 
     def review(self, plan: BeamPlan, bench: Bench | None) -> Review:
         if bench:
