@@ -19,7 +19,7 @@ Image = NDArray[np.float32]
 ROWS, COLUMNS = 96, 48
 SCALING, STRETCH = 0.05, 0.03
 LEAST_VARIANTS, VARIANTS_PER_CLASS = 15, 450
-STRANGE = 0.45
+STRANGE = 0.55
 # How far the logarithm of a side, with the blur added, may be from that of a taught example.
 SIZE_TOLERANCE, BLUR_MM = 0.2, 8.0
 # What a wrong size takes off the logarithm of a class's odds.
