@@ -1,7 +1,7 @@
 """How well, how early and how quickly objects are recognised in SAR scans.
 
 python benchmarks/thz_recognition.py cases          the paper's four cases, simulated
-python benchmarks/thz_recognition.py scenes         400 random simulated scenes
+python benchmarks/thz_recognition.py scenes         200 random simulated scenes
 python benchmarks/thz_recognition.py teach          new kinds, from one simulated scan each
 python benchmarks/thz_recognition.py measured DIR   the .npz files of examples/measured_to_npz.py
 """
@@ -48,7 +48,8 @@ NINE_TARGETS = [
 
 def objects_in(view, method, classifier, **settings):
     chosen = SearchSettings.build(**settings)
-    return named(search(view, METHODS[method], chosen), METHODS[method], classifier, chosen)
+    sightings = search(view, METHODS[method], chosen, classifier)
+    return named(sightings, METHODS[method], classifier, chosen)
 
 
 def verdict(objects, truths):

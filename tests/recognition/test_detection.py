@@ -37,7 +37,8 @@ def view_of(sweeps, frequencies, positions, **settings):
 def objects_in(view, method="default", model=True, **settings):
     chosen = SearchSettings.build(**settings)
     classifier = load_model(f"builtin:thz:{method}").classifier if model else None
-    return named(search(view, METHODS[method], chosen), METHODS[method], classifier, chosen)
+    sightings = search(view, METHODS[method], chosen, classifier)
+    return named(sightings, METHODS[method], classifier, chosen)
 
 
 def scanned(scene, width, height):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, spatial
 
-from echobench.process.detect.outline import Detection, fine_outline, rough_outline
+from echobench.process.detect.outline import Detection, fine_outline, pictured, rough_outline
 from echobench.process.detect.patches import Level
 from echobench.process.detect.survey import View
 from echobench.process.sar.scan import Floats
@@ -16,6 +16,8 @@ SMOOTHING_M = 1.8e-3
 JOINED_M, LAYER_M = 6e-3, 10e-3
 # So many times farther apart, they still are if a faint echo runs from one to the other.
 BRIDGED = 7
+# A face that slopes more sends too little back to be seen.
+STEEPEST = 0.5
 
 
 @dataclass(eq=False)
@@ -47,6 +49,20 @@ def find_surfaces(view: View) -> list[Detection]:
     if any(each.sides_m.max() > 2.5 * speck for each in found):
         return found
     return [each for each in found if _is_more_than(each, speck)]
+
+
+def union(view: View, one: Detection, other: Detection) -> Detection | None:
+    """The face of which both could be pieces, if they lie close together on one plane."""
+    rims = [
+        np.column_stack([each.depth_at(each.corners_m), each.corners_m]) for each in (one, other)
+    ]
+    whole = rough_outline(points := np.concatenate(rims), view.resolution_m[0])
+    gap = spatial.distance.cdist(*rims).min()
+    flat = np.abs(whole.locate(points)[0]).mean() <= LAYER_M / 4
+    if gap > BRIDGED * JOINED_M or not flat or np.hypot(*whole.slopes) > STEEPEST:
+        return None
+    whole = replace(whole, thickness_m=max(one.thickness_m, other.thickness_m))
+    return pictured(view, _noise(view.amplitude), whole)
 
 
 def _is_more_than(found: Detection, speck_m: float) -> bool:

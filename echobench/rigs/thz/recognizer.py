@@ -17,7 +17,16 @@ from echobench.rigs.recognition import Follower, Mark, Recognizer, Result, StopR
 from echobench.rigs.thz.imaging import SarRun
 from echobench.rigs.thz.pictures import save_objects
 from echobench.rigs.thz.plan import ThzPlan
-from echobench.rigs.thz.search import METHODS, Sighting, box_of, named, search, settings_for
+from echobench.rigs.thz.search import (
+    METHODS,
+    Sighting,
+    box_of,
+    named,
+    placed,
+    search,
+    settings_for,
+    unions,
+)
 from echobench.rigs.thz.search_settings import SearchSettings
 from echobench.rigs.thz.stability import Stable
 from echobench.rigs.thz.words import BagOfWords
@@ -51,7 +60,7 @@ class ThzFollower(Follower):
 
     def look(self) -> tuple[View | None, list[Sighting]]:
         view = self._searched.view()
-        return view, search(view, self._method, self._settings)
+        return view, search(view, self._method, self._settings, self._classifier)
 
     def result(self) -> Result:
         view, sightings = self.look()
@@ -86,7 +95,15 @@ class ThzRecognizer(Recognizer):
     ) -> Dataset:
         follower = self.follow(run, method, None, settings)
         follower.add(points := run.intact())
-        sightings = follower.look()[1] if len(points) else []
+        view, sightings = follower.look() if len(points) else (None, [])
+        if view and marks and not isinstance(METHODS[method], BagOfWords):
+            # A label may have been put on pieces that a model had joined.
+            plain = SearchSettings()
+            seen = [self.mark_of(placed(box_of(each), plain), marks) for each in sightings]
+            loose = [box_of(each) for each, mark in zip(sightings, seen, strict=True) if not mark]
+            lost = [mark for mark in marks if mark not in seen]
+            wholes = (whole for whole, *_ in unions(view, loose if lost else []))
+            sightings += [whole for whole in wholes if self.mark_of(placed(whole, plain), lost)]
         objects = named(sightings, METHODS[method], None, SearchSettings())
         labels, groups = [""] * len(objects), [""] * len(objects)
         for number, found in enumerate(objects):

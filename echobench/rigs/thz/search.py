@@ -1,18 +1,19 @@
 """From a volume to named objects, by the default chain or by the paper's."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, compress
 from typing import Any
 
 import numpy as np
 
 from echobench.classify.classifiers import Classifier, Method
-from echobench.classify.dataset import Dataset
+from echobench.classify.dataset import UNKNOWN, Dataset
 from echobench.errors import InputError
 from echobench.process.detect.keypoints import Cluster, find_clusters
 from echobench.process.detect.outline import Detection
 from echobench.process.detect.spots import find_spots
-from echobench.process.detect.surfaces import find_surfaces
+from echobench.process.detect.surfaces import find_surfaces, union
 from echobench.process.detect.survey import View
 from echobench.rigs.recognition import Found
 from echobench.rigs.thz.appearance import Appearance
@@ -25,6 +26,7 @@ METHODS: dict[str, Method] = {
     "paper-sift": BagOfWords("sift"),
 }
 Sighting = Detection | Cluster
+MOST_PIECES = 20
 
 
 def settings_for(method: str, settings: Mapping[str, Any]) -> SearchSettings:
@@ -34,7 +36,10 @@ def settings_for(method: str, settings: Mapping[str, Any]) -> SearchSettings:
     return SearchSettings.build(**settings)
 
 
-def search(view: View | None, method: Method, settings: SearchSettings) -> list[Sighting]:
+def search(
+    view: View | None, method: Method, settings: SearchSettings,
+    classifier: Classifier | None = None,
+) -> list[Sighting]:  # fmt: skip
     """From the top down, so that an object keeps its number from one call to the next."""
     found: list[Any]
     if not (view and view.broad):
@@ -44,9 +49,33 @@ def search(view: View | None, method: Method, settings: SearchSettings) -> list[
     if isinstance(method, BagOfWords):
         limits = settings.threshold, settings.radius, settings.least_points
         found = find_clusters(view, method.keypoints, *limits)
+    elif view.levelled:
+        found = find_surfaces(view)
+        found = _reunited(view, found, method, classifier) if classifier and found else found
     else:
-        found = find_surfaces(view) if view.levelled else find_spots(view)
+        found = find_spots(view)
     return sorted(found, key=lambda each: -box_of(each).centre_m[2])
+
+
+def unions(view: View, pieces: Sequence[Detection]) -> Iterator[tuple[Detection, ...]]:
+    """Each face that two of the pieces could make, and those two."""
+    for pair in combinations(pieces[:MOST_PIECES], 2):
+        if whole := union(view, *pair):
+            yield whole, *pair
+
+
+def _reunited(
+    view: View, found: list[Detection], method: Method, classifier: Classifier
+) -> list[Detection]:
+    """A faint face can fall apart. Two unknown things that together are a known one are one."""
+
+    def unknown(faces: list[Detection]) -> list[bool]:
+        return list(classifier.predict(method.prepare(Dataset.of(faces))).labels == UNKNOWN)
+
+    for whole, *pair in unions(view, list(compress(found, unknown(found)))):
+        if all(piece in found for piece in pair) and not unknown([whole])[0]:
+            found = [whole, *(each for each in found if each not in pair)]
+    return found
 
 
 def box_of(sighting: Sighting) -> Detection:
