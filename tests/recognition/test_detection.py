@@ -152,3 +152,10 @@ def test_the_built_in_model_has_seen_no_test_specimen():
     assert training.origin == "simulated"
     assert {specimen // 10 for specimen in seen} <= set(TRAINING_SEEDS) - set(TEST_SEEDS)
     assert {each.specimen // 10 for each in trial(TEST_SEEDS[1]).truth} <= set(TEST_SEEDS)
+
+
+def test_a_faint_phone_that_falls_apart_is_joined_again():
+    scan = trial(10_236)
+    view = scan.view()
+    assert len(objects_in(view, model=False)) == 3
+    assert outcomes(objects_in(view), scan.truth) == [("phone", "right"), ("key", "unknown")]

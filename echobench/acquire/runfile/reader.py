@@ -3,7 +3,7 @@
 import json
 import math
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +26,10 @@ from echobench.errors import InputError
 
 BLOCK_BYTES = 4_000_000
 Indices = NDArray[np.intp]
+
+
+class DamagedPoint(InputError):
+    """A row's checksum does not hold."""
 
 
 class Run:
@@ -98,12 +102,21 @@ class Run:
     def intact(self, rows: Indices | None = None, table: str = POINTS) -> Indices:
         """Of `rows` (by default all that are done), those whose checksums hold."""
         rows = self.done(table) if rows is None else rows
-        good = [
-            row_checksum(row, [array[i : i + 1] for array in arrays]) == stored
-            for block, arrays, checksums in self._blocks(rows, table)
-            for i, (row, stored) in enumerate(zip(block.tolist(), checksums.tolist(), strict=True))
+        row_bytes = sum(self.extents[name].row_bytes for name in self.tables[table])
+        size = max(1, BLOCK_BYTES // (1 + row_bytes))
+        blocks = (rows[start : start + size] for start in range(0, len(rows), size))
+        return np.compress([ok for block in blocks for ok in self.checked(block, table)[1]], rows)
+
+    def checked(
+        self, rows: Indices, table: str = POINTS
+    ) -> tuple[dict[str, NDArray[Any]], list[bool]]:
+        """These rows of each of the table's arrays, and whether each row's checksum holds."""
+        arrays = {name: self.read(name, rows) for name in self.tables[table]}
+        checksums = self.read(flag_names(table)[0], rows).tolist()
+        return arrays, [
+            row_checksum(row, [array[i : i + 1] for array in arrays.values()]) == stored
+            for i, (row, stored) in enumerate(zip(rows.tolist(), checksums, strict=True))
         ]
-        return np.compress(good, rows)
 
     def events(self) -> list[dict[str, Any]]:
         """The log. Lines that were torn or damaged are left out."""
@@ -122,16 +135,6 @@ class Run:
             if not parts[-1].strip(b"\0"):
                 break
         return b"".join(parts).rstrip(b"\0")
-
-    def _blocks(
-        self, rows: Indices, table: str
-    ) -> Iterator[tuple[Indices, list[NDArray[Any]], NDArray[Any]]]:
-        names = self.tables[table]
-        size = max(1, BLOCK_BYTES // (1 + sum(self.extents[name].row_bytes for name in names)))
-        for start in range(0, len(rows), size):
-            block = rows[start : start + size]
-            checksums = self.read(flag_names(table)[0], block)
-            yield block, [self.read(name, block) for name in names], checksums
 
     def _read_structure(self, file: h5py.File) -> None:
         if "format_version" not in file.attrs or "done" not in file:
@@ -170,6 +173,8 @@ class Rows:
     name: str
     indices: Indices
     correct: Callable[[NDArray[Any], Indices], NDArray[Any]] | None = None
+    verify: bool = False
+    """Raise DamagedPoint on reading one, which saves a pass over the file to look for them."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -184,7 +189,14 @@ class Rows:
 
     def __getitem__(self, part: slice) -> NDArray[Any]:
         rows = self.indices[part]
-        values = self.run.read(self.name, rows)
+        if self.verify:
+            arrays, sound = self.run.checked(rows)
+            if not all(sound):
+                point = rows[sound.index(False)]
+                raise DamagedPoint(f"point {point} of {self.run.path} is damaged")
+            values = arrays[self.name]
+        else:
+            values = self.run.read(self.name, rows)
         return self.correct(values, rows) if self.correct else values
 
 

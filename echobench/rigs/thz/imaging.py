@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echobench.acquire.drift import Drift
-from echobench.acquire.runfile.reader import Indices, Rows, Run
+from echobench.acquire.runfile.reader import DamagedPoint, Indices, Rows, Run
 from echobench.errors import InputError
 from echobench.model import Length, Model, parse_toml
 from echobench.process.coherence import remove_offset
@@ -148,13 +148,13 @@ class SarRun:
         given = "delay" in settings.model_fields_set
         return settings if given else settings.model_copy(update={"delay": self.delay_s})
 
-    def image(self, points: Indices, settings: ImageSettings) -> Volume:
+    def image(self, points: Indices, settings: ImageSettings, verify: bool = False) -> Volume:
         if not len(points):
             raise InputError(f"{self.run.path} has no finished point yet")
         receivers = None if self.receivers_m is None else self.receivers_m[points]
         return form_image(
-            self.sweeps(points), self.frequencies_hz, self.positions_m[points],
-            self.completed(settings), receivers,
+            replace(self.sweeps(points), verify=verify), self.frequencies_hz,
+            self.positions_m[points], self.completed(settings), receivers,
         )  # fmt: skip
 
     def autofocus(self, points: Indices, settings: ImageSettings) -> "Focus":
@@ -207,18 +207,22 @@ def image(
     sar, chosen = _opened(run, settings)
     if out is not None:
         check_replaceable(Path(out))
-    points, made = sar.finished(), sar.describe()
+    made = sar.describe()
     if autofocus:
         if chosen.conjugate or "delay" in settings:
             raise InputError("autofocus finds the sign and the delay: leave them out")
-        focus = sar.autofocus(points, chosen)
+        focus = sar.autofocus(sar.finished(), chosen)
         found: dict[str, Any] = {"conjugate": focus.conjugate, "delay": focus.delay_s}
         found["background"] = chosen.background if "background" in settings else "mean"
         if not chosen.range and len(np.unique(sar.frequencies_hz)) < MIN_FREQUENCIES:
             half = focus.depth_of_focus_m / 2
             found["range"] = focus.range_m - half, focus.range_m + half
         chosen, made["autofocus"] = chosen.model_copy(update=found), asdict(focus)
-    formed = Image.of(sar.image(points, chosen), made, sar.run, len(points))
+    try:
+        volume = sar.image(points := sar.run.done(), chosen, verify=True)
+    except DamagedPoint:
+        volume = sar.image(points := sar.finished(), chosen)
+    formed = Image.of(volume, made, sar.run, len(points))
     if out is not None:
         formed.save(Path(out))
         save_projection(formed, Path(out).with_suffix(".png"), caption(sar.run, len(points)))
