@@ -1,6 +1,7 @@
 """What a rig gives to the rest of the product. It registers under `echobench.rigs`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import entry_points
@@ -31,6 +32,8 @@ class Rig(ABC, Generic[PlanT]):
     """The rig's folder of TOML files. `new` copies plan.toml and bench.toml; `demo` runs
     demo-plan.toml; `sim:NAME` is scenes/NAME.toml laid over simulated-bench.toml."""
     demo_bench: str = "bench.toml"
+    demo_settings: Mapping[str, str] = {}
+    """The recognizer's settings for the demo's picture and report."""
     recognizer: str = ""
     """Its analysis and classifier, as "module:name". A string, so that scanning loads neither."""
     view: str = ""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from echobench.acquire.control import Control
 from echobench.acquire.runfile.reader import Run
@@ -34,7 +35,9 @@ def present(path: Path) -> Path:
     """Write the run's report and picture beside it, and return the picture."""
     from echobench.workflows.report import report
 
-    report(scan := Run(path), png=(png := path.with_suffix(".png")))
+    scan, png = Run(path), path.with_suffix(".png")
+    settings: dict[str, Any] = dict(find_rig(scan.rig).demo_settings)
+    report(scan, png=png, **settings)
     if not png.exists():
         find_rig(scan.rig).draw(scan, png)
     return png

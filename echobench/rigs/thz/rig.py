@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from types import MappingProxyType
 
 from echobench.acquire.bench import Bench
 from echobench.acquire.runfile.reader import Run
@@ -19,6 +20,8 @@ class ThzRig(Rig[ThzPlan]):
     plan = ThzPlan
     files = Path(__file__).parent
     demo_bench = "sim:thz-case-1"
+    # The levelled image finds objects from few points, but only the plain one shows their keys.
+    demo_settings = MappingProxyType({"image": "plain"})
     recognizer = "echobench.rigs.thz.recognizer:RECOGNIZER"
     view = "echobench.gui.thz:ThzView"
 
