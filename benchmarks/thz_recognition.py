@@ -35,7 +35,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 # As in the paper, its chain gets a threshold and a radius for each case, and the depth of the
 # calculator in the box. Each look is one image.
 PAPER_LOOKS = {
-    1: [{"radius": "9 mm", "least_points": 6}],
+    1: [{"threshold": 6}],
     2: [{}],
     3: [{"radius": "15 mm"}],
     4: [{"range": ("995 mm", "1005 mm"), "threshold": 2}, {"range": ("1016 mm", "1026 mm")}],
