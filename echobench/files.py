@@ -1,11 +1,13 @@
 """Files that people and other programs write or open."""
 
 import csv
+import json
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from echobench.errors import InputError
 
@@ -31,12 +33,48 @@ def read_text(path: Path, limit_bytes: int) -> str:
     return str(text)
 
 
+@contextmanager
+def versioned_json(path: Path, newest: int) -> Iterator[Any]:
+    """One of our JSON files. Whatever the block finds amiss in it is called damage."""
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format_version"] > newest:
+            raise InputError(f"{path} has a newer format: upgrade echobench to open it")
+        yield stored
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise InputError(f"{path} is damaged") from None
+
+
+def require_folder_of(path: Path) -> None:
+    if not path.parent.is_dir():
+        raise InputError(f"there is no folder {path.parent}")
+
+
 def require_new(*paths: Path) -> None:
     for number, path in enumerate(paths):
         if os.path.lexists(path) or path in paths[:number]:
             raise InputError(f"{path} exists already: choose another name")
-        if not path.parent.is_dir():
-            raise InputError(f"there is no folder {path.parent}")
+        require_folder_of(path)
+
+
+def require_replaceable(path: Path, kind: str, is_one: Callable[[Path], bool]) -> None:
+    """A result may take the place of another of its `kind`, such as "a model", and of no more."""
+    require_folder_of(path)
+    if path.exists() and not (path.is_file() and is_one(path)):
+        raise InputError(f"{path} exists already and is not {kind}: choose another name")
+
+
+def check_picture(png: Path) -> None:
+    if png.suffix.lower() != ".png":
+        raise InputError(f"the picture's name must end in .png, unlike {png}")
+    require_folder_of(png)
+
+
+def head(path: Path, count: int) -> bytes:
+    with path.open("rb") as file:
+        return file.read(count)
 
 
 def require_new_folder(folder: Path) -> None:

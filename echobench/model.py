@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -76,7 +77,7 @@ class Model(BaseModel):
     @classmethod
     def _name_wrong_keys(cls, table: Any) -> Any:
         if isinstance(table, dict):
-            table = {key: _in_its_case(cls, key, value) for key, value in table.items()}
+            table = {key: _as_meant(cls, key, value) for key, value in table.items()}
             for key in sorted(table.keys() - cls.model_fields.keys()):
                 known = ", ".join(cls.model_fields)
                 close = difflib.get_close_matches(str(key), cls.model_fields, n=1)
@@ -114,12 +115,14 @@ class Model(BaseModel):
         return tomli_w.dumps(self.to_table())
 
 
-def _in_its_case(model: type[Model], key: str, value: Any) -> Any:
-    """A choice such as "Snake" counts as "snake"."""
-    field = model.model_fields.get(key)
-    if field and isinstance(value, str) and get_origin(field.annotation) is Literal:
-        choices = {str(choice).lower(): choice for choice in get_args(field.annotation)}
+def _as_meant(model: type[Model], key: str, value: Any) -> Any:
+    """A choice such as "Snake" counts as "snake", and "3001" or 3001.0 as a count of 3001."""
+    kind = field.annotation if (field := model.model_fields.get(key)) else None
+    if isinstance(value, str) and get_origin(kind) is Literal:
+        choices = {str(choice).lower(): choice for choice in get_args(kind)}
         return choices.get(value.strip().lower(), value)
+    if kind is int and (whole := re.fullmatch(r"(\d{1,18})(\.0)?", str(value).strip())):
+        return int(whole[1])
     return value
 
 

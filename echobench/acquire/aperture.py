@@ -1,5 +1,6 @@
 """Grids of positions, and the order in which they are visited."""
 
+from functools import lru_cache
 from typing import Literal, Self
 
 import numpy as np
@@ -78,10 +79,17 @@ class Aperture(Model):
         return mask
 
     def path(self) -> dict[str, NDArray[np.float64]]:
-        rows, columns = np.nonzero(self.mask())
-        if self.order == "snake":
-            backwards = np.unique(rows, return_inverse=True)[1] % 2 == 1
-            columns = columns[np.lexsort((np.where(backwards, -columns, columns), rows))]
-        elif self.order == "progressive":
-            rows, columns = np.concatenate(passes(self.mask())).T
+        rows, columns = _cells_in_order(self)
         return {"y": self.y.values[columns], "z": self.z.values[rows]}
+
+
+# Checking a plan, laying its file out and starting its scan each ask for the path.
+@lru_cache(maxsize=1)
+def _cells_in_order(aperture: Aperture) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    rows, columns = np.nonzero(mask := aperture.mask())
+    if aperture.order == "snake":
+        backwards = np.unique(rows, return_inverse=True)[1] % 2 == 1
+        columns = columns[np.lexsort((np.where(backwards, -columns, columns), rows))]
+    elif aperture.order == "progressive":
+        rows, columns = np.concatenate(passes(mask)).T
+    return rows, columns

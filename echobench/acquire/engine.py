@@ -29,7 +29,7 @@ WITNESSES = 5
 
 
 class Engine:
-    """Measures the points of a run that are not done. `step` must have been prepared."""
+    """Measures the points of a run that are not among the `intact`. `step` has been prepared."""
 
     def __init__(
         self,
@@ -39,6 +39,7 @@ class Engine:
         settings: Mapping[str, Any],
         writer: RunWriter,
         control: Control,
+        intact: Indices,
         accept_scene: bool = False,
     ) -> None:
         self._accept_scene = accept_scene
@@ -50,7 +51,7 @@ class Engine:
         self._poses = stored_poses(self._run)
         self._drift = Drift.of(self._run)
         self._done = np.zeros(len(self._run), bool)
-        self._done[intact := self._run.intact()] = True
+        self._done[intact] = True
         # Scan time stands still between sittings; the log pairs it with the time of day.
         self._time = max([0.0, *self._drift.times, self._run.read("time_s", intact).max(initial=0)])
         self._epoch = station.clock.now() - self._time

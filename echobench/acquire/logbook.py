@@ -17,9 +17,11 @@ from echobench.instruments.errors import InstrumentError
 from echobench.instruments.logged import Sensor, SensorSettings
 
 
-def blueprint(plan: Plan, bench: Bench | None, step: type[Step] | None = None) -> Blueprint:
-    """Raises if the bench forbids one of the plan's moves."""
-    poses, duration = plan.poses(), plan.duration(bench)
+def blueprint(
+    plan: Plan, bench: Bench | None, step: type[Step] | None = None, duration: float | None = None
+) -> Blueprint:
+    """Raises if the bench forbids one of the plan's moves, as finding its `duration` does."""
+    poses, duration = plan.poses(), duration or plan.duration(bench)
     constants = {"positions_m": Constant((POINTS, "xyz"), poses[:, :3], "m"), **plan.constants()}
     columns = {"readback_m": Column({"xyz": 3}, "<f8", "m"), "time_s": Column({}, "<f8", "s")}
     if "rotation" in plan.coordinates():

@@ -14,7 +14,7 @@ from echobench.classify.classifiers import Classifier
 from echobench.classify.dataset import Dataset, read_arrays
 from echobench.classify.stored import put_together, take_apart
 from echobench.errors import InputError
-from echobench.files import replacing
+from echobench.files import replacing, require_replaceable
 
 FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 2e9
@@ -106,13 +106,11 @@ class TrainedModel:
 
 
 def check_replaceable(path: Path) -> None:
-    """Only a model may be written over."""
-    if not path.parent.is_dir():
-        raise InputError(f"there is no folder {path.parent}")
-    if path.exists():
-        try:
-            replaceable = HEADER in read_arrays(path, MAX_MODEL_BYTES)
-        except InputError:
-            replaceable = False
-        if not replaceable:
-            raise InputError(f"{path} exists already and is not a model: choose another name")
+    require_replaceable(path, "a model", _is_model)
+
+
+def _is_model(path: Path) -> bool:
+    try:
+        return HEADER in read_arrays(path, MAX_MODEL_BYTES)
+    except InputError:
+        return False

@@ -22,8 +22,8 @@ def audit(
     as_json: Json = False,
 ) -> None:
     """Show a data set's balance, its leaks, and a model's AUC by SNR and site."""
+    from echobench.files import check_picture
     from echobench.workflows.audit import audit
-    from echobench.workflows.recognition import check_picture
 
     if png:
         check_picture(png)

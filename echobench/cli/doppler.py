@@ -44,11 +44,12 @@ def tracks(
 ) -> None:
     """List who passed a Doppler radar, when and how fast, and where samples are missing."""
     from echobench.acquire.runfile.reader import Run
+    from echobench.files import check_picture
     from echobench.rigs.doppler.following import follow_runs
     from echobench.rigs.doppler.recognizer import RECOGNIZER
     from echobench.rigs.doppler.showing import Settings
+    from echobench.rigs.recognition import model_for
     from echobench.rigs.results import name_of
-    from echobench.workflows.recognition import check_picture, model_for
     from echobench.workflows.streams import stream_parts
 
     if png:

@@ -114,8 +114,8 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Score a model on specimens that it was not trained on."""
+    from echobench.files import check_picture
     from echobench.workflows.learning import evaluate
-    from echobench.workflows.recognition import check_picture
 
     if png:
         check_picture(png)

@@ -11,10 +11,10 @@ from echobench.acquire.runfile.reader import Run
 from echobench.gui.background import Errand
 from echobench.gui.notices import Notices, nothing
 from echobench.gui.path_map import Route
+from echobench.rigs.lookup import stored_plan
 from echobench.rigs.recognition import Result
 from echobench.rigs.rig import find_rig
 from echobench.workflows.live import LiveAnalysis
-from echobench.workflows.plans import stored_plan
 from echobench.workflows.tail import News, Tail
 
 POLL_MS = 150

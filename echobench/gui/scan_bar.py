@@ -14,9 +14,9 @@ from echobench.gui.link import BenchLink
 from echobench.gui.notices import Choices, Notices, nothing
 from echobench.gui.plan_panel import PlanPanel
 from echobench.gui.widgets import STRETCH, button, clock_time, column, label, row
+from echobench.rigs.lookup import bench_of
 from echobench.workflows.lines import Message
 from echobench.workflows.remote import Notice, running_scans
-from echobench.workflows.scans import stored_bench
 
 LOOK_AROUND_MS = 700
 WORDS = {
@@ -96,7 +96,7 @@ class ScanBar(QWidget):
             return
         self._notices.dismiss("bench", "resume")
         try:
-            own = stored_bench(run)
+            own = bench_of(run)
             try:
                 chosen = self._benches.bench()
                 fits = chosen == own or (chosen.simulation is None and own.simulation is None)

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from echobench.acquire.bench import Bench
+from echobench.acquire.plan import Plan
 from echobench.acquire.runfile.reader import Run
 from echobench.acquire.station import Station, role_of
 from echobench.errors import InputError
-from echobench.model import parse_toml
-from echobench.rigs.rig import PlanT
+from echobench.rigs.rig import PlanT, find_rig
 
 DeviceT = TypeVar("DeviceT")
 
@@ -25,6 +25,11 @@ def plan_of(run: Run, kind: type[PlanT]) -> PlanT:
     return kind.parse(*_stored(run, "plan"))
 
 
+def stored_plan(run: Run) -> Plan:
+    """Whichever rig it is of."""
+    return plan_of(run, find_rig(run.rig).plan)
+
+
 def bench_of(run: Run) -> Bench:
     return Bench.parse(*_stored(run, "bench"))
 
@@ -32,5 +37,4 @@ def bench_of(run: Run) -> Bench:
 def _stored(run: Run, name: str) -> tuple[dict[str, Any], str]:
     if name not in run.attributes:
         raise InputError(f"{run.path} was imported, so it has no {name}")
-    source = f"the {name} in {run.path}"
-    return parse_toml(str(run.attributes[name]), source), source
+    return run.stored(name), f"the {name} in {run.path}"

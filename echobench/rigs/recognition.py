@@ -18,7 +18,8 @@ from echobench.classify.modelfile import TrainedModel
 from echobench.errors import InputError
 from echobench.rigs.rig import find_rig
 
-DEFAULT = "default"
+DEFAULT, NO_MODEL = "default", "none"
+ModelSource = TrainedModel | str | Path
 Found = dict[str, Any]
 """An object, for JSON: `label` and `confidence` (None with no model), and where it is."""
 
@@ -177,10 +178,26 @@ def builtin_path(name: str) -> Path:
     return find_rig(rig).files / "models" / f"{method or DEFAULT}.npz"
 
 
-def load_model(source: TrainedModel | str | Path) -> TrainedModel:
+def load_model(source: ModelSource) -> TrainedModel:
     """A model file, `builtin:RIG` or `builtin:RIG:METHOD`."""
     if isinstance(source, TrainedModel):
         return source
     name = str(source)
     path = builtin_path(name) if name.lower().startswith("builtin:") else Path(name)
     return TrainedModel.load(path, name, lambda rig, method: find_recognizer(rig).method(method))
+
+
+def model_for(run: Run, model: ModelSource | None, method: str | None) -> TrainedModel | None:
+    """A built-in model knows only simulated objects, so it is no default for measured ones."""
+    if model is None:
+        model = f"builtin:{run.rig}" + (f":{method}" if method not in (None, DEFAULT) else "")
+        if not (run.simulated and builtin_path(model).exists()):
+            return None
+    if model == NO_MODEL:
+        return None
+    loaded = load_model(model)
+    if loaded.rig != run.rig:
+        raise InputError(f"{run.path} is a {run.rig} run, and the model is for {loaded.rig}")
+    if method and method.lower() != loaded.method:
+        raise InputError(f"the model was trained with the method {loaded.method}, not {method}")
+    return loaded

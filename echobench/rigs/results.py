@@ -10,15 +10,7 @@ from echobench.acquire.runfile.reader import Run
 from echobench.classify.dataset import UNKNOWN
 from echobench.classify.modelfile import TrainedModel
 from echobench.errors import InputError
-from echobench.rigs.recognition import (
-    DEFAULT,
-    Found,
-    Mark,
-    Result,
-    builtin_path,
-    find_recognizer,
-    load_model,
-)
+from echobench.rigs.recognition import DEFAULT, Found, Mark, Result, find_recognizer, model_for
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -65,11 +57,10 @@ def picture(result: Result, png: Path, inches: tuple[float, float]) -> Iterator[
 
 
 def draw_run(run: Run, png: Path) -> None:
-    """A built-in model knows only simulated objects, so measured ones stay unnamed."""
-    recognizer, builtin = find_recognizer(run.rig), f"builtin:{run.rig}"
+    """Its objects, with the default model and settings."""
+    recognizer, model = find_recognizer(run.rig), model_for(run, None, None)
     if not len(points := run.intact()):
         raise InputError(f"{run.path} has no finished point yet")
-    model = load_model(builtin) if run.simulated and builtin_path(builtin).exists() else None
     follower = recognizer.follow(run, DEFAULT, model, {})
     follower.add(points)
     recognizer.draw(described(follower.result(), run, model, len(points), len(run)), png)

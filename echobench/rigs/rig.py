@@ -1,5 +1,6 @@
 """What a rig gives to the rest of the product. It registers under `echobench.rigs`."""
 
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -63,3 +64,10 @@ def find_rig(name: str) -> Rig[Any]:
         raise InputError(f"no rig is called {name!r}: use {', '.join(rig_names())}")
     rig: Rig[Any] = entry_points(group="echobench.rigs")[name.lower()].load()
     return rig
+
+
+def picture_of(run: Run) -> bytes:
+    """What the run's rig draws, as the bytes of a PNG file."""
+    with tempfile.TemporaryDirectory() as folder:
+        find_rig(run.rig).draw(run, png := Path(folder, "run.png"))
+        return png.read_bytes()

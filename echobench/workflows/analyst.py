@@ -30,7 +30,7 @@ def follow(analysis: "Analysis", report: Report) -> None:
 
 def judge(analysis: "Analysis", report: Report) -> None:
     """Report a reason to stop, if the plan's rule finds one at any of its checkpoints."""
-    from echobench.workflows.plans import stored_plan
+    from echobench.rigs.lookup import stored_plan
 
     if not (rule := analysis.recognizer.stop_rule(stored_plan(analysis.run))):
         return

@@ -7,9 +7,8 @@ import numpy as np
 from echobench.classify.audit import EVERY, TEST, Audit, leaky_and_honest
 from echobench.classify.dataset import UNKNOWN
 from echobench.errors import InputError
-from echobench.rigs.recognition import DEFAULT, find_recognizer, load_model
+from echobench.rigs.recognition import DEFAULT, ModelSource, find_recognizer, load_model
 from echobench.workflows.learning import Data, load_examples
-from echobench.workflows.recognition import ModelSource
 
 SITES = ("geolocation_id", "site")
 FACETS = ("snr_type", "snr", *SITES)

@@ -8,21 +8,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import h5py
-
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import EchobenchError, InputError
 from echobench.files import replacing, write_csv
-from echobench.model import leaves, parse_toml
-from echobench.rigs.recognition import load_model
-from echobench.rigs.rig import find_rig
+from echobench.model import leaves
+from echobench.rigs.recognition import NO_MODEL, ModelSource, load_model
+from echobench.rigs.rig import find_rig, picture_of
 from echobench.spread import spread
-from echobench.workflows.campaign_folder import MANIFEST, campaign_runs
-from echobench.workflows.recognition import NO_MODEL, ModelSource, recognize
+from echobench.workflows.campaign_folder import runs_in
+from echobench.workflows.recognition import recognize
 
 # Each analysis has threads of its own and may need gigabytes, so more gain little.
 MOST_WORKERS = 4
-Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
@@ -40,30 +37,6 @@ class Outcome:
         return list(self.result.get("objects", ()))
 
 
-def runs_in(source: Run | str | Path) -> list[Run]:
-    """The run itself, those of a campaign, or those that lie in any other folder."""
-    if isinstance(source, Run) or not (folder := Path(source)).is_dir():
-        return [source if isinstance(source, Run) else Run(source)]
-    if (folder / MANIFEST).exists():
-        return campaign_runs(folder)
-    if not (runs := [Run(path) for path in sorted(folder.glob("*.h5")) if _is_run(path)]):
-        raise InputError(f"{folder} holds no run")
-    return runs
-
-
-def _is_run(path: Path) -> bool:
-    if not h5py.is_hdf5(path):
-        return False
-    with h5py.File(path, "r", locking=False) as file:
-        return "done" in file
-
-
-def picture_of(run: Run) -> bytes:
-    with tempfile.TemporaryDirectory() as folder:
-        find_rig(run.rig).draw(run, png := Path(folder, "run.png"))
-        return png.read_bytes()
-
-
 def outcomes(
     runs: Sequence[Run], model: ModelSource | None, method: str | None,
     settings: Mapping[str, Any], cluster: str | None,
@@ -71,11 +44,8 @@ def outcomes(
     if model is not None and model != NO_MODEL:
         # A wrong name is one error, and not one for each run.
         load_model(model)
-        model = (
-            Path(model).absolute()
-            if isinstance(model, str | Path) and Path(model).exists()
-            else model
-        )
+        if isinstance(model, str | Path) and Path(model).exists():
+            model = Path(model).absolute()
     work = partial(_examine, model, method, settings)
     return spread(work, [run.path.absolute() for run in runs], cluster, MOST_WORKERS)
 
@@ -96,7 +66,7 @@ def _examine(
 
 def object_rows(outcome: Outcome) -> list[dict[str, Any]]:
     """One flat row for each object, or one row if there is none."""
-    plan = parse_toml(str(Run(outcome.path).attributes.get("plan", "")), str(outcome.path))
+    plan = Run(outcome.path).stored("plan")
     run = {"run": outcome.path.name, "run_label": plan.get("label", "")}
     run |= {"specimen": plan.get("specimen", ""), "simulated": outcome.result.get("simulated", "")}
     rows = []

@@ -9,9 +9,9 @@ from typing import Any
 from echobench.acquire.bench import Bench
 from echobench.acquire.campaign import Scan
 from echobench.acquire.runfile.layout import require_room
-from echobench.acquire.runfile.reader import Run
+from echobench.acquire.runfile.reader import Run, is_run
 from echobench.errors import InputError
-from echobench.files import replacing, require_new_folder, write_csv
+from echobench.files import replacing, require_new_folder, versioned_json, write_csv
 from echobench.workflows.benches import parse_bench
 from echobench.workflows.plans import parse_plan
 from echobench.workflows.runs import info
@@ -25,6 +25,17 @@ def campaign_runs(folder: str | Path) -> list[Run]:
     scans = read_manifest(Path(folder))[0]
     paths = (Path(folder, scan.file_name(number)) for number, scan in enumerate(scans, 1))
     return [Run(path) for path in paths if path.exists()]
+
+
+def runs_in(source: Run | str | Path) -> list[Run]:
+    """The run itself, those of a campaign, or those that lie in any other folder."""
+    if isinstance(source, Run) or not (folder := Path(source)).is_dir():
+        return [Run.of(source)]
+    if (folder / MANIFEST).exists():
+        return campaign_runs(folder)
+    if not (runs := [Run(path) for path in sorted(folder.glob("*.h5")) if is_run(path)]):
+        raise InputError(f"{folder} holds no run")
+    return runs
 
 
 def campaign_table(folder: str | Path) -> list[dict[str, Any]]:
@@ -96,19 +107,11 @@ def claim(folder: Path, scans: Sequence[Scan], bench: Bench, size: int) -> None:
 
 
 def read_manifest(folder: Path) -> tuple[list[Scan], Bench]:
-    path = folder / MANIFEST
-    try:
-        manifest = json.loads(path.read_bytes())
-        if manifest["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{path} has a newer format: upgrade echobench to open it")
+    if not (path := folder / MANIFEST).is_file():
+        raise InputError(f"{folder} is not a campaign's folder: it has no {MANIFEST}")
+    with versioned_json(path, FORMAT_VERSION) as manifest:
         scans = [
             Scan(**{**each, "plan": parse_plan(each["plan"], str(path))})
             for each in manifest["scans"]
         ]
         return scans, parse_bench(manifest["bench"], str(path))
-    except InputError:
-        raise
-    except OSError:
-        raise InputError(f"{folder} is not a campaign's folder: it has no {MANIFEST}") from None
-    except (ValueError, KeyError, TypeError, RecursionError):
-        raise InputError(f"{path} is damaged") from None

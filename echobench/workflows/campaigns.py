@@ -132,7 +132,8 @@ def turns(scans: Sequence[Scan], bench: Bench, folder: Path) -> Iterator[Turn]:
     for number, scan in enumerate(scans, 1):
         # After a break, the operator is asked again for the set-up that was last due.
         path, set_up = folder / scan.file_name(number), scan.prompt or set_up
-        complete = path.exists() and info(path, verify=True)["complete"]
+        # The checksums of a run that has points to go are left for `resume` to check.
+        complete = path.exists() and info(path)["complete"] and info(path, verify=True)["complete"]
         yield Turn(number, scan, path, _bench_for(scan, bench, number), set_up, complete)
         set_up = set_up if complete else ""
 

@@ -20,9 +20,9 @@ from echobench.acquire.formats.arrays import dimensions, reading
 from echobench.acquire.runfile.layout import EVENTS, POINTS, flag_names
 from echobench.acquire.runfile.reader import BLOCK_BYTES, Indices, Run
 from echobench.errors import InputError
-from echobench.model import parse_toml
+from echobench.rigs.rig import picture_of
 from echobench.rigs.thz.imagefile import AXES, Image, check_image, is_image
-from echobench.workflows.batch import picture_of, runs_in
+from echobench.workflows.campaign_folder import runs_in
 
 
 class Pictured(xr.Dataset):  # type: ignore[no-untyped-call]
@@ -118,7 +118,7 @@ def _run(run: Run) -> xr.Dataset:
             coordinates[dims[0]] = constant
     for axis, values in zip("xyz", coordinates["positions_m"].values.T, strict=True):
         coordinates[f"{axis}_m"] = xr.Variable(POINTS, values, {"units": "m"})
-    plan = parse_toml(str(run.attributes.get("plan", "")), f"the plan in {run.path}")
+    plan = run.stored("plan")
     named = {key: plan[key] for key in ("label", "specimen") if key in plan}
     dataset = Pictured(variables, coordinates, run.attributes | named)
     dataset._picture = partial(picture_of, run)

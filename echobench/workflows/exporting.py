@@ -15,14 +15,16 @@ from echobench.acquire.formats.touchstone import write_touchstone
 from echobench.acquire.runfile.layout import POINTS, require_room
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
-from echobench.files import replacing, require_new, write_csv
+from echobench.files import head, replacing, require_new, require_replaceable, write_csv
 from echobench.process.sar import Volume
+from echobench.rigs.rig import picture_of
 from echobench.rigs.thz.imagefile import Image, is_image
-from echobench.workflows.batch import picture_of, runs_in
+from echobench.workflows.campaign_folder import runs_in
 from echobench.workflows.datasets import open_dataset
 
 Source = Run | str | Path
 FIGURES = ("png", "svg", "pdf")
+_FIGURE_STARTS = b"\x89PNG", b"%PDF", b"<?xml", b"<svg"
 TABLES = ("values", "points", "events")
 # With each, about how many times the arrays' size it takes.
 _WRITERS: dict[str, tuple[Callable[[xr.Dataset, Path], None], int]] = {
@@ -70,7 +72,7 @@ def export(
     elif kind == "touchstone":
         _touchstone(_finished(path), out)
     else:
-        _require_new(out)
+        require_new(out)
         _write(path, out, kind, table)
     return out
 
@@ -83,9 +85,7 @@ def save_figure(images: Sequence[Volume | Source], out: str | Path, **settings: 
     out, chosen = Path(out), figures.FigureSettings.build(**settings)
     if (kind := out.suffix.lower()[1:]) not in FIGURES or not images:
         raise InputError(f"a figure takes one image or more, and ends in {', '.join(FIGURES)}")
-    require_room(out, 0)
-    if out.exists() and not _is_figure(out):
-        raise InputError(f"{out} exists already and is not a figure: choose another name")
+    require_replaceable(out, "a figure", lambda path: head(path, 5).startswith(_FIGURE_STARTS))
     opened = [each if isinstance(each, Volume | Run) else _open(Path(each)) for each in images]
     with replacing(out) as draft:
         if isinstance(first := opened[0], Run) and first.rig != "thz":
@@ -102,23 +102,11 @@ def _open(path: Path) -> Volume | Run:
     return Image.load(path) if is_image(path) else Run(path)
 
 
-def _is_figure(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(5).startswith((b"\x89PNG", b"%PDF", b"<?xml", b"<svg"))
-
-
-def _require_new(out: Path) -> None:
-    require_new(out)
-    require_room(out, 0)
-
-
 @contextmanager
 def _new_folder(out: Path) -> Iterator[Path]:
     """A folder that gets its name only once it is whole."""
     if not (empty := out.is_dir() and not any(out.iterdir())):
-        _require_new(out)
+        require_new(out)
     with tempfile.TemporaryDirectory(".draft", out.name + ".", out.absolute().parent) as holder:
         (draft := Path(holder, "files")).mkdir()
         yield draft

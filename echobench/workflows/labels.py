@@ -5,7 +5,7 @@ from pathlib import Path
 
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
-from echobench.files import replacing
+from echobench.files import replacing, versioned_json
 from echobench.rigs.recognition import Found, Mark, find_recognizer
 
 FORMAT_VERSION = 1
@@ -18,21 +18,13 @@ def labels_path(run: Run) -> Path:
 
 def read_marks(run: Run) -> list[Mark]:
     """Labels that were left by an earlier run of the same name do not count."""
-    path = labels_path(run)
-    try:
-        stored = json.loads(path.read_bytes())
-        if stored["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{path} has a newer format: upgrade echobench to open it")
+    if not (path := labels_path(run)).exists():
+        return []
+    with versioned_json(path, FORMAT_VERSION) as stored:
         marks = [
             Mark(str(m["label"]), str(m["specimen"]), dict(m["object"])) for m in stored["marks"]
         ]
         return marks if stored["run_created"] == run.attributes.get("created") else []
-    except FileNotFoundError:
-        return []
-    except InputError:
-        raise
-    except (ValueError, KeyError, TypeError, RecursionError):
-        raise InputError(f"{path} is damaged") from None
 
 
 def label(run: Run | str | Path, found: Found, name: str, specimen: str = "") -> list[Mark]:
@@ -41,7 +33,7 @@ def label(run: Run | str | Path, found: Found, name: str, specimen: str = "") ->
     `specimen` names which one of its kind it is, so that its sightings stay together in a split.
     Returns all the run's labels.
     """
-    run = run if isinstance(run, Run) else Run(run)
+    run = Run.of(run)
     name, specimen = name.strip(), specimen.strip()
     if max(len(name), len(specimen)) > MAX_LABEL_LENGTH:
         raise InputError(f"a label or a specimen's name has at most {MAX_LABEL_LENGTH} characters")

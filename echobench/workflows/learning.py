@@ -8,16 +8,20 @@ from typing import Any
 import h5py
 import numpy as np
 
-from echobench.acquire.runfile.reader import Run
+from echobench.acquire.runfile.reader import Run, is_run
 from echobench.classify.confidence import Prediction
 from echobench.classify.dataset import UNKNOWN, Dataset
 from echobench.classify.evaluation import Evaluation, cross_validate
 from echobench.classify.modelfile import TrainedModel, Training, check_replaceable
 from echobench.errors import InputError
-from echobench.model import parse_toml
-from echobench.rigs.recognition import DEFAULT, builtin_path, find_recognizer, load_model
+from echobench.rigs.recognition import (
+    DEFAULT,
+    ModelSource,
+    builtin_path,
+    find_recognizer,
+    load_model,
+)
 from echobench.workflows.labels import read_marks
-from echobench.workflows.recognition import ModelSource
 from echobench.workflows.streams import is_part
 
 SIMULATED = "simulated"
@@ -146,20 +150,13 @@ def _expanded(data: Data, suffixes: Sequence[str]) -> Iterator[Source]:
             yield source
         elif (path := Path(source)).is_dir():
             files = sorted(each for each in path.iterdir() if each.is_file())
-            found: list[Source] = [Run(each) for each in files if _is_run(each)]
+            found: list[Source] = [Run(each) for each in files if is_run(each)]
             found += [each for each in files if each.suffix.lower() in suffixes]
             if not found:
                 raise InputError(f"{path} holds no run and no {' or '.join(suffixes)} file")
             yield from found
         else:
             yield Run(path) if not path.is_file() or h5py.is_hdf5(path) else path
-
-
-def _is_run(path: Path) -> bool:
-    if path.suffix == ".draft" or not h5py.is_hdf5(path):
-        return False
-    with h5py.File(path, "r", locking=False) as file:
-        return "done" in file
 
 
 def _rig_of(data: Data) -> str:
@@ -174,7 +171,7 @@ def _from_run(
 ) -> Dataset:
     if run.rig != rig:
         raise InputError(f"{run.path} is a {run.rig} run, not a {rig} run")
-    plan = parse_toml(str(run.attributes.get("plan", "")), f"the plan in {run.path}")
+    plan = run.stored("plan")
     examples = find_recognizer(rig).examples(run, method, read_marks(run), settings)
     recording = f"{run.path.name} {run.attributes.get('created', '')}"
     if is_part(run.path):

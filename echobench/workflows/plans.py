@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from echobench.acquire.bench import Bench
 from echobench.acquire.logbook import blueprint
 from echobench.acquire.plan import Plan
-from echobench.acquire.runfile.reader import Run
+from echobench.acquire.runfile.layout import POINTS
 from echobench.errors import InputError
-from echobench.model import parse_toml, read_toml
+from echobench.model import read_toml
 from echobench.rigs.rig import find_rig, rig_names
 from echobench.workflows.benches import BenchSource, load_bench
 
@@ -28,13 +27,6 @@ def parse_plan(table: dict[str, Any], source: str) -> Plan:
         )
     plan: Plan = find_rig(str(table["rig"])).plan.parse(table, source)
     return plan
-
-
-def stored_plan(run: Run) -> Plan:
-    if "plan" not in run.attributes:
-        raise InputError(f"{run.path} was imported, so it has no plan")
-    source = f"the plan in {run.path}"
-    return parse_plan(parse_toml(str(run.attributes["plan"]), source), source)
 
 
 def new(rig: str, folder: str | Path = ".") -> list[Path]:
@@ -64,6 +56,6 @@ def check(plan: PlanSource, bench: BenchSource | None = None) -> DryRun:
     """Raises InputError if the bench does not allow the plan."""
     plan, bench = load_plan(plan), None if bench is None else load_bench(bench)
     review = find_rig(plan.rig).review(plan, bench)
-    duration, size = plan.duration(bench), blueprint(plan, bench).size
-    checked = isinstance(bench, Bench)
-    return DryRun(len(plan.poses()), duration, size, checked, review.figures, review.warnings)
+    layout = blueprint(plan, bench, duration=(duration := plan.duration(bench)))
+    points, checked = layout.tables[POINTS].length, bench is not None
+    return DryRun(points, duration, layout.size, checked, review.figures, review.warnings)

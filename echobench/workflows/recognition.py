@@ -8,29 +8,11 @@ from typing import Any
 import numpy as np
 
 from echobench.acquire.runfile.reader import Run
-from echobench.classify.modelfile import TrainedModel
 from echobench.errors import InputError
-from echobench.rigs.recognition import DEFAULT, Result, builtin_path, find_recognizer, load_model
+from echobench.files import check_picture
+from echobench.rigs.recognition import DEFAULT, ModelSource, Result, find_recognizer, model_for
+from echobench.rigs.results import described
 from echobench.workflows.labels import read_marks
-
-ModelSource = TrainedModel | str | Path
-NO_MODEL = "none"
-
-
-def model_for(run: Run, model: ModelSource | None, method: str | None) -> TrainedModel | None:
-    """A built-in model knows only simulated objects, so it is no default for measured ones."""
-    if model is None:
-        model = f"builtin:{run.rig}" + (f":{method}" if method not in (None, DEFAULT) else "")
-        if not (run.simulated and builtin_path(model).exists()):
-            return None
-    if model == NO_MODEL:
-        return None
-    loaded = load_model(model)
-    if loaded.rig != run.rig:
-        raise InputError(f"{run.path} is a {run.rig} run, and the model is for {loaded.rig}")
-    if method and method.lower() != loaded.method:
-        raise InputError(f"the model was trained with the method {loaded.method}, not {method}")
-    return loaded
 
 
 class Analysis:
@@ -40,7 +22,7 @@ class Analysis:
         self, run: Run | str | Path, model: ModelSource | None = None, method: str | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> None:  # fmt: skip
-        self.run = run if isinstance(run, Run) else Run(run)
+        self.run = Run.of(run)
         self.recognizer = find_recognizer(self.run.rig)
         self.model = model_for(self.run, model, method)
         self.method = self.model.method if self.model else (method or DEFAULT).lower()
@@ -67,20 +49,12 @@ class Analysis:
             raise InputError(f"{self.run.path} has no finished point yet")
         result, marks = self._follower.result(), read_marks(self.run)
         taught = [self.recognizer.mark_of(found, marks) for found in result.objects]
-        return replace(
-            result,
-            objects=[
-                found | {"taught_label": mark.label} if mark else found
-                for found, mark in zip(result.objects, taught, strict=True)
-            ],
-            run=str(self.run.path),
-            rig=self.run.rig,
-            method=self.method,
-            simulated=self.run.simulated,
-            points_used=self.points_used,
-            points_total=len(self.run),
-            model=self.model.describe() if self.model else None,
-        )
+        objects = [
+            found | {"taught_label": mark.label} if mark else found
+            for found, mark in zip(result.objects, taught, strict=True)
+        ]
+        result = replace(result, objects=objects, method=self.method)
+        return described(result, self.run, self.model, self.points_used, len(self.run))
 
 
 def recognize(
@@ -99,10 +73,3 @@ def recognize(
     if png is not None:
         analysis.recognizer.draw(result, Path(png))
     return result
-
-
-def check_picture(png: Path) -> None:
-    if png.suffix.lower() != ".png":
-        raise InputError(f"the picture's name must end in .png, unlike {png}")
-    if not png.parent.is_dir():
-        raise InputError(f"there is no folder {png.parent}")

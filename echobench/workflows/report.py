@@ -13,12 +13,11 @@ import numpy as np
 
 from echobench.acquire.drift import Drift
 from echobench.acquire.runfile.reader import Run
-from echobench.errors import InputError
-from echobench.files import replacing
-from echobench.model import leaves, parse_toml
-from echobench.workflows.batch import Outcome, outcomes, runs_in
-from echobench.workflows.campaign_folder import MANIFEST, campaign_table
-from echobench.workflows.recognition import ModelSource, check_picture
+from echobench.files import check_picture, head, replacing, require_replaceable
+from echobench.model import leaves
+from echobench.rigs.recognition import ModelSource
+from echobench.workflows.batch import Outcome, outcomes
+from echobench.workflows.campaign_folder import MANIFEST, campaign_table, runs_in
 from echobench.workflows.runs import info
 
 MOST_ROWS = 200
@@ -26,7 +25,7 @@ MOST_ROWS = 200
 MOST_FULL_PICTURES = 12
 _SHOWN_IN = {"m": ("mm", 1e3), "hz": ("Hz", 1), "db": ("dB", 1), "mps": ("m/s", 1)}
 _SHOWN_IN |= {unit: (unit, 1) for unit in ("s", "deg", "rad", "mm")}
-_MARK = '<meta name="generator" content="echobench'
+_MARK = b'<meta name="generator" content="echobench'
 
 
 def report(
@@ -44,7 +43,7 @@ def report(
     path = source.path if isinstance(source, Run) else Path(source)
     runs, folder = runs_in(source), path.is_dir()
     out = Path(out or (path / "report.html" if folder else path.with_suffix(".html")))
-    _check_replaceable(out)
+    require_replaceable(out, "a report", lambda page: _MARK in head(page, 1000))
     if png is not None:
         check_picture(Path(png))
     shown, sections = [_image(Path(each)) for each in images], []
@@ -71,23 +70,9 @@ def report(
     return out
 
 
-def _check_replaceable(out: Path) -> None:
-    if not out.parent.is_dir():
-        raise InputError(f"there is no folder {out.parent}")
-    if out.is_file():
-        with out.open("rb") as file:
-            if _MARK.encode() in file.read(1000):
-                return
-    if out.exists():
-        raise InputError(f"{out} exists already and is not a report: choose another name")
-
-
 def _section(run: Run, outcome: Outcome, small: bool) -> dict[str, Any]:
     summary, attributes = info(run, verify=True), run.attributes
-    plan, bench = (
-        parse_toml(str(attributes.get(key, "")), f"the {key} in {run.path}")
-        for key in ("plan", "bench")
-    )
+    plan, bench = run.stored("plan"), run.stored("bench")
     model = outcome.result.get("model") or {}
     facts = {
         "Rig": run.rig,

@@ -9,7 +9,7 @@ from echobench.acquire.runfile.reader import Run
 
 def info(run: Run | str | Path, verify: bool = False) -> dict[str, Any]:
     """A summary for JSON. It trusts the `done` flags unless asked to verify the checksums."""
-    run = run if isinstance(run, Run) else Run(run)
+    run = Run.of(run)
     done, events = run.done(), run.events()
     good = run.intact(done) if verify else done
     ends = [event for event in events if event.get("kind") in ("start", "end")]

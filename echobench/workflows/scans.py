@@ -11,10 +11,10 @@ from echobench.acquire.runfile.reader import Run
 from echobench.acquire.station import Station
 from echobench.acquire.step import Step
 from echobench.errors import InputError
-from echobench.model import parse_toml
+from echobench.rigs.lookup import bench_of, stored_plan
 from echobench.rigs.rig import find_rig
-from echobench.workflows.benches import BenchSource, load_bench, parse_bench
-from echobench.workflows.plans import PlanSource, load_plan, stored_plan
+from echobench.workflows.benches import BenchSource, load_bench
+from echobench.workflows.plans import PlanSource, load_plan
 from echobench.workflows.sitting import Sitting, steered, step_name
 
 
@@ -67,7 +67,7 @@ def resume(
     with lock_run(stored.path):
         if len(intact := stored.intact()) == len(stored):
             return stored
-        plan, original = stored_plan(stored), stored_bench(stored)
+        plan, original = stored_plan(stored), bench_of(stored)
         if bench is None and stored.attributes["replayed"]:
             raise InputError(f"{path} was replayed: name the bench to resume it on")
         if (used := stored.attributes["step"]) != step_name(step):
@@ -80,13 +80,8 @@ def resume(
             approach = stored_poses(stored)[first_missing]
             settings = json.loads(stored.attributes["settings"])
             sitting = Sitting(plan, station, control, approach, home, step, settings)
-            sitting.measure(stored, accept_scene=accept_scene)
+            sitting.measure(stored, intact, accept_scene=accept_scene)
     return stored
-
-
-def stored_bench(run: Run) -> Bench:
-    source = f"the bench in {run.path}"
-    return parse_bench(parse_toml(str(run.attributes["bench"]), source), source)
 
 
 def _described(bench: BenchSource | Station) -> Bench:

@@ -12,7 +12,7 @@ from echobench.acquire.plan import Plan
 from echobench.acquire.recovery import prepare, require_same
 from echobench.acquire.routes import Poses, route
 from echobench.acquire.runfile.layout import Blueprint
-from echobench.acquire.runfile.reader import Run
+from echobench.acquire.runfile.reader import Indices, Run
 from echobench.acquire.runfile.writer import RunWriter
 from echobench.acquire.station import Station
 from echobench.acquire.step import Step
@@ -91,12 +91,25 @@ class Sitting:
         )
         return Run(path)
 
-    def measure(self, run: Run, *, accept_scene: bool = False, keep_going: bool = False) -> None:
-        """`keep_going` leaves the instruments running for the next file of a stream."""
+    def measure(
+        self,
+        run: Run,
+        intact: Indices | None = None,
+        *,
+        accept_scene: bool = False,
+        keep_going: bool = False,
+    ) -> None:
+        """`intact` are the run's sound points, if the caller has checked them already.
+
+        `keep_going` leaves the instruments running for the next file of a stream.
+        """
+        intact = run.intact() if intact is None else intact
         plan, station, control = self._plan, self._station, self._control
         with ExitStack() as stack:
             writer = stack.enter_context(closing(RunWriter(run)))
-            engine = Engine(plan, station, self._step, self.settings, writer, control, accept_scene)
+            engine = Engine(
+                plan, station, self._step, self.settings, writer, control, intact, accept_scene
+            )
             real = station.bench.simulation is None and not station.replayed
             if real and not stack.enter_context(awake()):
                 engine.log("warning", "this PC would not promise to stay awake: turn its sleep off")

@@ -12,10 +12,10 @@ from echobench.acquire.logbook import blueprint
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
 from echobench.files import require_new_folder
-from echobench.rigs.lookup import bench_of
+from echobench.rigs.lookup import bench_of, stored_plan
 from echobench.rigs.rig import find_rig
 from echobench.workflows.benches import BenchSource, load_bench
-from echobench.workflows.plans import PlanSource, load_plan, stored_plan
+from echobench.workflows.plans import PlanSource, load_plan
 from echobench.workflows.runs import info
 from echobench.workflows.sitting import Sitting, steered
 
@@ -73,7 +73,8 @@ def stream(
     else:
         require_new_folder(folder)
     folder.mkdir(exist_ok=True)
-    seconds_to_a_point = plan.duration(described) / len(plan.poses())
+    poses = plan.poses()
+    seconds_to_a_point = plan.duration(described) / len(poses)
     left = math.inf if duration is None else math.ceil(duration / seconds_to_a_point - 1e-9)
     report = control.on_progress
 
@@ -86,13 +87,13 @@ def stream(
     control.on_progress = count_down
     try:
         with steered(bench, control, speed, record) as station:
-            sitting = Sitting(plan, station, control, plan.poses()[0])
+            sitting = Sitting(plan, station, control, poses[0])
             for number in count(int(parts[-1].stem[-6:]) + 1 if parts else 1):
                 with lock_run(path := folder / PART.format(number)):
                     sitting.measure(sitting.create(layout, path), keep_going=True)
                 if on_run:
                     on_run(Run(path))
-                left -= len(plan.poses())
+                left -= len(poses)
                 if left <= 0 or control.stop_reason:
                     break
     finally:

@@ -14,7 +14,7 @@ from echobench.acquire.plan import Plan
 from echobench.acquire.runfile.layout import EVENTS, POINTS, flag_names
 from echobench.acquire.runfile.reader import Indices, Run
 from echobench.errors import InputError
-from echobench.workflows.scans import stored_bench
+from echobench.rigs.lookup import bench_of
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -47,8 +47,8 @@ class Tail:
     def __init__(self, run: Run, plan: Plan | None) -> None:
         self._run, self._plan = run, plan
         self._bench: Bench | None = None
-        with suppress(KeyError, InputError):
-            self._bench = stored_bench(run)
+        with suppress(InputError):
+            self._bench = bench_of(run)
         varying = {EVENTS}
         for table, names in run.tables.items():
             varying |= {*names, *flag_names(table)}

@@ -40,6 +40,13 @@ def test_a_plan_as_windows_saves_it(tmp_path):
     assert echobench.load_plan(tmp_path / "plan.toml") == plan()
 
 
+def test_a_count_may_stand_in_quotes():
+    assert plan(sweep={"points": " 201"}) == plan(sweep={"points": 201.0}) == plan()
+    for doubtful in True, "3.000", "3,001", 200.5:
+        with pytest.raises(InputError, match=r"sweep\.points: .* integer"):
+            plan(sweep={"points": doubtful})
+
+
 def test_snake_raster_and_cut_apertures():
     def cells(**aperture):
         return np.rint(plan(aperture=aperture).poses()[:, 1:3] * 1e3 - [30, 20]).tolist()

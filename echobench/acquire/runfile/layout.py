@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from echobench.acquire.plan import Column, Constant
 from echobench.errors import InputError
+from echobench.files import require_folder_of
 
 FORMAT_VERSION = 1
 POINTS, EVENTS = "point", "events"
@@ -61,8 +62,7 @@ def row_checksum(index: int, values: Iterable[NDArray[Any]]) -> int:
 
 
 def require_room(path: Path, size: int) -> None:
-    if not path.parent.is_dir():
-        raise InputError(f"there is no folder {path.parent}")
+    require_folder_of(path)
     if (free := shutil.disk_usage(path.parent).free) < size + SPARE_DISK_BYTES:
         raise InputError(
             f"too little disk space for {path}: it needs {size / 1e9:.2f} GB, "

@@ -23,6 +23,7 @@ from echobench.acquire.runfile.layout import (
     row_checksum,
 )
 from echobench.errors import InputError
+from echobench.model import parse_toml
 
 BLOCK_BYTES = 4_000_000
 Indices = NDArray[np.intp]
@@ -50,6 +51,14 @@ class Run:
             raise
         except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
             raise InputError(f"{path} is not a run file, or is damaged ({error})") from None
+
+    @classmethod
+    def of(cls, source: "Run | str | Path") -> "Run":
+        return source if isinstance(source, Run) else cls(source)
+
+    def stored(self, name: str) -> dict[str, Any]:
+        """The run's "plan" or "bench" as an unchecked table: empty if the run was imported."""
+        return parse_toml(str(self.attributes.get(name, "")), f"the {name} in {self.path}")
 
     @property
     def rig(self) -> str:
@@ -198,6 +207,14 @@ class Rows:
         else:
             values = self.run.read(self.name, rows)
         return self.correct(values, rows) if self.correct else values
+
+
+def is_run(path: Path) -> bool:
+    """For finding the runs in a folder. One that is still being made does not count."""
+    if path.suffix in (".draft", ".importing") or not h5py.is_hdf5(path):
+        return False
+    with h5py.File(path, "r", locking=False) as file:
+        return "done" in file
 
 
 def _stretches(rows: Indices) -> list[tuple[int, int]]:
