@@ -11,8 +11,9 @@ from dataclasses import dataclass
 
 from echobench.errors import InputError
 
-_QUANTITY = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?)\s*(.*)")
-_THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?")
+_QUANTITY = re.compile(rf"({NUMBER.pattern})\s*(.*)")
+THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _SPELLING = str.maketrans({"−": "-", "μ": "u", "°": "deg", "²": "^2"})
 
 
@@ -24,6 +25,10 @@ class Kind:
     units: Mapping[str, float]
     shown_in: tuple[str, ...]
 
+    def size_of(self, unit: str) -> float | None:
+        sizes = {name.casefold(): size for name, size in self.units.items()}
+        return sizes.get(unit.strip().casefold().translate(_SPELLING))
+
     def parse(self, text: str) -> float:
         match = _QUANTITY.fullmatch(text[:80].strip().casefold().translate(_SPELLING))
         if not match:
@@ -31,13 +36,12 @@ class Kind:
         number, unit = match[1], match[2].replace(" ", "").replace("**", "^")
         if not unit:
             raise InputError(f'{text} has no unit: write "{number} {self.shown_in[-1]}", say')
-        if _THOUSANDS_OR_DECIMAL.fullmatch(number):
+        if THOUSANDS_OR_DECIMAL.fullmatch(number):
             raise InputError(f"the comma in {text!r} may mark thousands or decimals: use a point")
-        sizes = {name.casefold(): size for name, size in self.units.items()}
-        if unit not in sizes:
+        if (size := self.size_of(unit)) is None:
             raise InputError(f"{text!r} is not {self.name}: use {', '.join(self.units)}")
         # Fifteen digits drop the binary dust of the product, so "0.3 mm" equals 0.0003.
-        value = float(f"{float(number.replace(',', '.')) * sizes[unit]:.15g}")
+        value = float(f"{float(number.replace(',', '.')) * size:.15g}")
         if not math.isfinite(value):
             raise InputError(f"{text!r} is too large")
         return value

@@ -181,6 +181,18 @@ def test_a_two_port_file_is_asked_about_unless_one_parameter_was_measured(scan):
     assert read_touchstone(folder / names[0]).choose(None) == "S12"
 
 
+@pytest.mark.parametrize(("columns", "form"), [([1], "RI"), ([3, 1, 2, 4], "DB"), (range(9), "MA")])
+def test_plain_rows_and_commented_rows_read_as_in_scikit_rf_alone(tmp_path, columns, form):
+    from skrf.io.touchstone import Touchstone
+
+    text = touchstone(np.outer(SWEEPS[0], columns), form=form)
+    for ending in "", "! the end\n":
+        (path := tmp_path / f"a.s{len(columns) ** 0.5:g}p").write_text(text + ending, "utf-8")
+        ours, theirs = read_touchstone(path), Touchstone(path)
+        np.testing.assert_array_equal(ours.s, theirs.s)
+        np.testing.assert_array_equal(ours.frequencies_hz, theirs.f)
+
+
 def test_workers_give_the_same_run(scan, monkeypatch):
     monkeypatch.setattr(folders, "WORTH_SPREADING_BYTES", 0)
     monkeypatch.setattr(folders, "BATCH_BYTES", 600)

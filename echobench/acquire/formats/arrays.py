@@ -31,7 +31,7 @@ _DAMAGE = (OSError, ValueError, EOFError, TypeError, KeyError, IndexError, Runti
 
 
 @dataclass(frozen=True)
-class Stored:
+class Array:
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     part: Callable[[int, slice], NDArray[Any]]
@@ -41,7 +41,7 @@ class Stored:
     dimensions: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, values: NDArray[Any], units: str = "") -> "Stored":
+    def of(cls, values: NDArray[Any], units: str = "") -> "Array":
         return cls(values.shape, values.dtype, partial(_take, values), units=units)
 
     @property
@@ -59,7 +59,7 @@ class Stored:
 
 
 @contextmanager
-def open_arrays(path: Path) -> Iterator[dict[str, Stored]]:
+def open_arrays(path: Path) -> Iterator[dict[str, Array]]:
     """The file's arrays of numbers. They can be read until the context ends."""
     with ExitStack() as stack:
         with reading(path):
@@ -125,7 +125,7 @@ def _npy_header(file: IO[bytes], name: str, end: int) -> tuple[tuple[int, ...], 
     return shape, fortran, dtype
 
 
-def _npy(file: IO[bytes], path: Path) -> dict[str, Stored]:
+def _npy(file: IO[bytes], path: Path) -> dict[str, Array]:
     """`np.save` can put several arrays in one file, one after another."""
 
     def part(layout: tuple[Any, ...], axis: int, rows: slice) -> NDArray[Any]:
@@ -139,14 +139,14 @@ def _npy(file: IO[bytes], path: Path) -> dict[str, Stored]:
             raise InputError("it holds pickled objects, which could run code: save plain arrays")
         if dtype.kind in "iufc":
             layout = dtype, "r", file.tell(), shape, "F" if fortran else "C"
-            arrays[name] = Stored(shape, dtype, partial(part, layout), fortran)
+            arrays[name] = Array(shape, dtype, partial(part, layout), fortran)
         if file.seek(math.prod(shape) * dtype.itemsize, 1) >= end:
             break
     return arrays
 
 
-def _npz(archive: zipfile.ZipFile, stack: ExitStack) -> dict[str, Stored]:
-    def member(info: zipfile.ZipInfo) -> Stored | None:
+def _npz(archive: zipfile.ZipFile, stack: ExitStack) -> dict[str, Array]:
+    def member(info: zipfile.ZipInfo) -> Array | None:
         file = stack.enter_context(archive.open(info))
         room = min(info.file_size, MAX_COMPRESSION * info.compress_size)
         shape, fortran, dtype = _npy_header(file, info.filename, room)
@@ -167,14 +167,14 @@ def _npz(archive: zipfile.ZipFile, stack: ExitStack) -> dict[str, Stored]:
             slowest = len(shape) - 1 if fortran else 0
             return slab(rows) if axis == slowest else _take(whole(), axis, rows)
 
-        return Stored(shape, dtype, part, fortran) if dtype.kind in "iufc" else None
+        return Array(shape, dtype, part, fortran) if dtype.kind in "iufc" else None
 
     members = [info for info in archive.infolist()[:MAX_ARRAYS] if info.filename.endswith(".npy")]
     return {info.filename[:-4]: each for info in members if (each := member(info))}
 
 
-def _hdf5(file: h5py.File) -> dict[str, Stored]:
-    arrays: dict[str, Stored] = {}
+def _hdf5(file: h5py.File) -> dict[str, Array]:
+    arrays: dict[str, Array] = {}
 
     def part(dataset: h5py.Dataset, matlab: bool, axis: int, rows: slice) -> NDArray[Any]:
         values = _take(dataset, dataset.ndim - 1 - axis if matlab else axis, rows)
@@ -193,7 +193,7 @@ def _hdf5(file: h5py.File) -> dict[str, Stored]:
         if dtype.kind in "iufc" and matlab != "char" and not bare:
             require_backed(dataset)
             # MATLAB is column-major, so its axes lie reversed in the file.
-            arrays[name] = Stored(
+            arrays[name] = Array(
                 dataset.shape[::-1] if matlab else dataset.shape, dtype,
                 partial(part, dataset, bool(matlab)), bool(matlab),
                 _text(dataset.attrs.get("units", dataset.attrs.get("unit"))), dimensions(dataset),
@@ -216,15 +216,15 @@ def _text(attribute: Any) -> str:
     )
 
 
-def _mat(file: IO[bytes], size: int) -> dict[str, Stored]:
+def _mat(file: IO[bytes], size: int) -> dict[str, Array]:
     from scipy.io import matlab
 
-    def flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Stored]]:
+    def flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Array]]:
         for name, value in table.items():
             if isinstance(value, dict):
                 yield from flattened(value, f"{prefix}{name}/")
             elif _is_numeric(value):
-                yield prefix + name, Stored.of(np.asarray(value))
+                yield prefix + name, Array.of(np.asarray(value))
 
     try:
         listed = [each for each in matlab.whosmat(file) if each[2] != "sparse"]

@@ -17,13 +17,11 @@ from numpy.typing import NDArray
 
 from echobench.errors import InputError
 from echobench.files import read_text
-from echobench.units import Kind
+from echobench.units import NUMBER, THOUSANDS_OR_DECIMAL, Kind
 
 MAX_TEXT_BYTES = 500_000_000
 SAMPLE_ROWS = 200
-_NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?")
 _STARTS_AS_NUMBER = re.compile(r"\(?[+−-]?[.,]?\d")
-_THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,.'])\d{3}(?:\1\d{3})+")
 _UNIT = re.compile(r"|[numc]?m|in|[kmgt]?hz|db|deg|rad")
 _AXIS = re.compile(r"[xyz](?![a-z])", re.IGNORECASE)
@@ -34,11 +32,6 @@ _SPELLING = str.maketrans({"−": "-", "μ": "u"})
 def words(name: str) -> list[str]:
     """`Y (µm)`, `y_um` and `y/UM` all give ["y", "um"]."""
     return re.findall(r"[^\W_]+", name.casefold().translate(_SPELLING))
-
-
-def unit_size(kind: Kind, unit: str) -> float | None:
-    sizes = {name.casefold(): size for name, size in kind.units.items()}
-    return sizes.get(unit.strip().casefold().translate(_SPELLING))
 
 
 @dataclass(frozen=True)
@@ -88,6 +81,9 @@ class Table:
             raise self.wrong(int(np.isfinite(values).argmin()), column, "is not a finite number")
         return values
 
+    def matrix(self) -> NDArray[Any]:
+        return np.column_stack([self.numbers(column) for column in range(len(self.columns))])
+
     def has_units(self, column: int) -> bool:
         return any(
             cell[-1:].isalpha() and cell[-1] not in "ijIJ" for cell in set(self.columns[column])
@@ -110,9 +106,9 @@ class Table:
 
     def _typed(self, column: int) -> Iterator[complex]:
         for row, cell in enumerate(self.columns[column]):
-            if _THOUSANDS_OR_DECIMAL.fullmatch(cell) and not self._commas_are_decimal:
+            if THOUSANDS_OR_DECIMAL.fullmatch(cell) and not self._commas_are_decimal:
                 raise self.wrong(row, column, "may have thousands or decimals: use a point")
-            if _NUMBER.fullmatch(cell):
+            if NUMBER.fullmatch(cell):
                 yield float(cell.replace(",", "."))
                 continue
             plain = unicodedata.normalize("NFKC", cell).lower().translate(_SPELLING)
@@ -129,14 +125,15 @@ class Table:
     def _commas_are_decimal(self) -> bool:
         """Whether some number in the table has a comma that cannot mark thousands."""
         return any(
-            "," in cell and _NUMBER.fullmatch(cell.lower())
-            and not _THOUSANDS_OR_DECIMAL.fullmatch(cell)
+            "," in cell and NUMBER.fullmatch(cell.lower())
+            and not THOUSANDS_OR_DECIMAL.fullmatch(cell)
             for cells in self.columns for cell in cells
         )  # fmt: skip
 
 
 def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
     """The number and the cells of each line that is neither empty nor a comment."""
+    # StringIO would take four bytes to a character.
     lines = io.TextIOWrapper(io.BytesIO(read_text(path, MAX_TEXT_BYTES).encode()), "utf-8")
     separator = _separator([line for line in islice(lines, SAMPLE_ROWS) if line.strip()])
     lines.seek(0)
@@ -169,7 +166,7 @@ def _separator(sample: list[str]) -> str:
         if 2 * sum(separator in line for line in tail) > len(tail):
             return separator
     spaced = any(re.search(r"[^,\s] +[+-]?[.\d]", line) for line in tail)
-    numeric = all(_NUMBER.fullmatch(word.lower()) for line in tail for word in line.split()[1:])
+    numeric = all(NUMBER.fullmatch(word.lower()) for line in tail for word in line.split()[1:])
     return " " if spaced and numeric else ","
 
 

@@ -22,7 +22,7 @@ from echobench.rigs.thz.calibration import Calibration, matching
 from echobench.rigs.thz.imaging import RunSource, SarRun
 from echobench.rigs.thz.importing import save_source
 from echobench.rigs.thz.plan import ThzPlan
-from echobench.rigs.thz.sources.settings import Places, Source, some
+from echobench.rigs.thz.sources.source import Places, Source, some
 from echobench.units import LENGTH
 
 Files = str | Path | Sequence[str | Path]

@@ -16,7 +16,7 @@ from echobench.errors import InputError
 from echobench.files import replacing, require_new
 from echobench.process.calibration import ErrorTerms
 from echobench.process.sar.scan import Floats, Integers
-from echobench.rigs.thz.sources.folder import describe_sweep
+from echobench.rigs.thz.sources.source import describe_sweep
 
 FORMAT_VERSION = 1
 _TERMS = [field.name for field in fields(ErrorTerms)]

@@ -21,7 +21,7 @@ from echobench.process.sar.scan import Scan
 from echobench.rigs.thz.calibration import Calibration, matching
 from echobench.rigs.thz.imagefile import Image, check_replaceable
 from echobench.rigs.thz.pictures import caption, save_projection
-from echobench.rigs.thz.sources.settings import Places
+from echobench.rigs.thz.sources.source import Places
 from echobench.units import DURATION
 
 if TYPE_CHECKING:

@@ -19,8 +19,9 @@ from echobench.errors import InputError
 from echobench.process.sar.scan import Scan
 from echobench.rigs.thz.sources import sheet
 from echobench.rigs.thz.sources.cube import Cube
-from echobench.rigs.thz.sources.folder import describe_sweep, read_folder
-from echobench.rigs.thz.sources.settings import ImportSettings, Source
+from echobench.rigs.thz.sources.folder import read_folder
+from echobench.rigs.thz.sources.settings import ImportSettings
+from echobench.rigs.thz.sources.source import Source, describe_sweep
 from echobench.units import LENGTH
 
 Foreign = str | Path | Mapping[str, ArrayLike]
@@ -95,7 +96,7 @@ def save_source(
 @contextmanager
 def _opened(source: Foreign, settings: ImportSettings, cluster: str | None) -> Iterator[Source]:
     if isinstance(source, Mapping):
-        given = {name: arrays.Stored.of(np.asarray(values)) for name, values in source.items()}
+        given = {name: arrays.Array.of(np.asarray(values)) for name, values in source.items()}
         yield Cube(Path("the arrays"), given, settings).source()
     elif not (path := Path(source)).exists():
         raise InputError(f"there is no file or folder {path}")

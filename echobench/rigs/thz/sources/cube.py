@@ -10,20 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from echobench.acquire.formats.arrays import Stored, reading
+from echobench.acquire.formats.arrays import Array, reading
 from echobench.acquire.formats.text import Table, words
 from echobench.errors import InputError
 from echobench.process.sar.scan import Floats, slices
 from echobench.rigs.thz.sources import places as where
-from echobench.rigs.thz.sources.settings import (
-    Blocks,
-    ImportSettings,
-    Places,
-    Source,
-    meaning,
-    some,
-)
-from echobench.units import FREQUENCY
+from echobench.rigs.thz.sources.names import meaning
+from echobench.rigs.thz.sources.settings import ImportSettings
+from echobench.rigs.thz.sources.source import Blocks, Places, Source, some
 
 BLOCK_BYTES = 16_000_000
 ROLES = ("y", "z", "point", "frequency", "complex")
@@ -33,7 +27,7 @@ _PARTS = {"real": "imag", "re": "im", "i": "q"}
 @dataclass(frozen=True)
 class Cube:
     path: Path
-    arrays: Mapping[str, Stored]
+    arrays: Mapping[str, Array]
     settings: ImportSettings
 
     def source(self) -> Source:
@@ -51,7 +45,7 @@ class Cube:
             if (given := {"complex": 2, **lengths}.get(role, n)) != n:
                 raise self._unclear(f"the {role} axis of {name} has {n:,} values, not {given:,}")
         if frequencies is None:
-            frequencies = stated_frequencies(self.settings, sizes.get("frequency", 1))
+            frequencies = self.settings.stated_frequencies(sizes.get("frequency", 1))
         spatial = {role: n for role, n in sizes.items() if role not in ("frequency", "complex")}
         places = listed or self._grid(spatial, lines)
         if len(places.positions_m) != (count := math.prod(spatial.values())):
@@ -86,7 +80,7 @@ class Cube:
             values = self.arrays[name].whole()
         return values, self.arrays[name].units or meaning(name)[1], f"{name} in {self.path}"
 
-    def _data(self) -> tuple[str, Stored]:
+    def _data(self) -> tuple[str, Array]:
         options = [[name] for name, each in self.arrays.items() if each.dtype.kind == "c"]
         for name in self.arrays:
             if other := self._named(" ".join(_PARTS.get(word, word) for word in words(name))):
@@ -118,13 +112,13 @@ class Cube:
         if not stated:
             raise self._unclear("it has no frequencies: give --frequencies, such as 22GHz:22.5GHz")
         if not (file := self._file(stated)):
-            return None if ":" in stated else stated_frequencies(self.settings, 1)
+            return None if ":" in stated else self.settings.stated_frequencies(1)
         table = Table.read(file)
         if len(table.columns) > 1 < len(table.lines):
             raise InputError(f"{file} must have one column or one row of frequencies")
         unit = meaning(table.header[0])[1] if table.header else ""
         return np.concatenate(
-            [hertz_in(table, i, unit, self.settings) for i in range(len(table.columns))]
+            [self.settings.hertz_in(table, i, unit) for i in range(len(table.columns))]
         )
 
     def _file(self, name: str) -> Path | None:
@@ -157,8 +151,7 @@ class Cube:
         if name := self._named(channels):
             pairs = self._values(name)[0]
         else:
-            table = Table.read(self._file(channels) or Path(channels))
-            pairs = np.column_stack([table.numbers(i) for i in range(len(table.columns))])
+            pairs = Table.read(self._file(channels) or Path(channels)).matrix()
         count, first = len(antennas.positions_m), int(pairs.min() != 0)
         if pairs.shape[1:] != (2,) or not np.isin(pairs, np.arange(count) + first).all():
             raise InputError(f"{channels} must have two columns of antenna numbers, up to {count}")
@@ -188,7 +181,7 @@ class Cube:
                     raise self._unclear(f"{name} is not a list: give --{axis} FIRST:LAST or --step")
         return lines
 
-    def _roles(self, name: str, data: Stored, lengths: Mapping[str, int]) -> list[str]:
+    def _roles(self, name: str, data: Array, lengths: Mapping[str, int]) -> list[str]:
         """The meaning of each axis. An axis of length one needs none."""
         long = [i for i, n in enumerate(data.shape) if n > 1]
         if self.settings.axes:
@@ -229,7 +222,7 @@ class Cube:
         found = f"{self.path} has {spatial['point']:,} points and no positions"
         return where.stated_grid(where.stated_shape(self.settings, found), self.settings)
 
-    def _blocks(self, data: Stored, roles: list[str]) -> Blocks:
+    def _blocks(self, data: Array, roles: list[str]) -> Blocks:
         """Slices along the axis of the scan that is slowest in the file."""
         inner = [roles.index(role) for role in ("frequency", "complex") if role in roles]
         outer = [axis for axis in range(len(roles)) if axis not in inner]
@@ -245,21 +238,6 @@ class Cube:
                 block = block[..., 0] + 1j * block[..., 1]
             rows = points.take(range(length)[part], outer.index(along)) if long else points
             yield rows.ravel(), block.reshape(rows.size, -1)
-
-
-def stated_frequencies(settings: ImportSettings, count: int) -> Floats:
-    if not settings.frequencies:
-        raise InputError("the frequency is not in the file: give --frequencies, such as 44GHz")
-    ends = [FREQUENCY.parse(end) for end in settings.frequencies.split(":")]
-    if len(ends) != min(count, 2):
-        raise InputError(f"the scan has {count} frequencies, unlike {settings.frequencies}")
-    return np.linspace(ends[0], ends[-1], count)
-
-
-def hertz_in(table: Table, column: int, unit: str, settings: ImportSettings) -> Floats:
-    if table.has_units(column):
-        return table.quantities(column, FREQUENCY, unit or settings.frequency_unit or "")
-    return settings.hertz(table.numbers(column), unit, f"the frequency in {table.path}")
 
 
 def _role(name: str) -> str:

@@ -14,14 +14,14 @@ from echobench.acquire.formats.touchstone import SUFFIX, Network, is_touchstone,
 from echobench.errors import InputError
 from echobench.process.sar.scan import Complexes, Floats, slices
 from echobench.rigs.thz.sources import places as where
-from echobench.rigs.thz.sources.settings import Blocks, ImportSettings, Places, Source, some
+from echobench.rigs.thz.sources.settings import ImportSettings
+from echobench.rigs.thz.sources.source import Blocks, Places, Source, describe_sweep, some
 from echobench.spread import spread
-from echobench.units import FREQUENCY
 
 TABLE = "positions.csv"
-BATCH_BYTES = 4_000_000
+BATCH_BYTES = 16_000_000
 # Less text than this is read before worker processes would have started.
-WORTH_SPREADING_BYTES = 30_000_000
+WORTH_SPREADING_BYTES = 150_000_000
 _ALLOW = "or allow it with --irregular"
 
 
@@ -53,11 +53,6 @@ def read_folder(source: Path, settings: ImportSettings, cluster: str | None) -> 
 def same_sweep(one: Floats, other: Floats) -> bool:
     """To the digits that instruments save."""
     return one.shape == other.shape and bool((np.abs(one - other) <= 1e-7 * other).all())
-
-
-def describe_sweep(frequencies: Floats) -> str:
-    first, last = (FREQUENCY.format(frequencies[end], 9) for end in (0, -1))
-    return f"{len(frequencies):,} frequencies from {first} to {last}" if first != last else first
 
 
 def _read_batch(frequencies: Floats, parameter: str, files: Sequence[Path]) -> Complexes:

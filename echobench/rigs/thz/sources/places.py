@@ -11,7 +11,9 @@ import numpy as np
 from echobench.acquire.formats.text import Table, words
 from echobench.errors import InputError
 from echobench.process.sar.scan import Floats, Lattice
-from echobench.rigs.thz.sources.settings import ImportSettings, Places, meaning, some, value_part
+from echobench.rigs.thz.sources.names import meaning, value_part
+from echobench.rigs.thz.sources.settings import ImportSettings
+from echobench.rigs.thz.sources.source import Places, some
 from echobench.units import LENGTH
 
 _VALUE = r"[-+mp]?\d+(?:[.,p]\d+)?(?: ?(?:[nuμc]m|mm|m(?![a-z])|in(?![a-z])))?"

@@ -1,36 +1,15 @@
-"""What a person can say about a foreign scan, and what reading one gives."""
+"""What a person can say about a foreign scan."""
 
-import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from echobench.acquire.formats.text import unit_size, words
+from echobench.acquire.formats.text import Table
 from echobench.errors import InputError
 from echobench.model import Model
-from echobench.process.sar.scan import Floats, Integers
+from echobench.process.sar.scan import Floats
 from echobench.units import FREQUENCY, LENGTH, Kind
 
-Blocks = Iterator[tuple[Integers, NDArray[Any]]]
-"""Points, and their sweeps."""
-
-_LENGTH_UNIT = "(|nm|um|mm|cm|m|in)"
-_POSITION = re.compile(
-    rf"(?:(rx|receivers?)|tx|transmitter|pos|positions?)?([xyz])(?:pos|position|axis|s)?{_LENGTH_UNIT}"
-)
-_FREQUENCY = re.compile(r"(?:f|freqs?|frequency|frequencies)(|[kmgt]?hz)")
-_LIST = re.compile(rf"(?:(positions?|pos)|receivers?){_LENGTH_UNIT}")
-_PARTS = {
-    "real": {"re", "real", "i"},
-    "imaginary": {"im", "imag", "imaginary", "q"},
-    "phase": {"phase", "angle", "ang", "deg", "rad"},
-    "size": {"mag", "magnitude", "abs", "amplitude", "db"},
-    "point": {"point"},
-    "complex": {"value", "sweep", "sweeps", "s11", "s21", "s12", "s22"},
-}
 # No wave that this rig images is slower, so a bare number this large can only be in Hz.
 _SURELY_HZ = 1e8
 
@@ -88,69 +67,25 @@ class ImportSettings(Model):
             )
         return _scaled(values, FREQUENCY, unit or "Hz", what)
 
+    def hertz_in(self, table: Table, column: int, unit: str) -> Floats:
+        if table.has_units(column):
+            return table.quantities(column, FREQUENCY, unit or self.frequency_unit or "")
+        return self.hertz(table.numbers(column), unit, f"the frequency in {table.path}")
+
+    def stated_frequencies(self, count: int) -> Floats:
+        if not self.frequencies:
+            raise InputError("the frequency is not in the file: give --frequencies, such as 44GHz")
+        ends = [FREQUENCY.parse(end) for end in self.frequencies.split(":")]
+        if len(ends) != min(count, 2):
+            raise InputError(f"the scan has {count} frequencies, unlike {self.frequencies}")
+        return np.linspace(ends[0], ends[-1], count)
+
 
 def _scaled(values: Any, kind: Kind, unit: str, what: str) -> Floats:
-    if (size := unit_size(kind, unit)) is None:
+    if (size := kind.size_of(unit)) is None:
         raise InputError(f"{unit!r} is not a unit for {what}: use {', '.join(kind.units)}")
     if np.iscomplexobj(values):
         raise InputError(f"{what} must hold real numbers")
     numbers = np.asarray(values, float)
     # Dividing by 1000 gives the float nearest to the true value, unlike multiplying by 0.001.
     return np.asarray(numbers / round(1 / size) if size < 0.02 else numbers * size)
-
-
-def meaning(name: str) -> tuple[str, str]:
-    """What a column or an array is by its name, and its unit: `Y (mm)` gives ("y", "mm")."""
-    # The slash is a unit's in `y/mm`, and a group's in `scan/y`.
-    for candidate in ("".join(words(each)) for each in (name, name.rpartition("/")[2])):
-        if match := _POSITION.fullmatch(candidate):
-            return "receiver " * bool(match[1]) + match[2], match[3]
-        if match := _FREQUENCY.fullmatch(candidate):
-            return "frequency", match[1]
-        if match := _LIST.fullmatch(candidate):
-            return "positions" if match[1] else "receivers", match[2]
-    return "", ""
-
-
-def value_part(name: str) -> str:
-    """What a column of a long table holds, such as "real" for `S11 (re)`, or else nothing."""
-    return next((part for part, names in _PARTS.items() if names & set(words(name))), "")
-
-
-def some(names: Iterable[object], most: int = 5) -> str:
-    listed = list(map(str, names))
-    return ", ".join(listed[:most]) + f" and {len(listed) - most:,} more" * (len(listed) > most)
-
-
-@dataclass(frozen=True)
-class Places:
-    positions_m: Floats
-    receivers_m: Floats | None = None
-    notes: list[str] = field(default_factory=list)
-
-    def __getitem__(self, rows: Any) -> "Places":
-        receivers = None if self.receivers_m is None else self.receivers_m[rows]
-        return Places(self.positions_m[rows], receivers, self.notes)
-
-    @property
-    def keys(self) -> Floats:
-        """Rows that are equal where two points are the same to a nanometre."""
-        both = [self.positions_m] + ([] if self.receivers_m is None else [self.receivers_m])
-        return np.asarray(np.round(np.hstack(both), 9) + 0.0)
-
-    def describe(self, row: int) -> str:
-        return ", ".join(
-            f"{axis} = {LENGTH.format(value, 6)}"
-            for axis, value in zip("xyz", self.positions_m[row], strict=True)
-            if value or axis != "x"
-        )
-
-
-@dataclass(frozen=True)
-class Source:
-    frequencies_hz: Floats
-    places: Places
-    blocks: Blocks
-    """Read only when iterated."""
-    notes: list[str] = field(default_factory=list)
-    """How the files were understood."""

@@ -7,20 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from echobench.acquire.formats.arrays import Stored
+from echobench.acquire.formats.arrays import Array
 from echobench.acquire.formats.text import Table, words
 from echobench.errors import InputError
 from echobench.process.sar.scan import Complexes, Floats, Integers
-from echobench.rigs.thz.sources.cube import Cube, hertz_in, stated_frequencies
+from echobench.rigs.thz.sources.cube import Cube
+from echobench.rigs.thz.sources.names import meaning, value_part
 from echobench.rigs.thz.sources.places import assemble, coordinates
-from echobench.rigs.thz.sources.settings import (
-    ImportSettings,
-    Places,
-    Source,
-    meaning,
-    some,
-    value_part,
-)
+from echobench.rigs.thz.sources.settings import ImportSettings
+from echobench.rigs.thz.sources.source import Places, Source, some
 from echobench.units import FREQUENCY
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
@@ -32,8 +27,8 @@ def read_sheet(path: Path, settings: ImportSettings) -> Source:
     pieces = Table.pieces(path, PIECE_ROWS)
     first = next(pieces)
     if not any(meaning(name)[0] for name in first.header):
-        matrix = np.vstack([_matrix(table) for table in chain([first], pieces)])
-        return Cube(path, {"the table": Stored.of(matrix)}, settings).source()
+        matrix = np.vstack([table.matrix() for table in chain([first], pieces)])
+        return Cube(path, {"the table": Array.of(matrix)}, settings).source()
 
     points: dict[tuple[float, ...], int] = {}
     parts = [_parsed(table, settings, points) for table in chain([first], pieces)]
@@ -49,10 +44,6 @@ def read_sheet(path: Path, settings: ImportSettings) -> Source:
     return Source(frequencies, places, iter([(np.arange(len(points)), sweeps)]))
 
 
-def _matrix(table: Table) -> NDArray[Any]:
-    return np.column_stack([table.numbers(i) for i in range(len(table.columns))])
-
-
 def _parsed(
     table: Table, settings: ImportSettings, points: dict[tuple[float, ...], int]
 ) -> tuple[Integers, Floats, Complexes]:
@@ -61,7 +52,7 @@ def _parsed(
         values = _values(table, settings.parameter).astype(np.complex64)
     meant = dict(enumerate(map(meaning, table.header)))
     swept = [
-        hertz_in(table, i, unit, settings)
+        settings.hertz_in(table, i, unit)
         for i, (role, unit) in meant.items()
         if role == "frequency"
     ]
@@ -72,7 +63,7 @@ def _parsed(
     columns = *coordinates(table, settings).values(), *numbered
     keys = zip(*(each.tolist() for each in columns), strict=True)
     rows = np.array([points.setdefault(key, len(points)) for key in keys])
-    return rows, swept[0] if swept else stated_frequencies(settings, 1).repeat(len(rows)), values
+    return rows, swept[0] if swept else settings.stated_frequencies(1).repeat(len(rows)), values
 
 
 def _require_each_once(cells: Integers, path: Path, places: Places, frequencies: Floats) -> None:
