@@ -62,7 +62,7 @@ _HOMES = {
     "Calibration": "rigs.thz.calibration",
     "calibrate_one_port": "rigs.thz.calibrating",
     "calibrate_reflector": "rigs.thz.calibrating",
-    "correct": "rigs.thz.calibrating",
+    "correct": "rigs.thz.correcting",
     "export": "workflows.exporting",
     "save_figure": "workflows.exporting",
     "open_dataset": "workflows.datasets",

@@ -1,19 +1,22 @@
 """Every example in the manual, run as it is written. CI runs these with `pytest -m manual`.
 
 Each page starts in an empty folder that holds the files which its text takes for granted.
-import-export.md and calibration.md are followed in tests/exchange/test_manual.py.
+Two pages are quick, and are the test of their commands: they run with the other tests.
 """
 
 import re
 import shlex
 import shutil
 import tomllib
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import echobench
+from echobench.cli.app import app
 from echobench.model import overlay, read_toml
 from echobench.rigs.recognition import builtin_path
 from echobench.rigs.rig import find_rig
@@ -24,7 +27,7 @@ from tests.support import command, plan, write
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-ELSEWHERE = ("import-export.md", "calibration.md")
+QUICK = ("import-export.md", "calibration.md")
 # These open the window, which tests/gui clicks through.
 WINDOW = re.compile(r"echobench( gui FILE| demo \[RIG\])?")
 
@@ -93,16 +96,29 @@ def fill_in(rig, folder):
         shutil.copy(chosen.files / "plan.toml", folder)
 
 
-def follow_line(line):
+def in_a_process(words):
+    result = command(*words)
+    return result.returncode, result.stdout + result.stderr
+
+
+def in_this_process(words):
+    for module in "results", "exchange":
+        import_module(f"echobench.cli.{module}")
+    result = CliRunner().invoke(app, words, catch_exceptions=False)
+    return result.exit_code, result.output
+
+
+def follow_line(line, run):
     line = re.sub(r"^python start\.py (?=demo)", "echobench ", line.split(" #")[0].strip())
     if not line.startswith("echobench") or WINDOW.fullmatch(line):
-        return
+        return ""
     words = shlex.split(line)[1:]
     ending = {"demo": ["--headless"], "stream": ["--duration", "5 s"]}.get(words[0], [])
-    result = command(*words, *ending)
-    assert result.returncode == 0, f"{line}\n{result.stderr}"
+    status, said = run([*words, *ending])
+    assert status == 0, f"{line}\n{said}"
     if words[0] == "new":
         fill_in(words[1], Path(words[2]))
+    return said
 
 
 def follow_table(table):
@@ -114,22 +130,42 @@ def follow_table(table):
         parse_bench(overlay(echobench.load_bench("sim:thz-point").to_table(), table), "page")
 
 
-@pytest.mark.manual
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if p.name not in ELSEWHERE], ids=lambda p: p.name
-)
-def test_the_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    shutil.copytree(ROOT / "examples", "examples")
-    names = globals().get(f"for_{page.stem}", dict)() or {}
+def follow(page, run):
+    """Returns what the commands printed."""
+    names, said = globals().get(f"for_{page.stem}", dict)() or {}, ""
     for kind, code in re.findall(r"```(\w*)\n(.*?)```", page.read_text("utf-8"), re.S):
         if kind == "python":
             exec(code, names)
         elif kind == "toml":
             follow_table(tomllib.loads(code))
         elif not code.startswith("echobench/"):
-            for line in code.splitlines():
-                follow_line(line)
+            said += "".join(follow_line(line, run) for line in code.splitlines())
+    return said
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.manual
+@pytest.mark.parametrize("page", [p for p in PAGES if p.name not in QUICK], ids=lambda p: p.name)
+def test_the_examples_run(page):
+    shutil.copytree(ROOT / "examples", "examples")
+    follow(page, in_a_process)
+
+
+def test_import_and_export():
+    follow(ROOT / "docs" / "import-export.md", in_this_process)
+    assert echobench.Image.load("image.h5").peak()[:3] == pytest.approx((0.2, 0.003, 0), abs=2e-3)
+    first, again = (echobench.Run(name).read("sweeps") for name in ("run.h5", "again.h5"))
+    np.testing.assert_array_equal(again, first)
+
+
+def test_calibration():
+    said = follow(ROOT / "docs" / "calibration.md", in_this_process)
+    assert all(text in said for text in ("Conjugate: yes", "Ambiguity: delays 0.86 m apart"))
+    assert echobench.Image.load("image.h5").peak()[:3] == pytest.approx((0.2, 0.006, 0), abs=2e-3)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

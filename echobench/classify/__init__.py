@@ -7,5 +7,6 @@ confidence   calibrated probabilities, and `unknown`
 classifiers  `Method` and `Classifier`, which a rig supplies; `fit_features` for the usual case
 metrics      confusion matrix, precision, recall, F, ROC, t-SNE
 evaluation   cross-validation by group
+audit        what is unbalanced and what leaks; pictures draws that, and an evaluation
 stored       objects made of arrays, and modelfile their file
 """

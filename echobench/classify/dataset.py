@@ -31,7 +31,7 @@ class Dataset:
 
     @classmethod
     def of(
-        cls, signals: Any, labels: ArrayLike = "", groups: ArrayLike = "",
+        cls, /, signals: Any, labels: ArrayLike = "", groups: ArrayLike = "",
         simulated: ArrayLike = False, **extras: ArrayLike,
     ) -> Self:  # fmt: skip
         """A single label, group or extra value counts for every example."""

@@ -1,19 +1,27 @@
-"""An evaluation as a picture. Matplotlib is used without pyplot, so no window or thread matters."""
+"""Evaluations and audits as pictures. Without pyplot, no window or thread matters."""
 
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from echobench.classify.audit import TEST, Audit, Table, in_order
+from echobench.classify.dataset import UNKNOWN
 from echobench.classify.evaluation import Evaluation
+from echobench.classify.metrics import tsne
+
+MAPPED_OF_EACH = 500
+PART_MARKERS = ".s^D"
 
 
 @rc_context({"text.parse_math": False})
 def save_evaluation(evaluation: Evaluation, png: Path) -> None:
     """The confusion matrix, the ROC curves and the t-SNE map, side by side."""
     scores, figure = evaluation.scores, Figure(figsize=(15, 5.2), dpi=110, layout="constrained")
-    matrix, curves, tsne = figure.subplots(1, 3)
+    matrix, curves, plane = figure.subplots(1, 3)
     heading = (
         f"{scores.accuracy:.1%} right of {len(evaluation.labels)} {evaluation.origin} examples "
         f"({evaluation.split})"
@@ -40,9 +48,80 @@ def save_evaluation(evaluation: Evaluation, png: Path) -> None:
     rows, places = evaluation.map
     labels, answers = evaluation.labels[rows], evaluation.prediction.labels[rows]
     for name, colour in colours.items():
-        tsne.scatter(*places[labels == name].T, s=12, color=colour, label=f" {name}")
-    wrong = answers != np.where(np.isin(labels, evaluation.prediction.classes), labels, "unknown")
-    tsne.scatter(*places[wrong].T, marker="x", color="black", linewidths=0.8, label=" wrong")
-    tsne.set(xticks=[], yticks=[], title="t-SNE of the features")
-    tsne.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+        plane.scatter(*places[labels == name].T, s=12, color=colour, label=f" {name}")
+    wrong = answers != np.where(np.isin(labels, evaluation.prediction.classes), labels, UNKNOWN)
+    plane.scatter(*places[wrong].T, marker="x", color="black", linewidths=0.8, label=" wrong")
+    plane.set(xticks=[], yticks=[], title="t-SNE of the features")
+    plane.legend(loc="center left", bbox_to_anchor=(1, 0.5))
     figure.savefig(png)
+
+
+@rc_context({"text.parse_math": False})
+def save_audit(audit: Audit, png: Path) -> None:
+    """Balance and AUC by each facet, beside a t-SNE map with errors and test points marked."""
+    tables = audit.to_json()
+    facets = [f for f in audit.facets if any(f in table["by"] for table in tables.values())]
+    figure = Figure(figsize=(16, max(7, 2.6 * len(facets))), dpi=100, layout="constrained")
+    figure.suptitle("     ".join(_headlines(tables)))
+    grid = figure.add_gridspec(len(facets) or 1, 3, width_ratios=[1, 1, 1.6])
+    names = sorted({name for table in tables.values() for name in table["examples"]})
+    colours = {name: f"C{n}" for n, name in enumerate(names)} | {"unlabelled": "teal"}
+    for row, facet in enumerate(facets):
+        by_part = {name: table["by"].get(facet, {}) for name, table in tables.items()}
+        panes = figure.add_subplot(grid[row, 0]), figure.add_subplot(grid[row, 1])
+        _draw_facet(*panes, facet, by_part, colours)
+    _draw_map(audit, figure.add_subplot(grid[:, 2 if facets else slice(None)]), colours)
+    figure.savefig(png)
+
+
+def _draw_map(audit: Audit, axes: Any, colours: Mapping[str, str]) -> None:
+    rng, columns = np.random.default_rng(0), []
+    for name, part in audit.parts.items():
+        rows = np.sort(rng.permutation(len(part.data))[:MAPPED_OF_EACH])
+        labels = np.where(part.data.labels == "", "unlabelled", part.data.labels)[rows]
+        wrong = (labels != part.prediction.best_labels[rows]) & (labels != "unlabelled")
+        features = audit.classifier.features(part.data[rows])
+        columns.append((features, labels, wrong, np.full(len(rows), name)))
+    features, *marks = map(np.concatenate, zip(*columns, strict=True))
+    rows, places = tsne(features)
+    labels, wrong, parts = (each[rows] for each in marks)
+    for name, marker in zip(audit.parts, PART_MARKERS, strict=False):
+        for label in np.unique(labels[parts == name]):
+            here = places[(parts == name) & (labels == label)]
+            look = {"marker": marker, "s": 16, "color": colours[label], "linewidths": 0}
+            axes.scatter(*here.T, **look, label=f" {label}, {name}")
+    ring = {"facecolors": "none", "edgecolors": "red", "linewidths": 0.7, "s": 50}
+    axes.scatter(*places[wrong].T, **ring, label=" wrong")
+    axes.set(xticks=[], yticks=[], title="t-SNE of the model's features")
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False)
+
+
+def _headlines(tables: Table) -> Iterator[str]:
+    for name, table in tables.items():
+        area = "no AUC" if table["auc"] is None else f"AUC {table['auc']:.3f}"
+        yield f"{name} ({table['data']}): {area}"
+
+
+def _draw_facet(
+    counts: Any, areas: Any, facet: str, by_part: Table, colours: Mapping[str, str]
+) -> None:
+    values = in_order([value for by in by_part.values() for value in by])
+    bottom = np.zeros(len(values))
+    # A balanced test set would hide the imbalance of the data.
+    counted = [by for name, by in by_part.items() if name != TEST]
+    for label, colour in colours.items():
+        heights = [
+            sum(by[value]["examples"].get(label, 0) for by in counted if value in by)
+            for value in values
+        ]
+        if any(heights):
+            counts.bar(values, heights, bottom=bottom, color=colour, label=f" {label}")
+            bottom += heights
+    for (name, by), marker in zip(by_part.items(), PART_MARKERS, strict=False):
+        scores = np.array([by.get(value, {}).get("auc") for value in values], float)
+        areas.plot(values, scores, marker, color="black", fillstyle="none", label=f" {name}")
+    counts.set(title=f"Examples by {facet}", xlim=(-0.5, len(values) - 0.5))
+    areas.set(title=f"AUC by {facet}", xlim=(-0.5, len(values) - 0.5))
+    for axes in counts, areas:
+        if axes.get_legend_handles_labels()[0]:
+            axes.legend(fontsize="small")

@@ -1,11 +1,17 @@
 """The command line: thin over workflows, which each command imports only when it runs."""
 
+import atexit
+import gc
 import pkgutil
 import sys
 from importlib import import_module
 
 
 def main() -> None:
+    # Libraries make many objects that live to the end. Searching them for cycles while they load,
+    # and again on the way out, would take a quarter of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     from echobench.cli.app import app, fail
     from echobench.errors import EchobenchError
 

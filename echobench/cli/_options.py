@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import inspect
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -8,15 +9,98 @@ from typing import Annotated, Any
 
 import typer
 
+from echobench.cli.app import F
+from echobench.errors import InputError
+
 
 def option(metavar: str, meaning: str) -> Any:
     return typer.Option(metavar=metavar, help=meaning)
 
 
-def given(arguments: Mapping[str, Any], *others: str) -> dict[str, Any]:
+Text = str | None
+BENCH_HELP = "A bench file, sim:NAME or replay:FILE."
+MODEL_HELP = "A model file, or builtin:RIG."
+RunFile = Annotated[
+    Path, typer.Argument(metavar="RUN.h5", help="A run file, or a campaign's folder.")
+]
+SarFile = Annotated[Path, typer.Argument(metavar="RUN.h5", help="A SAR run.")]
+NewRun = Annotated[Path, option("RUN.h5", "The new run file.")]
+Bench = Annotated[str, option("B", BENCH_HELP)]
+Speed = Annotated[
+    float | None,
+    typer.Option(help="Simulate at this multiple of real time, in place of instantly."),
+]
+Record = Annotated[Path | None, option("FILE", "Save a transcript to replay.")]
+Cluster = Annotated[
+    Text, option("ADDRESS", "A Dask scheduler to work on. [default: this computer's cores]")
+]
+Model = Annotated[
+    Text, option("M", f"{MODEL_HELP} [default: built in if the run is simulated, or none]")
+]
+MethodName = Annotated[Text, option("NAME", "Such as default or paper.")]
+Picture = Annotated[Path | None, option("FILE", "Draw it.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help='A setting of the analysis, such as "range=25 mm, 100 mm". May be repeated.',
+    ),
+]
+Conjugate = Annotated[
+    bool, typer.Option("--conjugate", help="For data whose phase grows with delay.")
+]
+CalibrationFile = Annotated[Path | None, option("FILE", "A file from `calibrate-sar`, to apply.")]
+EmptyRun = Annotated[Path | None, option("RUN.h5", "A scan of the empty scene, to subtract.")]
+_CORRECTIONS = {
+    "calibration": CalibrationFile,
+    "empty": EmptyRun,
+    "inverse": Annotated[
+        bool | None,
+        typer.Option("--inverse/--no-inverse", help="The stages moved the scene, not the antenna."),
+    ],
+    "receiver_offset": Annotated[
+        tuple[str, str, str] | None,
+        option("X Y Z", "Of a separate receiver, from the transmitter."),
+    ],
+}
+# The workflows take these beside the settings of an analysis.
+_ARGUMENTS = {
+    "run", "source", "data", "rig", "out", "model", "method", "png", "images", "folds", "cluster",
+    "progress", "on_result",
+}  # fmt: skip
+
+
+def with_corrections(command: F) -> F:
+    """Adds the options that correct a SAR run to a command that ends in `**corrections`."""
+    *own, _ = inspect.signature(command).parameters.values()
+    shared = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in _CORRECTIONS.items()
+    ]
+    vars(command)["__signature__"] = inspect.Signature([*own, *shared])
+    return command
+
+
+def given(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Of a command's `locals()`, the options that were given and are passed on by name."""
-    skipped = "path", "out", "as_json", *others
-    return {k: v for k, v in arguments.items() if k not in skipped and v is not None}
+    options = {**arguments, **arguments.get("corrections", {})}
+    skipped = "path", "out", "as_json", "corrections"
+    return {k: v for k, v in options.items() if k not in skipped and v is not None}
+
+
+def parsed(settings: list[str] | None) -> dict[str, Any]:
+    """What `--set` gave. Commas make a list."""
+    table: dict[str, Any] = {}
+    for setting in settings or ():
+        key, equals, value = setting.partition("=")
+        key, values = key.strip().lower().replace("-", "_"), [v.strip() for v in value.split(",")]
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, not {setting!r}")
+        if key in _ARGUMENTS:
+            raise InputError(f"{key} is not a setting of the analysis")
+        table[key] = values if len(values) > 1 else values[0]
+    return table
 
 
 def progress(things: str) -> Callable[[int, int], None]:
@@ -30,18 +114,3 @@ def progress(things: str) -> Callable[[int, int], None]:
             print(f"{done:,} of {total:,} {things}", file=sys.stderr)
 
     return tell
-
-
-SarFile = Annotated[Path, typer.Argument(metavar="RUN.h5", help="A SAR run.")]
-CalibrationFile = Annotated[Path | None, option("FILE", "A file from `calibrate-sar`, to apply.")]
-EmptyRun = Annotated[Path | None, option("RUN.h5", "A scan of the empty scene, to subtract.")]
-Inverse = Annotated[
-    bool | None,
-    typer.Option("--inverse/--no-inverse", help="The stages moved the scene, not the antenna."),
-]
-Offset = Annotated[
-    tuple[str, str, str] | None, option("X Y Z", "Of a separate receiver, from the transmitter.")
-]
-Cluster = Annotated[
-    str | None, option("ADDRESS", "A Dask scheduler to work on. [default: this computer's cores]")
-]

@@ -1,9 +1,8 @@
-"""What all commands share: the application, common options, and how results are printed."""
+"""What all commands share: the application, and how results are printed."""
 
 import json
 import sys
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
@@ -17,16 +16,7 @@ app = typer.Typer(
 )
 F = TypeVar("F", bound=Callable[..., None])
 
-BENCH_HELP = "A bench file, sim:NAME or replay:FILE."
-RunFile = Annotated[
-    Path, typer.Argument(metavar="RUN.h5", help="A run file, or a campaign's folder.")
-]
-BenchArgument = Annotated[str, typer.Argument(metavar="BENCH", help=BENCH_HELP)]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-Speed = Annotated[
-    float | None,
-    typer.Option(help="Simulate at this multiple of real time, in place of instantly."),
-]
 
 
 def command(example: str) -> Callable[[F], F]:

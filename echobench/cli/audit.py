@@ -1,24 +1,23 @@
 """The audit of a data set, for any rig."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from echobench.cli._options import option
+from echobench.cli._options import Picture, Text, option
 from echobench.cli.app import Json, command, show
 
 
 @command("audit sets/training.pkl --method baseline --png audit.png")
 def audit(
     data: Annotated[list[str], typer.Argument(metavar="DATA...", help="As for `train`.")],
-    model: Annotated[str | None, option("M", "A model file, or builtin:RIG.")] = None,
+    model: Annotated[Text, option("M", "A model file, or builtin:RIG.")] = None,
     test: Annotated[list[str] | None, option("DATA", "A test set, labelled or not.")] = None,
     rig: Annotated[str, option("NAME", "With no model: the data's rig.")] = "doppler",
     method: Annotated[str, option("NAME", "With no model: the method to train.")] = "default",
     by: Annotated[list[str] | None, option("COLUMN", "Break down by this too.")] = None,
-    png: Annotated[Path | None, option("FILE", "Draw it.")] = None,
+    png: Picture = None,
     as_json: Json = False,
 ) -> None:
     """Show a data set's balance, its leaks, and a model's AUC by SNR and site."""

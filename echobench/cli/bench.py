@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import echobench
-from echobench.cli.app import BenchArgument, Json, Speed, command, show
+from echobench.cli._options import BENCH_HELP, Speed, Text, option
+from echobench.cli.app import Json, command, show
 
 if TYPE_CHECKING:
     from echobench.acquire.station import Station
 
-Coordinate = Annotated[str | None, typer.Option(metavar="VALUE", help='Such as "10 mm".')]
+BenchArgument = Annotated[str, typer.Argument(metavar="BENCH", help=BENCH_HELP)]
+Coordinate = Annotated[Text, option("VALUE", 'Such as "10 mm".')]
 
 
 @command("doctor bench.toml")
@@ -23,7 +25,7 @@ def doctor(
     bench: BenchArgument,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="The transcript. [default: doctor-DATE-TIME.jsonl]"),
+        option("FILE", "The transcript. [default: doctor-DATE-TIME.jsonl]"),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -60,7 +62,7 @@ def move(
     x: Coordinate = None,
     y: Coordinate = None,
     z: Coordinate = None,
-    rotation: Annotated[str | None, typer.Option(metavar="VALUE", help='Such as "30 deg".')] = None,
+    rotation: Annotated[Text, option("VALUE", 'Such as "30 deg".')] = None,
     relative: Annotated[bool, typer.Option("--relative", help="Jog by these amounts.")] = False,
     as_json: Json = False,
 ) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from echobench.cli._options import option
+from echobench.cli._options import NewRun, Picture, Text, option
 from echobench.cli.app import Json, command, show
 from echobench.errors import InputError
 
@@ -15,11 +15,11 @@ from echobench.errors import InputError
 def import_iq(
     source: Annotated[Path, typer.Argument(help="A stereo WAV file (I, Q), or an .npz file.")],
     carrier: Annotated[str, option("FREQUENCY", "The radar's own frequency.")],
-    out: Annotated[Path, option("RUN.h5", "The new run file.")],
-    sample_rate: Annotated[str | None, option("RATE", "[default: the file's]")] = None,
-    key: Annotated[str | None, option("NAME", "Which array of an .npz file.")] = None,
-    label: Annotated[str | None, option("NAME", "What is in it, for training.")] = None,
-    specimen: Annotated[str | None, option("NAME", "Which one of its kind.")] = None,
+    out: NewRun,
+    sample_rate: Annotated[Text, option("RATE", "[default: the file's]")] = None,
+    key: Annotated[Text, option("NAME", "Which array of an .npz file.")] = None,
+    label: Annotated[Text, option("NAME", "What is in it, for training.")] = None,
+    specimen: Annotated[Text, option("NAME", "Which one of its kind.")] = None,
     as_json: Json = False,
 ) -> None:
     """Make a run file from a Doppler radar's I and Q that were recorded elsewhere."""
@@ -37,9 +37,9 @@ def import_iq(
 @command("tracks night/ --model my.model")
 def tracks(
     source: Annotated[Path, typer.Argument(help="A stream's folder, or a run.")],
-    model: Annotated[str | None, option("M", "A model file, or builtin:doppler.")] = None,
-    png: Annotated[Path | None, option("FILE", "Draw it.")] = None,
-    until: Annotated[str | None, option("TIME", "Draw the minute that ends here.")] = None,
+    model: Annotated[Text, option("M", "A model file, or builtin:doppler.")] = None,
+    png: Picture = None,
+    until: Annotated[Text, option("TIME", "Draw the minute that ends here.")] = None,
     as_json: Json = False,
 ) -> None:
     """List who passed a Doppler radar, when and how fast, and where samples are missing."""

@@ -2,28 +2,32 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from echobench.cli._options import (
     CalibrationFile,
     Cluster,
+    Conjugate,
     EmptyRun,
-    Inverse,
-    Offset,
+    MethodName,
+    Model,
+    NewRun,
+    RunFile,
     SarFile,
+    Settings,
+    Text,
     given,
     option,
+    parsed,
     progress,
+    with_corrections,
 )
-from echobench.cli.app import Json, RunFile, command, show
-from echobench.cli.learn import MODEL_HELP, MethodName, Settings, _parsed
+from echobench.cli.app import Json, command, show
 from echobench.errors import InputError
 
-Text = str | None
 Parameter = Annotated[Text, option("S21", "Which S-parameter, if there are several.")]
-Model = Annotated[Text, option("M", f"{MODEL_HELP} [default: as for recognize]")]
 
 
 @command("import scan.mat --out run.h5 --axes z,y,frequency --frequencies 75GHz:110GHz --step 2mm")
@@ -35,7 +39,7 @@ def import_(
             help="A folder of Touchstone files, or a .mat, .npy, .npz, HDF5, NetCDF or CSV file.",
         ),
     ],
-    out: Annotated[Path, option("RUN.h5", "The new run file.")],
+    out: NewRun,
     parameter: Parameter = None,
     data: Annotated[Text, option("NAME", "The array of sweeps, or its parts as RE,IM.")] = None,
     axes: Annotated[
@@ -136,9 +140,7 @@ def calibrate(
     point: Annotated[Path | None, option("RUN.h5", "A scan of a small ball or corner.")] = None,
     distance: Annotated[Text, option("LENGTH", "The x of the reflector's face.")] = None,
     delay: Annotated[Text, option("TIME", "The rough cable delay. [default: the bench's]")] = None,
-    conjugate: Annotated[
-        bool, typer.Option("--conjugate", help="For data whose phase grows with delay.")
-    ] = False,
+    conjugate: Conjugate = False,
     empty: EmptyRun = None,
     calibration: CalibrationFile = None,
     as_json: Json = False,
@@ -166,18 +168,16 @@ def calibrate(
 
 
 @command("correct run.h5 --calibration calibration.h5 --empty empty.h5 --out corrected.h5")
+@with_corrections
 def correct(
     path: SarFile,
-    out: Annotated[Path, option("RUN.h5", "The new run file.")],
-    calibration: CalibrationFile = None,
-    empty: EmptyRun = None,
-    inverse: Inverse = None,
-    receiver_offset: Offset = None,
+    out: NewRun,
     as_json: Json = False,
+    **corrections: Any,
 ) -> None:
     """Write a corrected copy of a SAR run, to export or to recognise. The run stays as it is."""
     settings = given(locals())
-    from echobench.rigs.thz.calibrating import correct
+    from echobench.rigs.thz.correcting import correct
     from echobench.workflows.runs import info
 
     run = correct(path, out, **settings)
@@ -202,7 +202,7 @@ def process(
         print(f"{outcome.path.name}: {outcome.error or labels or 'nothing'}", file=sys.stderr)
 
     results = batch.process_campaign(
-        path, out, model=model, method=method, cluster=cluster, on_result=tell, **_parsed(settings)
+        path, out, model=model, method=method, cluster=cluster, on_result=tell, **parsed(settings)
     )
     table = batch.results_folder(path, out) / "objects.csv"
     runs = [each.result or {"run": each.path, "error": each.error} for each in results]
@@ -233,6 +233,6 @@ def report(
 
     page = report(
         path, out, model=model, method=method, images=images or (), cluster=cluster,
-        **_parsed(settings),
+        **parsed(settings),
     )  # fmt: skip
     show(as_json, {"report": page}, f"Report: {page}")

@@ -5,11 +5,20 @@ from typing import Annotated, Any
 
 import typer
 
-from echobench.cli._options import Cluster, progress
+from echobench.cli._options import (
+    MODEL_HELP,
+    Cluster,
+    MethodName,
+    Model,
+    Settings,
+    Text,
+    option,
+    parsed,
+    progress,
+)
 from echobench.cli.app import Json, command, show
 from echobench.errors import InputError
 
-MODEL_HELP = "A model file, or builtin:RIG."
 OneRun = Annotated[Path, typer.Argument(metavar="RUN.h5", help="A run, finished or not.")]
 ModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP)]
 Data = Annotated[
@@ -19,30 +28,14 @@ Data = Annotated[
         help="Runs, .npz files, folders of them, or `simulated` for the rig's own training set.",
     ),
 ]
-MethodName = Annotated[str | None, typer.Option(metavar="NAME", help="Such as default or paper.")]
-Settings = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--set",
-        metavar="KEY=VALUE",
-        help='A setting of the analysis, such as "range=25 mm, 100 mm". May be repeated.',
-    ),
-]
 
 
 @command("recognize run.h5 --model my.model")
 def recognize(
     path: OneRun,
-    model: Annotated[
-        str | None,
-        typer.Option(
-            metavar="M", help=f"{MODEL_HELP} [default: built in if the run is simulated, or none]"
-        ),
-    ] = None,
+    model: Model = None,
     method: MethodName = None,
-    png: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="[default: RUN.objects.png]")
-    ] = None,
+    png: Annotated[Path | None, option("FILE", "[default: RUN.objects.png]")] = None,
     settings: Settings = None,
     as_json: Json = False,
 ) -> None:
@@ -50,7 +43,7 @@ def recognize(
     from echobench.workflows.recognition import recognize
 
     png = png or path.with_suffix(".objects.png")
-    result = recognize(path, model, method=method, png=png, **_parsed(settings))
+    result = recognize(path, model, method=method, png=png, **parsed(settings))
     notes = list(result.summary.get("notes", ()))
     if result.objects and not result.model:
         notes.append("No model names them: teach one with `label` and `train`, and give --model.")
@@ -64,7 +57,7 @@ def label(
     path: OneRun,
     number: Annotated[int, typer.Argument(help="The object's number, as `recognize` lists it.")],
     name: Annotated[str, typer.Argument(help='What it is; "" takes its label away.')],
-    specimen: Annotated[str, typer.Option(metavar="NAME", help="Which one of its kind.")] = "",
+    specimen: Annotated[str, option("NAME", "Which one of its kind.")] = "",
     method: MethodName = None,
     settings: Settings = None,
     as_json: Json = False,
@@ -73,7 +66,7 @@ def label(
     from echobench.workflows.labels import label
     from echobench.workflows.recognition import recognize
 
-    objects = recognize(path, method=method, **_parsed(settings)).objects
+    objects = recognize(path, method=method, **parsed(settings)).objects
     if not 1 <= number <= len(objects):
         raise InputError(f"there is no object {number}: {path} has {len(objects)}")
     marks = label(path, objects[number - 1], name, specimen)
@@ -84,8 +77,8 @@ def label(
 @command("train scans/ --rig thz --out my.model")
 def train(
     data: Data,
-    out: Annotated[str, typer.Option(metavar="MODEL", help="The model file to write.")],
-    rig: Annotated[str | None, typer.Option(metavar="NAME", help="[default: the runs']")] = None,
+    out: Annotated[str, option("MODEL", "The model file to write.")],
+    rig: Annotated[Text, option("NAME", "[default: the runs']")] = None,
     method: MethodName = None,
     cluster: Cluster = None,
     settings: Settings = None,
@@ -94,7 +87,7 @@ def train(
     """Learn labelled examples, and save the model."""
     from echobench.workflows.learning import train
 
-    options = {"method": method or "default", "progress": progress("steps"), **_parsed(settings)}
+    options = {"method": method or "default", "progress": progress("steps"), **parsed(settings)}
     about = train(data, rig, out, cluster=cluster, **options).describe()
     lines = [
         f"{name}: {count} examples of {about['specimens'][name]} specimens or recordings"
@@ -107,9 +100,7 @@ def train(
 def evaluate(
     model: ModelArgument,
     data: Data,
-    png: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Draw confusion, ROC and t-SNE.")
-    ] = None,
+    png: Annotated[Path | None, option("FILE", "Draw confusion, ROC and t-SNE.")] = None,
     settings: Settings = None,
     as_json: Json = False,
 ) -> None:
@@ -119,7 +110,7 @@ def evaluate(
 
     if png:
         check_picture(png)
-    evaluation = evaluate(model, data, progress=progress("steps"), **_parsed(settings))
+    evaluation = evaluate(model, data, progress=progress("steps"), **parsed(settings))
     table = evaluation.to_json()
     if png:
         from echobench.classify.pictures import save_evaluation
@@ -150,35 +141,10 @@ def predict(
     """Give a label for each example."""
     from echobench.workflows.learning import predict
 
-    prediction = predict(model, data, progress=progress("steps"), **_parsed(settings))
+    prediction = predict(model, data, progress=progress("steps"), **parsed(settings))
     answers = zip(prediction.labels.tolist(), prediction.confidence.tolist(), strict=True)
     lines = (_described({"label": name, "confidence": sure}) for name, sure in answers)
     show(as_json, prediction.to_json(), *lines)
-
-
-def _parsed(settings: list[str] | None) -> dict[str, Any]:
-    """Commas make a list."""
-    table: dict[str, Any] = {}
-    for setting in settings or ():
-        key, equals, value = setting.partition("=")
-        key, values = key.strip().lower().replace("-", "_"), [v.strip() for v in value.split(",")]
-        if not equals:
-            raise InputError(f"--set takes KEY=VALUE, not {setting!r}")
-        if key in (
-            "run",
-            "data",
-            "rig",
-            "out",
-            "model",
-            "method",
-            "png",
-            "progress",
-            "folds",
-            "cluster",
-        ):
-            raise InputError(f"{key} is not a setting of the analysis")
-        table[key] = values if len(values) > 1 else values[0]
-    return table
 
 
 def _described(found: dict[str, Any]) -> str:

@@ -7,15 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import echobench
-from echobench.cli._options import (
-    CalibrationFile,
-    EmptyRun,
-    Inverse,
-    Offset,
-    SarFile,
-    given,
-    option,
-)
+from echobench.cli._options import Conjugate, SarFile, Text, given, option, with_corrections
 from echobench.cli.app import Json, command, show
 
 
@@ -24,6 +16,7 @@ def _extent(meaning: str) -> Any:
 
 
 Extent = tuple[str, str] | None
+Permittivity = Annotated[float | None, option("NUMBER", "Of the medium. [default: 1]")]
 WINDOWS = "none (default), hann, hamming or blackman."
 
 
@@ -59,51 +52,47 @@ def info(
 
 
 @command('image run.h5 --out image.h5 --range "0.98 m" "1.03 m"')
+@with_corrections
 def image(
     path: SarFile,
-    out: Annotated[Path, typer.Option(metavar="IMAGE.h5", help="A PNG goes beside it.")],
+    out: Annotated[Path, option("IMAGE.h5", "A PNG goes beside it.")],
     range: Annotated[Extent, option("NEAR FAR", "The range gate. [default: the echoes]")] = None,
     y: Annotated[Extent, _extent("The extent along y")] = None,
     z: Annotated[Extent, _extent("The extent along z")] = None,
-    pitch: Annotated[str | None, option("LENGTH", "Between voxels along y and z.")] = None,
-    range_pitch: Annotated[str | None, option("LENGTH", "Between voxels along x.")] = None,
-    window: Annotated[str | None, option("NAME", f"Over frequency: {WINDOWS}")] = None,
-    aperture_window: Annotated[str | None, option("NAME", f"Over the aperture: {WINDOWS}")] = None,
+    pitch: Annotated[Text, option("LENGTH", "Between voxels along y and z.")] = None,
+    range_pitch: Annotated[Text, option("LENGTH", "Between voxels along x.")] = None,
+    window: Annotated[Text, option("NAME", f"Over frequency: {WINDOWS}")] = None,
+    aperture_window: Annotated[Text, option("NAME", f"Over the aperture: {WINDOWS}")] = None,
     delay: Annotated[
-        str | None, option("TIME", "The round-trip delay to remove. [default: the bench's]")
+        Text, option("TIME", "The round-trip delay to remove. [default: the bench's]")
     ] = None,
-    background: Annotated[str | None, option("NAME", "none (default), or mean.")] = None,
-    conjugate: Annotated[
-        bool, typer.Option("--conjugate", help="For data whose phase grows with delay.")
-    ] = False,
-    permittivity: Annotated[float | None, option("NUMBER", "Of the medium. [default: 1]")] = None,
+    background: Annotated[Text, option("NAME", "none (default), or mean.")] = None,
+    conjugate: Conjugate = False,
+    permittivity: Permittivity = None,
     widest_angle: Annotated[
-        str | None, option("ANGLE", "Views farther from boresight may be left out.")
+        Text, option("ANGLE", "Views farther from boresight may be left out.")
     ] = None,
-    method: Annotated[
-        str | None, option("NAME", "auto (default), backprojection or wavenumber.")
-    ] = None,
+    method: Annotated[Text, option("NAME", "auto (default), backprojection or wavenumber.")] = None,
     autofocus: Annotated[
         bool, typer.Option("--autofocus", help="Find the sign, the delay and the range.")
     ] = False,
-    calibration: CalibrationFile = None,
-    empty: EmptyRun = None,
-    inverse: Inverse = None,
-    receiver_offset: Offset = None,
     as_json: Json = False,
+    **corrections: Any,
 ) -> None:
     """Focus a SAR run, finished or not, into a 3-D image and a PNG of its projection."""
     volume = echobench.image(path, out, **given(locals()))
-    from echobench.process.autofocus import Focus
+    made, focus = json.loads(volume.attributes["corrections"]), []
+    if autofocus:
+        from echobench.process.autofocus import Focus
 
-    made = json.loads(volume.attributes["corrections"])
+        focus = Focus(**made["autofocus"]).summary()
     peak, png = volume.peak(), out.with_suffix(".png")
     place = ", ".join(f"{axis} = {at * 1e3:.1f} mm" for axis, at in zip("xyz", peak, strict=False))
     show(
         as_json,
         {"image": out, "png": png, "shape": volume.image.shape, "method": volume.method,
          "peak": peak._asdict(), "settings": volume.settings.to_table(), "corrections": made},
-        *(Focus(**made["autofocus"]).summary() if autofocus else ()),
+        *focus,
         f"{out}: {' x '.join(map(str, volume.image.shape))} voxels, by {volume.method}",
         f"Peak at {place}",
         f"Picture: {png}",
@@ -111,17 +100,15 @@ def image(
 
 
 @command('autofocus run.h5 --range "0.1 m" "0.5 m"')
+@with_corrections
 def autofocus(
     path: SarFile,
     range: Annotated[Extent, option("NEAR FAR", "Where to look. [default: everywhere]")] = None,
     y: Annotated[Extent, _extent("The region along y")] = None,
     z: Annotated[Extent, _extent("The region along z")] = None,
-    permittivity: Annotated[float | None, option("NUMBER", "Of the medium. [default: 1]")] = None,
-    calibration: CalibrationFile = None,
-    empty: EmptyRun = None,
-    inverse: Inverse = None,
-    receiver_offset: Offset = None,
+    permittivity: Permittivity = None,
     as_json: Json = False,
+    **corrections: Any,
 ) -> None:
     """Find a planar scan's sign convention, range and cable delay from its data."""
     settings = given(locals())

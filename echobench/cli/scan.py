@@ -7,12 +7,12 @@ from typing import Annotated
 import typer
 
 import echobench
-from echobench.cli.app import BENCH_HELP, Json, RunFile, Speed, clock_time, command, show
+from echobench.cli._options import BENCH_HELP, Bench, Record, RunFile, Speed, Text, option
+from echobench.cli.app import Json, clock_time, command, show
 
 PlanFile = Annotated[Path, typer.Argument(metavar="PLAN", help="A plan or campaign file.")]
-OptionalBench = Annotated[str | None, typer.Option(metavar="B", help=BENCH_HELP)]
+OptionalBench = Annotated[Text, option("B", BENCH_HELP)]
 Home = Annotated[bool, typer.Option("--home", help="Home the axes first. Clear their way.")]
-Record = Annotated[Path | None, typer.Option(metavar="FILE", help="Save a transcript to replay.")]
 Notify = Annotated[
     str | None,
     typer.Option(
@@ -65,10 +65,8 @@ def check(plan: PlanFile, bench: OptionalBench = None, as_json: Json = False) ->
 @command("run plan.toml --bench sim:thz-case-1 --out run.h5")
 def run(
     plan: PlanFile,
-    bench: Annotated[str, typer.Option(metavar="B", help=BENCH_HELP)],
-    out: Annotated[
-        Path, typer.Option(metavar="RUN.h5", help="The new run file, or a campaign's folder.")
-    ],
+    bench: Bench,
+    out: Annotated[Path, option("RUN.h5", "The new run file, or a campaign's folder.")],
     home: Home = False,
     speed: Speed = None,
     record: Record = None,

@@ -6,19 +6,18 @@ from typing import Annotated
 
 import typer
 
-from echobench.cli.app import BENCH_HELP, Json, Speed, command, show
+from echobench.cli._options import Bench, Record, Speed, Text, option
+from echobench.cli.app import Json, command, show
 
 
 @command('stream plan.toml --bench sim:doppler --out night/ --duration "10 min"')
 def stream(
     plan: Annotated[Path, typer.Argument(metavar="PLAN", help="The plan of each file.")],
-    bench: Annotated[str, typer.Option(metavar="B", help=BENCH_HELP)],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, or a stream to add to.")],
-    duration: Annotated[
-        str | None, typer.Option(metavar="TIME", help="[default: until Ctrl-C]")
-    ] = None,
+    bench: Bench,
+    out: Annotated[Path, option("DIR", "A new folder, or a stream to add to.")],
+    duration: Annotated[Text, option("TIME", "[default: until Ctrl-C]")] = None,
     speed: Speed = None,
-    record: Annotated[Path | None, typer.Option(metavar="FILE", help="Save a transcript.")] = None,
+    record: Record = None,
     as_json: Json = False,
 ) -> None:
     """Measure a plan again and again into a folder, losing nothing between the files."""

@@ -16,8 +16,9 @@ from echobench.gui.notices import sentence
 from echobench.gui.plots import Curves
 from echobench.gui.widgets import button, column, dress, label, pick_files, row, scrolling
 from echobench.gui.workspace import Workspace
-from echobench.rigs.thz.calibrating import Reflector, calibrate_reflector, correct, reflector_plan
+from echobench.rigs.thz.calibrating import Reflector, calibrate_reflector, reflector_plan
 from echobench.rigs.thz.calibration import Calibration
+from echobench.rigs.thz.correcting import correct
 from echobench.rigs.thz.plan import ThzPlan
 
 TOPIC = "calibration"

@@ -15,6 +15,7 @@ from echobench.process.sar.scan import Floats
 Spectrum = NDArray[np.complex128]
 # An echo within 40 dB of the strongest could be the reflector's.
 RIVAL = 0.01
+# The share of the echoes' power that one response must explain.
 LEAST_FIT = 0.5
 
 
@@ -72,8 +73,6 @@ class Response:
     delay_s: float
     phase_rad: Floats
     """With the delay taken off."""
-    fit: float
-    """The share of the echo's power that this explains."""
 
     def spectrum(self, frequencies_hz: Floats) -> Spectrum:
         return np.asarray(np.exp(1j * (self.phase_rad - 2 * np.pi * frequencies_hz * self.delay_s)))
@@ -136,7 +135,7 @@ def reflector_response(
     clear = near(delay, cell).max() > 5 * np.median(profile) or len(steps) < 32
     if not (fit >= LEAST_FIT and clear):
         raise InputError("no clear echo fits the reflector: check its kind and its distance")
-    return Response(delay, np.unwrap(np.angle(response)), fit)
+    return Response(delay, np.unwrap(np.angle(response)))
 
 
 def locate_point(

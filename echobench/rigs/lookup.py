@@ -27,7 +27,8 @@ def plan_of(run: Run, kind: type[PlanT]) -> PlanT:
 
 def stored_plan(run: Run) -> Plan:
     """Whichever rig it is of."""
-    return plan_of(run, find_rig(run.rig).plan)
+    plan: Plan = plan_of(run, find_rig(run.rig).plan)
+    return plan
 
 
 def bench_of(run: Run) -> Bench:

@@ -9,10 +9,10 @@ import echobench
 from echobench.rigs.thz.calibrating import (
     calibrate_one_port,
     calibrate_reflector,
-    correct,
     reflector_plan,
 )
 from echobench.rigs.thz.calibration import Calibration
+from echobench.rigs.thz.correcting import correct
 from echobench.rigs.thz.imaging import autofocus
 from tests import support
 from tests.exchange.scans import C, echoes, imported, raster, refused, touchstone

@@ -1,6 +1,5 @@
-"""Making a calibration from standards or a reflector, and a corrected copy of a run."""
+"""Making a calibration from standards or a reflector."""
 
-import json
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,18 +10,15 @@ import numpy as np
 from pydantic import Field
 
 from echobench.acquire.formats.touchstone import is_touchstone, read_touchstone
-from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
 from echobench.files import require_new
 from echobench.model import Duration, Length, Model
 from echobench.process.calibration import ErrorTerms, locate_point, reflector_response
 from echobench.process.sar.sampling import SPEED_OF_LIGHT
-from echobench.process.sar.scan import row_blocks
 from echobench.rigs.thz.calibration import Calibration, matching
 from echobench.rigs.thz.imaging import RunSource, SarRun
-from echobench.rigs.thz.importing import save_source
 from echobench.rigs.thz.plan import ThzPlan
-from echobench.rigs.thz.sources.source import Places, Source, some
+from echobench.rigs.thz.sources.source import some
 from echobench.units import LENGTH
 
 Files = str | Path | Sequence[str | Path]
@@ -100,13 +96,9 @@ def calibrate_reflector(
             np.linalg.norm(each - [target.distance, y, z], axis=1) for each in (senders, receivers)
         ]
         ranges, step = sum(paths) / 2, step | {"y_m": y, "z_m": z}
-    rough = (
-        target.delay
-        if target.delay is not None
-        else 0.0
-        if sar.calibration
-        else sar.delay_s or None
-    )
+    # A calibration has taken the cables off already.
+    expected = 0.0 if sar.calibration else sar.delay_s or None
+    rough = expected if target.delay is None else target.delay
     response = reflector_response(sweeps, frequencies, ranges, rough, alone=empty is not None)
     step |= {
         "delay_s": response.delay_s,
@@ -136,24 +128,6 @@ def reflector_plan(plan: ThzPlan, kind: str) -> ThzPlan:
         table["aperture"][name] = {key: LENGTH.format(value) for key, value in ends.items()}
     table["aperture"] |= {"order": "snake", "shape": "rectangle"}
     return ThzPlan.parse(table | {"stop_when_stable": False, "label": None}, "the calibration")
-
-
-def correct(run: RunSource, out: str | Path, **corrections: Any) -> Run:
-    """A new run with the finished points as `image` would see them before its own settings.
-
-    `corrections` are the arguments of `SarRun.of`. Drift and the bench's delay come off too.
-    """
-    sar = SarRun.of(run, **corrections)
-    points = sar.finished()
-    sweeps, advance = sar.sweeps(points), np.exp(2j * np.pi * sar.frequencies_hz * sar.delay_s)
-    blocks = ((np.arange(p.start, p.stop), sweeps[p] * advance) for p in row_blocks(sweeps))
-    made = sar.describe() | {"delay_s": sar.delay_s}
-    source = Source(sar.frequencies_hz, Places(sar.positions_m, sar.receivers_m)[points], blocks)
-    attributes: dict[str, str | int] = {
-        "source": sar.run.path.name,
-        "corrections": json.dumps(made),
-    }
-    return save_source(source, Path(out), attributes | {"simulated": int(sar.run.simulated)})
 
 
 def _files(given: Files) -> list[Path]:

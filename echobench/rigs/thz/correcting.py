@@ -1,0 +1,31 @@
+"""A corrected copy of a run, for programs that know nothing of calibrations."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from echobench.acquire.runfile.reader import Run
+from echobench.process.sar.scan import row_blocks
+from echobench.rigs.thz.imaging import RunSource, SarRun
+from echobench.rigs.thz.importing import save_source
+from echobench.rigs.thz.sources.source import Places, Source
+
+
+def correct(run: RunSource, out: str | Path, **corrections: Any) -> Run:
+    """A new run with the finished points as `image` would see them before its own settings.
+
+    `corrections` are the arguments of `SarRun.of`. Drift and the bench's delay come off too.
+    """
+    sar = SarRun.of(run, **corrections)
+    points = sar.finished()
+    sweeps, advance = sar.sweeps(points), np.exp(2j * np.pi * sar.frequencies_hz * sar.delay_s)
+    blocks = ((np.arange(p.start, p.stop), sweeps[p] * advance) for p in row_blocks(sweeps))
+    made = sar.describe() | {"delay_s": sar.delay_s}
+    source = Source(sar.frequencies_hz, Places(sar.positions_m, sar.receivers_m)[points], blocks)
+    attributes: dict[str, str | int] = {
+        "source": sar.run.path.name,
+        "corrections": json.dumps(made),
+    }
+    return save_source(source, Path(out), attributes | {"simulated": int(sar.run.simulated)})
