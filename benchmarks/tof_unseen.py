@@ -1,6 +1,6 @@
 """The default against the paper's feature pairs, on simulated specimens and poses that neither saw.
 
-    python benchmarks/tof_unseen.py
+    python benchmarks/tof_unseen.py [--untaught]
 
 Both learn from the same recordings of the paper's ten materials, with the paper's camera.
 """
@@ -79,10 +79,37 @@ def compare(taught=(12, 5), tested=(10, 4), pairs=PAIRS, first=TEST):
     return {name: np.mean(rights, axis=0) for name, rights in results.items()}
 
 
+def untaught(taught=(12, 5), tested=(10, 4), left_out=MATERIALS, first=TEST):
+    """For each material left out of training: the share of its regions that are `unknown`, and
+    that of the other materials' regions."""
+    default = DefaultMethod()
+    lessons, test = (
+        Dataset.join([default.prepare(each) for each in recordings(start, *counts, frames=30)])
+        for start, counts in ((TRAINING, taught), (first, tested))
+    )
+    shares = {}
+    for name in left_out:
+        unknown = ~default.fit(lessons[lessons.labels != name]).predict(test).known
+        shares[name] = unknown[test.labels == name].mean(), unknown[test.labels != name].mean()
+    return shares
+
+
+def report_untaught(first):
+    shares = untaught(first=first)
+    print(f"{'Simulated: called unknown':30}{'itself':>8}{'others':>8}")
+    for name, (own, others) in (shares | {"mean": np.mean([*shares.values()], axis=0)}).items():
+        print(f"{name:30}{own:8.1%}{others:8.1%}")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--tuning", action="store_true", help="score on the tuning specimens")
-    accuracy = compare(first=TUNING if parser.parse_args().tuning else TEST)
+    parser.add_argument("--untaught", action="store_true", help="leave out each material in turn")
+    arguments = parser.parse_args()
+    first = TUNING if arguments.tuning else TEST
+    if arguments.untaught:
+        sys.exit(report_untaught(first))
+    accuracy = compare(first=first)
     print(f"{'Simulated: 400 recordings':30}{'region':>8}{'pixel':>8}")
     for name, (region, pixel) in accuracy.items():
         print(f"{name:30}{region:8.1%}{pixel:8.1%}")

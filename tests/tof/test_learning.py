@@ -14,10 +14,14 @@ from benchmarks.tof_unseen import compare, recordings
 from echobench.classify.dataset import Dataset
 from echobench.instruments.depth import DOUBTFUL, INVALID, SATURATED
 from echobench.process.tof import transforms
+from echobench.process.tof.history import summarise
+from echobench.process.tof.lens import rays
+from echobench.process.tof.surface import describe, mirror_images
 from echobench.rigs.tof import tools
 from echobench.rigs.tof.arff import Table, read_arff, write_arff
 from echobench.rigs.tof.clips import to_clip, to_dataset
 from echobench.rigs.tof.default import patch_features
+from echobench.rigs.tof.familiar import Familiar
 from echobench.rigs.tof.paper import PaperMethod
 from echobench.rigs.tof.simulated import simulate_example
 from echobench.rigs.tof.tree import Tree
@@ -63,6 +67,20 @@ def test_reflectance_and_incidence_hold_over_distance_angle_and_shutter():
     assert (near[2], far[2]) == pytest.approx((0.3, 0.5), abs=0.04)
 
 
+def test_mirror_images_are_the_features_of_the_flipped_picture():
+    example = simulate_example(Panel(material="fir", angle=0.3, tilt=0.2), 3e-3, 30, 0)
+    clip, directions = example.clip[:, :8, :8], rays(example.lens, 8, 8)
+    flipped = [
+        describe(
+            summarise(clip[:, ::down, ::across]),
+            directions[::down, ::across] * np.float32([across, down, 1]),
+            3e-3,
+        )
+        for down, across in ((1, 1), (-1, 1), (1, -1), (-1, -1))
+    ]
+    assert np.array(mirror_images(flipped[0])) == pytest.approx(np.array(flipped), abs=0.01)
+
+
 def test_the_default_halves_the_papers_errors_and_needs_only_30_frames():
     accuracy = compare(taught=(4, 2), tested=(2, 2), pairs=["fourier+kl"])
     paper = accuracy["fourier+kl, 300 frames"]
@@ -77,6 +95,19 @@ def test_what_is_like_no_taught_material_is_unknown():
     glare = simulate_example(Panel(material="aluminium"), 10e-3, 30, 0)
     prediction = predict("builtin:tof", to_dataset([wood, board, glare]))
     assert prediction.labels.tolist() == ["plywood", "unknown", "unknown"]
+
+
+def test_a_materials_scattered_views_do_not_widen_its_tight_ones():
+    random = np.random.default_rng(0)
+
+    def views(count):
+        return np.vstack([random.normal(0, 1, (count, 4)), random.normal(100, 10, (count, 4))])
+
+    familiar = Familiar.fit(views(150), np.zeros(300, int), np.arange(300) % 10)
+    own = familiar.strangeness(views(100), np.zeros(200, int))
+    beside = familiar.strangeness(np.array([[6.0, -6, 0, 0]]), np.zeros(1, int))
+    assert (own <= 1).mean() > 0.85
+    assert beside > 2
 
 
 @pytest.mark.parametrize("method", ["default", "paper"])

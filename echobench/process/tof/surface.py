@@ -77,6 +77,17 @@ def describe(history: History, rays: Image, shutter_s: float) -> Image:
     return np.stack(features, axis=-1, dtype=np.float32)
 
 
+def mirror_images(features: Image) -> list[Image]:
+    """Features as they are, and as they would be with the patch flipped down, across and both.
+
+    Only the odd orders of the last features, the shapes of shade and relief, change: in sign.
+    """
+    down, across = np.tile(np.indices((LOW_ORDERS, LOW_ORDERS)).reshape(2, -1)[:, 1:], 2)
+    orders = np.array([0 * down, down, across, down + across])
+    odd = np.pad(orders % 2 > 0, ((0, 0), (features.shape[-1] - len(down), 0)))
+    return [np.where(each, -features, features) for each in odd]
+
+
 def _sum(windows: Image) -> Image:
     return np.asarray(np.einsum("...ij->...", windows))
 

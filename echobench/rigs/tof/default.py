@@ -7,22 +7,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echobench.classify.classifiers import Classifier, FeatureClassifier, Method, fit_features
-from echobench.classify.confidence import Novelty, Prediction
+from echobench.classify.confidence import Prediction
 from echobench.classify.dataset import Dataset
-from echobench.classify.estimators import Estimator, Matrix
+from echobench.classify.estimators import Chain, Estimator, Matrix
 from echobench.process.tof.history import summarise
 from echobench.process.tof.lens import rays
-from echobench.process.tof.surface import PHYSICAL, describe
+from echobench.process.tof.surface import PHYSICAL, describe, mirror_images
 from echobench.rigs.tof.clips import Example, examples_in
+from echobench.rigs.tof.familiar import Familiar
 from echobench.rigs.tof.votes import one_by_one, some_of, vote
 
 FRAMES = 30
 """A longer clip is cut into pieces of this length, which vote too."""
 MOST_PIECES, MOST_PATCHES = 10, 200
 FEW_PATCHES, MOST_TAUGHT = 2000, 100_000
+MOST_MIRRORED = 600
+"""So few patches are also taught in their mirror images. More gain nothing by it."""
 LEAST_CONFIDENCE = 0.4
 SCATTER = 0.2
-"""Of each feature. Without it, a material taught from one recording is unknown once it moves."""
+"""Of each feature, and of the limit on strangeness. Without it, a material taught from one
+recording is unknown once it moves."""
 MARGIN_TEMPERATURE = 0.15
 """For support vectors, where no specimen can be held out to calibrate them."""
 
@@ -67,18 +71,21 @@ class Squash(Estimator, kind="tof.squash"):
 
 
 @dataclass(frozen=True, eq=False)
-class PatchVote(Classifier, kind="tof.patch-vote"):
+class PatchVote(Classifier, kind="tof.patches"):
     classes: tuple[str, ...]
     squash: Squash
     patches: FeatureClassifier
-    novelty: Novelty
+    familiar: Familiar
+    limit: float
+    """Of a known patch's strangeness."""
 
     def classify(self, features: Matrix) -> Prediction:
         """A ballot for each patch."""
         probabilities = self.patches.classify(self.squash(features)).probabilities
-        strangeness = self.novelty.strangeness(features[:, :PHYSICAL], probabilities.argmax(axis=1))
-        # One patch in a hundred nears the limit by chance, but not most of many patches.
-        limit = 0.65 + 0.35 / np.sqrt(len(features))
+        traits = _traits(features, self.squash, self.patches.estimator)
+        strangeness = self.familiar.strangeness(traits, probabilities.argmax(axis=1))
+        # One patch strays farther by chance than most of many patches do.
+        limit = self.limit + 0.15 / len(features)
         return Prediction(self.classes, probabilities, strangeness <= limit)
 
     def predict(self, data: Dataset) -> Prediction:
@@ -95,15 +102,28 @@ class DefaultMethod(Method):
     def fit(self, data: Dataset) -> PatchVote:
         taught = one_by_one(data, MOST_TAUGHT)
         make, steps = (_for_few, 8) if len(taught) <= FEW_PATCHES else (_for_many, 1)
-        squash = Squash.fit(taught.signals, taught.labels, steps)
-        patches = fit_features(make, taught.with_signals(squash(taught.signals)), unknown=False)
-        truth = np.searchsorted(patches.classes, taught.labels)
+        shown = taught
+        if len(taught) <= MOST_MIRRORED:
+            shown = Dataset.join([taught.with_signals(x) for x in mirror_images(taught.signals)])
+        squash = Squash.fit(shown.signals, shown.labels, steps)
+        patches = fit_features(make, shown.with_signals(squash(shown.signals)), unknown=False)
         fewest = min(taught.groups_per_class().values())
         if fewest == 1 and make is _for_few:
             patches = replace(patches, temperature=MARGIN_TEMPERATURE)
-        scatter = np.random.default_rng(0).normal(0, SCATTER / fewest, (len(taught), PHYSICAL))
-        novelty = Novelty.fit(taught.signals[:, :PHYSICAL] + scatter, truth, taught.groups)
-        return PatchVote(patches.classes, squash, patches, novelty)
+        scattered, random = taught.signals.copy(), np.random.default_rng(0)
+        scattered[:, :PHYSICAL] += random.normal(0, SCATTER / fewest, (len(taught), PHYSICAL))
+        traits = _traits(scattered, squash, patches.estimator)
+        truth = np.searchsorted(patches.classes, taught.labels)
+        familiar = Familiar.fit(traits, truth, taught.groups)
+        return PatchVote(patches.classes, squash, patches, familiar, 1 + SCATTER / fewest)
+
+
+def _traits(features: Matrix, squash: Squash, estimator: Estimator) -> Matrix:
+    """What patches are compared by: their physical features, and a network's first layer."""
+    traits = [np.arcsinh((features - squash.median) / (squash.spread + 0.05))[:, :PHYSICAL]]
+    if isinstance(estimator, Chain):
+        traits.append(estimator.steps[0](squash(features)))
+    return np.hstack(traits)
 
 
 def _for_few() -> Any:
