@@ -72,6 +72,15 @@ def letter_r(data):
     return all(right), f"conjugate {focus['conjugate']}, {found}, gain {gain:.1f} dB; {shape}"
 
 
+def letter_r_by_hand(data):
+    """With no autofocus: the sharpest plane has the steepest edges for its power."""
+    options = "--conjugate --background mean --delay 5.4ns --range 150mm 250mm --range-pitch 2mm"
+    amplitude, x, _, _ = imaged(f"r.h5 {options}")
+    edges = np.square(np.gradient(amplitude, axis=(1, 2))).sum(axis=(0, 2, 3))
+    sharpest = x[(edges / np.square(amplitude).sum(axis=(1, 2))).argmax()]
+    return abs(sharpest - 196) <= 6, f"sharpest at {sharpest:.0f} mm"
+
+
 def nine_targets(data):
     layout = "--axes z,y --frequencies 44.56GHz --step 2mm"
     echobench("import", data / "sar-nine-targets" / "blue_foam_2d.mat", layout, "--out nine.h5")
@@ -137,7 +146,7 @@ def main():
     parser.add_argument("data", type=Path)
     data, wrong = parser.parse_args().data.absolute(), []
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for check in letter_r, nine_targets, merit, one_port, instrument_files:
+        for check in letter_r, letter_r_by_hand, nine_targets, merit, one_port, instrument_files:
             right, seen = check(data)
             print(f"{check.__name__}: {'right' if right else 'WRONG'}: {seen}", flush=True)
             wrong += [] if right else [check.__name__]
