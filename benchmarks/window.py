@@ -18,6 +18,7 @@ import tempfile
 import threading
 import time
 from contextlib import contextmanager, suppress
+from itertools import cycle
 from pathlib import Path
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
@@ -30,6 +31,7 @@ from PySide6.QtWidgets import QApplication
 
 import echobench
 from echobench.gui import app
+from echobench.gui.tools import Tools
 from echobench.workflows.benches import parse_bench
 
 PLAN, BENCH = Path(__file__).parents[1] / "examples/thz-case-3.toml", "sim:thz-case-3"
@@ -62,7 +64,7 @@ def until(condition, seconds=300):
 
 
 def start(work, bench, out, speed=0.0):
-    work.benches.speed.setCurrentIndex(work.benches.speed.findData(speed))
+    work.benches.set_speed(speed)
     work.benches.load("the benchmark's bench", echobench.load_bench(bench).to_table())
     work.scan.start(out)
     until(lambda: work.link.scan and work.link.scan["state"] == "running")
@@ -159,12 +161,16 @@ def tapped(address, arrivals):
         yield f"socket://127.0.0.1:{server.getsockname()[1]}"
 
 
-def stop_delay(window, arrivals):
-    """From a key press that is queued by another thread, as the system would, to the wire."""
+def stop_delay(window, arrivals, before=lambda: None):
+    """From a key press that is queued by another thread, as the system would, to the wire.
+
+    `before` is queued just ahead of the key, which is the worst moment for it.
+    """
     pressed = []
 
     def press():
         pressed.append(time.perf_counter())
+        window.work.link._courier.post(before)
         window.work.link._courier.post(QTest.keyClick, window, Qt.Key.Key_Escape)
 
     threading.Timer(random.uniform(0.1, 0.4), press).start()
@@ -174,7 +180,7 @@ def stop_delay(window, arrivals):
 
 
 def stop_delays(window, folder):
-    work, arrivals = window.work, []
+    work, arrivals, sides = window.work, [], cycle([1, -1])
     table = echobench.load_bench(BENCH).to_table()
     with echobench.simulate(BENCH, 1) as lab, tapped(lab.addresses["stage"], arrivals) as stage:
         del table["simulation"]
@@ -192,7 +198,7 @@ def stop_delays(window, folder):
             wait(0.5)
 
         def move(number):
-            work.link.order("go_to", coordinates={"y": 0.15 * (-1) ** number})
+            work.link.order("go_to", coordinates={"y": 0.15 * next(sides)})
 
         def reconstruction(number):
             if not number or work.feed.analysis.finished.is_set():
@@ -200,14 +206,32 @@ def stop_delays(window, folder):
                 wait(2.5)
             move(number)
 
+        def during(job, start):
+            def begin(number):
+                if not tools.jobs[job].busy:
+                    start(number)
+                    wait(1.5)
+                move(number)
+
+            return begin
+
+        def change_colours():
+            window.use_theme("Light" if window.memory.get("theme", "") == "Dark" else "Dark")
+
         work.feed.close()
-        for name, begin in [
+        tools = window.findChild(Tools)
+        for name, begin, *before in [
             ("a 30 s sweep", long_sweep), ("a move", move), ("a reconstruction", reconstruction),
+            ("an export", during("export", lambda n: tools.export(folder / f"{n}.mat"))),
+            ("a report", during("report", lambda _: tools.report())),
+            ("a change of colours", move, change_colours),
         ]:  # fmt: skip
             delays = []
             for number in range(STOPS):
                 begin(number)
-                delays.append(stop_delay(window, arrivals))
+                delays.append(stop_delay(window, arrivals, *before))
+            for job in tools.jobs.values():
+                job.cancel()
             print(
                 f"STOP during {name}: median {statistics.median(delays):.1f} ms, "
                 f"worst {max(delays):.1f} ms of {STOPS}"

@@ -39,12 +39,14 @@ def demo(
 ) -> None:
     """Run a simulated scan through the real drivers: in the window, if there is a display."""
     from echobench.gui.launch import has_screen, obstacle
+    from echobench.rigs.rig import find_rig
 
+    find_rig(rig := rig.lower())
     if not (headless or as_json) and has_screen():
         if not (cause := obstacle()):
             from echobench.gui.app import run
 
-            run(lambda window: window.work.demo(rig.lower(), out))
+            run(lambda window: window.work.demo(rig, out))
             return
         print(f"echobench: {cause}\nThe demo goes on in the terminal.", file=sys.stderr)
     from echobench.cli._watch import watched

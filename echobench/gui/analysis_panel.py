@@ -5,20 +5,22 @@ from typing import Any
 
 from PySide6.QtWidgets import QWidget
 
+from echobench.gui import widgets
 from echobench.gui.display import Display
 from echobench.gui.feed import Feed
 from echobench.gui.forms import Form, mistakes
 from echobench.gui.memory import Memory
 from echobench.gui.widgets import Choice, button, column, dress, label, pick_files, row, scrolling
-from echobench.rigs.recognition import Result
+from echobench.rigs.recognition import DEFAULT, Result
 
-DEFAULT, NONE = "", "none"
+BUILT_IN, NONE = "", "none"
 
 
 class AnalysisPanel(QWidget):
     def __init__(self, feed: Feed, display: Display, memory: Memory) -> None:
         super().__init__()
         self._feed, self._display, self._memory = feed, display, memory
+        self._preset: dict[str, Any] = {}
         self.models, self.form = Choice(), Form()
         self.about, self.badge = label(style="muted", wrap=True), label(style="badge")
         self.apply_button = button("Analyse again", self._apply)
@@ -50,15 +52,15 @@ class AnalysisPanel(QWidget):
     def _adopt_view(self) -> None:
         view = self._display.view
         self.models.clear()
-        self.models.addItem("Built-in", DEFAULT)
+        self.models.addItem("Built-in", BUILT_IN)
         self.models.addItem("None: find objects, leave them unnamed", NONE)
-        last = self._memory.get(f"model-{self._display.rig}", DEFAULT)
-        self._choose(last if last == NONE or Path(last).is_file() else DEFAULT)
-        self._feed.settings = {}
+        last = self._memory.get(f"model-{self._display.rig}", BUILT_IN)
+        self._choose(last if last == NONE or Path(last).is_file() else BUILT_IN)
+        self._feed.settings = self._preset = dict(view.first_settings)
         self.form.setVisible(view.settings is not None)
         self.apply_button.setEnabled(True)
         if view.settings:
-            self.form.load(view.settings, {})
+            self.form.load(view.settings, self._feed.settings)
         view.settings_edited.connect(self._change)
 
     def _change(self, changes: dict[str, Any]) -> None:
@@ -79,8 +81,10 @@ class AnalysisPanel(QWidget):
         self._feed.analyse()
 
     def _describe(self, result: Result) -> None:
-        model = result.model
-        self.badge.setVisible(bool(model and model["trained_on"] != "measured"))
-        if model:
-            self.badge.setText(f"TRAINED ON {model['trained_on'].upper()} DATA")
+        if self._preset and result.method != DEFAULT:
+            # They might change what this method finds, so they are left for a person to choose.
+            preset, self._preset = self._preset, {}
+            self._change(dict.fromkeys(preset))
+        elif model := result.model:
+            widgets.mark_origin(self.badge, model["trained_on"])
             self.about.setText(f"It knows {', '.join(model['classes'])}.")

@@ -1,11 +1,17 @@
 """Work that must not hold up the window."""
 
+import pickle
+import subprocess
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
+
+from echobench.gui import worker
+from echobench.workflows.lines import Message
 
 T = TypeVar("T")
 
@@ -28,7 +34,7 @@ class Courier(QObject):
 
 
 class Errand(Courier):
-    """One piece of work at a time, on a thread. Only the latest one that was asked for counts."""
+    """Light work on a thread, a piece at a time. Only the latest that was asked for counts."""
 
     def __init__(self, parent: QObject, on_failure: Callable[[Exception], object]) -> None:
         super().__init__(parent)
@@ -53,3 +59,46 @@ class Errand(Courier):
             self.run(*self._next)
         else:
             then(outcome)
+
+
+class Job(Courier):
+    """Heavy work, in a process of its own: on a thread it could keep the interpreter from STOP.
+
+    With `on_progress`, the function is given a `progress` that calls it.
+    """
+
+    def __init__(
+        self, parent: QObject, on_failure: Callable[[Message], object],
+        on_progress: Callable[..., object] | None = None,
+    ) -> None:  # fmt: skip
+        super().__init__(parent)
+        self._on_failure, self._on_progress = on_failure, on_progress
+        self._child: subprocess.Popen[bytes] | None = None
+
+    @property
+    def busy(self) -> bool:
+        return self._child is not None
+
+    def run(
+        self, then: Callable[[Any], object], function: str, /, *arguments: Any, **options: Any
+    ) -> None:
+        """`function` is named as "module:name". A call that is still under way is cancelled."""
+        self.cancel()
+        call = pickle.dumps((function, arguments, options, bool(self._on_progress)))
+        self._child = child = worker.start()
+        hear = partial(self.post, self._hear, child, then)
+        threading.Thread(target=worker.attend, args=(child, call, hear), daemon=True).start()
+
+    def cancel(self) -> None:
+        if self._child:
+            self._child.kill()
+        self._child = None
+
+    def _hear(self, child: object, then: Callable[[Any], object], kind: str, values: Any) -> None:
+        if child is not self._child:
+            return
+        if kind == "progress" and self._on_progress:
+            self._on_progress(*values)
+            return
+        self._child = None
+        (then if kind == "done" else self._on_failure)(*values)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from echobench.acquire.bench import Bench
 from echobench.errors import InputError
@@ -23,7 +23,7 @@ from echobench.gui.widgets import (
     empty,
     holding,
     label,
-    pick_files,
+    pick_target,
     row,
     scrolling,
 )
@@ -47,16 +47,16 @@ class BenchPanel(QWidget):
         self._link, self._notices, self._memory = link, notices, memory
         self.source, self._shown = "", list[tuple[str, str]]()
         self._as_read: Table = {}
-        self._built_in = built_in_benches()
+        self._built_in, self._rigs = built_in_benches(), rig_names()
         self.choice, self.speed, self.form = Choice(), Choice(), Form()
         for name in self._built_in:
             self.choice.addItem(f"Simulated: {name.removeprefix('sim:')}", name)
-        for rig in rig_names():
+        for rig in self._rigs:
             self.choice.addItem(f"New real {rig} bench", NEW + rig)
         for text, speed in SPEEDS.items():
             self.speed.addItem(text, speed)
         self.speed.setToolTip("How fast the simulated bench's time runs")
-        self.speed.setCurrentIndex(max(self.speed.findData(memory.get("speed", 0.0)), 0))
+        self.set_speed(memory.get("speed", 0.0))
         self.connect_button = button("Connect", self._toggle)
         self.live = button("Live reading", lambda: self.live_wanted.emit(self.live.isChecked()))
         self.live.setToolTip("Measure again and again, for aligning. Nothing is stored.")
@@ -85,7 +85,7 @@ class BenchPanel(QWidget):
     def rig(self) -> str:
         """The rig that a built-in bench is meant for."""
         scene = self._built_in.get(self.source)
-        owners = (n for n in rig_names() if scene and scene.is_relative_to(find_rig(n).files))
+        owners = (n for n in self._rigs if scene and scene.is_relative_to(find_rig(n).files))
         return next(owners, self.source.removeprefix(NEW) if self.source.startswith(NEW) else "")
 
     def bench(self) -> Bench:
@@ -123,33 +123,37 @@ class BenchPanel(QWidget):
         rig = source.removeprefix(NEW)
         return read_toml(find_rig(rig).files / "bench.toml" if rig != source else source)
 
-    def connect_bench(self) -> bool:
+    def set_speed(self, speed: float) -> None:
+        """For the next connection to a simulated bench. 0 is instant."""
+        self.speed.setCurrentIndex(max(self.speed.findData(speed), 0))
+
+    def connect_bench(self, bench: Bench | None = None) -> None:
         self._notices.dismiss("bench")
-        try:
-            bench = self.bench()
-        except InputError as error:
-            self._notices.fail("bench", error, "Correct it under Addresses and limits.")
-            return False
-        self._link.open(bench, self.speed.currentData() or None if self.simulated else None)
-        return True
+        with self._notices.guard("bench", "Correct it under Addresses and limits."):
+            speed = self.speed.currentData() if self.simulated else None
+            self._link.open(bench or self.bench(), speed or None)
+
+    def order(self, job: str, **arguments: Any) -> None:
+        """Connect if need be, and give the bench a job."""
+        self._notices.dismiss("bench", "resume")
+        if not self._link.bench:
+            self.connect_bench()
+        if self._link.bench:
+            self._link.order(job, **arguments)
 
     def ask_to_save(self) -> None:
         start = Path(self.source if Path(self.source).is_file() else self._memory.folder / "bench")
-        mode = QFileDialog.FileMode.AnyFile
-        pick_files(self, "Save the bench", start.with_suffix(".toml"), "*.toml", self.save, mode)
+        pick_target(self, "Save the bench", start.with_suffix(".toml"), self.save)
 
     def save(self, path: Path) -> None:
         new = self.source.startswith(NEW)
         like = find_rig(self.rig).files / "bench.toml" if new else Path(self.source)
-        try:
+        with self._notices.guard("file"):
             save_table(self.form.table(), path, like)
-        except (InputError, OSError) as error:
-            self._notices.fail("file", error)
-            return
-        self.source, self._as_read = str(path), self.form.table()
-        self.choice.choose(self.source, path.name)
-        self._memory.note_file(path)
-        self._check()
+            self.source, self._as_read = str(path), self.form.table()
+            self.choice.choose(self.source, path.name)
+            self._memory.note_file(path)
+            self._check()
 
     def _pick(self) -> None:
         try:

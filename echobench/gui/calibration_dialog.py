@@ -1,25 +1,24 @@
 """Leads through a reflector calibration: set it up, measure it, look at the result, save it."""
 
 from collections.abc import Callable
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QPushButton, QWidget
+from PySide6.QtWidgets import QDialog, QWidget
 
-from echobench.errors import InputError
-from echobench.gui.background import Errand
+from echobench.acquire.runfile.reader import Run
+from echobench.gui.background import Job
 from echobench.gui.forms import Form, mistakes
 from echobench.gui.notices import sentence
 from echobench.gui.plots import Curves
-from echobench.gui.widgets import button, column, dress, label, pick_files, row, scrolling
+from echobench.gui.widgets import button, column, dress, label, pick_files, row, scrolling, tell
 from echobench.gui.workspace import Workspace
-from echobench.rigs.thz.calibrating import Reflector, calibrate_reflector, reflector_plan
+from echobench.rigs.thz.calibrating import Reflector, reflector_plan
 from echobench.rigs.thz.calibration import Calibration
-from echobench.rigs.thz.correcting import correct
 from echobench.rigs.thz.plan import ThzPlan
+from echobench.workflows.lines import Message
 
 TOPIC = "calibration"
 SET_UP = {
@@ -47,9 +46,8 @@ class CalibrationDialog(QDialog):
     def __init__(self, parent: QWidget, work: Workspace) -> None:
         super().__init__(parent, Qt.WindowType.Tool)
         self.setWindowTitle("Calibrate with a reflector")
-        self.resize(440, 700)
-        self._work, self._errand = work, Errand(self, self._failed)
-        self._correcting = Errand(self, partial(work.notices.fail, TOPIC))
+        self.resize(440, 620)
+        self._work, self._solving = work, Job(self, self._failed)
         self._measuring: tuple[RunSlot, Path] | None = None
         self.made: Calibration | None = None
         self.saved: Path | None = None
@@ -70,9 +68,6 @@ class CalibrationDialog(QDialog):
         )  # fmt: skip
         foot = column(row(self.save_button, self.apply_button), margin=8)
         dress(self, column(area, foot, spacing=0, margin=1))
-        # Return, pressed in a field, must not start a scan.
-        for each in self.findChildren(QPushButton):
-            each.setAutoDefault(False)
         self.form.edited.connect(self._solve)
         work.plans.judged.connect(self._refresh)
         work.link.changed.connect(self._follow)
@@ -87,29 +82,26 @@ class CalibrationDialog(QDialog):
         self._solve()
 
     def apply(self, path: Path) -> None:
-        try:
-            out = self._work.plans.new_file(f"{path.stem}-corrected", ".h5")
-        except (InputError, OSError) as error:
-            self._work.notices.fail(TOPIC, error)
-            return
-        work = partial(correct, path, out, calibration=self.saved)
-        self._correcting.run(work, lambda run: self._work.open(run.path))
+        work = self._work
+        with work.notices.guard(TOPIC):
+            out = work.plans.new_file(f"{path.stem}-corrected", ".h5")
+            work.notices.say(TOPIC, f"Writing {out.name}…")
+            job = Job(self, partial(work.notices.fail, TOPIC))
+            job.run(self._corrected, "echobench:correct", path, out, calibration=self.saved)
+
+    def _corrected(self, run: Run) -> None:
+        self._work.notices.dismiss(TOPIC)
+        self._work.open(run.path)
 
     def _measure(self, slot: RunSlot) -> None:
-        work = self._work
-        work.notices.dismiss("bench", TOPIC)
-        plan = work.plans.verdict.plan
+        work, plan = self._work, self._work.plans.verdict.plan
         assert isinstance(plan, ThzPlan)
-        name = self._kind if slot is self.reflector else "empty"
-        try:
+        work.notices.dismiss(TOPIC)
+        with work.notices.guard(TOPIC):
             table = reflector_plan(plan, self._kind).to_table()
-            out = work.plans.new_file(f"{name}-{datetime.now():%Y%m%d-%H%M%S}", ".h5")
-        except (InputError, OSError) as error:
-            work.notices.fail(TOPIC, error)
-            return
-        if work.link.bench or work.benches.connect_bench():
+            out = work.plans.dated_file(self._kind if slot is self.reflector else "empty", ".h5")
             self._measuring, self._began_at = (slot, out), None
-            work.link.order("run", plan=table, out=str(out))
+            work.benches.order("run", plan=table, out=str(out))
 
     @property
     def _kind(self) -> str:
@@ -135,23 +127,23 @@ class CalibrationDialog(QDialog):
     def _solve(self) -> None:
         table = self.form.table()
         self.form.show_mistakes(wrong := mistakes(Reflector, table))
+        self._solving.cancel()
+        if (run := self.reflector.path) and not wrong:
+            solve = "echobench:calibrate_reflector"
+            self._solving.run(self._show, solve, run, empty=self.empty.path, **table)
         self._show(None)
-        if self.reflector.path and not wrong:
-            work = partial(calibrate_reflector, self.reflector.path, empty=self.empty.path, **table)
-            self._errand.run(work, self._show)
-        elif self._errand.busy:
-            self._errand.run(lambda: None, self._show)
 
-    def _failed(self, error: Exception) -> None:
-        if not isinstance(error, InputError):
-            self._work.notices.fail(TOPIC, error)
-        text = str(error).replace("with --empty", "in step 3").replace(" with --delay", "")
-        self._show(None, sentence(text or repr(error)))
+    def _failed(self, failure: Message) -> None:
+        if "InputError" not in failure["types"]:
+            self._work.notices.fail(TOPIC, failure)
+        text = failure["message"].replace("with --empty", "in step 3").replace(" with --delay", "")
+        self._show(None, sentence(text))
 
     def _show(self, result: Calibration | None, question: str = "") -> None:
         self.made, self.saved = result, None
-        self.question.setText(question)
-        self.outcome.setText(result.summary()[-1] + "." if result else "")
+        tell(self.question, question)
+        waiting = "Working…" * self._solving.busy
+        tell(self.outcome, result.summary()[-1] + "." if result else waiting)
         self.plot.clear()
         if result:
             self.plot.draw(result.frequencies_hz / 1e9, np.degrees(result.phase_rad))
@@ -159,26 +151,20 @@ class CalibrationDialog(QDialog):
 
     def _save(self) -> None:
         assert self.made
-        try:
-            path = self._work.plans.new_file(f"calibration-{datetime.now():%Y%m%d-%H%M%S}", ".h5")
-            self.made.save(path)
-        except (InputError, OSError) as error:
-            self._work.notices.fail(TOPIC, error)
-            return
-        self.saved = path
-        self._work.notices.say(TOPIC, f"Saved {path}", "Runs stay raw: Correct a run makes a copy.")
+        with self._work.notices.guard(TOPIC):
+            self.made.save(path := self._work.plans.dated_file("calibration", ".h5"))
+            self.saved = path
+            advice = "Runs stay raw: Correct a run makes a copy."
+            self._work.notices.say(TOPIC, f"Saved {path}", advice)
         self._refresh()
 
     def _refresh(self) -> None:
         work = self._work
-        free = not (work.link.busy or work.link.scan)
-        ready = free and work.plans.ready and isinstance(work.plans.verdict.plan, ThzPlan)
+        ready = work.link.free and work.plans.ready and isinstance(work.plans.verdict.plan, ThzPlan)
         self.set_up.setText(SET_UP.get(self._kind, ""))
         for slot, due in (self.reflector, True), (self.empty, bool(self.reflector.path)):
             slot.measure_button.setEnabled(ready and due)
             slot.open_button.setEnabled(due)
-            slot.name.setText(f"✓ {slot.path.name}" if slot.path else "")
-        for part in self.reflector.name, self.empty.name, self.question, self.outcome:
-            part.setVisible(bool(part.text()))
+            tell(slot.name, f"✓ {slot.path.name}" if slot.path else "")
         self.save_button.setEnabled(bool(self.made and not self.saved))
         self.apply_button.setEnabled(bool(self.saved))

@@ -16,7 +16,6 @@ from echobench.gui.link import BenchLink
 from echobench.gui.notices import Notices
 from echobench.gui.view import Points, RigView
 from echobench.gui.widgets import column, discard, dress, label, row
-from echobench.rigs.recognition import Result
 from echobench.rigs.rig import find_rig
 from echobench.workflows.tail import Arrays, News
 
@@ -43,7 +42,7 @@ class Display(QWidget):
         dress(self, self._layout, "desk")
         feed.opened.connect(self._opened)
         feed.news.connect(self._show_news)
-        feed.analysed.connect(self._show_result)
+        feed.analysed.connect(lambda result: self.view.show_result(result))
         feed.analysis_changed.connect(self._describe)
         link.reading.connect(self._show_reading)
         link.changed.connect(self._describe)
@@ -91,9 +90,6 @@ class Display(QWidget):
         if news.points:
             self.view.show_points(news.points)
 
-    def _show_result(self, result: Result) -> None:
-        self.view.show_result(result)
-
     def _show_reading(self, reading: Arrays) -> None:
         plan = self._live_plan
         if not plan or plan.rig != self.rig:
@@ -122,6 +118,6 @@ class Display(QWidget):
         elif analysis and not analysis.finished.is_set():
             text = "Analysing…" if feed.points_done else "No point is measured yet."
         if analysis and analysis.error:
-            text = f"No analysis yet: {analysis.error}"
+            text = f"No analysis{'' if analysis.finished.is_set() else ' yet'}: {analysis.error}"
         self.progress.setText(text)
         self.progress.setToolTip(text)

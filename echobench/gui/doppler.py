@@ -1,6 +1,6 @@
 """The Doppler rig's pane: a scrolling spectrogram, the body's speed, and probability over time."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,10 +15,7 @@ from echobench.process.doppler.spectra import (
 )
 from echobench.rigs.doppler.plan import DopplerPlan
 from echobench.rigs.doppler.showing import Settings, levels_db, speed_span
-from echobench.rigs.results import name_of
-
-if TYPE_CHECKING:
-    from echobench.rigs.recognition import Result
+from echobench.rigs.recognition import Result
 
 LIVE_S = 15.0
 TIME, SPEED = "recorded time (s)", "speed (m/s)"
@@ -56,7 +53,8 @@ class DopplerView(RigView):
             times = np.arange(-len(levels), 0) * hop / rate
             self._draw(levels, times, BINS * speed_per_bin(rate, recording.carrier), times[0])
 
-    def show_result(self, result: "Result") -> None:
+    def show_result(self, result: Result) -> None:
+        super().show_result(result)
         arrays, growing = result.arrays, result.points_used < result.points_total
         times, at = arrays["column_s"], arrays["reading_s"]
         first = times[-1] - LIVE_S if growing else times[0]
@@ -65,7 +63,7 @@ class DopplerView(RigView):
         for name, pooled in zip(result.summary["classes"], arrays["pooled"].T, strict=True):
             self.chances.draw(at, pooled, name)
         self._boxes = [
-            Box(start, -0.95 * span, found["end_s"] - start, 1.75 * span, name_of(found, "track"))
+            Box(start, -0.95 * span, found["end_s"] - start, 1.75 * span)
             for found in result.objects
             for start in [min(max(found["start_s"], first), found["end_s"])]
         ]
@@ -73,7 +71,9 @@ class DopplerView(RigView):
     def select_object(self, index: int | None) -> None:
         shown = [n for n, box in enumerate(self._boxes) if box.width > 0]
         selected = shown.index(index) if index in shown else None
-        self.spectrogram.draw_boxes([self._boxes[n] for n in shown], selected)
+        captions = self.captions("track")
+        boxes = [self._boxes[n]._replace(label=captions[n]) for n in shown]
+        self.spectrogram.draw_boxes(boxes, selected)
 
     def clear(self) -> None:
         super().clear()

@@ -49,8 +49,9 @@ class Feed(QObject):
         self._timer.start()
 
     @property
-    def unfinished(self) -> bool:
-        return self.run is not None and self.points_done < len(self.run)
+    def shared_settings(self) -> dict[str, Any]:
+        """For `train` and `report`, to which `method` is a classifier and not a way to focus."""
+        return {name: value for name, value in self.settings.items() if name != "method"}
 
     def open(self, path: Path) -> None:
         def read() -> tuple[Run, Plan | None, Route, Tail, int]:

@@ -1,6 +1,6 @@
 """Forms made from models: names, units, defaults, help and errors all come from the model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from pydantic import ValidationError
@@ -10,10 +10,11 @@ from shiboken6 import isValid
 
 from echobench.errors import InputError
 from echobench.gui.fields import Editor
-from echobench.gui.groups import Group, Table
+from echobench.gui.groups import Group
 from echobench.gui.notices import sentence
-from echobench.gui.widgets import column, discard, empty, holding
+from echobench.gui.widgets import column, discard, empty, holding, tell
 from echobench.model import Model, overlay
+from echobench.workflows.editing import Table
 
 Mistake = tuple[tuple[str | int, ...], str]
 
@@ -61,6 +62,10 @@ class Form(QWidget):
             self._root.put(overlay(self.table(), changes))
             self.edited.emit()
 
+    def unfold(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self.editor(key).unfold()
+
     def set_read_only(self, locked: bool) -> None:
         """Headings still unfold, so that everything can be read."""
         if locked == self._locked:
@@ -88,8 +93,7 @@ class Form(QWidget):
             for each in trail:
                 each.unfold()
             trail[-1].flag(True)
-            trail[-1].error.setText(sentence(cause))
-            trail[-1].error.show()
+            tell(trail[-1].error, sentence(cause))
             self._flagged.append(trail[-1])
 
     def _descend(self, place: Sequence[str | int]) -> Iterator[Editor]:

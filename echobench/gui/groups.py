@@ -1,7 +1,8 @@
 """Editors of tables and lists, and which editor suits which type of field."""
 
 import html
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import cache
 from importlib.metadata import entry_points
 from itertools import count
 from types import NoneType, UnionType
@@ -16,13 +17,35 @@ from echobench.gui.fields import Changed, Editor
 from echobench.gui.widgets import STRETCH, button, column, empty, holding, label, row
 from echobench.instruments.device import DeviceSettings, find_driver
 from echobench.model import Model, Quantity
+from echobench.workflows.editing import Table
 
-Table = dict[str, Any]
 NAME_WIDTH = 104
 ACRONYMS = {"if", "rf", "lo", "rts", "cts", "roi", "dc", "iq"}
 
 
-class Group(Editor):
+class Keyed(Editor):
+    """A table whose keys are its parts. `_fixed` are further keys, which have only one value."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._fixed: Table = {}
+        self._given: Table = {}
+
+    def get(self) -> Table | None:
+        values = {str(key): part.get() for key, part in self.parts.items()}
+        return self._given | {k: value for k, value in values.items() if value is not None} or None
+
+    def put(self, value: Any) -> None:
+        if not isinstance(table := {} if value is None else value, dict):
+            raise InputError(f"{value!r} is not a table")
+        if unknown := table.keys() - {*self.parts, *self._fixed}:
+            raise InputError(f"unknown key {min(unknown)!r}")
+        self._given = {key: table[key] for key in self._fixed if key in table}
+        for key, part in self.parts.items():
+            part.put(table.get(key))
+
+
+class Group(Keyed):
     """A model's fields, one to a line."""
 
     wide = True
@@ -47,6 +70,8 @@ class Group(Editor):
             part.widget.setAccessibleName(_title(key))
             if field.description:
                 part.widget.setToolTip(f"<p>{html.escape(field.description)}</p>")
+                if isinstance(part, fields.Text) and not part.widget.placeholderText():
+                    part.widget.setPlaceholderText(field.description)
             if field.is_required():
                 part.unfold()
         self._arrange(model)
@@ -89,17 +114,6 @@ class Group(Editor):
     def _editor(self, key: str, annotation: Any, default: Any) -> Editor:
         return editor_for(key, annotation, default, self._changed)
 
-    def get(self) -> Table | None:
-        values = {str(key): part.get() for key, part in self.parts.items()}
-        table = {key: value for key, value in values.items() if value is not None}
-        return {**self._given, **table} or None
-
-    def put(self, value: Any) -> None:
-        table = _checked(value, [*self.parts, *self._fixed])
-        self._given = {key: table[key] for key in self._fixed if key in table}
-        for key, part in self.parts.items():
-            part.put(table.get(str(key)))
-
 
 class Instrument(Group):
     """Its fields are those of the driver that is chosen."""
@@ -111,7 +125,7 @@ class Instrument(Group):
     def _editor(self, key: str, annotation: Any, default: Any) -> Editor:
         if key != "driver":
             return super()._editor(key, annotation, default)
-        return fields.OneOf(self._swap, sorted(entry_points(group="echobench.drivers").names), None)
+        return fields.OneOf(self._swap, _drivers(), None)
 
     def _swap(self) -> None:
         table = self.get() or {}
@@ -127,7 +141,7 @@ class Instrument(Group):
         super().put(value)
 
 
-class Strip(Editor):
+class Strip(Keyed):
     """A model of two or three quantities, such as a span, on one line."""
 
     def __init__(self, model: type[Model], changed: Changed) -> None:
@@ -139,15 +153,6 @@ class Strip(Editor):
             part.widget.setAccessibleName(key)
             cells.append(column(label(key, "small"), part.widget, spacing=0))
         self.widget = holding(row(*cells, spacing=4))
-
-    def get(self) -> Table | None:
-        values = {str(key): part.get() for key, part in self.parts.items()}
-        return {key: value for key, value in values.items() if value is not None} or None
-
-    def put(self, value: Any) -> None:
-        table = _checked(value, list(self.parts))
-        for key, part in self.parts.items():
-            part.put(table.get(str(key)))
 
 
 class Fold(Editor):
@@ -299,16 +304,13 @@ def _unwrap(annotation: Any) -> tuple[Any, Quantity | None, bool]:
     return annotation, None, False
 
 
+@cache
+def _drivers() -> list[str]:
+    return sorted(entry_points(group="echobench.drivers").names)
+
+
 def _is_model(kind: Any) -> bool:
     return get_origin(kind) is None and isinstance(kind, type) and issubclass(kind, Model)
-
-
-def _checked(value: Any, keys: Sequence[str | int]) -> Table:
-    if not isinstance(value, dict | None):
-        raise InputError(f"{value!r} is not a table")
-    if unknown := (value or {}).keys() - set(keys):
-        raise InputError(f"unknown key {min(unknown)!r}")
-    return value or {}
 
 
 def _title(key: str) -> str:

@@ -7,15 +7,14 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QProgressBar, QWidget
 
 from echobench.acquire.runfile.reader import Run
-from echobench.errors import InputError
 from echobench.gui import widgets
-from echobench.gui.background import Errand
+from echobench.gui.background import Job
 from echobench.gui.forms import Form
 from echobench.gui.notices import sentence
-from echobench.gui.widgets import STRETCH, button, column, label, pick_files, row
+from echobench.gui.widgets import STRETCH, button, column, label, pick_files, row, tell
 from echobench.gui.workspace import Workspace
-from echobench.rigs.thz.importing import describe_import, import_run
 from echobench.rigs.thz.sources.settings import ImportSettings
+from echobench.workflows.lines import Message
 
 TYPING_MS = 250
 KINDS = "Scans (*.mat *.npy *.npz *.h5 *.hdf5 *.nc *.csv *.txt *.s?p);;All files (*)"
@@ -26,41 +25,29 @@ class ImportDialog(QDialog):
         # A tool window is not modal and leaves the window's keys working, so Esc is still STOP.
         super().__init__(parent, Qt.WindowType.Tool)
         self.setWindowTitle("Import a SAR scan")
-        self._work, self._importing = work, False
-        self.source, self.form = (
-            QLineEdit(placeholderText="A file, or a folder of Touchstone files"),
-            Form(),
-        )
+        self._work = work
+        self.source = QLineEdit(placeholderText="A file, or a folder of Touchstone files")
+        self.form = Form()
         self.form.load(ImportSettings, {})
-        for name, field in ImportSettings.model_fields.items():
-            editor = self.form.editor(name).widget
-            if box := editor if isinstance(editor, QLineEdit) else editor.findChild(QLineEdit):
-                box.setPlaceholderText(field.description or "")
-        self.found, self.question = (
-            label(style="good", wrap=True),
-            label(style="warning", wrap=True),
-        )
+        self.found = label(style="good", wrap=True)
+        self.question = label(style="warning", wrap=True)
         self.progress = QProgressBar(textVisible=False)
-        self.import_button, self.close_button = (
-            button("Import", self._import, "primary"),
-            button("Close", self.hide),
-        )
+        self.import_button = button("Import", self._import, "primary")
         modes = QFileDialog.FileMode
-        choose = (
+        self._choose = (
             button("File…", partial(self._browse, KINDS, modes.ExistingFile)),
             button("Folder…", partial(self._browse, "", modes.Directory)),
         )
-        for each in *choose, self.import_button, self.close_button:
-            each.setAutoDefault(False)
         layout = column(
-            row(self.source, *choose), label("Only what the files leave open", "heading"),
+            row(self.source, *self._choose), label("Only what the files leave open", "heading"),
             widgets.scrolling(self.form), self.found, self.question, self.progress,
-            row(STRETCH, self.close_button, self.import_button), margin=12,
+            row(STRETCH, button("Close", self.hide), self.import_button), margin=12,
         )  # fmt: skip
         layout.setStretch(2, 1)
         widgets.dress(self, layout)
         self.resize(680, 600)
-        self._errand = Errand(self, self._failed)
+        self._looking = Job(self, self._ask)
+        self._importing = Job(self, self._failed, self._advance)
         self._typing = QTimer(self, singleShot=True, interval=TYPING_MS)
         self._typing.timeout.connect(self._look)
         self.source.textChanged.connect(self._edited)
@@ -76,53 +63,52 @@ class ImportDialog(QDialog):
         pick_files(self, "Import", start, kinds, lambda path: self.source.setText(str(path)), mode)
 
     def _edited(self) -> None:
+        self._looking.cancel()
         self.import_button.setEnabled(False)
         self._typing.start()
 
     def _look(self) -> None:
-        if self.source.text().strip():
-            self._errand.run(partial(describe_import, self._path, **self.form.table()), self._show)
+        if not self.source.text().strip():
+            self._show([])
+            return
+        self._looking.run(self._show, "echobench:describe_import", self._path, **self.form.table())
+        self._refresh()
 
     def _show(self, lines: list[str], question: str = "") -> None:
-        self._importing = False
-        for part, text in (self.found, "\n".join(lines)), (self.question, question):
-            part.setText(text)
-            part.setVisible(bool(text))
-        self.import_button.setEnabled(bool(lines) and not self._typing.isActive())
-        self._lock(False)
+        tell(self.found, "\n".join(lines))
+        tell(self.question, question)
+        self._refresh()
 
-    def _failed(self, error: Exception) -> None:
-        if self._importing or not isinstance(error, InputError):
-            self._work.notices.fail("import", error)
-        # Each option of the command is a field here.
-        text = str(error).replace(str(self._path), self._path.name).replace(" --", " ")
-        self._show([], sentence(text or repr(error)))
-
-    def _lock(self, locked: bool) -> None:
+    def _refresh(self) -> None:
+        locked, busy = self._importing.busy, self._importing.busy or self._looking.busy
         self.form.set_read_only(locked)
-        self.source.setReadOnly(locked)
+        for each in self.source, *self._choose:
+            each.setEnabled(not locked)
+        self.import_button.setEnabled(bool(self.found.text()) and not busy)
         self.progress.setRange(0, 0)
-        self.progress.setVisible(locked)
+        self.progress.setVisible(busy)
+
+    def _ask(self, failure: Message) -> None:
+        # Each option of the command is a field here.
+        text = failure["message"].replace(str(self._path), self._path.name).replace(" --", " ")
+        self._show([], sentence(text))
+
+    def _failed(self, failure: Message) -> None:
+        self._work.notices.fail("import", failure)
+        self._ask(failure)
 
     def _import(self) -> None:
         self._work.notices.dismiss("import")
-        try:
-            out = self._work.plans.new_file(self._path.stem, ".h5")
-        except (InputError, OSError) as error:
-            self._failed(error)
-            return
-        self._importing = True
-        self.import_button.setEnabled(False)
-        self._lock(True)
-        progress = partial(self._errand.post, self._advance)
-        work = partial(import_run, self._path, out, progress=progress, **self.form.table())
-        self._errand.run(work, self._imported)
+        with self._work.notices.guard("import"):
+            files = self._path, self._work.plans.new_file(self._path.stem, ".h5")
+            self._importing.run(self._imported, "echobench:import_run", *files, **self.form.table())
+        self._refresh()
 
     def _advance(self, done: int, total: int) -> None:
         self.progress.setRange(0, total)
         self.progress.setValue(done)
 
     def _imported(self, run: Run) -> None:
-        self._show(self.found.text().splitlines())
+        self._refresh()
         self.hide()
         self._work.open(run.path)

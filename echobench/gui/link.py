@@ -63,6 +63,11 @@ class BenchLink(QObject):
         """Whether the bench is moving or measuring for this window, or is about to."""
         return bool(self._first_order) or self.activity in JOBS.values()
 
+    @property
+    def free(self) -> bool:
+        """Whether a scan may begin: the bench is not busy, and no other scan is watched."""
+        return not (self.busy or self.scan or self.watched)
+
     def open(self, bench: Bench, speed: float | None) -> None:
         """Connect, once the last bench's process has let go of its instruments."""
         if self._line:

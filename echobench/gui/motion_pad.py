@@ -17,10 +17,8 @@ class AxisRow:
     def __init__(self, name: str, jog: Callable[[str, int], None]) -> None:
         self.kind = axis_kind(name)
         self.unit = self.kind.shown_in[-1]
-        self.name, self.reading = (
-            label(f"{name[:3]} ({self.unit})", "small"),
-            label(style="reading"),
-        )
+        self.name = label(f"{name[:3]} ({self.unit})", "small")
+        self.reading = label(style="reading")
         self.reading.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.step = QLineEdit(f"1 {self.unit}")
         self.target = QLineEdit(placeholderText=f"0 {self.unit}")
@@ -71,19 +69,15 @@ class MotionPad(QWidget):
 
     def _jog(self, name: str, way: int) -> None:
         axis = self.axes[name]
-        try:
+        with self._notices.guard("bench"):
             self._order("jog", steps={name: way * abs(axis.read(axis.step))})
-        except InputError as error:
-            self._notices.fail("bench", error)
 
     def _go(self) -> None:
-        try:
+        with self._notices.guard("bench"):
             given = {name: axis for name, axis in self.axes.items() if axis.target.text().strip()}
             if not given:
                 raise InputError('type where to go beside an axis, such as "10 mm"')
             self._order("go_to", coordinates={n: a.read(a.target) for n, a in given.items()})
-        except InputError as error:
-            self._notices.fail("bench", error)
 
     def _order(self, name: str, **arguments: object) -> None:
         self._notices.dismiss("bench")

@@ -1,12 +1,14 @@
 """Messages and questions, in the window itself: a modal box would put STOP out of reach."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QPushButton, QWidget
 
-from echobench.gui.widgets import STRETCH, button, column, discard, dress, label, row
+from echobench.errors import InputError
+from echobench.gui.widgets import button, column, discard, dress, label, row
 from echobench.workflows.lines import LOG_NAME, Message, failure_message, state_folder
 
 Choices = Mapping[str, Callable[[], object]]
@@ -34,9 +36,11 @@ class Notice(QWidget):
         }
         words = label(text[:LONGEST_TEXT], "caption", wrap=True)
         words.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        foot = row(label(advice, wrap=True) if advice else STRETCH, *self.buttons.values())
+        # The buttons stand beside the last line, so that a notice takes little from the picture.
+        lines = [words, label(advice, wrap=True)] if advice else [words]
+        foot = row(lines.pop(), *self.buttons.values())
         foot.setStretch(0, 1)
-        layout = column(words, foot, spacing=2)
+        layout = column(*lines, foot, spacing=2)
         layout.setContentsMargins(14, 6, 8, 6)
         self.setProperty("bad", bad)
         dress(self, layout, "notice")
@@ -91,6 +95,14 @@ class Notices(QWidget):
             text = message["message"]
             advice = advice if advice and kinds[0] == "InputError" else ADVICE[kinds[0]]
         self.say(topic, text, advice, choices, bad=True)
+
+    @contextmanager
+    def guard(self, topic: str, advice: str = "") -> Iterator[None]:
+        """Bad input or a bad file ends the block, and is shown."""
+        try:
+            yield
+        except (InputError, OSError) as error:
+            self.fail(topic, error, advice)
 
     def dismiss(self, *topics: str) -> None:
         for topic in topics:

@@ -6,11 +6,10 @@ from typing import Any
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QHeaderView, QLineEdit, QTableWidget, QTableWidgetItem, QWidget
 
-from echobench.errors import InputError
 from echobench.gui.display import Display
 from echobench.gui.feed import Feed
 from echobench.gui.notices import Notices
-from echobench.gui.widgets import Choice, button, column, dress, holding, label, row
+from echobench.gui.widgets import Choice, button, column, dress, holding, label, row, tell
 from echobench.rigs.recognition import Found, Result, find_recognizer
 from echobench.workflows import labels
 
@@ -49,7 +48,6 @@ class ObjectsPanel(QWidget):
         self.specimen.setMaximumWidth(80)
         self.teach = button("Label", self._teach, tip="Keep this label, to train a model on")
         self._editor = holding(row(self.name, self.specimen, self.teach, spacing=4))
-        self._editor.setEnabled(False)
         if typed := self.name.lineEdit():
             typed.setPlaceholderText("what it is")
             typed.returnPressed.connect(self._teach)
@@ -64,8 +62,8 @@ class ObjectsPanel(QWidget):
         self._objects, self._selected, self._marks = [], None, None
         self.table.setRowCount(0)
         self.table.setColumnCount(0)
-        self.notes.setText("Objects appear here as they are found.")
-        self.notes.show()
+        self._editor.setEnabled(False)
+        tell(self.notes, "Objects appear here as they are found.")
 
     def _adopt_view(self) -> None:
         self._display.view.object_picked.connect(self.table.selectRow)
@@ -105,8 +103,7 @@ class ObjectsPanel(QWidget):
         notes = list(result.summary.get("notes", ())) or ["Nothing was found."] * (not objects)
         if len(result.objects) > MOST_ROWS:
             notes.append(f"The first {MOST_ROWS} of {len(result.objects):,} are listed.")
-        self.notes.setText(" ".join(notes))
-        self.notes.setVisible(bool(notes))
+        tell(self.notes, " ".join(notes))
         for name in (result.model or {}).get("classes", ()):
             self._suggest(name)
 
@@ -132,19 +129,16 @@ class ObjectsPanel(QWidget):
         run, result, name = self._feed.run, self._feed.result, self.name.currentText().strip()
         if not (run and result and self._selected):
             return
-        try:
+        with self._notices.guard("teach"):
             self._marks = labels.label(run, self._selected, name, self.specimen.text())
-        except (InputError, OSError) as error:
-            self._notices.fail("teach", error)
-            return
-        self._suggest(name)
-        self._show(result)
-        self.labelled.emit(run.path)
+            self._suggest(name)
+            self._show(result)
+            self.labelled.emit(run.path)
 
 
 def _heading(key: str) -> str:
     name, _, unit = key.rpartition("_")
-    units = {"m": "mm", "s": "s", "hz": "Hz", "deg": "deg", "db": "dB"}
+    units = {"m": "mm", "s": "s", "hz": "Hz", "deg": "deg", "db": "dB", "m/s": "m/s"}
     return f"{name.replace('_', ' ')}\n{units[unit]}" if unit in units else key.replace("_", " ")
 
 

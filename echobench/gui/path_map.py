@@ -28,6 +28,7 @@ class Route:
     def __init__(self, poses: Poses) -> None:
         moving = [name for name, length in zip(AXES, np.ptp(poses, axis=0), strict=True) if length]
         self.axes = moving[:2] if len(moving) > 1 else [POINT, *moving, ""][:2]
+        self.moves = bool(moving)
         columns = dict(zip(AXES, poses.T, strict=True))
         columns |= {POINT: np.arange(len(poses), dtype=float), "": np.zeros(len(poses))}
         self.units = [axis_kind(n).shown_in[-1] if n in AXES else "" for n in self.axes]
@@ -78,13 +79,13 @@ class PathMap(Picture):
         """With `done` it shows a run's coverage; without, a plan."""
         if route is not self._route:
             self.set_labels(*route.labels)
-            self.item.showAxis("left", bool(route.axes[1]))
+            self.item.showAxis("left", route.moves)
             self.item.setAspectLocked(route.units == ["mm", "mm"])
             self.item.enableAutoRange()
-            self.start.setVisible(bool(route.axes[1]))
+            self.start.setVisible(route.moves)
             self.here.hide()
             self.start.setData(pos=route.places[:1])
-            self.line.setData(*(route.line if route.axes[1] else route.line[:0]).T)
+            self.line.setData(*(route.line if route.moves else route.line[:0]).T)
         self._route, self._done = route, done
         self._paint()
 
@@ -125,5 +126,5 @@ class PathMap(Picture):
         self._fit_line()
         self.start.setBrush(colours.good)
         self.here.setBrush(colours.warning)
-        title = "Planned path" if route.axes[1] else "No axis moves"
+        title = "Planned path" if route.moves else "No axis moves"
         self.title.setText(title if done is None else f"Coverage {100 * done.sum() // len(done)}%")

@@ -20,7 +20,7 @@ from echobench.gui.groups import NAME_WIDTH
 from echobench.gui.memory import Memory
 from echobench.gui.notices import Notices, sentence
 from echobench.gui.path_map import Route
-from echobench.gui.widgets import Choice, button, column, label, row
+from echobench.gui.widgets import Choice, button, column, label, row, tell
 from echobench.model import read_toml
 from echobench.rigs.rig import find_rig, rig_names
 from echobench.units import describe_figure
@@ -64,7 +64,6 @@ class PlanPanel(QWidget):
         self._benches, self._notices, self._memory = benches, notices, memory
         self.rig, self.verdict, self.judging = "", Verdict([]), False
         self.path: Path | None = None
-        self._like: Path | None = None
         self.rigs, self.form = Choice(), Form()
         self.rigs.addItems(rig_names())
         self.folder = QLineEdit(memory.get("folder", str(user_documents_path() / "echobench")))
@@ -112,14 +111,15 @@ class PlanPanel(QWidget):
 
     def open(self, path: Path) -> None:
         self.load(read_toml(path), str(path))
-        self.path = self._like = path
+        self.path = path
 
     def load(self, table: Table, source: str) -> None:
         if "rig" not in table:
             parse_plan(table, source)
         rig, before = str(table["rig"]).lower(), self.rig
         self.form.load(find_rig(rig).plan, {**table, "rig": rig}, source)
-        self.rig, self.path, self._like = rig, None, None
+        self.form.unfold(table)
+        self.rig, self.path = rig, None
         self.rigs.setCurrentText(rig)
         if rig != before:
             self.verdict = Verdict([])
@@ -129,26 +129,21 @@ class PlanPanel(QWidget):
         if not (path := path or self.path):
             self.ask_to_save()
             return
-        try:
-            save_table(self.table(), path, self._like)
-        except (InputError, OSError) as error:
-            self._notices.fail("file", error)
-            return
-        self.path = self._like = path
-        self._memory.note_file(path)
-        self._notices.said.emit("file", f"saved the plan as {path}")
+        with self._notices.guard("file"):
+            save_table(self.table(), path, self.path)
+            self.path = path
+            self._memory.note_file(path)
+            self._notices.said.emit("file", f"saved the plan as {path}")
 
     def ask_to_save(self) -> None:
-        start, mode = self.path or self._memory.folder / "plan.toml", QFileDialog.FileMode.AnyFile
-        widgets.pick_files(self, "Save the plan", start, "*.toml", self.save, mode)
+        start = self.path or self._memory.folder / "plan.toml"
+        widgets.pick_target(self, "Save the plan", start, self.save)
 
     def use_corner(self, position: Mapping[str, float], end: Literal["start", "stop"]) -> None:
-        try:
+        with self._notices.guard("file"):
             if not (changes := corner(self.table(), position, end)):
                 raise InputError("this plan has no span along the bench's axes")
             self.form.change(changes)
-        except InputError as error:
-            self._notices.fail("file", error)
 
     def new_file(self, stem: str, suffix: str) -> Path:
         """A path in the run folder that overwrites nothing."""
@@ -159,9 +154,12 @@ class PlanPanel(QWidget):
         paths = (folder / f"{stem}{f'-{n}' * (n > 1)}{suffix}" for n in count(1))
         return next(path for path in paths if not path.exists())
 
-    def new_run_file(self) -> Path:
+    def dated_file(self, stem: str, suffix: str) -> Path:
+        return self.new_file(f"{stem}-{datetime.now():%Y%m%d-%H%M%S}", suffix)
+
+    def new_run_file(self, suffix: str = ".h5") -> Path:
         name = self.name.text().strip().removesuffix(".h5")
-        return self.new_file(name or f"{self.rig}-{datetime.now():%Y%m%d-%H%M%S}", ".h5")
+        return self.new_file(name, suffix) if name else self.dated_file(self.rig, suffix)
 
     def _browse(self) -> None:
         widgets.pick_files(
@@ -202,10 +200,6 @@ class PlanPanel(QWidget):
             each.setEnabled(bool(dry))
         more = f" ({len(warnings) - 1} more)" if len(warnings) > 1 else ""
         self.warnings.setToolTip("\n".join(warnings))
-        for part, text in (
-            (self.warnings, "".join(warnings[:1]) + more),
-            (self.refusal, verdict.refusal),
-        ):
-            part.setText(text)
-            part.setVisible(bool(text))
+        tell(self.warnings, "".join(warnings[:1]) + more)
+        tell(self.refusal, verdict.refusal)
         self.judged.emit()

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 from echobench.gui import widgets
 from echobench.gui.theme import THEME
 
-MARK = "#5ee6ff"
+MARK, TAG_TEXT = "#5ee6ff", "#06121a"
 """Of marks on a picture, whose colour map is the same in both themes."""
 
 
@@ -207,15 +207,12 @@ class Picture(Plot):
             self.item.removeItem(self._boxes.pop())
         for number, (left, bottom, width, height, label, turn) in enumerate(boxes):
             colour = "white" if number == selected else MARK
-            around = (
-                np.array([-1, 1, 1, -1, -1]) * width + np.array([-1j, -1j, 1j, 1j, -1j]) * height
-            )
-            corners = complex(left + width / 2, bottom + height / 2) + around / 2 * np.exp(
-                1j * turn
-            )
+            centre = complex(left + width / 2, bottom + height / 2)
+            around = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1], [-1, -1]]) @ (width, 1j * height)
+            corners = centre + around / 2 * np.exp(1j * turn)
             x, y = corners.real.copy(), corners.imag.copy()
             pen = pg.mkPen(colour, width=2 if number == selected else 1)
-            tag = pg.TextItem(label, "#06121a", anchor=(0, 1), fill=QColor(colour))
+            tag = pg.TextItem(label, TAG_TEXT, anchor=(0, 1), fill=QColor(colour))
             tag.textItem.document().setDocumentMargin(1)
             tag.setPos(x.min(), y.min() if self.item.vb.yInverted() else y.max())
             tag.setVisible(bool(label))

@@ -1,7 +1,6 @@
 """Plans that are measured one after another, into one campaign folder."""
 
 from collections.abc import Callable
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QListWidget, QWidget
 
 from echobench.acquire.campaign import Scan
-from echobench.errors import EchobenchError, InputError
+from echobench.errors import EchobenchError
 from echobench.gui.background import Errand
 from echobench.gui.notices import Choices
 from echobench.gui.widgets import STRETCH, button, column, dress, label, pick_files, row
@@ -60,9 +59,7 @@ class QueuePanel(QWidget):
         work.link.changed.connect(self._follow)
         work.link.scan_started.connect(self._began)
         work.link.failed.connect(self.hold)
-        work.scan.halt_button.pressed.connect(self.hold)
-        work.scan.stop_button.clicked.connect(self.hold)
-        work.notices.said.connect(lambda kind, _: self.hold() if kind == "stop" else None)
+        work.scan.stopped.connect(self.hold)
         self._list()
 
     def add(self) -> None:
@@ -99,16 +96,11 @@ class QueuePanel(QWidget):
     def start(self) -> None:
         work = self._work
         work.notices.dismiss(TOPIC, "bench", "resume")
-        try:
+        with work.notices.guard(TOPIC):
             bench = work.benches.bench()
-            folder = self.folder or work.plans.new_file(
-                f"campaign-{datetime.now():%Y%m%d-%H%M%S}", ""
-            )
-        except (InputError, OSError) as error:
-            self._failed(error)
-            return
-        self.running = True
-        self._errand.run(partial(Queue, list(self.scans), bench, folder), self._begin)
+            folder = self.folder or work.plans.dated_file("campaign", "")
+            self.running = True
+            self._errand.run(partial(Queue, list(self.scans), bench, folder), self._begin)
         self._refresh()
 
     def hold(self) -> None:
@@ -138,7 +130,7 @@ class QueuePanel(QWidget):
     def _measure(self, turn: Turn) -> None:
         link, benches = self._work.link, self._work.benches
         try:
-            if link.busy or link.scan:
+            if not link.free:
                 raise EchobenchError("the queue is held, because the bench is at other work")
             if not self._queue or benches.bench() != self._queue.bench:
                 raise EchobenchError("the queue is held, because the bench was changed")
@@ -146,9 +138,7 @@ class QueuePanel(QWidget):
             self._failed(error)
             return
         if link.bench != turn.bench:
-            link.open(
-                turn.bench, benches.speed.currentData() or None if benches.simulated else None
-            )
+            benches.connect_bench(turn.bench)
         if turn.path.exists():
             link.order("resume", out=str(turn.path))
         else:
@@ -215,8 +205,7 @@ class QueuePanel(QWidget):
             each.setEnabled(editable and bool(self.scans))
         self.open_button.setEnabled(idle)
         self.clear_button.setEnabled(idle and bool(self.scans))
-        free = not (work.link.busy or work.link.scan)
-        self.start_button.setEnabled(idle and free and done < len(self.scans))
+        self.start_button.setEnabled(idle and work.link.free and done < len(self.scans))
         self.start_button.setText("Resume the queue" if self.folder and idle else "Start the queue")
         self.report_button.setEnabled(bool(self.folder) and idle)
         text = "Add the plan once for each scan, or open a campaign." * (not self.scans)
@@ -228,8 +217,5 @@ class QueuePanel(QWidget):
 def _state(summary: dict[str, Any]) -> str:
     if summary.get("complete"):
         return "done"
-    return (
-        f"{summary['points_done']:,} of {summary['points_total']:,} points"
-        if summary.get("points_done")
-        else ""
-    )
+    done = summary.get("points_done")
+    return f"{done:,} of {summary['points_total']:,} points" if done else ""

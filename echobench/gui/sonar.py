@@ -1,22 +1,18 @@
 """The sonar's pane: the last ping, its targets, and the chosen target's acoustic fingerprint."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pyqtgraph as pg
 
-from echobench.gui.plots import Curves, Picture
-from echobench.gui.theme import THEME
+from echobench.gui.plots import MARK, TAG_TEXT, Curves, Picture
 from echobench.gui.view import Points, RigView
-from echobench.rigs.results import name_of
+from echobench.rigs.recognition import Result
 from echobench.rigs.sonar.legends import fingerprint_axis, levels
 from echobench.rigs.sonar.plan import RECORDINGS, SonarPlan
 from echobench.rigs.sonar.settings import Settings
 
-if TYPE_CHECKING:
-    from echobench.rigs.recognition import Result
-
 PICKING_M = 0.05
+LINE = "#e8912d"
+"""Of a target. It stands out in both themes."""
 
 
 class SonarView(RigView):
@@ -37,15 +33,15 @@ class SonarView(RigView):
         )
         self.correlation.clicked.connect(self._pick)
         self.marks: list[pg.InfiniteLine] = []
-        self._result: Result | None = None
 
     def show_points(self, points: Points) -> None:
         if isinstance(points.plan, SonarPlan):
             volts = points.latest(RECORDINGS)
             self.waveform.draw(np.arange(len(volts)) * 1e3 / points.plan.listen.rate, volts)
 
-    def show_result(self, result: "Result") -> None:
-        self._result, arrays = result, result.arrays
+    def show_result(self, result: Result) -> None:
+        super().show_result(result)
+        arrays = result.arrays
         floor = np.median(arrays["correlation_db"]) - 10
         self.correlation.draw(arrays["ranges_m"], np.maximum(arrays["correlation_db"], floor))
         self.spectrogram.draw(
@@ -57,23 +53,17 @@ class SonarView(RigView):
 
     def select_object(self, index: int | None) -> None:
         self._remove_marks()
-        if not self._result:
+        if not self.result:
             return
-        arrays, objects = self._result.arrays, self._result.objects
+        arrays, captions = self.result.arrays, self.captions("echo")
         for number in np.flatnonzero(np.isfinite(arrays["object_ranges_m"])).tolist():
-            colour, range_m = THEME.trace(1 + (number == index)), arrays["object_ranges_m"][number]
-            mark = pg.InfiniteLine(range_m, pen=pg.mkPen(colour, width=1 + (number == index)))
+            chosen, range_m = number == index, arrays["object_ranges_m"][number]
+            mark = pg.InfiniteLine(range_m, pen=pg.mkPen(LINE, width=1 + chosen))
             # A label is a format string to pyqtgraph.
-            text = name_of(objects[number], "echo").replace("{", "{{").replace("}", "}}")
-            height = 0.93 - 0.11 * (len(self.marks) % 3)
-            pg.InfLineLabel(
-                mark,
-                text,
-                position=height,
-                color=colour,
-                anchors=[(0, 0.5)] * 2,
-                fill=THEME.colours.panel,
-            )
+            text = captions[number].replace("{", "{{").replace("}", "}}")
+            anchors, fill = [(0, -(len(self.marks) % 3))] * 2, LINE if chosen else MARK
+            tag = pg.InfLineLabel(mark, text, False, 1, anchors, color=TAG_TEXT, fill=fill)
+            tag.textItem.document().setDocumentMargin(1)
             self.correlation.item.addItem(mark, ignoreBounds=True)
             self.marks.append(mark)
         prints, shown = arrays.get("fingerprints_db", ()), index or 0
@@ -82,14 +72,13 @@ class SonarView(RigView):
             self.fingerprint.clear()
             return
         label, columns = fingerprint_axis(arrays)
-        self.fingerprint.title.setText(f"Fingerprint of {name_of(objects[shown], 'echo')}")
+        self.fingerprint.title.setText(f"Fingerprint of {captions[shown]}")
         self.fingerprint.set_labels(label, "frequency (kHz)")
         frequencies = arrays["fingerprint_frequencies_hz"] / 1e3
         self.fingerprint.draw(prints[shown], columns, frequencies, levels(prints[shown]))
 
     def clear(self) -> None:
         super().clear()
-        self._result = None
         self._remove_marks()
 
     def _remove_marks(self) -> None:
@@ -97,7 +86,7 @@ class SonarView(RigView):
             self.correlation.item.removeItem(self.marks.pop())
 
     def _pick(self, range_m: float, level: float) -> None:
-        if self._result:
-            apart = np.abs(self._result.arrays["object_ranges_m"] - range_m)
+        if self.result:
+            apart = np.abs(self.result.arrays["object_ranges_m"] - range_m)
             if (apart < PICKING_M).any():
                 self.object_picked.emit(int(np.nanargmin(apart)))

@@ -1,7 +1,5 @@
 """Train a model on labelled runs, see how good it is, and put it to use."""
 
-from datetime import datetime
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +14,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from echobench.errors import InputError
-from echobench.gui.background import Courier
+from echobench.gui import widgets
+from echobench.gui.background import Job
 from echobench.gui.display import Display
 from echobench.gui.feed import Feed
 from echobench.gui.memory import Memory
@@ -27,7 +25,7 @@ from echobench.gui.plots import Curves
 from echobench.gui.theme import THEME
 from echobench.gui.view import split
 from echobench.gui.widgets import STRETCH, button, column, holding, label, pick_files, row
-from echobench.workflows.lines import Line, Message, spawn
+from echobench.workflows.lines import Message
 
 HOW = (
     "Select an object in the table, say what it is, and press Label: its run joins this list. "
@@ -43,9 +41,8 @@ class TeachPage(QWidget):
     ) -> None:
         super().__init__()
         self._feed, self._display, self._plans = feed, display, plans
-        self._notices, self._memory, self._courier = notices, memory, Courier(self)
-        self._teacher: Line | None = None
-        self._request: Message = {}
+        self._notices, self._memory = notices, memory
+        self.teacher = Job(self, self._failed, self._trained)
         self.model: Path | None = None
         self.runs = QListWidget()
         self.runs.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
@@ -90,14 +87,8 @@ class TeachPage(QWidget):
             self.runs.addItem(f"{path.parent.name}/{path.name}")
             self.runs.item(self.runs.count() - 1).setToolTip(str(path))
 
-    def cancel(self) -> None:
-        if self._teacher:
-            self._teacher.hang_up()
-        self._teacher = None
-        self.train_button.setText("Train")
-
     def _adopt_rig(self) -> None:
-        self.cancel()
+        self.teacher.cancel()
         self.runs.clear()
         for name in self._memory.get(self._key, list[str]()):
             self._list(Path(str(name)))
@@ -110,7 +101,7 @@ class TeachPage(QWidget):
 
     def _keep(self) -> None:
         self._memory.put(self._key, self.data)
-        self.train_button.setEnabled(bool(self.data or self._teacher))
+        self.train_button.setEnabled(bool(self.data or self.teacher.busy))
 
     def _browse(self) -> None:
         mode = QFileDialog.FileMode.ExistingFiles
@@ -122,7 +113,7 @@ class TeachPage(QWidget):
         self._keep()
 
     def _reset(self, verdict: str) -> None:
-        self.verdict.setText(verdict)
+        self._report(verdict)
         self.model = None
         self.use_button.setEnabled(False)
         self.badge.hide()
@@ -131,56 +122,39 @@ class TeachPage(QWidget):
         self.matrix.setRowCount(0)
         self.matrix.setColumnCount(0)
 
+    def _report(self, verdict: str) -> None:
+        self.verdict.setText(verdict)
+        self.train_button.setText("Cancel" if self.teacher.busy else "Train")
+
     def _train(self) -> None:
-        if self._teacher:
-            self.cancel()
-            self.verdict.setText("Cancelled.")
+        if self.teacher.busy:
+            self.teacher.cancel()
+            self._report("Cancelled.")
             return
         self._notices.dismiss("teach")
-        rig = self._display.rig
-        try:
-            out = self._plans.new_file(f"{rig}-model-{datetime.now():%Y%m%d-%H%M%S}", ".npz")
-        except (InputError, OSError) as error:
-            self._notices.fail("teach", error)
-            return
-        request = {"data": self.data, "rig": rig, "out": str(out), "settings": self._feed.settings}
-        self._reset("Starting…")
-        self.train_button.setText("Cancel")
-        self._request = request
-        hear = partial(self._courier.post, self._hear, request)
-        self._teacher = spawn("echobench.workflows.teacher", request, hear)
+        with self._notices.guard("teach"):
+            out = self._plans.dated_file(f"{self._display.rig}-model", ".npz")
+            lesson = "echobench.workflows.teacher:teach", self.data, self._display.rig, out
+            self.teacher.run(self._show, *lesson, **self._feed.shared_settings)
+            self._reset("Training…")
+            self.model = out
 
-    def _hear(self, request: Message, message: Message) -> None:
-        if not self._teacher or request is not self._request:
-            return
-        match message["kind"]:
-            case "progress":
-                self.verdict.setText(f"{message['stage']}…")
-            case "trained":
-                self.model, origin = Path(request["out"]), message["model"]["trained_on"]
-                self.use_button.setEnabled(True)
-                self.badge.setText(f"TRAINED ON {origin.upper()} DATA")
-                self.badge.setVisible(origin != "measured")
-                self._notices.said.emit("file", f"saved {self.model.name} in the run folder")
-            case "evaluated":
-                self._show(message)
-            case "failure":
-                self.verdict.clear()
-                self._notices.fail("teach", message, "Label more objects, or change the list.")
-            case "closed":
-                self.cancel()
-                if message["status"]:
-                    self._reset("")
-                    cause = f"Training ended unexpectedly (status {message['status']})."
-                    self._notices.say("teach", cause, "Try with fewer runs.", bad=True)
+    def _trained(self, trained_on: str) -> None:
+        self._report("Evaluating…")
+        self.use_button.setEnabled(True)
+        widgets.mark_origin(self.badge, trained_on)
+        self._notices.said.emit("file", f"saved the model as {self.model}")
+
+    def _failed(self, failure: Message) -> None:
+        self._report("")
+        self._notices.fail("teach", failure, "Label more objects, or change the list.")
 
     def _show(self, scores: Message) -> None:
-        self.verdict.setText(
+        self._report(
             f"{scores['accuracy']:.0%} right, of {scores['examples']:,} {scores['data']} "
             f"examples ({scores['split']})."
         )
-        self.notes.setText(" ".join(scores["notes"]))
-        self.notes.setVisible(bool(scores["notes"]))
+        widgets.tell(self.notes, " ".join(scores["notes"]))
         counts, classes = np.array(scores["confusion"]), scores["classes"]
         self.matrix.setRowCount(len(classes))
         self.matrix.setColumnCount(len(classes))
@@ -192,7 +166,7 @@ class TeachPage(QWidget):
             self.matrix.setItem(line, place, cell := QTableWidgetItem(str(count)))
             cell.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
             cell.setBackground(shade)
-        names, places = np.array(scores["labels"]), scores["arrays"]["places"]
+        names, places = scores["labels"], scores["places"]
         for name in np.unique(names).tolist():
             across, up = places[names == name].T
             self.map.draw(across, up, name, dots=True)

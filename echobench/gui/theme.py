@@ -4,9 +4,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from string import Template
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QColor, QPalette
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QWidget
 
 
 @dataclass(frozen=True)
@@ -42,15 +42,14 @@ class Theme(QObject):
     changed = Signal()
     colours = DARK
 
-    def use(self, colours: Colours) -> None:
+    def use(self, colours: Colours, window: QWidget) -> None:
         self.colours = colours
-        app = QApplication.instance()
-        assert isinstance(app, QApplication)
-        app.setPalette(_palette(colours))
+        QApplication.setPalette(_palette(colours))
         folder = Path(__file__).with_name("style")
         sheet = Template((folder / "window.qss").read_text(encoding="utf-8"))
-        app.setStyleSheet(sheet.substitute(asdict(colours), folder=folder.as_posix()))
-        self.changed.emit()
+        # The application's own sheet would take five times as long to change, and STOP must wait.
+        window.setStyleSheet(sheet.substitute(asdict(colours), folder=folder.as_posix()))
+        QTimer.singleShot(1, self.changed.emit)
 
     def trace(self, number: int) -> str:
         return self.colours.traces[number % len(self.colours.traces)]

@@ -1,6 +1,6 @@
 """The THz rig's view: the image, the latest sweep, and its range profile."""
 
-from itertools import count
+from types import MappingProxyType
 
 import numpy as np
 from PySide6.QtCore import Qt
@@ -8,20 +8,25 @@ from PySide6.QtCore import Qt
 from echobench.gui.plots import Box, Curves, decibels
 from echobench.gui.view import Points, RigView, split
 from echobench.gui.volume import VolumeViewer
-from echobench.gui.widgets import column
+from echobench.gui.widgets import button, column
 from echobench.process.sar.sampling import unambiguous_range
 from echobench.rigs.recognition import Found, Result
 from echobench.rigs.thz.search_settings import SearchSettings
+
+LEVELLED = "The image in which objects are sought: faint faces show, fine detail does not"
 
 
 class ThzView(RigView):
     columns = "x_m", "y_m", "z_m", "size_m"
     settings = SearchSettings
+    # The levelled image finds objects from few points, but only the plain one shows their keys.
+    first_settings = MappingProxyType({"image": "plain"})
 
     def __init__(self) -> None:
         super().__init__()
-        self._result: Result | None = None
-        self.viewer = VolumeViewer()
+        self.levelled = button("Levelled", self._choose_image, tip=LEVELLED)
+        self.levelled.setCheckable(True)
+        self.viewer = VolumeViewer(self.levelled)
         self.sweep = Curves("Sweep", "frequency (GHz)", "level (dB)")
         self.echoes = Curves("Range profile", "range (mm)", "level (dB)")
         traces = split(Qt.Orientation.Horizontal, [self.sweep, self.echoes])
@@ -44,10 +49,12 @@ class ThzView(RigView):
         self.echoes.draw(ranges_mm, np.maximum(levels, np.median(levels) - 15))
 
     def show_result(self, result: Result) -> None:
-        self._result, arrays = result, result.arrays
+        super().show_result(result)
+        arrays = result.arrays
         if "amplitude" not in arrays:
             self.viewer.clear()
             return
+        self.levelled.setChecked(result.summary["levelled"])
         self.viewer.show_volume(arrays["amplitude"], [1e3 * arrays[f"{n}_m"] for n in "xyz"])
 
     def select_object(self, index: int | None) -> None:
@@ -56,10 +63,12 @@ class ThzView(RigView):
     def clear(self) -> None:
         super().clear()
         self.viewer.clear()
-        self._result = None
+
+    def _choose_image(self) -> None:
+        self.settings_edited.emit({"image": "levelled" if self.levelled.isChecked() else "plain"})
 
     def _boxes(self) -> list[Box]:
-        return list(map(_box, self._result.objects, count(1))) if self._result else []
+        return list(map(_box, self.result.objects, self.captions())) if self.result else []
 
     def _pick(self, y: float, z: float) -> None:
         """The smallest box there, so that an object inside another can be picked."""
@@ -72,12 +81,7 @@ class ThzView(RigView):
             self.object_picked.emit(min(hits)[1])
 
 
-def _box(found: Found, number: int) -> Box:
+def _box(found: Found, caption: str) -> Box:
     _, width, height = (1e3 * each for each in found["size_m"])
-    text = found.get("taught_label") or found.get("label") or ""
-    if text and not found.get("taught_label") and found.get("confidence") is not None:
-        text += f" {found['confidence']:.0%}"
     left, bottom = 1e3 * found["y_m"] - width / 2, 1e3 * found["z_m"] - height / 2
-    return Box(
-        left, bottom, width, height, text or str(number), np.radians(found.get("rotation_deg", 0.0))
-    )
+    return Box(left, bottom, width, height, caption, np.radians(found.get("rotation_deg", 0.0)))

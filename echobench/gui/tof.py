@@ -1,7 +1,7 @@
 """The ToF rig's pane: distance, amplitude, the material map, and one pixel's history."""
 
 import html
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
@@ -12,12 +12,10 @@ from echobench.acquire.plan import Plan
 from echobench.gui.plots import MARK, Box, Curves, Picture, decibels
 from echobench.gui.view import Points, RigView, split
 from echobench.instruments.depth import INVALID, SATURATED
+from echobench.rigs.recognition import Result
 from echobench.rigs.tof.pictures import coloured, edges, legend
 from echobench.rigs.tof.plan import Region, TofPlan
 from echobench.rigs.tof.settings import Settings
-
-if TYPE_CHECKING:
-    from echobench.rigs.recognition import Result
 
 
 class TofView(RigView):
@@ -36,7 +34,7 @@ class TofView(RigView):
         assert layout
         layout.addWidget(self.key)
         self.distance_history = Curves("Pixel", "frame", "distance (mm)")
-        self.amplitude_history = Curves("Pixel", "frame", "amplitude (counts)")
+        self.amplitude_history = Curves("Pixel", "frame", "amplitude")
         self._pixel_marks = []
         for picture in self.distance, self.amplitude, self.materials:
             picture.item.invertY()
@@ -52,7 +50,6 @@ class TofView(RigView):
             ],
         )
         self._shown: Region | None = None
-        self._objects: list[dict[str, Any]] = []
 
     def show_plan(self, plan: Plan) -> None:
         if isinstance(plan, TofPlan):
@@ -73,7 +70,8 @@ class TofView(RigView):
         shutter_ms = points.latest("shutter_s")[-1] * 1000
         self.amplitude.title.setText(f"Amplitude at {shutter_ms:g} ms, {saturated:.1%} saturated")
 
-    def show_result(self, result: "Result") -> None:
+    def show_result(self, result: Result) -> None:
+        super().show_result(result)
         labels, summary = result.arrays["materials"], result.summary
         (top, left), (height, width) = summary["corner"], labels.shape
         self._shown = Region(top=top, left=left, height=height, width=width)
@@ -83,7 +81,6 @@ class TofView(RigView):
             for name, colour in legend(result).items()
         )
         self.key.setText(" &nbsp;".join(entries))
-        self._objects = result.objects
         row, column = summary["pixel"]
         for mark in self._pixel_marks:
             mark.setData([column], [row])
@@ -95,14 +92,14 @@ class TofView(RigView):
             curves.title.setText(f"Pixel at row {row}, column {column}")
 
     def select_object(self, index: int | None) -> None:
-        shown = [n for n in dict.fromkeys((0, index)) if n is not None and n < len(self._objects)]
-        boxes = [Box(*edges(self._objects[n]), self._objects[n]["label"] or "") for n in shown]
+        objects, captions = self.result.objects if self.result else [], self.captions()
+        shown = [n for n in dict.fromkeys((0, index)) if n is not None and n < len(objects)]
+        boxes = [Box(*edges(objects[n]), captions[n]) for n in shown]
         self.materials.draw_boxes(boxes, None if index is None else len(boxes) - 1)
 
     def clear(self) -> None:
         super().clear()
         self.key.clear()
-        self._objects = []
 
     def _axes(self) -> tuple[Any, Any]:
         assert self._shown

@@ -1,7 +1,4 @@
-"""Adds the queue, import, calibration, autofocus, export and reports to the window.
-
-What needs SciPy or Numba is imported when it is first asked for.
-"""
+"""Adds the queue, import, calibration, autofocus, export and reports to the window."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,12 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, QUrl
 from PySide6.QtGui import QAction, QDesktopServices
-from PySide6.QtWidgets import QFileDialog
 
-from echobench.gui.background import Errand
+from echobench.gui.background import Errand, Job
 from echobench.gui.notices import Choices, nothing
 from echobench.gui.queue_panel import QueuePanel
-from echobench.gui.widgets import pick_files
+from echobench.gui.widgets import pick_target
 from echobench.gui.window import MainWindow
 from echobench.units import DURATION, LENGTH
 
@@ -44,8 +40,10 @@ class Tools(QObject):
             "export": add("&Export this run…", self._ask_to_export, "Ctrl+E"),
             "report": add("Write a &report of this run", self.report, "Ctrl+R"),
         }
-        self._errands = {
-            name: Errand(self, partial(work.notices.fail, name)) for name in self.actions
+        self._loader = Errand(self, partial(work.notices.fail, "window"))
+        self.jobs = {
+            name: Job(self, partial(work.notices.fail, name))
+            for name in ("autofocus", "export", "report")
         }
         work.feed.opened.connect(self._refresh)
         window.menus["Data"].aboutToShow.connect(self._refresh)
@@ -56,45 +54,50 @@ class Tools(QObject):
             self.importer = self.importer or dialog(self._window, self._work)
             self.importer.show()
 
-        self._load("import", "import_dialog:ImportDialog", show)
+        self._load("import_dialog:ImportDialog", show)
 
     def calibrate(self) -> None:
         def show(panel: Callable[..., "CalibrationDialog"]) -> None:
             self.calibration = self.calibration or panel(self._window, self._work)
             self.calibration.show()
 
-        self._load("calibrate", "calibration_dialog:CalibrationDialog", show)
+        self._load("calibration_dialog:CalibrationDialog", show)
 
     def autofocus(self) -> None:
         if run := self._work.feed.run:
-            region = {
-                k: v for k, v in self._work.feed.settings.items() if k in ("y", "z", "permittivity")
-            }
-            call = partial(_call, "rigs.thz.imaging:autofocus", run, **region)
-            self._begin("autofocus", f"Focusing {run.path.name}…", call, self._offer_focus)
+            given = self._work.feed.settings
+            region = {name: given[name] for name in given.keys() & {"y", "z", "permittivity"}}
+            self._begin("autofocus", f"Focusing {run.path.name}…", self._offer_focus, [run], region)
 
     def export(self, out: Path) -> None:
+        def done(_: Path) -> None:
+            self._work.notices.say("export", f"Wrote {out}")
+
         if run := self._work.feed.run:
-            call = partial(_call, "workflows.exporting:export", run, out)
-            done = partial(self._work.notices.say, "export", f"Wrote {out}")
-            self._begin("export", f"Writing {out.name}…", call, lambda _: done())
+            self._begin("export", f"Writing {out.name}…", done, [run, out], {})
 
     def report(self, folder: Path | None = None) -> None:
         """Of a campaign's folder, or else of the run that is shown, as it is analysed."""
         feed = self._work.feed
         if source := folder or (feed.run and feed.run.path):
-            shown = {} if folder else {"model": feed.model, **feed.settings}
-            call = partial(_call, "workflows.report:report", source, **shown)
-            self._begin("report", f"Writing the report of {source.name}…", call, self._offer_report)
+            shown = {} if folder else {"model": feed.model, **feed.shared_settings}
+            text = f"Writing the report of {source.name}…"
+            self._begin("report", text, self._offer_report, [source], shown)
 
-    def _load(self, topic: str, name: str, then: Callable[[Any], object]) -> None:
-        self._errands[topic].run(partial(resolve_name, f"echobench.gui.{name}"), then)
+    def _load(self, name: str, then: Callable[[Any], object]) -> None:
+        """A dialog that needs SciPy or Numba is imported on a thread, when it is asked for."""
+        self._loader.run(partial(resolve_name, f"echobench.gui.{name}"), then)
 
     def _begin(
-        self, topic: str, text: str, work: Callable[[], Any], then: Callable[[Any], object]
-    ) -> None:
-        self._work.notices.say(topic, text)
-        self._errands[topic].run(work, then)
+        self, name: str, text: str, then: Callable[[Any], object], arguments: list[Any],
+        options: dict[str, Any],
+    ) -> None:  # fmt: skip
+        """Call the function of that name in `echobench`."""
+        if self.jobs[name].busy:
+            text = f"The last {name} is still under way: ask again when it is done."
+        else:
+            self.jobs[name].run(then, f"echobench:{name}", *arguments, **options)
+        self._work.notices.say(name, text)
 
     def _offer_focus(self, focus: "Focus") -> None:
         half = focus.depth_of_focus_m / 2
@@ -117,16 +120,10 @@ class Tools(QObject):
 
     def _ask_to_export(self) -> None:
         if run := self._work.feed.run:
-            start, mode = run.path.with_suffix(".npz"), QFileDialog.FileMode.AnyFile
-            pick_files(self._window, "Export", start, EXPORTS, self.export, mode)
+            pick_target(self._window, "Export", run.path.with_suffix(".npz"), self.export, EXPORTS)
 
     def _refresh(self) -> None:
         run = self._work.feed.run
         self.actions["autofocus"].setEnabled(bool(run and run.rig == "thz"))
         for name in "export", "report":
             self.actions[name].setEnabled(bool(run))
-
-
-def _call(name: str, *arguments: Any, **options: Any) -> Any:
-    """Imports the function on the errand's thread, so that the window never waits for it."""
-    return resolve_name(f"echobench.{name}")(*arguments, **options)

@@ -20,8 +20,8 @@ file, and leave heavy work to the rig's `Follower`, whose arrays arrive in `show
 exception is shown as a message, and stops nothing.
 """
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSplitter, QVBoxLayout, QWidget
@@ -29,10 +29,9 @@ from PySide6.QtWidgets import QSplitter, QVBoxLayout, QWidget
 from echobench.acquire.plan import Plan
 from echobench.gui.plots import Plot
 from echobench.model import Model
+from echobench.rigs.recognition import Result
+from echobench.rigs.results import name_of
 from echobench.workflows.tail import Points
-
-if TYPE_CHECKING:
-    from echobench.rigs.recognition import Result
 
 __all__ = ["Points", "RigView"]
 
@@ -52,6 +51,9 @@ class RigView(QWidget):
     A key that ends in `_m` is shown in mm."""
     settings: ClassVar[type[Model] | None] = None
     """The settings of the rig's `Recognizer.follow`, for the form in the Analysis panel."""
+    first_settings: ClassVar[Mapping[str, str]] = {}
+    """Those that the window begins with. They must not change what the default method finds."""
+    result: Result | None = None
 
     def show_plan(self, plan: Plan) -> None:
         """The plan in the form, whenever it has changed and is valid."""
@@ -59,16 +61,25 @@ class RigView(QWidget):
     def show_points(self, points: Points) -> None:
         """The newest points of the run on show, or live readings from the bench panel."""
 
-    def show_result(self, result: "Result") -> None:
-        """The newest analysis of the run on show."""
+    def show_result(self, result: Result) -> None:
+        """The newest analysis of the run on show. This keeps it as `result`."""
+        self.result = result
 
     def select_object(self, index: int | None) -> None:
         """Highlight this one of the last result's objects. Also called after each result."""
 
     def clear(self) -> None:
         """Another run is about to be shown."""
+        self.result = None
         for plot in self.findChildren(Plot):
             plot.clear()
+
+    def captions(self, unnamed: str = "") -> list[str]:
+        """For each object, what a person called it, or else the model; or else its number."""
+        return [
+            found.get("taught_label") or name_of(found, unnamed or str(number))
+            for number, found in enumerate(self.result.objects if self.result else [], 1)
+        ]
 
     def arrange(self, *rows: Sequence[QWidget], heights: Sequence[int] = ()) -> None:
         """Lay the view out as rows that the user can resize. `heights` are proportions."""

@@ -26,11 +26,12 @@ class VolumeViewer(QWidget):
     crowded = Signal(bool)
     """Whether more than the projection is shown."""
 
-    def __init__(self) -> None:
+    def __init__(self, *more_controls: QWidget) -> None:
         super().__init__()
         self._volume: NDArray[Any] | None = None
         self._axes: Sequence[NDArray[Any]] = ()
         self._gated, self._scaled, self._peak = False, False, 1.0
+        self._along = X
         self.crossing: list[float] = []
         self.projection = Picture("Projection", "y (mm)", "z (mm)", square=True)
         self.slices = {
@@ -56,7 +57,7 @@ class VolumeViewer(QWidget):
         self._grid.setSpacing(6)
         controls = row(
             label("Range", "muted"), self.near, self.far, label(" Scale", "muted"), self.span,
-            self.whole, STRETCH,
+            self.whole, STRETCH, *more_controls,
             self.show_slices, self.show_profile, spacing=4,
         )  # fmt: skip
         self.setLayout(layout := column(controls, self._grid))
@@ -74,8 +75,17 @@ class VolumeViewer(QWidget):
     def show_volume(self, amplitude: NDArray[Any], axes_mm: Sequence[NDArray[Any]]) -> None:
         """`amplitude` is shaped (x, y, z)."""
         self._volume, self._axes = amplitude, axes_mm
-        for each in self.near, self.far, self.whole, self.show_slices, self.show_profile:
+        # A line scan has no extent in y or z, and is seen from that side.
+        self._along = next((axis for axis in (Z, Y) if amplitude.shape[axis] == 1), X)
+        self.projection.set_labels(*(LABELS[axis] for axis in PLANES[self._along]))
+        self.projection.item.setAspectLocked(self._along == X)
+        for each in self.near, self.far, self.whole:
             each.setEnabled(True)
+        for each in self.show_slices, self.show_profile:
+            if each.isChecked() and self._along != X:
+                each.setChecked(False)
+                self._lay_out()
+            each.setEnabled(self._along == X)
         self._draw() if self._gated else self._open_gate()
 
     def clear(self) -> None:
@@ -83,6 +93,8 @@ class VolumeViewer(QWidget):
         self.show_profile.setChecked(False)
         for each in self.near, self.far, self.whole, self.show_profile:
             each.setEnabled(False)
+        for box in self.near, self.far:
+            _set_quietly(box, 0)
         for picture in self.projection, *self.slices.values():
             picture.clear()
             picture.item.enableAutoRange()
@@ -117,19 +129,20 @@ class VolumeViewer(QWidget):
     def _draw(self) -> None:
         if self._volume is None:
             return
-        self._projected = self._volume[self._gate].max(axis=X)
+        self._projected = self._volume[self._gate].max(axis=self._along)
         self._peak = float(self._projected.max())
         if not self._scaled:
             floor = float(decibels(np.quantile(self._projected[::3, ::3], 0.1), self._peak))
             _set_quietly(self.span, min(max(2 - floor, LEAST_SPAN_DB), MOST_SPAN_DB))
-        self._paint(self.projection, self._projected, Y, Z)
+        self._paint(self.projection, self._projected, *PLANES[self._along])
         self._draw_slices()
         self._draw_profile()
 
     def _paint(self, picture: Picture, amplitude: NDArray[Any], across: int, up: int) -> None:
         axes = [self._axes[X][self._gate], *self._axes[1:]]
         levels = -self.span.value(), 0.0
-        picture.draw(decibels(amplitude, self._peak), axes[across], axes[up], levels)
+        values = decibels(amplitude.T if across > up else amplitude, self._peak)
+        picture.draw(values, axes[across], axes[up], levels)
 
     def _draw_slices(self) -> None:
         if self._volume is None or not self.show_slices.isChecked():
@@ -142,7 +155,7 @@ class VolumeViewer(QWidget):
         for axis, (across, up) in PLANES.items():
             index = self._nearest(axis, self.crossing[axis])
             plane = (self._volume if axis == X else self._volume[gate]).take(index, axis)
-            self._paint(self.slices[axis], plane.T if across > up else plane, across, up)
+            self._paint(self.slices[axis], plane, across, up)
             self.slices[axis].title.setText(f"{'xyz'[axis]} = {self._axes[axis][index]:.1f} mm")
             for hair, along in zip(self._hairs[axis], (across, up), strict=True):
                 hair.setValue(self.crossing[along])
@@ -153,7 +166,7 @@ class VolumeViewer(QWidget):
             self._draw_slices()
 
     def _cross_at_strongest(self, y: float, z: float) -> None:
-        if self._volume is not None:
+        if self._volume is not None and self._along == X:
             behind = self._volume[self._gate, self._nearest(Y, y), self._nearest(Z, z)]
             self.crossing = [float(self._axes[X][self._gate][behind.argmax()]), float(y), float(z)]
             self._draw_slices()

@@ -33,6 +33,16 @@ def label(text: str = "", style: str = "", wrap: bool = False) -> QLabel:
     return made
 
 
+def tell(part: QLabel, text: str) -> None:
+    """A label with nothing to say takes no room."""
+    part.setText(text)
+    part.setVisible(bool(text))
+
+
+def mark_origin(badge: QLabel, trained_on: str = "measured") -> None:
+    tell(badge, f"TRAINED ON {trained_on.upper()} DATA" * (trained_on != "measured"))
+
+
 def button(text: str, action: Callable[[], object], style: str = "", tip: str = "") -> QPushButton:
     made = QPushButton(text)
     made.setObjectName(style)
@@ -40,6 +50,7 @@ def button(text: str, action: Callable[[], object], style: str = "", tip: str = 
     # A clicked button keeps no focus: Qt would hand it on to a neighbour when the button is
     # disabled, and the space bar would then press that one.
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    made.setAutoDefault(False)  # Return, pressed in a dialog's field, must not start a scan.
     made.clicked.connect(lambda: action())
     return made
 
@@ -125,7 +136,7 @@ def pick_files(
     parent: QWidget, title: str, start: Path, kinds: str, then: Callable[[Path], object],
     mode: QFileDialog.FileMode = QFileDialog.FileMode.ExistingFile,
 ) -> None:  # fmt: skip
-    """The dialog is not modal, so that STOP stays within reach. AnyFile means saving."""
+    """The dialog is not modal, so that STOP stays within reach."""
     dialog = QFileDialog(parent.window(), title, str(start), kinds)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.setOption(QFileDialog.Option.DontUseNativeDialog)
@@ -135,6 +146,14 @@ def pick_files(
         dialog.setDefaultSuffix(start.suffix)
     dialog.accepted.connect(lambda: [then(Path(name)) for name in dialog.selectedFiles()])
     dialog.show()
+
+
+def pick_target(
+    parent: QWidget, title: str, start: Path, then: Callable[[Path], object], kinds: str = ""
+) -> None:
+    """Ask where to save a file: unless `kinds` are given, one with the suffix of `start`."""
+    kinds = kinds or f"*{start.suffix}"
+    pick_files(parent, title, start, kinds, then, QFileDialog.FileMode.AnyFile)
 
 
 def clock_time(seconds: float) -> str:

@@ -8,12 +8,12 @@ from functools import partial
 
 from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtGui import QAction, QActionGroup, QCloseEvent, QGuiApplication, QKeySequence
-from PySide6.QtWidgets import QDockWidget, QFileDialog, QMainWindow, QTabWidget, QToolBar, QWidget
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QToolBar, QWidget
 
 from echobench.gui.memory import Memory
 from echobench.gui.notices import nothing
 from echobench.gui.theme import DARK, LIGHT, THEME
-from echobench.gui.widgets import column, holding, pick_files
+from echobench.gui.widgets import column, holding, pick_files, pick_target
 from echobench.gui.workspace import Workspace
 
 LEFT, RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
@@ -100,7 +100,7 @@ class MainWindow(QMainWindow):
 
     def use_theme(self, name: str) -> None:
         system_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
-        THEME.use(DARK if name == "Dark" or (name != "Light" and system_dark) else LIGHT)
+        THEME.use(DARK if name == "Dark" or (name != "Light" and system_dark) else LIGHT, self)
         self.memory.put("theme", name)
 
     def closeEvent(self, event: QCloseEvent) -> None:
@@ -160,6 +160,7 @@ class MainWindow(QMainWindow):
         file.addSeparator()
         self.add_action("File", "&Quit", self.close, "Ctrl+Q")
         self.add_action("Scan", "&Start", work.scan.start_button.click, "F5")
+        self.add_action("Scan", "Strea&m until ended", work.scan.stream_button.click)
         self.add_action("Scan", "&Pause or continue", work.scan.pause_button.click, "F6")
         self.add_action("Scan", "&Resume", work.scan.resume_button.click)
         self.add_action("Scan", "&End after this point", work.scan.stop_button.click)
@@ -189,6 +190,6 @@ class MainWindow(QMainWindow):
         pick_files(self, "Open", self.memory.folder, OPENS, self.work.open)
 
     def _ask_to_save_picture(self) -> None:
-        run, mode = self.work.feed.run, QFileDialog.FileMode.AnyFile
+        run = self.work.feed.run
         start = (run.path if run else self.memory.folder / "picture").with_suffix(".png")
-        pick_files(self, "Save the picture", start, "*.png", self.work.display.save_picture, mode)
+        pick_target(self, "Save the picture", start, self.work.display.save_picture)

@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from echobench.errors import InputError
 from echobench.gui.analysis_panel import AnalysisPanel
-from echobench.gui.background import Courier, Errand
+from echobench.gui.background import Errand, Job
 from echobench.gui.bench_panel import BenchPanel
 from echobench.gui.display import Display
 from echobench.gui.feed import BAD_FILE, Feed
@@ -25,7 +25,6 @@ from echobench.rigs.recognition import find_recognizer
 from echobench.rigs.rig import find_rig
 from echobench.workflows.demo import demo_path
 from echobench.workflows.editing import Table
-from echobench.workflows.lines import Message, spawn
 from echobench.workflows.plans import check
 from echobench.workflows.remote import running_scans
 from echobench.workflows.tail import News
@@ -73,7 +72,6 @@ class Workspace(QObject):
         plans.rig_changed.connect(self._follow_plan)
         plans.judged.connect(self._plan_judged)
         display.view_changed.connect(self._adopt_view)
-        self.scan.run_started.connect(feed.open)
         self.objects.labelled.connect(self.teach.add)
         self.teach.model_chosen.connect(self.tuning.use_model)
 
@@ -87,14 +85,14 @@ class Workspace(QObject):
         if file:
             self.open(file)
         elif scans := running_scans():
-            self.scan.watch(scans[0])
+            self.scan.lookout.watch(scans[0])
 
     def demo(self, rig: str, folder: Path) -> None:
         """Nothing of it is remembered, so that the lab's own plan and bench are there next time."""
         bench = find_rig(rig).demo_bench
         self._demo = demo_path(rig, folder).absolute()
         brief = check(find_rig(rig).files / "demo-plan.toml", bench).duration_s <= BRIEF_SECONDS
-        self.benches.speed.setCurrentIndex(self.benches.speed.findData(1.0 if brief else 0.0))
+        self.benches.set_speed(1.0 if brief else 0.0)
         self.benches.load(bench)
         self.plans.new(rig)
         self.plans.folder.setText(str(self._demo.parent))
@@ -102,7 +100,7 @@ class Workspace(QObject):
 
     def open(self, path: Path) -> None:
         """A run, a plan or a bench; of a folder, its last run."""
-        try:
+        with self.notices.guard("file", BAD_FILE):
             if path.is_dir():
                 if not (runs := sorted(path.glob("*.h5"))):
                     raise InputError(f"{path} holds no run")
@@ -116,11 +114,8 @@ class Workspace(QObject):
             else:
                 self.plans.open(path.resolve())
                 self.wants_panel.emit("Plan")
-        except (InputError, OSError) as error:
-            self.notices.fail("file", error, BAD_FILE)
-            return
-        self.notices.dismiss("file")
-        self.memory.note_file(path)
+            self.notices.dismiss("file")
+            self.memory.note_file(path)
 
     def reuse_plan(self) -> None:
         if self.feed.plan:
@@ -131,8 +126,8 @@ class Workspace(QObject):
         self.link.close()
         self.link.stop_watching()
         self.feed.close()
-        self.teach.cancel()
-        self.scan.rest()
+        self.teach.teacher.cancel()
+        self.scan.lookout.timer.stop()
         self._remember()
 
     def _remember(self) -> None:
@@ -176,15 +171,12 @@ class Workspace(QObject):
         if self.plans.judging:
             return
         self._remember()
-        route = self.plans.verdict.route
-        if (
-            route
-            and not self.link.scan
-            and (self.plans.table() != self._drawn or not self.feed.run)
-        ):
+        route, table = self.plans.verdict.route, self.plans.table()
+        # An open run keeps its coverage on the map until the plan is edited.
+        if route and not self.link.scan and (table != self._drawn or not self.feed.run):
             self.map.show_route(route)
             self._show_position()
-        self._drawn = self.plans.table()
+        self._drawn = table
         self._show_plan()
 
     def _set_live(self, wanted: bool) -> None:
@@ -224,12 +216,8 @@ class Workspace(QObject):
         run, complete = self.feed.run, news.points and news.done.all()
         if complete and run and run.path == self._demo and not self._presenting:
             self._presenting = True
-            hear = partial(Courier(self).post, self._demo_presented, run.path)
-            spawn("echobench.workflows.demo", {"run": str(run.path)}, hear)
-
-    def _demo_presented(self, run: Path, message: Message) -> None:
-        if message["kind"] == "failure":
-            self.notices.fail("demo", message)
-        elif message["kind"] == "presented":
-            where = f"The run, its picture and its report are in {run.parent}"
-            self.notices.say("demo", "The demo is complete.", where)
+            where = f"The run, its picture and its report are in {run.path.parent}"
+            Job(self, partial(self.notices.fail, "demo")).run(
+                lambda _: self.notices.say("demo", "The demo is complete.", where),
+                "echobench.workflows.demo:present", run.path,
+            )  # fmt: skip

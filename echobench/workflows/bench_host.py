@@ -12,9 +12,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import count
+from pathlib import Path
 
 from echobench.acquire.bench import AXES
 from echobench.acquire.control import Control, Event
+from echobench.acquire.locks import lock_run
+from echobench.acquire.logbook import blueprint
 from echobench.acquire.motion import Halted
 from echobench.acquire.routes import Poses, move_times
 from echobench.acquire.station import NotSafe, Station
@@ -28,6 +32,8 @@ from echobench.workflows.guards import SIGNALS, Interrupted
 from echobench.workflows.lines import Line, Message, failure_message, serve_parent
 from echobench.workflows.plans import parse_plan
 from echobench.workflows.remote import ORDERS, STATUS_SECONDS, scan_status
+from echobench.workflows.sitting import Sitting, steered
+from echobench.workflows.streams import PART, stream_parts
 
 JOBS = {
     "jog": "moving",
@@ -36,6 +42,7 @@ JOBS = {
     "live": "preparing",
     "run": "scanning",
     "resume": "scanning",
+    "stream": "scanning",
 }
 """Each is a method of Host, and has this activity in the status."""
 IDLE_SECONDS, LIVE_SECONDS = 0.5, 0.1
@@ -115,6 +122,21 @@ class Host:
     def resume(self, out: str, accept_scene: bool = False) -> None:
         self._switch_off()
         scans.resume(out, self._station, accept_scene=accept_scene, control=self._control)
+
+    def stream(self, plan: Message, out: str) -> None:
+        self._switch_off()
+        parsed, bench, control = parse_plan(plan, "the plan"), self._station.bench, self._control
+        assert control
+        find_rig(parsed.rig).review(parsed, bench)
+        layout = blueprint(parsed, bench)
+        Path(out).mkdir()
+        with steered(self._station, control) as station:
+            sitting = Sitting(parsed, station, control, parsed.poses()[0])
+            for number in count(1):
+                with lock_run(path := Path(out, PART.format(number))):
+                    sitting.measure(sitting.create(layout, path), keep_going=True)
+                if control.stop_reason:
+                    break
 
     def _take_orders(self, orders: Iterator[Message]) -> None:
         for order in orders:
@@ -211,7 +233,8 @@ class Host:
 
     def _on_event(self, out: str, event: Event) -> None:
         if event["kind"] == "start":
-            self._line.send({"kind": "started", "run": out})
+            run = stream_parts(out)[-1] if Path(out).is_dir() else out
+            self._line.send({"kind": "started", "run": str(run)})
 
     def _may_home(self, cause: str) -> bool:
         control, self._answers = self._control, queue.SimpleQueue()

@@ -1,37 +1,19 @@
-"""The process that trains and evaluates a model for the window. It exits when stdin closes."""
+"""Trains and evaluates a model for the window's Teach page."""
 
-import os
-import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from echobench.workflows.learning import evaluate, train
-from echobench.workflows.lines import Line, Message, serve_parent
 
 
-def teach(line: Line, request: Message, later: Iterator[Message]) -> None:
-    def exit_with_parent() -> None:
-        list(later)
-        os._exit(0)
-
-    def report(stage: str) -> None:
-        line.send({"kind": "progress", "stage": stage})
-
-    threading.Thread(target=exit_with_parent, daemon=True).start()
-    if nice := getattr(os, "nice", None):
-        nice(10)
-    data, rig, settings = request["data"], request["rig"], request["settings"]
-    # As a setting it is only a way to focus, and `train` means another thing by the word.
-    settings.pop("method", None)
-    report("Training")
-    model = replace(train(data, rig, request["out"], **settings), name=request["out"])
-    line.send({"kind": "trained", "model": model.describe()})
-    report("Evaluating")
+def teach(
+    data: Sequence[str], rig: str, out: Path, progress: Callable[[str], None], **settings: Any
+) -> dict[str, Any]:
+    """The scores and the t-SNE map. Once the model is saved, `progress` hears its data's origin."""
+    model = replace(train(data, rig, out, **settings), name=str(out))
+    progress(model.describe()["trained_on"])
     evaluation = evaluate(model, data, **settings)
     rows, places = evaluation.map
-    labels = evaluation.labels[rows].tolist()
-    line.send({"kind": "evaluated", "labels": labels, **evaluation.to_json()}, {"places": places})
-
-
-if __name__ == "__main__":
-    serve_parent(teach)
+    return {**evaluation.to_json(), "labels": evaluation.labels[rows], "places": places}

@@ -94,7 +94,7 @@ def test_stop_reaches_the_next_run_of_a_watched_campaign(open_window, tmp_path):
     runs.append(echobench.Run(shutil.copy(runs[0].path, tmp_path / "2.h5")))
     work, control = open_window().work, echobench.Control()
     with open_to_watchers(runs[0], echobench.Control()):
-        work.scan.watch(running_scans()[0])
+        work.scan.lookout.watch(running_scans()[0])
         until(lambda: work.feed.run)
     until(lambda: not work.link.watched)
     with open_to_watchers(runs[1], control):

@@ -42,7 +42,27 @@ run(begin)
 """
 
 
-def test_from_connecting_to_a_resumed_run(open_window, lab, tmp_path):
+def in_a_real_window(test):
+    command = "Xvfb -displayfd 1 -nolisten tcp -screen 0 1366x768x24"
+    with subprocess.Popen(command.split(), stdout=subprocess.PIPE, text=True) as server:
+        try:
+            screen = {"DISPLAY": f":{server.stdout.readline().strip()}"}
+            inner = subprocess.run(
+                [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", test],
+                env=os.environ | screen | {"ECHOBENCH_TEST_PLATFORM": "xcb"},
+                capture_output=True,
+                text=True,
+            )
+        finally:
+            server.terminate()
+    assert inner.returncode == 0, inner.stdout + inner.stderr
+
+
+def test_from_connecting_to_a_resumed_run(open_window, lab, tmp_path, request):
+    """In a real window, where Xvfb is installed."""
+    if shutil.which("Xvfb") and "ECHOBENCH_TEST_PLATFORM" not in os.environ:
+        in_a_real_window(f"{__file__}::{request.node.name}")
+        return
     bench, simulator = lab()
     window = open_window(bench, plan_file(tmp_path, aperture={"settle": "0.05 s"}))
     work, pad = window.work, window.work.benches.pad
@@ -141,24 +161,6 @@ def test_live_reading_and_escape(open_window, lab, tmp_path):
     assert simulator.events() == []
 
 
-@pytest.mark.skipif(not shutil.which("Xvfb"), reason="Xvfb is not installed")
-def test_in_a_real_window():
-    command = "Xvfb -displayfd 1 -nolisten tcp -screen 0 1366x768x24"
-    with subprocess.Popen(command.split(), stdout=subprocess.PIPE, text=True) as server:
-        try:
-            screen = {"DISPLAY": f":{server.stdout.readline().strip()}"}
-            test = f"{__file__}::{test_from_connecting_to_a_resumed_run.__name__}"
-            inner = subprocess.run(
-                [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", test],
-                env=os.environ | screen | {"ECHOBENCH_TEST_PLATFORM": "xcb"},
-                capture_output=True,
-                text=True,
-            )
-        finally:
-            server.terminate()
-    assert inner.returncode == 0, inner.stdout + inner.stderr
-
-
 def test_homing_is_confirmed_and_closing_asks(open_window, lab, tmp_path):
     bench, simulator = lab(simulation={"referenced": False})
     window = open_window(bench, plan_file(tmp_path, aperture=LONG))
@@ -220,6 +222,22 @@ def is_free(address):
             return True
     except EchobenchError:
         return False
+
+
+def test_a_stream_goes_from_file_to_file_in_real_time_until_ended(open_window):
+    work = open_window().work
+    work.plans.new("doppler")
+    work.plans.form.change({"recording": {"duration": "0.5 s"}})
+    click(work.scan.stream_button)
+    run = until(lambda: work.feed.run and work.feed.run.path.stem > "part-000001" and work.feed.run)
+    click(work.scan.stop_button)
+    until(lambda: work.link.free)
+    assert work.benches.speed.currentText() == "Real time"
+    parts = [echobench.Run(path) for path in sorted(run.path.parent.glob("*.h5"))]
+    firsts = np.concatenate([part.read("first_sample", part.done()) for part in parts])
+    assert len(firsts) > 2
+    assert set(np.diff(firsts)) == {500}
+    assert not work.scan.resume_button.isEnabled()
 
 
 def test_an_instrument_that_fails_is_named(open_window, lab, tmp_path, closed_port):

@@ -1,9 +1,12 @@
+import os
+
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 import echobench
+from echobench.gui.background import Job
 from echobench.gui.tools import Tools
 from echobench.rigs.thz.calibration import Calibration
 from tests import support
@@ -20,6 +23,17 @@ def open_tools(open_window):
         return window, window.findChild(Tools) or Tools(window)
 
     return opened
+
+
+@pytest.mark.skipif(not hasattr(os, "nice"), reason="about POSIX priorities")
+def test_a_job_is_nice_within_our_session_and_its_death_is_reported(qapp):
+    niceness, session, failures = [], [], []
+    Job(qapp, failures.append).run(niceness.append, "os:nice", 0)
+    Job(qapp, failures.append).run(session.append, "os:getsid", 0)
+    Job(qapp, failures.append).run(print, "os:_exit", 9)
+    until(lambda: niceness and session and failures)
+    assert (niceness, session) == ([min(os.nice(0) + 10, 19)], [os.getsid(0)])
+    assert "ended unexpectedly (status 9)" in failures[0]["message"]
 
 
 def test_the_import_dialog_asks_for_what_is_missing(open_tools, tmp_path):

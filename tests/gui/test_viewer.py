@@ -67,6 +67,15 @@ def test_the_line_profile_begins_through_the_peak(viewer):
     assert distances[levels == 0].mean() == pytest.approx(5 - -27, abs=0.5)
 
 
+def test_a_line_scan_is_seen_from_the_side(viewer):
+    click(viewer.show_slices)
+    amplitude = np.full((11, 61, 1), 1e-3, np.float32)
+    amplitude[2, 35] = 2
+    viewer.show_volume(amplitude, [np.arange(1000.0, 1011), np.arange(-30.0, 31), np.zeros(1)])
+    assert viewer.projection.describe(5, 1002) == "y 5 mm   x 1002 mm   0 dB"
+    assert not viewer.slices[X].isVisible()
+
+
 def test_teaching_two_new_kinds(open_window, tmp_path):
     spans = {"y": ("-45 mm", "45 mm"), "z": ("-36 mm", "36 mm")}
     aperture = {n: {"start": a, "stop": b, "step": "1.5 mm"} for n, (a, b) in spans.items()}
@@ -77,6 +86,7 @@ def test_teaching_two_new_kinds(open_window, tmp_path):
     work, objects = window.work, window.work.objects
     result = until(lambda: work.feed.result)
     assert len(result.objects) == 2
+    assert not result.summary["levelled"]
     names = ["<b>key" if found["y_m"] < 0 else "case" for found in result.objects]
     for found, name in zip(result.objects, names, strict=True):
         work.display.view.viewer.projection.clicked.emit(found["y_m"] * 1e3, found["z_m"] * 1e3)
@@ -91,9 +101,11 @@ def test_teaching_two_new_kinds(open_window, tmp_path):
     assert [teach.matrix.item(n, n).text() for n in (0, 1)] == ["1", "1"]
     assert "other specimens is unknown" in teach.notes.text()
     assert teach.badge.text() == "TRAINED ON SIMULATED DATA"
+    work.display.view.levelled.click()
     click(teach.use_button)
     until(lambda: work.feed.result is not result)
     assert [found["label"] for found in work.feed.result.objects] == names
+    assert work.feed.result.summary["levelled"]
     assert "model trained on simulated data" in work.display.progress.text()
 
     work.display.save_picture(png := tmp_path / "picture.png")
