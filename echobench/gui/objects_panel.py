@@ -147,5 +147,6 @@ def _cell(key: str, value: Any) -> str:
         lengths = key.endswith("_m")
         return "×".join(f"{each * 1e3:.0f}" if lengths else _cell(key, each) for each in value)
     if isinstance(value, float):
-        return f"{value * 1e3:.1f}" if key.endswith("_m") else f"{value:.3g}"
+        shown = value * 1e3 if key.endswith("_m") else value
+        return f"{shown:.1f}" if abs(shown) >= 10 or key.endswith("_m") else f"{shown:.3g}"
     return "" if value is None else str(value)

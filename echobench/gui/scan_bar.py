@@ -18,6 +18,7 @@ from echobench.gui.plan_panel import PlanPanel
 from echobench.gui.widgets import STRETCH, button, clock_time, column, label, row
 from echobench.rigs.lookup import bench_of
 from echobench.workflows.lines import Message
+from echobench.workflows.streams import is_part
 
 WORDS = {
     "offline": "Not connected",
@@ -149,6 +150,8 @@ class ScanBar(QWidget):
         if scan:
             pausing = scan["pausing"] and scan["state"] == "running"
             state = "stopping" if scan["stopping"] else "pausing" if pausing else scan["state"]
+        if state == "running" and self._feed.run and is_part(self._feed.run.path):
+            state = "streaming"
         watching = bool(scan and not link.status["scan"])
         self.state.setText(WORDS.get(state, state.capitalize()) + " in another process" * watching)
         self.badge.setVisible(link.status["simulated"] and not watching)

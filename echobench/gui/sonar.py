@@ -64,6 +64,7 @@ class SonarView(RigView):
             anchors, fill = [(0, -(len(self.marks) % 3))] * 2, LINE if chosen else MARK
             tag = pg.InfLineLabel(mark, text, False, 1, anchors, color=TAG_TEXT, fill=fill)
             tag.textItem.document().setDocumentMargin(1)
+            mark.setZValue(len(captions) - number)  # So that no line crosses a nearer one's tag.
             self.correlation.item.addItem(mark, ignoreBounds=True)
             self.marks.append(mark)
         prints, shown = arrays.get("fingerprints_db", ()), index or 0
