@@ -14,7 +14,7 @@ from echobench.classify.classifiers import Classifier
 from echobench.classify.dataset import Dataset, read_arrays
 from echobench.classify.stored import put_together, take_apart
 from echobench.errors import InputError
-from echobench.files import replacing, require_replaceable
+from echobench.files import head, replacing, require_replaceable
 
 FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 2e9
@@ -86,8 +86,8 @@ class TrainedModel:
         cls, path: Path, name: str = "", ready: Callable[[str, str], object] | None = None
     ) -> Self:
         """`ready(rig, method)` is called first, to import the rig's own Stored classes."""
-        arrays = read_arrays(path, MAX_MODEL_BYTES)
-        if HEADER not in arrays:
+        foreign = path.is_file() and head(path, 2) != b"PK"
+        if foreign or HEADER not in (arrays := read_arrays(path, MAX_MODEL_BYTES)):
             raise InputError(f"{path} is not a model file")
         try:
             header = json.loads(arrays[HEADER].tobytes())

@@ -231,8 +231,11 @@ def report(
     """Write one self-contained HTML page: pictures, results, settings and events."""
     from echobench.workflows.report import report
 
+    errors: dict[str, str] = {}
     page = report(
         path, out, model=model, method=method, images=images or (), cluster=cluster,
+        on_result=lambda each: errors.update({each.path.name: each.error} if each.error else {}),
         **parsed(settings),
     )  # fmt: skip
-    show(as_json, {"report": page}, f"Report: {page}")
+    lines = (f"{name} is not analysed: {error}" for name, error in errors.items())
+    show(as_json, {"report": page, "not_analysed": errors}, *lines, f"Report: {page}")

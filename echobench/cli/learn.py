@@ -90,7 +90,7 @@ def train(
     options = {"method": method or "default", "progress": progress("steps"), **parsed(settings)}
     about = train(data, rig, out, cluster=cluster, **options).describe()
     lines = [
-        f"{name}: {count} examples of {about['specimens'][name]} specimens or recordings"
+        f"{name}: examples {count:,}, specimens or recordings {about['specimens'][name]:,}"
         for name, count in about["examples"].items()
     ]
     show(as_json, about, f"{out}: trained on {about['trained_on']} data", *lines)

@@ -10,9 +10,9 @@ from typing import Any
 
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import EchobenchError, InputError
-from echobench.files import replacing, write_csv
+from echobench.files import replacing, require_folder_of, write_csv
 from echobench.model import leaves
-from echobench.rigs.recognition import NO_MODEL, ModelSource, load_model
+from echobench.rigs.recognition import NO_MODEL, ModelSource, find_recognizer, load_model
 from echobench.rigs.rig import find_rig, picture_of
 from echobench.spread import spread
 from echobench.workflows.campaign_folder import runs_in
@@ -41,11 +41,13 @@ def outcomes(
     runs: Sequence[Run], model: ModelSource | None, method: str | None,
     settings: Mapping[str, Any], cluster: str | None,
 ) -> Iterator[Outcome]:  # fmt: skip
+    # A wrong name is one error, and not one for each run.
     if model is not None and model != NO_MODEL:
-        # A wrong name is one error, and not one for each run.
         load_model(model)
         if isinstance(model, str | Path) and Path(model).exists():
             model = Path(model).absolute()
+    for rig in {run.rig for run in runs} if method else ():
+        find_recognizer(rig).method(str(method))
     work = partial(_examine, model, method, settings)
     return spread(work, [run.path.absolute() for run in runs], cluster, MOST_WORKERS)
 
@@ -97,6 +99,7 @@ def process_campaign(
     if not (runs := runs_in(source)):
         raise InputError(f"{source} has no run yet")
     folder = results_folder(source.path if isinstance(source, Run) else Path(source), out)
+    require_folder_of(folder)
     results, kept = outcomes(runs, model, method, settings, cluster), []
     folder.mkdir(exist_ok=True)
     for outcome in results:

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from echobench.acquire.formats import writers
-from echobench.acquire.formats.touchstone import write_touchstone
+from echobench.acquire.formats.touchstone import is_touchstone, write_touchstone
 from echobench.acquire.runfile.layout import POINTS, require_room
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
@@ -48,6 +48,8 @@ def export(
     """
     out = Path(out)
     kind = (format or out.suffix or "touchstone").lower().lstrip(".").replace("netcdf", "nc")
+    if is_touchstone(out):
+        raise InputError(f"each point gets a Touchstone file: name a folder, such as {out.stem}")
     if kind not in FORMATS:
         raise InputError(f"there is no format {kind!r}: use {', '.join(FORMATS)}")
     if table not in TABLES or (table != "values" and kind != "csv"):

@@ -142,25 +142,33 @@ def _name_of(source: Source) -> str:
     return (source.path if isinstance(source, Run) else Path(source)).name
 
 
-def _expanded(data: Data, suffixes: Sequence[str]) -> Iterator[Source]:
+def _expanded(data: Data, suffixes: Sequence[str] | None) -> Iterator[Source]:
+    """Of a folder, the runs and the files that end in one of `suffixes`, or else all files."""
     if not _listed(data):
         raise InputError("no data is given")
     for source in _listed(data):
         if isinstance(source, Dataset | Run) or source == SIMULATED:
             yield source
         elif (path := Path(source)).is_dir():
-            files = sorted(each for each in path.iterdir() if each.is_file())
-            found: list[Source] = [Run(each) for each in files if is_run(each)]
-            found += [each for each in files if each.suffix.lower() in suffixes]
+            # Recordings are often filed with a folder to a class.
+            found = _in_folder(path, "*", suffixes) or _in_folder(path, "*/*", suffixes)
             if not found:
-                raise InputError(f"{path} holds no run and no {' or '.join(suffixes)} file")
+                kinds = " or ".join(suffixes or ["other"])
+                raise InputError(f"{path} holds no run and no {kinds} file")
             yield from found
         else:
             yield Run(path) if not path.is_file() or h5py.is_hdf5(path) else path
 
 
+def _in_folder(folder: Path, pattern: str, suffixes: Sequence[str] | None) -> list[Source]:
+    """Runs first. Hidden files, such as the "._" twins that macOS leaves, are no data."""
+    files = sorted(each for each in folder.glob(pattern) if each.is_file() and each.name[0] != ".")
+    others = [each for each in files if not suffixes or each.suffix.lower() in suffixes]
+    return [*map(Run, filter(is_run, files)), *others]
+
+
 def _rig_of(data: Data) -> str:
-    for source in _expanded(data, (".npz",)):
+    for source in _expanded(data, None):
         if isinstance(source, Run):
             return source.rig
     raise InputError("say which rig the data is from, with --rig")

@@ -3,7 +3,7 @@
 import base64
 import io
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -13,6 +13,7 @@ import numpy as np
 
 from echobench.acquire.drift import Drift
 from echobench.acquire.runfile.reader import Run
+from echobench.classify.dataset import UNKNOWN
 from echobench.files import check_picture, head, replacing, require_replaceable
 from echobench.model import leaves
 from echobench.rigs.recognition import ModelSource
@@ -31,12 +32,13 @@ _MARK = b'<meta name="generator" content="echobench'
 def report(
     source: Run | str | Path, out: str | Path | None = None, *, model: ModelSource | None = None,
     method: str | None = None, images: Sequence[str | Path] = (), cluster: str | None = None,
-    png: str | Path | None = None, **settings: Any,
+    png: str | Path | None = None, on_result: Callable[[Outcome], None] | None = None,
+    **settings: Any,
 ) -> Path:  # fmt: skip
     """Pictures, results, settings and events. By default RUN.html, or report.html in a folder.
 
     `images` are image files to show too. `png` also saves a single run's picture. The rest is as
-    for `recognize`.
+    for `process_campaign`.
     """
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -51,6 +53,8 @@ def report(
         sections.append(_section(run, outcome, small=len(runs) > MOST_FULL_PICTURES))
         if png is not None and outcome.png and not folder:
             Path(png).write_bytes(outcome.png)
+        if on_result:
+            on_result(outcome)
     planned = campaign_table(path) if folder and (path / MANIFEST).exists() else []
     environment = Environment(
         loader=PackageLoader("echobench.workflows", "."), autoescape=True, trim_blocks=True,
@@ -110,7 +114,9 @@ def _section(run: Run, outcome: Outcome, small: bool) -> dict[str, Any]:
         "notes": outcome.result.get("notes", ()),
         "found": len(outcome.objects),
         "labels": [each.get("label") or "unlabelled" for each in outcome.objects],
-        "objects": _table([_readable(each) for each in outcome.objects[:MOST_ROWS]]),
+        "objects": _table([
+            {"No.": n, **_readable(each)} for n, each in enumerate(outcome.objects[:MOST_ROWS], 1)
+        ]),
         "settings": {name: dict(_flat(table)) for name, table in tables.items() if table},
         "events": _table([
             {"Time (UTC)": str(e.get("utc", ""))[:19].replace("T", " "), "Kind": e.get("kind"),
@@ -155,17 +161,18 @@ def _table(rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 
 def _readable(found: Mapping[str, Any]) -> dict[str, str]:
     """With units in the headings, and lengths in mm."""
-    row = {}
+    # The confidence is the best label's, so beside `unknown` it would mislead.
+    row, needless = {}, "confidence" if found.get("label") == UNKNOWN else "best_label"
     for key, value in leaves(found):
-        if value is None or (key == "best_label" and value == found.get("label")):
+        if value is None or key == needless:
             continue
         stem, _, ending = key.rpartition("_")
         unit, scale = _SHOWN_IN.get(ending, ("", 1)) if stem else ("", 1)
         name = (stem if unit else key).replace("_", " ")
         heading = (name.capitalize() if len(name) > 1 else name) + f" ({unit})" * bool(unit)
         values = value if isinstance(value, list | tuple) else [value]
-        cells = [_cell(each, scale) for each in values]
-        row[heading] = f"{value:.0%}" if key == "confidence" else ", ".join(cells)
+        text = (" × " if stem == "size" else ", ").join(_cell(each, scale) for each in values)
+        row[heading] = f"{value:.0%}" if key == "confidence" else text
     return row
 
 
@@ -179,11 +186,13 @@ def _cell(value: Any, scale: float) -> str:
 
 def _flat(table: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     for key, value in leaves(table):
-        if isinstance(value, list) and value and isinstance(value[0], Mapping):
+        if value in (None, "", []):
+            continue
+        if isinstance(value, list) and isinstance(value[0], Mapping):
             yield from _flat({key: {str(i): each for i, each in enumerate(value, 1)}})
         elif isinstance(value, list):
             yield key, ", ".join(map(str, value))
-        elif value is not None:
+        else:
             yield key, f"{value:.6g}" if isinstance(value, float) else str(value)
 
 

@@ -17,6 +17,7 @@ from echobench.classify.metrics import score, tsne
 from echobench.classify.modelfile import HEADER, TrainedModel, Training
 from echobench.classify.splits import grouped_folds
 from echobench.errors import InputError
+from echobench.workflows.learning import load_examples
 
 
 def blobs(classes=3, count=300, seed=0, spread=1.0):
@@ -153,7 +154,7 @@ def test_a_bad_model_file_is_refused(saved, change, cause):
 def test_a_pickle_is_no_model_and_is_not_written_over(saved):
     model, path = saved
     path.write_bytes(pickle.dumps({"a": 1}))
-    with pytest.raises(InputError, match="plain arrays"):
+    with pytest.raises(InputError, match="not a model file"):
         TrainedModel.load(path)
     with pytest.raises(InputError, match="not a model"):
         model.save(path)
@@ -167,3 +168,12 @@ def test_an_npz_is_read_whatever_its_keys_case_and_label_type(tmp_path):
     np.savez(path, signals=np.ones((2, 4)), labels=[1, 2, 3])
     with pytest.raises(InputError, match="2 signals and 3 labels"):
         read_npz(path)
+
+
+def test_data_may_be_filed_with_a_folder_to_a_class(tmp_path):
+    for name in "human", "animal":
+        (tmp_path / name).mkdir()
+        signals = np.random.default_rng(0).normal(size=(2, 128, 64)).view(complex)
+        np.savez(tmp_path / name / "a.npz", signals=signals, labels=name, cls=[1, 2])
+        (tmp_path / name / "._a.npz").write_bytes(b"left by macOS")
+    assert load_examples(tmp_path, "doppler").labels.tolist() == ["animal"] * 2 + ["human"] * 2

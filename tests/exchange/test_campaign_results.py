@@ -116,8 +116,10 @@ def test_a_runs_report_has_its_objects_and_its_images(targets, tmp_path):
     out = echobench.report(targets / "a.h5", tmp_path / "a.html", images=[tmp_path / "image.h5"])
     page = Page(out)
     assert len(page.addresses) == 2
-    assert {"imported", "Results", "window", "hann"} <= set(page.texts)
+    assert {"imported", "Results", "No.", "window", "hann"} <= set(page.texts)
     assert "No object was found." not in page.texts
+    with refused("no method is called 'papr'"):
+        echobench.report(targets / "a.h5", out, method="papr")
 
 
 def test_a_campaign_opens_as_a_tree_and_exports_as_a_folder(campaign, tmp_path):

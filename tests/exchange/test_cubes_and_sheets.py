@@ -193,3 +193,10 @@ def test_memory_does_not_grow_with_the_cube(tmp_path, name):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < values.nbytes / 5
+
+
+def test_a_table_of_frequencies_may_have_other_columns(tmp_path):
+    np.save(path := tmp_path / "cube.npy", CUBE)
+    rows = "".join(f"{n},{each / 1e6},ok\n" for n, each in enumerate(FREQUENCIES))
+    (tmp_path / "f.csv").write_text("n,Freq (MHz),remark\n" + rows, "utf-8")
+    assert_is_the_scan(convert(path, axes="z,y,frequency", **STATED | {"frequencies": "f.csv"}))

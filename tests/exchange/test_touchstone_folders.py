@@ -64,6 +64,7 @@ def rows(pattern, scale=1):
         ("File name;Y (µm);Z/µm\n" + rows("{n};{y:g};{z:g}", 1000), "cp1252"),
         ("z,note,y,file\n" + rows("{z:g}mm,ok,{y:g} MM,{n}"), "utf-8"),
         ("y_mm,z_mm\n" + rows("{y:g},{z:g}"), "utf-8"),
+        ("file;y_um;z_nm\n" + rows("{n};{y:,.1f};{z:,.0f},000", 1000), "utf-8"),
     ],
 )
 def test_a_table_as_people_save_it_gives_the_clean_result(scan, table, encoding):
@@ -119,6 +120,14 @@ def test_a_doubtful_table_is_refused_with_the_cause(scan, table, cause):
 )
 def test_positions_come_from_names_or_numbers(scan, names, settings):
     assert_is_the_scan(convert(scan(names, None), **settings))
+
+
+def test_an_option_that_would_change_nothing_is_refused(scan):
+    folder = scan()
+    with refused("--frequencies has no use here"):
+        convert(folder, frequencies="1GHz:2GHz")
+    with refused("--step has no use here: Positions.CSV gives the positions"):
+        convert(folder, step="5mm")
 
 
 def test_a_typographic_minus_is_a_minus(scan):

@@ -22,7 +22,8 @@ from echobench.units import NUMBER, THOUSANDS_OR_DECIMAL, Kind
 MAX_TEXT_BYTES = 500_000_000
 SAMPLE_ROWS = 200
 _STARTS_AS_NUMBER = re.compile(r"\(?[+−-]?[.,]?\d")
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,.'])\d{3}(?:\1\d{3})+")
+# A mark is surely one of thousands if it comes again, or another follows it.
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,.'])\d{3}(?:\1\d{3})*(?:\1\d{3}|(?!\1)[.,]\d+)")
 _UNIT = re.compile(r"|[numc]?m|in|[kmgt]?hz|db|deg|rad")
 _AXIS = re.compile(r"[xyz](?![a-z])", re.IGNORECASE)
 _COMMENT = re.compile(r"```|[%!]|#(?![A-Z/0]+[!?]$|N/A$)")
@@ -112,8 +113,9 @@ class Table:
                 yield float(cell.replace(",", "."))
                 continue
             plain = unicodedata.normalize("NFKC", cell).lower().translate(_SPELLING)
-            plain = re.sub(r"[,.']" if _GROUPED.fullmatch(plain) else r"\s", "", plain)
-            plain = plain.replace(",", ".")
+            if grouped := _GROUPED.fullmatch(plain):
+                plain = plain.replace(grouped[1], "")
+            plain = "".join(plain.split()).replace(",", ".")
             if re.fullmatch(r"\([^ij]*\)", plain):
                 raise self.wrong(row, column, "may be negative: write it without brackets")
             try:

@@ -44,6 +44,8 @@ class Run:
         if not self.path.is_file():
             raise InputError(f"there is no file {path}")
         try:
+            if not h5py.is_hdf5(path):
+                raise InputError(f"{path} is not a run file: a scan from elsewhere needs `import`")
             with h5py.File(path, "r", locking=False) as file:
                 self.attributes: dict[str, Any] = dict(file.attrs)
                 self._read_structure(file)

@@ -132,6 +132,8 @@ def reflector_plan(plan: ThzPlan, kind: str) -> ThzPlan:
 
 def _files(given: Files) -> list[Path]:
     paths = [Path(given)] if isinstance(given, str | Path) else [Path(each) for each in given]
+    if missing := [path for path in paths if not path.exists()]:
+        raise InputError(f"there is no file or folder {missing[0]}")
     files = [
         file for path in paths
         for file in (sorted(filter(is_touchstone, path.iterdir())) if path.is_dir() else [path])

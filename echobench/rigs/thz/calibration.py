@@ -17,6 +17,7 @@ from echobench.files import replacing, require_new
 from echobench.process.calibration import ErrorTerms
 from echobench.process.sar.scan import Floats, Integers
 from echobench.rigs.thz.sources.source import describe_sweep
+from echobench.units import FREQUENCY
 
 FORMAT_VERSION = 1
 _TERMS = [field.name for field in fields(ErrorTerms)]
@@ -113,8 +114,10 @@ def matching(wanted: Floats, held: Floats, holder: str) -> Integers:
     """Where each of the `wanted` frequencies is among those `held`."""
     order = np.argsort(held)
     chosen = order[np.searchsorted(held[order], wanted * (1 - 1e-7)).clip(max=len(held) - 1)]
-    if (np.abs(held[chosen] - wanted) > 1e-7 * wanted).any():
+    if len(lacking := wanted[np.abs(held[chosen] - wanted) > 1e-7 * wanted]):
+        nearest = held[np.abs(held - lacking[0]).argmin()]
         raise InputError(
-            f"{holder} has {describe_sweep(held)}, and {describe_sweep(wanted)} are needed"
+            f"{holder} has {describe_sweep(held)}, and {describe_sweep(wanted)} are needed: "
+            f"its nearest to {FREQUENCY.format(lacking[0], 9)} is {FREQUENCY.format(nearest, 9)}"
         )
     return np.asarray(chosen)

@@ -16,6 +16,7 @@ from echobench.acquire.runfile.layout import POINTS, Blueprint, Table
 from echobench.acquire.runfile.reader import Run
 from echobench.acquire.runfile.writer import RunWriter
 from echobench.errors import InputError
+from echobench.files import require_new
 from echobench.process.sar.scan import Scan
 from echobench.rigs.thz.sources import sheet
 from echobench.rigs.thz.sources.cube import Cube
@@ -51,6 +52,7 @@ def save_source(
     source: Source, out: Path, attributes: Mapping[str, str | int], progress: Progress | None = None
 ) -> Run:
     """The run gets its name only once it is whole."""
+    require_new(out)
     scan = _geometry(source)
     count, constants = len(scan.positions_m), {
         "frequencies_hz": Constant(("frequency",), scan.frequencies_hz, "Hz"),

@@ -16,7 +16,7 @@ from echobench.errors import InputError
 from echobench.process.sar.scan import Floats, slices
 from echobench.rigs.thz.sources import places as where
 from echobench.rigs.thz.sources.names import meaning
-from echobench.rigs.thz.sources.settings import ImportSettings
+from echobench.rigs.thz.sources.settings import GRID_OPTIONS, ImportSettings
 from echobench.rigs.thz.sources.source import Blocks, Places, Source, some
 
 BLOCK_BYTES = 16_000_000
@@ -31,8 +31,12 @@ class Cube:
     settings: ImportSettings
 
     def source(self) -> Source:
+        self.settings.refuse("choose an array with --data", "parameter")
+        self.settings.refuse("it is for folders of Touchstone files", "names")
         name, data = self._data()
         frequencies, listed = self._frequencies(), self._listed()
+        if listed:
+            self.settings.refuse("the positions are listed", *GRID_OPTIONS)
         lines = {} if listed else self._lines()
         lengths = {axis: len(values) for axis, values in lines.items()}
         if frequencies is not None:
@@ -114,12 +118,12 @@ class Cube:
         if not (file := self._file(stated)):
             return None if ":" in stated else self.settings.stated_frequencies(1)
         table = Table.read(file)
-        if len(table.columns) > 1 < len(table.lines):
+        meant = dict(enumerate(map(meaning, table.header)))
+        units = {i: unit for i, (role, unit) in meant.items() if role == "frequency"}
+        units = units or dict.fromkeys(range(len(table.columns)), "")
+        if len(units) > 1 < len(table.lines):
             raise InputError(f"{file} must have one column or one row of frequencies")
-        unit = meaning(table.header[0])[1] if table.header else ""
-        return np.concatenate(
-            [self.settings.hertz_in(table, i, unit) for i in range(len(table.columns))]
-        )
+        return np.concatenate([self.settings.hertz_in(table, i, unit) for i, unit in units.items()])
 
     def _file(self, name: str) -> Path | None:
         return next((p for p in (Path(name), self.path.parent / name) if p.is_file()), None)

@@ -14,7 +14,7 @@ from echobench.acquire.formats.touchstone import SUFFIX, Network, is_touchstone,
 from echobench.errors import InputError
 from echobench.process.sar.scan import Complexes, Floats, slices
 from echobench.rigs.thz.sources import places as where
-from echobench.rigs.thz.sources.settings import ImportSettings
+from echobench.rigs.thz.sources.settings import GRID_OPTIONS, ImportSettings
 from echobench.rigs.thz.sources.source import Blocks, Places, Source, describe_sweep, some
 from echobench.spread import spread
 
@@ -27,9 +27,13 @@ _ALLOW = "or allow it with --irregular"
 
 def read_folder(source: Path, settings: ImportSettings, cluster: str | None) -> Source:
     """`source` may also be one file, which is then one point at the origin."""
+    settings.refuse("Touchstone files state their frequencies", "frequencies", "frequency_unit")
+    settings.refuse("it is for arrays", "data", "axes", "channels")
     files, places = [source], Places(np.zeros((1, 3)))
     if source.is_dir():
         files, places = _placed(source, settings)
+    else:
+        settings.refuse("one file is one point, at the origin", "positions", *GRID_OPTIONS)
     # Of three, one odd file cannot pass for the rule.
     samples = [read_touchstone(files[i]) for i in sorted({0, len(files) // 2, len(files) - 1})]
     usual = max(
@@ -79,9 +83,11 @@ def _placed(folder: Path, settings: ImportSettings) -> tuple[list[Path], Places]
         )
     if table and (settings.positions or not (settings.names or settings.shape)):
         used, places = _listed(files, Table.read(table), settings)
+        settings.refuse(f"{table.name} gives the positions", *GRID_OPTIONS)
         why = f"not listed in {table.name}"
     elif not settings.shape and (typed := where.from_names(files, settings)):
         used, places = list(typed), where.from_typed(typed, settings)
+        settings.refuse("the files' names give the positions", "order", "y", "z")
         why = "named without a position"
         if not settings.irregular and (gap := where.first_gap(places)):
             raise InputError(f"{folder} has no file for {gap}: add it, {_ALLOW}")

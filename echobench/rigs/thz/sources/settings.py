@@ -10,6 +10,7 @@ from echobench.model import Model
 from echobench.process.sar.scan import Floats
 from echobench.units import FREQUENCY, LENGTH, Kind
 
+GRID_OPTIONS = "names", "shape", "order", "y", "z", "step"
 # No wave that this rig images is slower, so a bare number this large can only be in Hz.
 _SURELY_HZ = 1e8
 
@@ -47,6 +48,12 @@ class ImportSettings(Model):
     """Of positions that are bare numbers."""
     irregular: bool = False
     """Allow gaps in the grid, repeated positions, and files that have no position."""
+
+    def refuse(self, why: str, *names: str) -> None:
+        """An option that changed nothing would seem to have been obeyed."""
+        for name in names:
+            if getattr(self, name):
+                raise InputError(f"--{name.replace('_', '-')} has no use here: {why}")
 
     def step_along(self, axis: str) -> float | None:
         steps = [LENGTH.parse(part) for part in self.step.split(":")] if self.step else [None]

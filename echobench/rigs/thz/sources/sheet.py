@@ -14,7 +14,7 @@ from echobench.process.sar.scan import Complexes, Floats, Integers
 from echobench.rigs.thz.sources.cube import Cube
 from echobench.rigs.thz.sources.names import meaning, value_part
 from echobench.rigs.thz.sources.places import assemble, coordinates
-from echobench.rigs.thz.sources.settings import ImportSettings
+from echobench.rigs.thz.sources.settings import GRID_OPTIONS, ImportSettings
 from echobench.rigs.thz.sources.source import Places, Source, some
 from echobench.units import FREQUENCY
 
@@ -30,6 +30,8 @@ def read_sheet(path: Path, settings: ImportSettings) -> Source:
         matrix = np.vstack([table.matrix() for table in chain([first], pieces)])
         return Cube(path, {"the table": Array.of(matrix)}, settings).source()
 
+    settings.refuse("it is for arrays", "data", "axes", "channels")
+    settings.refuse(f"{path.name} has columns of positions", "positions", *GRID_OPTIONS)
     points: dict[tuple[float, ...], int] = {}
     parts = [_parsed(table, settings, points) for table in chain([first], pieces)]
     roles = [*coordinates(first, settings)]
@@ -58,6 +60,8 @@ def _parsed(
     ]
     if len(swept) > 1:
         raise InputError(f"{table.path} has two columns of frequencies")
+    if swept:
+        settings.refuse(f"{table.path.name} has a column of frequencies", "frequencies")
     # A column of point numbers tells repeated positions apart.
     numbered = [table.numbers(i) for i, name in enumerate(table.header) if words(name) == ["point"]]
     columns = *coordinates(table, settings).values(), *numbered
@@ -82,11 +86,8 @@ def _values(table: Table, parameter: str | None) -> NDArray[Any]:
     parts: dict[str, int] = {}
     for i, name in enumerate(table.header):
         part = value_part(name)
-        if (
-            part in ("", "point")
-            or meaning(name)[0]
-            or (parameter and parameter.lower() not in words(name))
-        ):
+        of_another = parameter and parameter.lower() not in words(name)
+        if part in ("", "point") or meaning(name)[0] or of_another:
             continue
         if part in parts:
             raise InputError(
@@ -97,22 +98,22 @@ def _values(table: Table, parameter: str | None) -> NDArray[Any]:
     if {"real", "imaginary"} <= parts.keys():
         return np.asarray(table.numbers(parts["real"]) + 1j * table.numbers(parts["imaginary"]))
     if {"size", "phase"} <= parts.keys():
-        size, phase = (table.numbers(parts[part]) for part in ("size", "phase"))
-        size_words, phase_words = (words(table.header[parts[part]]) for part in ("size", "phase"))
-        if (
-            not {"deg", "degrees", "rad"} & set(phase_words)
-            and "°" not in table.header[parts["phase"]]
-        ):
-            raise InputError(f"{table.path}: the phase has no unit: call it phase_deg or phase_rad")
-        if "db" not in size_words and size.min() < 0:
-            raise InputError(f"{table.path}: a magnitude is negative: if in dB, call it mag_db")
-        size = 10 ** (size / 20) if "db" in size_words else size
-        return np.asarray(
-            size * np.exp(1j * (phase if "rad" in phase_words else np.radians(phase)))
-        )
+        return _from_polar(table, parts["size"], parts["phase"])
     if "complex" in parts:
         return table.numbers(parts["complex"])
     raise InputError(
         f"{table.path} has the columns {some(table.header, 12)}: "
         "it needs re and im, or mag (or mag_db) and phase_deg"
     )
+
+
+def _from_polar(table: Table, size_column: int, phase_column: int) -> NDArray[Any]:
+    size, phase = table.numbers(size_column), table.numbers(phase_column)
+    phase_words = words(table.header[phase_column].replace("°", " deg"))
+    if not {"deg", "degrees", "rad"} & set(phase_words):
+        raise InputError(f"{table.path}: the phase has no unit: call it phase_deg or phase_rad")
+    if "db" in words(table.header[size_column]):
+        size = 10 ** (size / 20)
+    elif size.min() < 0:
+        raise InputError(f"{table.path}: a magnitude is negative: if in dB, call it mag_db")
+    return np.asarray(size * np.exp(1j * (phase if "rad" in phase_words else np.radians(phase))))
