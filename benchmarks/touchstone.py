@@ -8,16 +8,13 @@ Memory is the peak of the import's processes together, at a fifth of the files a
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import h5py
 import numpy as np
 import psutil
+from timing import compile_sources, timed
 
 KINDS = 16
 PLAIN_LOOP = """
@@ -48,33 +45,22 @@ def write_files(folder, count, points):
     return sweeps
 
 
-def measure(*arguments):
-    """Seconds, and the peak megabytes of the process and its children."""
-    began, peak = time.perf_counter(), 0
-    process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(each.memory_info().rss for each in family))
-        time.sleep(0.1)
-    if process.returncode:
-        sys.exit(f"failed: {arguments}")
-    return time.perf_counter() - began, peak / 1e6
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("files", type=int, nargs="?", default=10_000)
     parser.add_argument("--points", type=int, default=3001)
     parser.add_argument("--folder", help="where to put the files: about 0.18 MB for each")
     options = parser.parse_args()
+    compile_sources()
     with tempfile.TemporaryDirectory(dir=options.folder) as name:
         folder = Path(name)
         sweeps = write_files(folder, options.files, options.points)
         convert = "-m", "echobench", "import", folder, "--out"
-        _, small = measure(*convert, folder / "fifth.h5", "--positions", "fifth.csv", "--irregular")
-        plain, _ = measure("-c", PLAIN_LOOP, folder)
-        ours, large = measure(*convert, folder / "run.h5")
+        _, small, _ = timed(
+            *convert, folder / "fifth.h5", "--positions", "fifth.csv", "--irregular"
+        )
+        plain, _, _ = timed("-c", PLAIN_LOOP, folder)
+        ours, large, _ = timed(*convert, folder / "run.h5")
         with h5py.File(folder / "run.h5") as run:
             for n in range(options.files):
                 np.testing.assert_allclose(run["sweeps"][n], sweeps[n % KINDS], atol=1e-7)
