@@ -27,17 +27,27 @@ def _last_ping(row: Any, result: Result) -> None:
     waveform.plot(1e3 * arrays["times_s"], arrays["recording_v"], linewidth=0.5)
     waveform.set(title="Last ping", xlabel="time (ms)", ylabel="microphone (V)", xmargin=0)
     times, frequencies = 1e3 * arrays["spectrogram_times_s"], arrays["spectrogram_frequencies_hz"]
-    _show(spectrogram, arrays["spectrogram_db"], times, frequencies, "Spectrogram", "time (ms)")
+    _show(
+        spectrogram,
+        arrays["spectrogram_db"],
+        times,
+        frequencies,
+        "Spectrogram of the last ping",
+        "time (ms)",
+    )
 
 
 def _matched_filter(axes: Any, result: Result) -> None:
     level, ranges = result.arrays["correlation_db"], result.arrays["object_ranges_m"]
     axes.plot(result.arrays["ranges_m"], level, linewidth=0.6)
-    axes.set(title="Matched filter", xlabel="range (m)", ylabel="level (dB)", xmargin=0)
+    title = "Matched filter of the last ping"
+    if any(found["pings"] > 1 for found in result.objects):
+        title += " (targets are from other pings too, and may have no peak here)"
+    axes.set(title=title, xlabel="range (m)", ylabel="level (dB)", xmargin=0)
     axes.set_ylim(np.median(level) - 10, level.max() + 30)
     for row, number in enumerate(np.flatnonzero(np.isfinite(ranges))):
         range_m, height = ranges[number], 0.93 - 0.08 * (row % 3)
-        text = f" {name_of(result.objects[number], 'echo')}, {1e3 * range_m:.1f} mm"
+        text = f" {name_of(result.objects[number], 'echo')} at {1e3 * range_m:.1f} mm"
         axes.axvline(range_m, ymax=height + 0.05, color="C1", linewidth=0.8, zorder=0)
         axes.text(range_m, height, text, fontsize=9, transform=axes.get_xaxis_transform())
 

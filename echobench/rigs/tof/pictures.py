@@ -8,13 +8,15 @@ from numpy.typing import NDArray
 
 from echobench.classify.dataset import UNKNOWN
 from echobench.rigs.recognition import Result
-from echobench.rigs.results import picture
+from echobench.rigs.results import name_of, picture
 
 COLOURS = (
     "#56b4e9", "#7b5cc4", "#f0e442", "#39c6b4", "#d1495b", "#2f6fd0", "#e69f00", "#f4a6d7",
     "#3aa655", "#b9b2a3", "#f7f3e8", "#9c6b3c", "#a6d854", "#ff7f50", "#006d77", "#b5179e",
 )  # fmt: skip
 UNKNOWN_COLOUR = "#2b2f36"
+MOST_NAMED = 10
+"""Of the largest surfaces, in a picture."""
 
 
 def colour_of(number: int) -> str:
@@ -52,19 +54,29 @@ def _draw(figure: Any, result: Result) -> None:
     (depth, amplitude), (materials, history) = figure.subplots(2, 2)
     level = 20 * np.log10(np.maximum(arrays["amplitude"], 1))
     for axes, image, colours, title, unit in (
-        (depth, arrays["distance_m"], "viridis", "Distance", "m"),
+        (depth, arrays["distance_m"], "viridis", "Distance (white: no reading)", "m"),
         (amplitude, level, "gray", "Amplitude (red: saturated)", "dB over one count"),
     ):
         figure.colorbar(axes.imshow(image, colours, extent=extent), label=unit, shrink=0.9)
         axes.set(title=title, xlabel="column", ylabel="row")
     amplitude.set_facecolor("red")
     materials.imshow(coloured(arrays["materials"]), extent=extent, interpolation="nearest")
-    materials.set(title="Materials", xlabel="column", ylabel="row")
+    materials.set(title="Materials (edges are unknown)", xlabel="column", ylabel="row")
     keys = [Patch(facecolor=c, edgecolor="grey", label=n) for n, c in legend(result).items()]
-    figure.legend(handles=keys, loc="outside lower center", ncols=8, frameon=False, fontsize=9)
+    region, *surfaces = result.objects
+    left, top, width, height = edges(region)
     for axes in depth, amplitude, materials:
-        left, top, width, height = edges(result.objects[0])
-        axes.add_patch(Rectangle((left, top), width, height, fill=False, edgecolor="cyan"))
+        box = axes.add_patch(Rectangle((left, top), width, height, fill=False, edgecolor="cyan"))
+    box.set_label(f"region: {name_of(region, 'unnamed')}")
+    (cross,) = depth.plot(*summary["pixel"][::-1], "+", color="red", label="plotted pixel")
+    keys += [box, cross]
+    figure.legend(handles=keys, loc="outside lower center", ncols=6, frameon=False, fontsize=9)
+    for surface in surfaces[:MOST_NAMED] if summary["classes"] else ():
+        left, top, width, height = edges(surface)
+        materials.text(
+            left + width / 2, top + height / 2, name_of(surface, ""),
+            ha="center", va="center", fontsize=8, bbox={"color": "white", "alpha": 0.7, "pad": 1},
+        )  # fmt: skip
     frames = summary["first_frame"] + np.arange(len(arrays["history"]))
     history.plot(frames, 1000 * arrays["history"][:, 0], lw=0.8)
     title = "Pixel at row {}, column {}".format(*summary["pixel"])
