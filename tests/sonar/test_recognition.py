@@ -231,6 +231,11 @@ def test_new_plan_fits_the_new_bench_once_the_speaker_is_rated():
     assert echobench.check(files / "plan.toml", parse_bench(rated, "bench")).points_total == 45
 
 
+def test_a_turn_is_whole_steps_of_its_angle():
+    with pytest.raises(InputError, match="whole number of 20 deg steps"):
+        plan(grid={"rotation": GRID["rotation"] | {"step": "20 deg"}})
+
+
 def test_passes_are_neighbours_along_y():
     scan = scan_of(paper_plan(CHIRPS["wideband"]))
     poses = scan.poses[scan.passes(np.arange(882))]

@@ -16,6 +16,7 @@ from echobench.instruments.nidaq import MAX_SAMPLES
 from echobench.model import Angle, Duration, Frequency, Length, Model, Voltage
 from echobench.process.sonar.chirp import Sonar, Sweep, sound_speed
 from echobench.simulators.sonar.settings import Air
+from echobench.units import ANGLE
 
 RECORDINGS = "recordings"
 
@@ -47,9 +48,12 @@ class Turn(Span):
 
     @model_validator(mode="after")
     def _whole_steps(self) -> Self:
-        steps = abs(self.stop - self.start) / self.step
-        if steps > MAX_POINTS or abs(steps - round(steps)) > 1e-6:
-            raise InputError("from start to stop must be a whole number of steps")
+        """A span's check, whose message speaks of lengths."""
+        try:
+            super()._whole_steps()  # type: ignore[operator]
+        except InputError:
+            steps = f"{ANGLE.format(self.step)} steps, {MAX_POINTS:,} at most"
+            raise InputError(f"from start to stop must be a whole number of {steps}") from None
         return self
 
 
