@@ -25,23 +25,24 @@ RATE_HZ = 1.953125e6
 FOLDS, SEEDS = 5, (0, 1, 2)
 
 
-def timed(fit, signals, labels, folds):
+def timed(fit, signals, labels, setups, folds):
     """`fit(signals, labels, rows)` gives a function from signals to labels."""
     fit(signals[::20], labels[::20], np.arange(len(labels))[::20])(signals[:2])
-    accuracies, training, predicting = [], 0.0, 0.0
-    for fold_of in folds:
-        right = 0
+    right, training, predicting = np.zeros(folds.shape, bool), 0.0, 0.0
+    for split, fold_of in enumerate(folds):
         for fold in np.unique(fold_of):
             train, test = np.flatnonzero(fold_of != fold), fold_of == fold
             began = time.process_time()
             predict = fit(signals[train], labels[train], train)
             fitted = time.process_time()
-            right += (predict(signals[test]) == labels[test]).sum()
+            right[split, test] = predict(signals[test]) == labels[test]
             training += fitted - began
             predicting += time.process_time() - fitted
-        accuracies.append(right / len(labels))
+    # Echoes of one set-up are much alike, so the set-ups are the sample.
+    surplus = np.bincount(setups, right.mean(axis=0) - right.mean())
     return {
-        "accuracies": accuracies,
+        "accuracies": right.mean(axis=1).tolist(),
+        "standard_error": surplus.std(ddof=1) * np.sqrt(len(surplus)) / len(labels),
         "fit_s": training / len(folds) / FOLDS,
         "predict_ms": 1e3 * predicting / len(folds) / len(labels),
     }
@@ -88,7 +89,8 @@ def main():
     signals, labels, setups = data["x"], data["label"], data["setup"]
     if options.as_peer:
         folds = np.load(options.as_peer)
-        return print(json.dumps(timed(minirocket(options.views[0]), signals, labels, folds)))
+        fit = minirocket(options.views[0])
+        return print(json.dumps(timed(fit, signals, labels, setups, folds)))
 
     from echobench.classify.splits import grouped_folds
 
@@ -97,7 +99,7 @@ def main():
         for fold, (_, test) in enumerate(grouped_folds(labels, setups, FOLDS, seed)):
             fold_of[test] = fold
     print(f"{len(labels)} measured echoes, {FOLDS} folds by set-up, seeds {SEEDS}")
-    report("echobench", timed(default(setups), signals, labels, folds))
+    report("echobench", timed(default(setups), signals, labels, setups, folds))
     with tempfile.TemporaryDirectory() as scratch:
         np.save(path := Path(scratch, "folds.npy"), folds)
         for view in options.views if options.peer else ():
@@ -109,7 +111,8 @@ def main():
 def report(name, result):
     each = ", ".join(f"{accuracy:.1%}" for accuracy in result["accuracies"])
     print(
-        f"{name:22}{np.mean(result['accuracies']):.1%} ({each})   fit {result['fit_s']:.2f} s   "
+        f"{name:22}{np.mean(result['accuracies']):.1%} +- {result['standard_error']:.1%} "
+        f"({each})   fit {result['fit_s']:.2f} s   "
         f"predict {result['predict_ms']:.2f} ms an echo",
         flush=True,
     )
