@@ -13,6 +13,8 @@ from scipy import fft, ndimage
 
 from echobench.errors import InputError
 from echobench.process.sar.corrections import corrected
+from echobench.process.sar.framing import framed
+from echobench.process.sar.profile import MIN_FREQUENCIES
 from echobench.process.sar.scan import (
     Complexes,
     Floats,
@@ -50,6 +52,19 @@ class Focus:
     """What taking off the delay adds at the brightest pixels."""
     contrast: float
     """How many times sharper the plane is than with the other sign."""
+
+    def applied(self, scan: Scan, settings: ImageSettings) -> ImageSettings:
+        """The settings that image `scan` so. Unless they say otherwise, the mean sweep goes."""
+        found: dict[str, object] = {"conjugate": self.conjugate, "delay": self.delay_s}
+        if "background" not in settings.model_fields_set:
+            found["background"] = "mean"
+        if not settings.range and len(np.unique(scan.frequencies_hz)) < MIN_FREQUENCIES:
+            half = self.depth_of_focus_m / 2
+            found["range"] = self.range_m - half, self.range_m + half
+        settings = settings.model_copy(update=found)
+        if settings.range:
+            return settings
+        return framed(corrected(scan, settings), settings, self.range_m)
 
     def summary(self) -> list[str]:
         """Lines for people."""

@@ -14,8 +14,8 @@ from echobench.process.sar.settings import ImageSettings
 LEAST_WIDEST_ANGLE = math.radians(20)
 
 
-def framed(scan: Scan, settings: ImageSettings) -> ImageSettings:
-    """The settings with every extent, pitch and angle filled in."""
+def framed(scan: Scan, settings: ImageSettings, focus_m: float | None = None) -> ImageSettings:
+    """The settings with every extent, pitch and angle filled in. The scene may be at `focus_m`."""
     box = [(float(low), float(high)) for low, high in scan.antenna_box.T]
     depth, *sides = (high - low for low, high in box)
     y, z = settings.y or box[1], settings.z or box[2]
@@ -34,7 +34,10 @@ def framed(scan: Scan, settings: ImageSettings) -> ImageSettings:
         range_pitch = settings.range_pitch or pitch
     else:
         plane = sum(box[0]) / 2
-        found = settings.range or tuple(plane + d for d in find_depths(scan, np.array([y, z])))
+        if not (found := settings.range):
+            expected = None if focus_m is None else focus_m - plane
+            near, far = find_depths(scan, np.array([y, z]), bool(settings.delay), expected)
+            found = plane + near, plane + far
         nearest = min(abs(end - plane) for end in found)
         # An antenna's beam, not the edge of a wide aperture, limits the views that count.
         aperture = min(max(sides), 2 * nearest * math.tan(widest_angle / 2))

@@ -45,8 +45,12 @@ def whole_lanes(count: int) -> int:
     return -(-count // LANES) * LANES
 
 
-def turned(turns: Floats) -> NDArray[np.complex128]:
-    return np.asarray(np.exp(2j * np.pi * turns))
+def turned(turns: NDArray[np.floating], dtype: type[np.generic] = np.complex128) -> NDArray[Any]:
+    """exp(j 2 pi turns). Whole turns go first, so that single precision is enough for the rest."""
+    phasors: NDArray[Any] = np.empty(np.shape(turns), dtype)
+    angles = (turns - np.rint(turns)).astype(phasors.real.dtype) * (2 * math.pi)
+    phasors.real, phasors.imag = np.cos(angles), np.sin(angles)
+    return phasors
 
 
 @dataclass(frozen=True)

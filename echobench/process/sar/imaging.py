@@ -26,6 +26,10 @@ def form_image(
 ) -> Volume:
     """The image of (point, frequency) `sweeps`, on a grid that `settings` give or leave open."""
     scan = Scan.checked(sweeps, frequencies_hz, positions_m, receivers_m, settings.permittivity)
+    return volume_of(scan, settings)
+
+
+def volume_of(scan: Scan, settings: ImageSettings) -> Volume:
     scan = corrected(scan, settings)
     settings = framed(scan, settings)
     axes = voxel_axes(settings)

@@ -225,6 +225,11 @@ class Scan:
         y, z = map(step, self.positions_m.T[1:], self.grid)
         return y, z
 
+    def sample(self, count: int) -> Integers:
+        """Up to `count` rows, ascending. A random choice cannot fall into step with a raster."""
+        points = self.sweeps.shape[0]
+        return np.sort(np.random.default_rng(0).choice(points, min(count, points), replace=False))
+
     def range_span(self, axes: Axes) -> tuple[float, float]:
         """Bounds on the distance from any antenna to any voxel."""
         low, high = np.array([(axis.min(), axis.max()) for axis in axes]).T

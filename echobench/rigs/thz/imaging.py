@@ -15,9 +15,9 @@ from echobench.acquire.runfile.reader import DamagedPoint, Indices, Rows, Run
 from echobench.errors import InputError
 from echobench.model import Length, Model, parse_toml
 from echobench.process.coherence import remove_offset
-from echobench.process.sar import ImageSettings, Volume, form_image
-from echobench.process.sar.ranging import MIN_FREQUENCIES
-from echobench.process.sar.scan import Scan
+from echobench.process.sar import ImageSettings, Volume
+from echobench.process.sar.imaging import volume_of
+from echobench.process.sar.scan import Floats, Scan
 from echobench.rigs.thz.calibration import Calibration, matching
 from echobench.rigs.thz.imagefile import Image, check_replaceable
 from echobench.rigs.thz.pictures import caption, save_projection
@@ -27,7 +27,6 @@ from echobench.units import DURATION
 if TYPE_CHECKING:
     from echobench.process.autofocus import Focus
 
-Floats = NDArray[np.float64]
 RunSource = Run | str | Path
 SAME_PLACE_M = 1e-6
 
@@ -148,23 +147,22 @@ class SarRun:
         given = "delay" in settings.model_fields_set
         return settings if given else settings.model_copy(update={"delay": self.delay_s})
 
-    def image(self, points: Indices, settings: ImageSettings, verify: bool = False) -> Volume:
+    def scan(self, points: Indices, permittivity: float, verify: bool = False) -> Scan:
         if not len(points):
             raise InputError(f"{self.run.path} has no finished point yet")
         receivers = None if self.receivers_m is None else self.receivers_m[points]
-        return form_image(
+        return Scan.checked(
             replace(self.sweeps(points), verify=verify), self.frequencies_hz,
-            self.positions_m[points], self.completed(settings), receivers,
+            self.positions_m[points], receivers, permittivity,
         )  # fmt: skip
+
+    def image(self, points: Indices, settings: ImageSettings, verify: bool = False) -> Volume:
+        return volume_of(self.scan(points, settings.permittivity, verify), self.completed(settings))
 
     def autofocus(self, points: Indices, settings: ImageSettings) -> "Focus":
         from echobench.process.autofocus import autofocus
 
-        receivers = None if self.receivers_m is None else self.receivers_m[points]
-        scan = Scan.checked(
-            self.sweeps(points), self.frequencies_hz, self.positions_m[points], receivers,
-            settings.permittivity,
-        )  # fmt: skip
+        scan = self.scan(points, settings.permittivity)
         return autofocus(scan, settings.range, settings.y, settings.z)
 
     def describe(self) -> dict[str, Any]:
@@ -211,13 +209,9 @@ def image(
     if autofocus:
         if chosen.conjugate or "delay" in settings:
             raise InputError("autofocus finds the sign and the delay: leave them out")
-        focus = sar.autofocus(sar.finished(), chosen)
-        found: dict[str, Any] = {"conjugate": focus.conjugate, "delay": focus.delay_s}
-        found["background"] = chosen.background if "background" in settings else "mean"
-        if not chosen.range and len(np.unique(sar.frequencies_hz)) < MIN_FREQUENCIES:
-            half = focus.depth_of_focus_m / 2
-            found["range"] = focus.range_m - half, focus.range_m + half
-        chosen, made["autofocus"] = chosen.model_copy(update=found), asdict(focus)
+        focus = sar.autofocus(points := sar.finished(), chosen)
+        chosen = focus.applied(sar.scan(points, chosen.permittivity), chosen)
+        made["autofocus"] = asdict(focus)
     try:
         volume = sar.image(points := sar.run.done(), chosen, verify=True)
     except DamagedPoint:
