@@ -8,9 +8,7 @@ from importlib import import_module
 
 
 def main() -> None:
-    # Libraries make many objects that live to the end. Searching them for cycles while they load,
-    # and again on the way out, would take a quarter of a short command's time.
-    gc.set_threshold(50_000)
+    # Searching the libraries' objects for cycles on the way out takes a tenth of a short command.
     atexit.register(gc.freeze)
     from echobench.cli.app import app, fail
     from echobench.errors import EchobenchError
