@@ -1,4 +1,19 @@
+import compileall
+import os
+from pathlib import Path
+
 import pytest
+
+
+def pytest_configure(config):
+    """Runs before the workers of xdist start, and they inherit what it sets."""
+    if not hasattr(config, "workerinput"):
+        # With PYTHONDONTWRITEBYTECODE, each process that a test starts would compile the package.
+        compileall.compile_dir(Path(__file__).parents[1] / "echobench", quiet=2)
+    if config.getoption("numprocesses", None):
+        # Idle threads of these libraries spin, on a core that another worker needs.
+        for name in "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS":
+            os.environ.setdefault(name, "1")
 
 
 @pytest.fixture(scope="session", autouse=True)
