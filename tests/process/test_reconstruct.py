@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from echobench.errors import InputError
 from echobench.process.sar import reconstruct, resolution
+from echobench.process.sar.fourier import Strips
 from echobench.process.sar.reconstruction import focus
 from echobench.process.sar.scan import Scan
 from echobench.process.sar.wavenumber import Wavenumber
@@ -18,6 +19,7 @@ CASES = {
     "voxels on the grid": {},
     "half pitch, offset": {"y": Y / 2 + 0.31e-3, "z": Z / 2 - 0.07e-3},
     "pitch of 3/2": {"y": Y * 1.5, "z": Z * 3},
+    "pitch of 7": {"y": Y * 7},
     "unrelated pitch": {"y": Y * 0.7317, "z": Z * np.pi},
     "descending": {"x": X[::-1], "y": Y[::-1], "z": Z[::-1]},
     "uneven axes": {"x": RANDOM.uniform(0.28, 0.33, 7), "y": RANDOM.uniform(-0.02, 0.02, 9)},
@@ -127,6 +129,16 @@ def test_auto_takes_the_fast_path_off_the_grid_a_few_wavenumbers_at_a_time(monke
     image, methods = focus(Scan.checked(sweeps, f, positions, None, 1), axes, "auto")
     assert methods == "wavenumber"
     assert error_db(image, sweeps, f, positions, axes, 12) < -60
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 5, 8, 45, 120, 750])
+def test_strips_transform_as_numpy_does(size):
+    values, filled = noise((2, size, 16)), max(size // 2, 1)
+    strips = Strips(2, size)
+    strips.cells[:, :size] = np.concatenate([values.real, values.imag], axis=2)
+    strips.transform(slice(None), filled)
+    real, imag = np.split(strips.cells[:, :size], 2, axis=2)
+    assert np.abs(real + 1j * imag - np.fft.fft(values[:, :filled], size, axis=1)).max() < 1e-4
 
 
 def test_a_grid_too_large_to_hold_is_taken_a_few_wavenumbers_at_a_time(monkeypatch):

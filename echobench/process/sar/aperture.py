@@ -1,18 +1,24 @@
 """The first half of the wavenumber method: gated sweeps, laid on a grid and transformed along y."""
 
 import math
-import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
 
-from echobench.process.sar.gate import Gate, aligned_zeros, turned, whole_lanes
-from echobench.process.sar.lanes import LANES
+from echobench.process.sar.fourier import CELL, Strips, load_cell, store_cell
+from echobench.process.sar.gate import Gate
+from echobench.process.sar.lanes import (
+    LANES,
+    aligned_zeros,
+    kernel,
+    load_complex,
+    times,
+    whole_lanes,
+)
 from echobench.process.sar.scan import (
     Complexes,
     Floats,
@@ -22,25 +28,28 @@ from echobench.process.sar.scan import (
     read_rows,
     require_finite,
     row_blocks,
+    shares,
     slices,
+    turned,
 )
 from echobench.process.sar.spectrum import LateralAxis
-from echobench.process.sar.spreading import Layers, spread
+from echobench.process.sar.spreading import Layers
 
 PART_BYTES = 1e9
 
 
 class Part(NamedTuple):
-    """Some wavenumbers of one plane's spectrum, shaped (ky, z, k). The next part overwrites it."""
+    """Some wavenumbers of one plane's spectrum. The next part overwrites it."""
 
-    spectrum: Complexes
-    band: slice
+    spectrum: NDArray[np.float32]
+    """Shaped (ky, z, strip, cell's floats)."""
+    wavenumbers: Floats
     plane: float
 
 
 @dataclass(frozen=True)
-class GridAperture:
-    """Positions on a grid in one plane. Sweeps go straight to their cells, as they are read."""
+class Aperture:
+    """Positions in or near a plane. A large grid is held a few wavenumbers at a time."""
 
     scan: Scan
     gate: Gate | None
@@ -48,118 +57,112 @@ class GridAperture:
     z: LateralAxis
     layers: Layers
 
-    @property
-    def width(self) -> int:
-        return whole_lanes(self.gate.size if self.gate else len(self.scan.wavenumbers))
-
-    @property
+    @cached_property
     def wavenumbers(self) -> Floats:
-        wavenumbers = self.gate.wavenumbers if self.gate else np.sort(self.scan.wavenumbers)
-        return np.pad(wavenumbers, (0, self.width - len(wavenumbers)), mode="edge")
+        """Ascending, and padded to whole lanes."""
+        k = self.gate.wavenumbers if self.gate else np.sort(self.scan.wavenumbers)
+        return np.pad(k, (0, whole_lanes(len(k)) - len(k)), mode="edge")
 
-    @property
+    @cached_property
     def bands(self) -> list[slice]:
-        return [slice(0, self.width)]
+        width = len(self.wavenumbers)
+        most = max(PART_BYTES // (8 * LANES * self.y.size * self.z.footprints.cells), 1) * LANES
+        return slices(width, whole_lanes(math.ceil(width / math.ceil(width / most))))
 
     @property
     def memory(self) -> float:
-        return 8.0 * self.y.size * self.z.footprints.cells * int(self.bands[0].stop)
+        part = self.y.size * self.z.footprints.cells * int(self.bands[0].stop)
+        return 8.0 * (part + self.scan.sweeps.shape[0] * len(self.wavenumbers))
 
     @property
     def cost(self) -> float:
         """Roughly, nanoseconds of one core."""
-        transforms = 2.5 * self.width * self.y.size * self.z.footprints.cells
-        return 2 * math.prod(self.scan.sweeps.shape) + transforms * len(self.layers.offsets)
+        (points, frequencies), y, z = self.scan.sweeps.shape, self.y.footprints, self.z.footprints
+        per_wavenumber = points * (1 + 0.2 * y.taps * z.taps) + 1.5 * self.y.size * z.cells
+        per_layer = len(self.wavenumbers) * per_wavenumber + 2e4 * z.cells * len(self.bands)
+        return points * (2 * frequencies + 500) + len(self.layers.offsets) * per_layer
 
     def read(self) -> tuple[Iterator[Part], float]:
         """The parts of the spectrum, and the energy of the gated sweeps."""
-        y, z = self.y.footprints, self.z.footprints
-        aperture = np.zeros((self.y.size, z.cells, self.width), np.complex64)
-        cells, places = aperture.reshape(-1, self.width), y.firsts * z.cells + z.firsts
-        repeats, lock = np.bincount(places).max() > 1, threading.Lock()
-
-        def place(rows: slice) -> float:
-            block = self._gated(rows)
-            if repeats:
-                with lock:
-                    np.add.at(cells[:, : block.shape[1]], places[rows], block)
-            else:
-                cells[places[rows], : block.shape[1]] = block
-            return energy_of(block)
-
-        def transform(column: int) -> None:
-            aperture[:, column] = fft.fft(aperture[:, column], axis=0, overwrite_x=True)
-
-        energy = sum(in_threads(place, row_blocks(self.scan.sweeps)))
-        in_threads(transform, range(z.cells))
-        return iter([Part(aperture, self.bands[0], self.layers.middle)]), energy
-
-    def _gated(self, rows: slice) -> Complexes:
-        if self.gate:
-            return self.gate(self.scan.sweeps, rows)
-        block = require_finite(read_rows(self.scan.sweeps, rows), rows.start)
-        return block.take(np.argsort(self.scan.wavenumbers), axis=1)
-
-
-@dataclass(frozen=True)
-class SpreadAperture(GridAperture):
-    """Any positions near a plane. Their grid is finer, so it holds a few wavenumbers at a time."""
-
-    @property
-    def bands(self) -> list[slice]:
-        most = max(PART_BYTES // (8 * LANES * self.y.size * self.z.footprints.cells), 1) * LANES
-        return slices(self.width, whole_lanes(math.ceil(self.width / math.ceil(self.width / most))))
-
-    @property
-    def memory(self) -> float:
-        return super().memory + 8.0 * self.scan.sweeps.shape[0] * self.width
-
-    @property
-    def cost(self) -> float:
-        taps, layers = self.y.footprints.taps * self.z.footprints.taps, len(self.layers.offsets)
-        spreading = self.scan.sweeps.shape[0] * (500 + self.width * (5 + 0.2 * taps * layers))
-        return super().cost + spreading + 5e4 * self.z.footprints.cells * len(self.bands) * layers
-
-    def read(self) -> tuple[Iterator[Part], float]:
-        sweeps, wavenumbers = self.scan.sweeps, self.wavenumbers
-        gated = aligned_zeros((sweeps.shape[0], self.width), np.complex64)
-        shifts = turned(self.y.centring + self.z.centring).astype(np.complex64)
+        sweeps = self.scan.sweeps
+        gated = aligned_zeros((sweeps.shape[0], len(self.wavenumbers)), np.complex64)
         detours = self.layers.cosine * (self.layers.middle - self.scan.positions_m[:, 0])
 
         def keep(rows: slice) -> float:
-            block = self._gated(rows)
-            np.multiply(block, shifts[rows, None], out=gated[rows, : block.shape[1]])
+            if self.gate:
+                block = self.gate(sweeps, rows)
+            else:
+                block = require_finite(read_rows(sweeps, rows), rows.start)
+                block = block.take(np.argsort(self.scan.wavenumbers), axis=1)
+            gated[rows, : block.shape[1]] = block
             if self.layers.cosine:
-                turns = np.outer(detours[rows], wavenumbers)
-                angles = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)
-                gated[rows] *= np.cos(angles) + 1j * np.sin(angles)
+                gated[rows] *= turned(np.outer(detours[rows], self.wavenumbers), np.complex64)
             return energy_of(block)
 
         energy = sum(in_threads(keep, row_blocks(sweeps)))
-        return self._parts(gated.view(np.float32)), energy
+        return self._parts(gated), energy
 
-    def _parts(self, gated: NDArray[np.float32]) -> Iterator[Part]:
+    def _parts(self, gated: Complexes) -> Iterator[Part]:
         y, z, layers = self.y.footprints, self.z.footprints, self.layers
         order = np.lexsort((y.firsts, z.firsts))
         bounds = np.searchsorted(z.firsts[order], np.arange(1 - z.taps, z.cells + 1))
-        spectrum = np.empty((self.y.size, z.cells, self.bands[0].stop), np.complex64)
-        y_weights, z_weights = y.weights, z.weights
+        centring = turned(self.y.centring + self.z.centring, np.complex64)
+        footprints = y.firsts, y.weights, z.firsts, z.weights
+        most = self.bands[0].stop // LANES
+        spectrum = aligned_zeros((self.y.size, z.cells, most, CELL), np.float32)
 
-        def transform(
-            shares: NDArray[np.float32], band: slice, phases: Complexes, column: int
-        ) -> None:
-            points = order[bounds[column] : bounds[column + z.taps]]
-            scales = shares[points] * z_weights[points, column - z.firsts[points]]
-            cells = aligned_zeros((self.y.size, len(phases)), np.complex64)
-            floats = cells.view(np.float32)
-            spread(gated, 2 * band.start, points, scales, y.firsts, y_weights, floats)
-            if len(layers.offsets) > 1:
-                cells[: y.cells] *= phases
-            spectrum[:, column, : len(phases)] = fft.fft(cells, axis=0, overwrite_x=True)
+        def transform(scales: Complexes, first: int, phases: Complexes, columns: slice) -> None:
+            strips = Strips(len(phases) // LANES, self.y.size)
+            for column in range(columns.start, columns.stop):
+                points = order[bounds[column] : bounds[column + z.taps]]
+                strips.cells[:, : y.cells] = 0
+                _spread(gated, first, points, scales, footprints, column, strips.cells)
+                strips.transform(slice(None), y.cells)
+                _put_column(strips.cells, phases, spectrum, column)
 
         for layer, offset in enumerate(layers.offsets):
-            shares = layers.shares(self.scan.positions_m[:, 0], layer)
-            phases = turned(self.wavenumbers * layers.cosine * offset).astype(np.complex64)
+            scales = centring * layers.shares(self.scan.positions_m[:, 0], layer)
+            phases = turned(self.wavenumbers * layers.cosine * offset, np.complex64)
             for band in self.bands:
-                in_threads(partial(transform, shares, band, phases[band]), range(z.cells))
-                yield Part(spectrum[..., : band.stop - band.start], band, layers.middle + offset)
+                in_threads(partial(transform, scales, band.start, phases[band]), shares(z.cells))
+                yield Part(spectrum, self.wavenumbers[band], layers.middle + offset)
+
+
+@kernel
+def _spread(
+    gated: Any, first: int, points: Any, scales: Any, footprints: Any, column: int, strips: Any
+) -> None:
+    """Adds `gated[points, first:]`, scaled, to their footprints in one column of the grid."""
+    y_firsts, y_weights, z_firsts, z_weights = footprints
+    for point in points:
+        scale = scales[point] * z_weights[point, column - z_firsts[point]]
+        for strip in range(len(strips)):
+            value = load_complex(gated, point * gated.shape[1] + first + strip * LANES)
+            real, imag = times(value, (scale.real, scale.imag))
+            for tap in range(y_weights.shape[1]):
+                cell, weight = (
+                    strip * strips.shape[1] + y_firsts[point] + tap,
+                    y_weights[point, tap],
+                )
+                held = load_cell(strips, cell)
+                store_cell(strips, cell, (held[0] + weight * real, held[1] + weight * imag))
+
+
+@kernel
+def _put_column(strips: Any, phases: Any, spectrum: Any, column: int) -> None:
+    rows, columns, most, _ = spectrum.shape
+    for row in range(rows):
+        for strip in range(len(strips)):
+            value = load_cell(strips, strip * strips.shape[1] + row)
+            value = times(value, load_complex(phases, strip * LANES))
+            store_cell(spectrum, (row * columns + column) * most + strip, value)
+
+
+@kernel
+def take_row(spectrum: Any, row: int, strips: Any) -> None:
+    """Copies one ky of a part's spectrum to the start of `strips`."""
+    _, columns, most, _ = spectrum.shape
+    for column in range(columns):
+        for strip in range(len(strips)):
+            value = load_cell(spectrum, (row * columns + column) * most + strip)
+            store_cell(strips, strip * strips.shape[1] + column, value)

@@ -9,9 +9,10 @@ import numpy as np
 from scipy import fft
 
 from echobench.errors import InputError
-from echobench.process.sar.gate import Gate, aligned_zeros, turned
+from echobench.process.sar.gate import Gate
 from echobench.process.sar.lanes import (
     LANES,
+    aligned_zeros,
     floor,
     fraction,
     inlined,
@@ -31,7 +32,9 @@ from echobench.process.sar.scan import (
     Scan,
     energy_of,
     in_threads,
+    shares,
     slices,
+    turned,
 )
 
 TILE = 512
@@ -110,13 +113,13 @@ class Backprojection:
         tile = _compact_tile(self.axes, widest=np.clip(gate.near, 4 * turn, 1000 * turn))
         starts = np.meshgrid(*map(np.arange, (0, 0, 0), image.shape, tile), indexing="ij")
         corners = np.stack(starts, axis=-1).reshape(-1, 3)
-        shares = np.array_split(corners, min(len(corners), 8 * THREADS))
+        tiles = [corners[share] for share in shares(len(corners))]
         energy = 0.0
         for rows in slices(points, batch):
             count = rows.stop - rows.start
             parts = slices(count, math.ceil(count / THREADS))
             energy += sum(in_threads(partial(compress, rows.start), parts))
-            in_threads(partial(project, rows), shares)
+            in_threads(partial(project, rows), tiles)
         return energy
 
 

@@ -11,46 +11,28 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import i0
 
 from echobench.process.sar.lanes import (
     LANES,
+    aligned_zeros,
     inlined,
     kernel,
     load,
     load_complex,
+    prefetch,
     store,
     times,
     total,
+    whole_lanes,
     zeros,
 )
-from echobench.process.sar.scan import Complexes, Floats, Sweeps, read_rows, require_finite
+from echobench.process.sar.scan import Complexes, Floats, Sweeps, read_rows, require_finite, turned
 
 # A Kaiser filter of these proportions is flat, and stops aliases, to -100 dB.
 OVERSAMPLING = 1.25
 HALF_WIDTH = 16
 KAISER_BETA = 10.0
-
-
-def aligned_zeros(shape: tuple[int, ...], dtype: type[np.generic]) -> NDArray[Any]:
-    """Zeros that start on a cache line, so that no load of lanes straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + size].view(dtype).reshape(shape)
-
-
-def whole_lanes(count: int) -> int:
-    return -(-count // LANES) * LANES
-
-
-def turned(turns: NDArray[np.floating], dtype: type[np.generic] = np.complex128) -> NDArray[Any]:
-    """exp(j 2 pi turns). Whole turns go first, so that single precision is enough for the rest."""
-    phasors: NDArray[Any] = np.empty(np.shape(turns), dtype)
-    angles = (turns - np.rint(turns)).astype(phasors.real.dtype) * (2 * math.pi)
-    phasors.real, phasors.imag = np.cos(angles), np.sin(angles)
-    return phasors
 
 
 @dataclass(frozen=True)
@@ -137,13 +119,16 @@ def _spread(
     block: Any, inward: Any, outward: Any, firsts: Any, bounds: Any, weights: Any,
     parts: Any, gated: Any,
 ) -> None:  # fmt: skip
-    width = parts.shape[1]
+    width, ahead = parts.shape[1], 2 * block.shape[1] // len(firsts) + 1
     # Two rows at once share each load of the weights.
     for row in range(0, len(block), 2):
         other = min(row + 1, len(block) - 1)
         for pair in range(2):
             _centre(block, other if pair else row, inward, parts, 2 * pair)
         for m in range(len(firsts)):
+            # The next rows come from memory while these are filtered.
+            for f in range(m * ahead, (m + 1) * ahead, 8):
+                prefetch(block, (row + 2) * block.shape[1] + f)
             a = b = c = d = zeros()
             for tap in range(bounds[m], bounds[m + 1], LANES):
                 weight, f = load(weights, tap), tap - bounds[m] + firsts[m]

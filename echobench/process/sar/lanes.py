@@ -8,6 +8,7 @@ Numba's cache notices changes only to a kernel's own file: after editing this on
 `__pycache__`.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -25,9 +26,22 @@ from numba.extending import (
     type_callable,
 )
 from numpy.polynomial import Chebyshev, Polynomial
+from numpy.typing import NDArray
 
 LANES = 16
 _INDEX = ir.IntType(32)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: type[np.generic]) -> NDArray[Any]:
+    """Zeros that start on a cache line, so that no load of lanes straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def whole_lanes(count: int) -> int:
+    return -(-count // LANES) * LANES
 
 
 class Lanes(types.Type):
@@ -175,6 +189,19 @@ def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
         builder.store(value, address, align=4)
 
     return types.void(array, types.intp, lanes), generate
+
+
+@_operation
+def prefetch(typing: Any, array: Any, offset: Any) -> Any:
+    """Asks for an element's cache line. The element need not exist."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, array, values[0], values[1], ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INDEX(0), _INDEX(2), _INDEX(1)])
+
+    return types.void(array, types.intp), generate
 
 
 @_operation

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, ndimage
 
-from echobench.process.sar.gate import turned
 from echobench.process.sar.scan import (
     Complexes,
     Floats,
@@ -19,6 +18,7 @@ from echobench.process.sar.scan import (
     in_threads,
     pick_rows,
     slices,
+    turned,
 )
 
 Sharpness = Callable[[float], float]

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from echobench.process.sar.fourier import load_cell
 from echobench.process.sar.lanes import (
     LANES,
     fine_phasor,
@@ -16,7 +17,6 @@ from echobench.process.sar.lanes import (
     inlined,
     kernel,
     load,
-    load_complex,
     maximum,
     minimum,
     phasor,
@@ -75,6 +75,12 @@ def _fade(slope: Any, low: float, high: float, sharpness: Any) -> Any:
 
 
 @inlined
+def _room(lateral: float, low: float, high: float) -> float:
+    """The 1 / kx up to which a wave's slope needs no fade."""
+    return (high if lateral > 0 else -low) / abs(lateral) if low <= 0 <= high else 0.0
+
+
+@inlined
 def _start(states: Any, at: int) -> Any:
     now = load(states, at), load(states, at + LANES)
     return (
@@ -104,7 +110,7 @@ def propagate(
     spectra: Any, wavenumbers: Any, y_waves: Any, z_waves: Any, fades: Any, depths: Any, runs: Any,
     states: Any, sums: Any, line: Any,
 ) -> None:  # fmt: skip
-    """Fills `line` (z bin, depth) with the waves of one y bin, from `spectra` (row, kz, k)."""
+    """Fills `line` (z bin, depth) with the waves of one y bin, from the strips in `spectra`."""
     kys, rows, y_turns, y_gains = y_waves
     bounds, kzs, columns, z_turns, z_gains = z_waves
     width = len(wavenumbers)
@@ -121,7 +127,7 @@ def propagate(
                 for j in range(bounds[index], bounds[index + 1]):
                     ky, kz, turns = kys[i], kzs[j], y_turns[i] + z_turns[j]
                     lateral, gain = ky * ky + kz * kz, y_gains[i] * z_gains[j]
-                    source = (rows[i] * spectra.shape[1] + columns[j]) * width
+                    source = rows[i] * (width // LANES) * spectra.shape[1] + columns[j]
                     # Two short loops keep the processor busier than one long dependent chain.
                     at, lowest = end, width
                     for m in range(width - LANES, -1, -LANES):
@@ -137,13 +143,15 @@ def propagate(
                         store(states, at + 2 * LANES, fraction(kx * depth + turns))
                         store(states, at + 3 * LANES, fraction(kx * step))
                         at, lowest = at + STATE, m
+                    y_room, z_room = _room(ky, y_low, y_high), _room(kz, z_low, z_high)
                     for m in range(width - LANES, lowest - 1, -LANES):
                         inverse, weight = load(states, end), load(states, end + LANES)
-                        weight *= _fade(ky * inverse, y_low, y_high, load(sharpness, m))
-                        weight *= _fade(kz * inverse, z_low, z_high, load(sharpness, width + m))
-                        wave = times(
-                            load_complex(spectra, source + m), phasor(load(states, end + 2 * LANES))
-                        )
+                        if states[end] > y_room:
+                            weight *= _fade(ky * inverse, y_low, y_high, load(sharpness, m))
+                        if states[end] > z_room:
+                            weight *= _fade(kz * inverse, z_low, z_high, load(sharpness, width + m))
+                        wave = load_cell(spectra, source + m // LANES * spectra.shape[1])
+                        wave = times(wave, phasor(load(states, end + 2 * LANES)))
                         now = times(wave, (weight, weight * inverse * near_field))
                         turn = fine_phasor(load(states, end + 3 * LANES))
                         then = times(now, turn)
@@ -167,4 +175,6 @@ def propagate(
                     a, b, c, d = _advance(a), _advance(b), _advance(c), _advance(d)
             for plane in range(stop - first):
                 real, imag = load(sums, 2 * LANES * plane), load(sums, 2 * LANES * plane + LANES)
-                line[index, first + plane] = complex(total(real), total(imag))
+                line[index, first + plane] = (
+                    complex(-total(imag), total(real)) * depths[first + plane]
+                )

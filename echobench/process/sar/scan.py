@@ -1,5 +1,6 @@
 """A scan as the imaging sees it: checked geometry, and sweeps that are read in blocks."""
 
+import math
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -47,9 +48,14 @@ def slices(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
-def row_blocks(sweeps: Sweeps, width: int = 0) -> list[slice]:
-    """Blocks of rows that stay in cache, also if each row grows to `width` values."""
-    return slices(sweeps.shape[0], BLOCK_BYTES // (8 * max(sweeps.shape[1], width)))
+def shares(length: int) -> list[slice]:
+    """A few for each thread, so that none waits long for the last."""
+    return slices(length, math.ceil(length / (8 * THREADS)))
+
+
+def row_blocks(sweeps: Sweeps) -> list[slice]:
+    """Blocks of rows that stay in cache."""
+    return slices(sweeps.shape[0], BLOCK_BYTES // (8 * sweeps.shape[1]))
 
 
 def read_rows(sweeps: Sweeps, rows: slice) -> Complexes:
@@ -81,6 +87,14 @@ def pick_rows(sweeps: Sweeps, rows: Integers) -> Complexes:
             for s in spans
         ]
     )
+
+
+def turned(turns: NDArray[np.floating], dtype: type[np.generic] = np.complex128) -> NDArray[Any]:
+    """exp(j 2 pi turns). Whole turns go first, so that single precision is enough for the rest."""
+    phasors: NDArray[Any] = np.empty(np.shape(turns), dtype)
+    angles = (turns - np.rint(turns)).astype(phasors.real.dtype) * (2 * math.pi)
+    phasors.real, phasors.imag = np.cos(angles), np.sin(angles)
+    return phasors
 
 
 def energy_of(values: Complexes) -> float:

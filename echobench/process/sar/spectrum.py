@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 from scipy import fft
 
-from echobench.process.sar.gate import turned
-from echobench.process.sar.scan import Complexes, Floats, Integers, Lattice
+from echobench.process.sar.fourier import strip_size
+from echobench.process.sar.scan import Complexes, Floats, Integers, Lattice, turned
 from echobench.process.sar.spreading import Footprints
 
 # Taps and oversampling that keep aliases under -90 dB, and under -120 dB if careful.
@@ -54,7 +54,7 @@ class LateralAxis:
         else:
             lattice = None
         orders = _orders(band, period)
-        size = fft.next_fast_len(math.ceil(oversampling * len(orders)), real=True)
+        size = strip_size(oversampling * len(orders))
         step, first = period / size, positions.min()
         footprints = Footprints((positions - first) / step, taps, oversampling)
         voxels = voxels - (first - footprints.lead * step)
@@ -69,12 +69,12 @@ class LateralAxis:
         step = aperture.step or pitch or period
         ratio = Fraction(pitch / step).limit_denominator(20)
         size = max(math.ceil(period / step), aperture.size)
-        if lattice and 0 < ratio.numerator <= size and (
-            abs(step * ratio - pitch) * lattice.size <= tolerance
-        ):  # fmt: skip
-            size = ratio.numerator * fft.next_fast_len(math.ceil(size / ratio.numerator))
+        steps = ratio.numerator
+        fits = lattice and abs(step * ratio - pitch) * lattice.size <= tolerance
+        if fits and 0 < steps <= size and strip_size(steps) == steps:
+            size = steps * strip_size(size / steps)
         else:
-            size, lattice = fft.next_fast_len(size), None
+            size, lattice = strip_size(size), None
         period = size * step
         orders = _orders(band, period)
         if lattice and period / pitch > 8 * len(orders):
@@ -118,7 +118,7 @@ class LateralAxis:
 
     @cached_property
     def _waves_at_voxels(self) -> Complexes:
-        return turned(np.outer(self.voxels - self.voxels.min(), self.waves[1])).astype(np.complex64)
+        return turned(np.outer(self.voxels - self.voxels.min(), self.waves[1]), np.complex64)
 
 
 def _orders(band: Floats, period: float) -> range:

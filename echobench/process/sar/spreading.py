@@ -7,13 +7,11 @@ that of the Kaiser-Bessel kernel, which is divided out again. Along x it is inte
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import i0
 
-from echobench.process.sar.lanes import LANES, kernel, load, store
 from echobench.process.sar.scan import Floats, Integers
 
 MAX_LAYERS = 16
@@ -96,18 +94,3 @@ class Layers:
         others = np.delete(self.offsets, layer)
         factors = (x[:, None] - self.middle - others) / (self.offsets[layer] - others)
         return np.asarray(factors.prod(axis=1), np.float32)
-
-
-@kernel
-def spread(
-    values: Any, start: int, points: Any, scales: Any, firsts: Any, weights: Any, cells: Any
-) -> None:
-    """Adds `values[points, start:]`, scaled, to their footprints in `cells`. All are floats."""
-    width = cells.shape[1]
-    for i in range(len(points)):
-        point = points[i]
-        source = point * values.shape[1] + start
-        for tap in range(weights.shape[1]):
-            weight, cell = scales[i] * weights[point, tap], (firsts[point] + tap) * width
-            for m in range(0, width, LANES):
-                store(cells, cell + m, load(cells, cell + m) + weight * load(values, source + m))

@@ -13,12 +13,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
 
 from echobench.errors import InputError
-from echobench.process.sar.aperture import GridAperture, Part, SpreadAperture
-from echobench.process.sar.gate import Gate, aligned_zeros, whole_lanes
-from echobench.process.sar.lanes import LANES
+from echobench.process.sar.aperture import Aperture, Part, take_row
+from echobench.process.sar.fourier import Strips
+from echobench.process.sar.gate import Gate
+from echobench.process.sar.lanes import LANES, aligned_zeros, whole_lanes
 from echobench.process.sar.propagation import (
     CHAINS,
     END,
@@ -28,7 +28,7 @@ from echobench.process.sar.propagation import (
     fade_tables,
     propagate,
 )
-from echobench.process.sar.scan import Axes, Complexes, Floats, Scan, in_threads, slices
+from echobench.process.sar.scan import Axes, Complexes, Floats, Scan, in_threads, shares
 from echobench.process.sar.spectrum import LateralAxis
 from echobench.process.sar.spreading import Layers
 
@@ -46,7 +46,7 @@ class NotAccurateError(InputError):
 
 @dataclass(frozen=True)
 class Wavenumber:
-    aperture: GridAperture
+    aperture: Aperture
     x: Floats
     slopes: Floats
     """For y and for z, the lowest and the highest slope from a position to a voxel."""
@@ -102,17 +102,10 @@ class Wavenumber:
             )
         )  # fmt: skip
         layers = _layers(scan, axes[0], slopes, ends[0], careful)
-        on_grid = (
-            y.footprints.taps == z.footprints.taps == 1
-            and not layers.cosine
-            and len(layers.offsets) == 1
-        )
-        # Spreading is slower, but holds less of a grid that is too large to hold whole.
-        for kind in (GridAperture, SpreadAperture) if on_grid else (SpreadAperture,):
-            aperture = kind(scan, gate if shorter else None, y, z, layers)
-            if (method := cls(aperture, axes[0], slopes, fresnel)).memory <= MAX_BYTES:
-                return method
-        raise NotAccurateError("would need too much memory for this grid")
+        aperture = Aperture(scan, gate if shorter else None, y, z, layers)
+        if (method := cls(aperture, axes[0], slopes, fresnel)).memory > MAX_BYTES:
+            raise NotAccurateError("would need too much memory for this grid")
+        return method
 
     @property
     def memory(self) -> float:
@@ -123,11 +116,9 @@ class Wavenumber:
     def cost(self) -> float:
         """Roughly, nanoseconds of one core."""
         aperture, planes = self.aperture, len(self.x)
-        y, z, width, layers = aperture.y, aperture.z, aperture.width, aperture.layers
+        y, z, width, layers = aperture.y, aperture.z, len(aperture.wavenumbers), aperture.layers
         runs = len(even_runs(np.abs(self.x - layers.middle), aperture.scan.tolerance_m))
-        waves = (
-            len(y.orders) * width * (2.5 * z.size + len(z.orders) * (0.6 * runs + 0.014 * planes))
-        )
+        waves = len(y.orders) * width * (z.size + len(z.orders) * (0.6 * runs + 0.014 * planes))
         lines = len(aperture.bands) * y.bins * (5e4 + planes * (z.cost + 2 * z.bins))
         voxels = planes * len(z.voxels) * y.cost
         return aperture.cost + len(layers.offsets) * (5e6 + waves + lines) + voxels
@@ -136,53 +127,51 @@ class Wavenumber:
         """Adds the plain sum to `image`, and returns the energy of the gated sweeps."""
         y, z = self.aperture.y, self.aperture.z
         parts, energy = self.aperture.read()
-        lines = np.zeros((y.bins, len(z.voxels), len(self.x)), np.complex64)
+        lines = np.zeros((y.bins, len(self.x), len(z.voxels)), np.complex64)
         for part in parts:
             self._add_waves(part, lines)
 
-        def sum_lines(columns: slice) -> None:
-            summed = y.to_voxels(lines[:, columns].reshape(y.bins, -1))
-            image[:, :, columns] += summed.reshape(len(y.voxels), -1, len(self.x)).transpose(
-                2, 0, 1
-            )
+        def sum_lines(plane: int) -> None:
+            image[plane] += y.to_voxels(lines[:, plane])
 
-        in_threads(sum_lines, slices(len(z.voxels), 8))
+        in_threads(sum_lines, range(len(self.x)))
         return energy
 
     def _add_waves(self, part: Part, lines: Complexes) -> None:
-        """Carries one part's waves to every depth and z, into `lines` (y bin, z, depth)."""
+        """Carries one part's waves to every depth and z, into `lines` (y bin, depth, z)."""
         scan, y, z = self.aperture.scan, self.aperture.y, self.aperture.z
-        wavenumbers, depths = self.aperture.wavenumbers[part.band], np.abs(self.x - part.plane)
-        _, cells, width = part.spectrum.shape
-        shrinkage = np.sqrt(scan.wavenumbers.min() / wavenumbers).clip(max=1)
+        depths, count = np.abs(self.x - part.plane), len(part.wavenumbers) // LANES
+        shrinkage = np.sqrt(scan.wavenumbers.min() / part.wavenumbers).clip(max=1)
         fades = fade_tables(self.slopes, np.outer(self.fresnel, shrinkage))
         runs = even_runs(depths, scan.tolerance_m)
         bounds, ky, sources, turns, gains = y.waves
-        scale = (1j * depths / (y.period * z.period)).astype(np.complex64)
-        replicas = int(np.diff(bounds).max() * np.diff(z.waves[0]).max())
+        gains = gains / (y.period * z.period)
+        y_replicas, z_replicas = (int(np.diff(axis.waves[0]).max()) for axis in (y, z))
 
         def sum_waves(bins: slice) -> None:
-            states = aligned_zeros((replicas * width // LANES + CHAINS, STATE), np.float32)
+            states = aligned_zeros(
+                ((y_replicas * z_replicas * count + CHAINS) * STATE,), np.float32
+            )
             sums = aligned_zeros((len(depths) + 1, 2, LANES), np.float32)
-            padded = aligned_zeros((np.diff(bounds).max(), z.size, width), np.complex64)
+            strips = Strips(y_replicas * count, z.size)
+            line = np.empty((z.bins, len(depths)), np.complex64)
             for index in range(bins.start, bins.stop):
                 waves = slice(bounds[index], bounds[index + 1])
                 if waves.start == waves.stop:
                     continue
                 rows, row_of_wave = np.unique(sources[waves], return_inverse=True)
-                spectra = padded[: len(rows)]
-                spectra[:, cells:] = 0
-                for spectrum, row in zip(spectra, rows, strict=True):
-                    spectrum[:cells] = part.spectrum[row]
-                spectra = fft.fft(spectra, axis=1, overwrite_x=True)
-                line = np.empty((z.bins, len(depths)), np.complex64)
+                for number, row in enumerate(rows):
+                    own = slice(number * count, (number + 1) * count)
+                    take_row(part.spectrum, row, strips.cells[own])
+                    strips.transform(own, z.footprints.cells)
                 propagate(
-                    spectra, wavenumbers, (ky[waves], row_of_wave, turns[waves], gains[waves]),
-                    z.waves, fades, depths, runs, states, sums, line,
+                    strips.cells, part.wavenumbers,
+                    (ky[waves], row_of_wave, turns[waves], gains[waves]), z.waves,
+                    fades, depths, runs, states, sums, line,
                 )  # fmt: skip
-                lines[index] += z.to_voxels(line) * scale
+                lines[index] += z.to_voxels(line).T
 
-        in_threads(sum_waves, slices(y.bins, 8))
+        in_threads(sum_waves, shares(y.bins))
 
 
 def _layers(scan: Scan, x: Floats, slopes: Floats, nearest: float, careful: bool) -> Layers:
