@@ -61,15 +61,7 @@ class Wavenumber:
     ) -> "Wavenumber":
         if scan.receivers_m is not None:
             raise NotAccurateError("needs one antenna that both sends and receives")
-        planes = scan.antenna_box[:, 0]
-        beyond = np.maximum(axes[0] - planes[1], planes[0] - axes[0])
-        ends = np.array([beyond.min(), beyond.max() + np.ptp(planes)])
-        if ends[0] * scan.wavenumbers.min() < 30:
-            raise NotAccurateError("is not accurate within 15 wavelengths of the aperture")
-        offsets = np.array([(axis.min(), axis.max()) for axis in axes[1:]])
-        offsets -= scan.antenna_box[::-1, 1:].T
-        slopes = offsets[:, :, None] / ends
-        slopes = np.stack([slopes[:, 0].min(axis=1), slopes[:, 1].max(axis=1)], axis=1)
+        ends, offsets, slopes = _views(scan, axes)
         if widest_angle is not None:
             slopes = slopes.clip(-math.tan(widest_angle), math.tan(widest_angle))
 
@@ -81,26 +73,16 @@ class Wavenumber:
         gate = Gate(scan.wavenumbers, ends[0], math.hypot(ends[1], *sideways), keep_positive=True)
         shorter = whole_lanes(gate.size) < 0.9 * len(scan.wavenumbers)
 
-        passed = slopes + END * outward
-        # A wave's share of k along one axis is greatest when it has no slope along the other.
-        others = np.array([np.zeros(2), np.abs(passed[::-1]).max(axis=1)]).T
-        sines = passed[:, :, None] / np.sqrt(1 + passed[:, :, None] ** 2 + others[:, None] ** 2)
-        wavenumbers = gate.wavenumbers[[0, -1]] if shorter else scan.wavenumbers
-        bands = sines[..., None] * [wavenumbers.min(), wavenumbers.max()]
+        bands = _lateral_bands(
+            slopes + END * outward, gate.wavenumbers if shorter else scan.wavenumbers
+        )
         periods = np.maximum(
             reach[:, 1].max(axis=1) - offsets[:, 0], offsets[:, 1] - reach[:, 0].min(axis=1)
         )
         if (periods * scan.wavenumbers.max()).max() > 1e6:
             raise NotAccurateError("would need too much memory for so wide a scene")
-        y, z = (
-            LateralAxis.design(
-                positions, grid, voxels, period, np.array([band.min(), band.max()]),
-                scan.tolerance_m, careful,
-            )
-            for positions, grid, voxels, period, band in zip(
-                scan.positions_m.T[1:], scan.grid, axes[1:], periods, bands, strict=True
-            )
-        )  # fmt: skip
+        sides = zip(scan.positions_m.T[1:], scan.grid, axes[1:], periods, bands, strict=True)
+        y, z = (LateralAxis.design(*side, scan.tolerance_m, careful) for side in sides)
         layers = _layers(scan, axes[0], slopes, ends[0], careful)
         aperture = Aperture(scan, gate if shorter else None, y, z, layers)
         if (method := cls(aperture, axes[0], slopes, fresnel)).memory > MAX_BYTES:
@@ -172,6 +154,28 @@ class Wavenumber:
                 lines[index] += z.to_voxels(line).T
 
         in_threads(sum_waves, shares(y.bins))
+
+
+def _views(scan: Scan, axes: Axes) -> tuple[Floats, Floats, Floats]:
+    """From a position to a voxel: the least and greatest depth, offsets and slopes."""
+    planes = scan.antenna_box[:, 0]
+    beyond = np.maximum(axes[0] - planes[1], planes[0] - axes[0])
+    ends = np.array([beyond.min(), beyond.max() + np.ptp(planes)])
+    if ends[0] * scan.wavenumbers.min() < 30:
+        raise NotAccurateError("is not accurate within 15 wavelengths of the aperture")
+    offsets = np.array([(axis.min(), axis.max()) for axis in axes[1:]])
+    offsets -= scan.antenna_box[::-1, 1:].T
+    slopes = offsets[:, :, None] / ends
+    return ends, offsets, np.stack([slopes[:, 0].min(axis=1), slopes[:, 1].max(axis=1)], axis=1)
+
+
+def _lateral_bands(slopes: Floats, wavenumbers: Floats) -> Floats:
+    """The lowest and the highest ky, and kz, of waves within the (axis, 2) `slopes`."""
+    # A wave's share of k along one axis is greatest when it has no slope along the other.
+    others = np.array([np.zeros(2), np.abs(slopes[::-1]).max(axis=1)]).T
+    sines = slopes[:, :, None] / np.sqrt(1 + slopes[:, :, None] ** 2 + others[:, None] ** 2)
+    lateral = (sines[..., None] * [wavenumbers.min(), wavenumbers.max()]).reshape(2, -1)
+    return np.stack([lateral.min(axis=1), lateral.max(axis=1)], axis=1)
 
 
 def _layers(scan: Scan, x: Floats, slopes: Floats, nearest: float, careful: bool) -> Layers:
