@@ -13,6 +13,8 @@ from echobench.process.sar import (
     resolve_settings,
     unambiguous_range,
 )
+from echobench.process.sar.framing import framed
+from echobench.process.sar.scan import Scan
 from tests.process.echoes import C, echoes, error_db, noise, plane
 
 F = np.linspace(325e9, 500e9, 801)  # Unambiguous to 0.685 m.
@@ -159,10 +161,16 @@ def test_an_antenna_behind_cables_is_not_taken_for_the_scene():
 
 
 def test_echoes_that_focus_far_from_where_they_seem_are_refused():
-    line, f = plane(120, 1), np.linspace(325e9, 500e9, 1601)
+    line, f = plane(128, 1, 1.5e-3), np.linspace(325e9, 500e9, 1601)
     sweeps = echoes([(0.6, 0, 0)], f, line) * np.exp(-2j * np.pi * f * 3.5e-9)
     with pytest.raises(InputError, match=r"from 1\.12. m but focus near 0\.[56].*delay"):
         resolve_settings(sweeps, f, line)
+
+
+def test_a_known_focus_picks_the_alias_and_leaves_out_what_is_left_of_the_antenna():
+    sweeps = flat(0.02, NOISE[:, :1]) + flat(0.4, NOISE[:, 1:2])
+    near, far = framed(Scan.checked(sweeps, F, GRID, None, 1), ImageSettings(), 1.1).range
+    assert 1.075 < near < 0.4 + 0.685 < far < 1.095
 
 
 def test_a_damaged_sweep_is_named_while_the_range_is_found():

@@ -15,6 +15,8 @@ USUAL_REACH_M = 2.0
 NEAREST_M, FARTHEST_M, DEPTHS, MOST_ALIASES = 0.03, 6.0, 32, 40
 # In the log of sharpness: how far a focus, or the best alias, must stand out.
 CLEAR = 0.1
+# How much sharper a depth that is no alias must be. A small aperture focuses somewhat short.
+ELSEWHERE = 0.6
 # A lone point's wavefront must fit this well, and so many times better than at any other alias.
 MISFIT, BETTER = 0.2, 3.0
 # The brightest of a few points must explain this much of the echo, and twice what others do.
@@ -71,14 +73,16 @@ def _by_focus(patch: Patch, aliases: Floats) -> float | None:
             continue
         scores = prominence[np.searchsorted(depths, aliases)]
         second, best = np.sort(scores)[-2:]
-        if peak - best > max(peak / 2, 3 * CLEAR):
+        if peak - best > max(peak / 2, ELSEWHERE):
             depth = depths[prominence.argmax()]
             raise InputError(
                 f"the echoes seem to come from {aliases[0]:.3f} m but focus near {depth:.2g} m: "
                 "state the cables' delay, use autofocus, or give a range"
             )
-        doubt = CLEAR + (peak - best) + min(second, CLEAR)
-        return float(aliases[scores.argmax()]) if best - second > doubt else None
+        # The room behind the scene folds onto it and focuses too, so a nearer rival counts more.
+        nearer = scores[: scores.argmax()].max(initial=0)
+        if best - second > CLEAR + (peak - best) and nearer < best / 2:
+            return float(aliases[scores.argmax()])
     return None
 
 

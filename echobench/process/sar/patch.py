@@ -24,7 +24,7 @@ from echobench.process.sar.scan import (
 Sharpness = Callable[[float], float]
 
 RANGE_CELLS, FULL_CELLS, SPARSE_CELLS, BLOCK = 48, 64, 128, 8
-# A patch should span this many Fresnel zones at 1 m. With under half, small things focus short.
+# A patch should span this many Fresnel zones at 1 m. Under a quarter as many mislead.
 ZONES = 32
 LAGS = 1, 2, 4, 8
 
@@ -107,14 +107,20 @@ class Patch:
     def sharpnesses(self) -> Iterator[Sharpness]:
         """Measures of how thin surfaces are when focused at a depth, the most exact first."""
         shape = np.array(self.measured.shape)
-        zones = self.wavenumbers[0] * (shape * self.sides).max() ** 2
-        if zones >= ZONES / 4 and self.measured.mean() > 0.5:
+        if self.wavenumbers[0] * (shape * self.sides).max() ** 2 < ZONES / 4:
+            return
+        # Levelled, a glint cannot drown the rough echoes in the noise of a scan's gaps.
+        power = ndimage.gaussian_filter1d(np.abs(self.profiles) ** 2, 1.5, axis=0)
+        levelled = self.profiles / np.sqrt(power + 1e-6)
+        if self.measured.mean() > 0.5:
             # Whole planes have no false focus, as the Fresnel zones of a smooth face have.
             yield self._sharpness(self.profiles * np.outer(*map(_taper, shape)), block=None)
-        if zones >= ZONES / 2:
-            # Levelled, a glint cannot drown the rough echoes in the noise of a scan's gaps.
-            power = ndimage.gaussian_filter1d(np.abs(self.profiles) ** 2, 1.5, axis=0)
-            yield self._sharpness(self.profiles / np.sqrt(power + 1e-6), block=BLOCK)
+            yield self._sharpness(levelled, BLOCK)
+            return
+        # The gaps alone are as sharp if each point's phase is scrambled.
+        scrambled = levelled * turned(np.random.default_rng(0).random(shape), np.complex64)
+        both, gaps = self._sharpness(levelled, BLOCK), self._sharpness(scrambled, BLOCK)
+        yield lambda depth: both(depth) - gaps(depth)
 
     def _sharpness(self, profiles: Complexes, block: int | None) -> Sharpness:
         """How steeply the power in blocks of cells, or in planes, changes along range. A log."""

@@ -61,6 +61,11 @@ class Profile:
     def close(self) -> float:
         return max(CLOSE_M, 2 * MAIN_LOBE * self.cell)
 
+    def at_antenna(self, ranges: Floats | float) -> Mask:
+        wrapped = np.asarray(ranges) % self.period
+        nearness = np.minimum(wrapped, self.period - wrapped)
+        return np.asarray(nearness < min(ANTENNA_ZONE_M, self.period / 4))
+
     def spread(self, values: NDArray[Any], reach: float) -> NDArray[Any]:
         """The greatest of `values` within `reach` metres of each range."""
         samples = math.ceil(reach / (self.ranges[1] - self.ranges[0]))
@@ -71,7 +76,7 @@ class Profile:
         # Flexing cables and drift move an echo's phase, but hardly its amplitude.
         steady = (self.echoes > 0) & (self.amplitude**2 > 0.95 * self.power)
         coherence = np.divide(self.coherent, self.power, np.zeros(len(ranges)), where=steady)
-        zone = np.minimum(ranges, self.period - ranges) < min(ANTENNA_ZONE_M, self.period / 4)
+        zone = self.at_antenna(ranges)
         own = self.spread(steady & zone & (coherence >= coherence[zone].max() / 2), lobe)
         echoes = np.where(own, 0, self.echoes)
 

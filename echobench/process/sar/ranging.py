@@ -26,7 +26,7 @@ def find_depths(
     for size in SAMPLE_SIZES:
         profile = Profile.of(scan, size, delay_known)
         if profile.echoes.any():
-            near, far = true_ranges(scan, profile, *_scene(profile), expected)
+            near, far = true_ranges(scan, profile, *_scene(profile, expected), expected)
             sideways = _widest_gap(scan.positions_m[profile.rows, 1:], box)
             return math.sqrt(max(near**2 - sideways**2, (near / 2) ** 2)), far
         if size >= scan.sweeps.shape[0]:
@@ -48,9 +48,13 @@ def true_ranges(
     return max(near + hidden, profile.cell), far + hidden
 
 
-def _scene(profile: Profile) -> tuple[float, float]:
+def _scene(profile: Profile, expected: float | None) -> tuple[float, float]:
     """The slant ranges that hold the strong echoes and their faint neighbours, with a margin."""
-    ranges, echoes = profile.ranges, profile.echoes / profile.echoes.max()
+    ranges, echoes = profile.ranges, profile.echoes
+    if expected and not profile.at_antenna(expected):
+        # Where cables flex, the mean sweep leaves some of the antenna's echo.
+        echoes = np.where(profile.at_antenna(ranges), FAINT**2 * echoes, echoes)
+    echoes = echoes / echoes.max()
     found = np.flatnonzero(echoes >= FAINT)
     groups = np.split(found, np.flatnonzero(np.diff(ranges[found]) > profile.close) + 1)
     strong = [group for group in groups if echoes[group].max() >= STRONG]
