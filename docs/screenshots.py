@@ -70,6 +70,7 @@ def drive(window):
     take(window, "bench", "Light", "Bench")
     work.benches.live.click()
 
+    until(lambda: not work.link.status["live"])
     work.display.view.viewer.show_slices.click()
     take(window, "slices", "Light", "Analysis")
 

@@ -143,7 +143,8 @@ class TeachPage(QWidget):
         self._report("Evaluating…")
         self.use_button.setEnabled(True)
         widgets.mark_origin(self.badge, trained_on)
-        self._notices.said.emit("file", f"saved the model as {self.model}")
+        assert self.model
+        self._notices.said.emit("file", f"saved {self.model.name} in the run folder")
 
     def _failed(self, failure: Message) -> None:
         self._report("")

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from string import Template
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QColor, QPalette
 from PySide6.QtWidgets import QApplication, QWidget
 
@@ -47,9 +47,9 @@ class Theme(QObject):
         QApplication.setPalette(_palette(colours))
         folder = Path(__file__).with_name("style")
         sheet = Template((folder / "window.qss").read_text(encoding="utf-8"))
-        # The application's own sheet would take five times as long to change, and STOP must wait.
+        # The application's own sheet would take five times as long to change.
         window.setStyleSheet(sheet.substitute(asdict(colours), folder=folder.as_posix()))
-        QTimer.singleShot(1, self.changed.emit)
+        self.changed.emit()
 
     def trace(self, number: int) -> str:
         return self.colours.traces[number % len(self.colours.traces)]

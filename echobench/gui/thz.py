@@ -24,6 +24,7 @@ class ThzView(RigView):
 
     def __init__(self) -> None:
         super().__init__()
+        self._selected: int | None = None
         self.levelled = button("Levelled", self._choose_image, tip=LEVELLED)
         self.levelled.setCheckable(True)
         self.viewer = VolumeViewer(self.levelled)
@@ -32,6 +33,7 @@ class ThzView(RigView):
         traces = split(Qt.Orientation.Horizontal, [self.sweep, self.echoes])
         self.setLayout(column(split(Qt.Orientation.Vertical, [self.viewer, traces], (5, 2))))
         self.viewer.crowded.connect(traces.setHidden)
+        self.viewer.crowded.connect(lambda _: self.select_object(self._selected))
         self.viewer.projection.clicked.connect(self._pick)
 
     def show_points(self, points: Points) -> None:
@@ -58,7 +60,11 @@ class ThzView(RigView):
         self.viewer.show_volume(arrays["amplitude"], [1e3 * arrays[f"{n}_m"] for n in "xyz"])
 
     def select_object(self, index: int | None) -> None:
-        self.viewer.projection.draw_boxes(self._boxes(), index)
+        self._selected, boxes = index, self._boxes()
+        if self.viewer.show_slices.isChecked():
+            # The projection is then so small that names would cover one another.
+            boxes = [box if n == index else box._replace(label="") for n, box in enumerate(boxes)]
+        self.viewer.projection.draw_boxes(boxes, index)
 
     def clear(self) -> None:
         super().clear()

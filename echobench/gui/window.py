@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QToolBar, QW
 
 from echobench.gui.memory import Memory
 from echobench.gui.notices import nothing
-from echobench.gui.theme import DARK, LIGHT, THEME
+from echobench.gui.theme import DARK, LIGHT, THEME, Colours
 from echobench.gui.widgets import column, holding, pick_files, pick_target
 from echobench.gui.workspace import Workspace
 
@@ -26,8 +26,9 @@ class MainWindow(QMainWindow):
     def __init__(self) -> None:
         super().__init__()
         self.memory = Memory()
-        self.use_theme(self.memory.get("theme", "System"))
+        THEME.use(_colours(self.memory.get("theme", "System")), self)
         self.work = work = Workspace(self, self.memory)
+        self._due_colours: Colours | None = None
         self.docks: dict[str, QDockWidget] = {}
         self.menus = {name: self.menuBar().addMenu(f"&{name}") for name in ("File", "Scan", "View")}
         self._closing = self._may_close = False
@@ -69,6 +70,7 @@ class MainWindow(QMainWindow):
         work.feed.opened.connect(partial(self.pages.setCurrentWidget, work.display))
         work.teach.model_chosen.connect(lambda _: self.pages.setCurrentWidget(work.display))
         work.wants_panel.connect(lambda title: self.docks[title].raise_())
+        work.link.changed.connect(self._restyle_at_rest)
         work.link.failed.connect(self._stay_open)
         work.link.closed.connect(self._close_if_waiting)
 
@@ -99,9 +101,18 @@ class MainWindow(QMainWindow):
         return action
 
     def use_theme(self, name: str) -> None:
-        system_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
-        THEME.use(DARK if name == "Dark" or (name != "Light" and system_dark) else LIGHT, self)
         self.memory.put("theme", name)
+        self._due_colours = _colours(name)
+        self.work.notices.say("theme", "The colours will change once the bench is at rest.")
+        self._restyle_at_rest()
+
+    def _restyle_at_rest(self) -> None:
+        """It takes up to a tenth of a second, for which STOP would have to wait."""
+        link = self.work.link
+        if self._due_colours and (link.free or (link.scan and link.scan["state"] == "paused")):
+            self.work.notices.dismiss("theme")
+            THEME.use(self._due_colours, self)
+            self._due_colours = None
 
     def closeEvent(self, event: QCloseEvent) -> None:
         link = self.work.link
@@ -171,7 +182,7 @@ class MainWindow(QMainWindow):
         for name in "System", "Light", "Dark":
             action = self.add_action("View", f"{name} colours", partial(self.use_theme, name))
             themes.addAction(action).setCheckable(True)
-            action.setChecked(name == self.memory.get("theme", ""))
+            action.setChecked(name == self.memory.get("theme", "System"))
         view.addSeparator()
         self.add_action(
             "View",
@@ -193,3 +204,8 @@ class MainWindow(QMainWindow):
         run = self.work.feed.run
         start = (run.path if run else self.memory.folder / "picture").with_suffix(".png")
         pick_target(self, "Save the picture", start, self.work.display.save_picture)
+
+
+def _colours(theme: str) -> Colours:
+    system_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
+    return DARK if theme == "Dark" or (theme != "Light" and system_dark) else LIGHT

@@ -13,6 +13,7 @@ from PySide6.QtTest import QTest
 import echobench
 from echobench.acquire.locks import lock_instrument
 from echobench.errors import EchobenchError
+from echobench.gui.theme import DARK, THEME
 from echobench.workflows.remote import running_scans
 from tests import support
 from tests.gui.driving import (
@@ -85,8 +86,11 @@ def test_from_connecting_to_a_resumed_run(open_window, lab, tmp_path, request):
 
     click(work.scan.start_button)
     until(lambda: work.link.scan and work.link.scan["progress"][0] >= 2)
+    window.use_theme("Dark")
+    assert THEME.colours is not DARK
     click(work.scan.pause_button)
     state(window, "Paused")
+    assert THEME.colours is DARK
     run = until(lambda: work.feed.run)
     paused_at = len(run.done())
     wait(0.4)
