@@ -203,6 +203,14 @@ def test_autofocus_finds_sign_range_and_delay(tmp_path, count, conjugate):
     assert image.amplitude > 0.85
 
 
+def test_autofocus_refuses_a_scene_too_far_for_its_aperture_to_focus(tmp_path):
+    small = np.column_stack([np.zeros(225), 2e-3 * (np.indices((15, 15)).reshape(2, -1).T - 7)])
+    frequencies = np.linspace(75e9, 110e9, 81)
+    sweeps = echoes(small, frequencies, (0.1, 0, 0)) * np.exp(-2j * np.pi * frequencies * 0.7e-9)
+    with refused("so small an aperture"):
+        autofocus(scan(tmp_path / "run.h5", sweeps, small, frequencies))
+
+
 def test_autofocus_keeps_to_its_region_and_refuses_noise(tmp_path):
     sweeps = 2 * echoes(WIDE, [70e9], (0.06, -0.02, 0)) + echoes(WIDE, [70e9], (0.12, 0.02, 0))
     run = scan(tmp_path / "run.h5", sweeps, WIDE, [70e9])

@@ -77,7 +77,13 @@ def autofocus(
     scan = corrected(scan, ImageSettings(background="mean"))
     wavenumbers, bands = band.reduced(scan)
     spectra = planes.spectra(bands)
-    depth, conjugate, contrast = _sharpest(planes, spectra, wavenumbers, planes.depths(range))
+    depths = planes.depths(range)
+    depth, conjugate, contrast = _sharpest(planes, spectra, wavenumbers, depths)
+    if not range and depth == depths[-1]:
+        raise InputError(
+            f"the scene lies beyond {planes.x + depth:.3g} m, where so small an aperture cannot "
+            "tell depth by focus: scan a larger one, or state the cables' delay"
+        )
 
     delay, gain, period = 0.0, 1.0, 1 / band.spacing if band.spacing else None
     if period:
