@@ -12,13 +12,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import count
 from pathlib import Path
 
 from echobench.acquire.bench import AXES
 from echobench.acquire.control import Control, Event
-from echobench.acquire.locks import lock_run
-from echobench.acquire.logbook import blueprint
 from echobench.acquire.motion import Halted
 from echobench.acquire.routes import Poses, move_times
 from echobench.acquire.station import NotSafe, Station
@@ -26,14 +23,12 @@ from echobench.acquire.step import Step
 from echobench.errors import InputError
 from echobench.instruments.errors import InstrumentError
 from echobench.rigs.rig import find_rig
-from echobench.workflows import scans
+from echobench.workflows import scans, streams
 from echobench.workflows.benches import assemble, parse_bench
 from echobench.workflows.guards import SIGNALS, Interrupted
 from echobench.workflows.lines import Line, Message, failure_message, serve_parent
 from echobench.workflows.plans import parse_plan
 from echobench.workflows.remote import ORDERS, STATUS_SECONDS, scan_status
-from echobench.workflows.sitting import Sitting, steered
-from echobench.workflows.streams import PART, stream_parts
 
 JOBS = {
     "jog": "moving",
@@ -125,18 +120,7 @@ class Host:
 
     def stream(self, plan: Message, out: str) -> None:
         self._switch_off()
-        parsed, bench, control = parse_plan(plan, "the plan"), self._station.bench, self._control
-        assert control
-        find_rig(parsed.rig).review(parsed, bench)
-        layout = blueprint(parsed, bench)
-        Path(out).mkdir()
-        with steered(self._station, control) as station:
-            sitting = Sitting(parsed, station, control, parsed.poses()[0])
-            for number in count(1):
-                with lock_run(path := Path(out, PART.format(number))):
-                    sitting.measure(sitting.create(layout, path), keep_going=True)
-                if control.stop_reason:
-                    break
+        streams.stream(parse_plan(plan, "the plan"), self._station, out, control=self._control)
 
     def _take_orders(self, orders: Iterator[Message]) -> None:
         for order in orders:
@@ -233,7 +217,7 @@ class Host:
 
     def _on_event(self, out: str, event: Event) -> None:
         if event["kind"] == "start":
-            run = stream_parts(out)[-1] if Path(out).is_dir() else out
+            run = streams.stream_parts(out)[-1] if Path(out).is_dir() else out
             self._line.send({"kind": "started", "run": str(run)})
 
     def _may_home(self, cause: str) -> bool:

@@ -1,6 +1,5 @@
 """A simulated scan, from the first move to a picture and a report."""
 
-from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 from echobench.acquire.control import Control
 from echobench.acquire.runfile.reader import Run
 from echobench.rigs.rig import find_rig
-from echobench.workflows.lines import Line, Message, serve_parent
 from echobench.workflows.scans import run
 
 SUFFIXES = ".h5", ".png", ".html"
@@ -41,12 +39,3 @@ def present(path: Path) -> Path:
     if not png.exists():
         find_rig(scan.rig).draw(scan, png)
     return png
-
-
-def _present_for_the_window(line: Line, request: Message, _: Iterator[Message]) -> None:
-    present(Path(request["run"]))
-    line.send({"kind": "presented"})
-
-
-if __name__ == "__main__":
-    serve_parent(_present_for_the_window)

@@ -10,6 +10,7 @@ from echobench.acquire.control import Control, Progress
 from echobench.acquire.locks import lock_run
 from echobench.acquire.logbook import blueprint
 from echobench.acquire.runfile.reader import Run
+from echobench.acquire.station import Station
 from echobench.errors import InputError
 from echobench.files import require_new_folder
 from echobench.rigs.lookup import bench_of, stored_plan
@@ -48,22 +49,23 @@ def stream_info(folder: str | Path, verify: bool = False) -> dict[str, Any]:
 
 
 def stream(
-    plan: PlanSource, bench: BenchSource, out: str | Path, *, duration: float | None = None,
-    on_run: Callable[[Run], None] | None = None, speed: float | None = None,
-    record: str | Path | None = None, control: Control | None = None,
+    plan: PlanSource, bench: BenchSource | Station, out: str | Path, *,
+    duration: float | None = None, on_run: Callable[[Run], None] | None = None,
+    speed: float | None = None, record: str | Path | None = None, control: Control | None = None,
 ) -> list[Path]:  # fmt: skip
     """Measure `plan` again and again into the folder `out`, until stopped or for `duration` s.
 
     A folder that holds a stream of this plan and bench is added to. `on_run` gets each file as it
     ends, while the instruments wait, so it must be quick. Returns the folder's files.
     """
-    plan, described, folder = load_plan(plan), load_bench(bench), Path(out)
+    plan, folder = load_plan(plan), Path(out)
+    described = bench.bench if isinstance(bench, Station) else load_bench(bench)
     find_rig(plan.rig).review(plan, described)
     layout, control = blueprint(plan, described), control or Control()
     if duration is not None and duration <= 0:
         raise InputError("a stream's duration must be over 0 s")
-    replayed = str(bench).lower().startswith("replay:")
-    if duration is None and speed is None and described.simulation is not None and not replayed:
+    timed = isinstance(bench, Station) or str(bench).lower().startswith("replay:")
+    if duration is None and speed is None and described.simulation is not None and not timed:
         speed = 1.0  # In instant time, a stream with no end would only fill the disk.
     if parts := stream_parts(folder):
         if stored_plan(last := Run(parts[-1])) != plan:
