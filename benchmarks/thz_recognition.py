@@ -2,6 +2,7 @@
 
 python benchmarks/thz_recognition.py cases          the paper's four cases, simulated
 python benchmarks/thz_recognition.py scenes         200 random simulated scenes
+python benchmarks/thz_recognition.py coarse         60 of them, on regular grids of 2 to 3 mm
 python benchmarks/thz_recognition.py teach          new kinds, from one simulated scan each
 python benchmarks/thz_recognition.py measured DIR   the .npz files of examples/measured_to_npz.py
 """
@@ -9,6 +10,7 @@ python benchmarks/thz_recognition.py measured DIR   the .npz files of examples/m
 import argparse
 import time
 from collections import Counter
+from functools import cache
 from itertools import accumulate, count, islice
 from pathlib import Path
 
@@ -32,24 +34,23 @@ from echobench.simulators.thz.world import World
 from echobench.spread import spread
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-# As in the paper, its chain gets a threshold and a radius for each case, and the depth of the
-# calculator in the box. Each look is one image.
-PAPER_LOOKS = {
-    1: [{"threshold": 6}],
-    2: [{}],
-    3: [{"radius": "15 mm"}],
-    4: [{"range": ("995 mm", "1005 mm"), "threshold": 2}, {"range": ("1016 mm", "1026 mm")}],
-}
+# As in the paper, its chain gets the depths of the box and of the calculator in it, an image each.
+PAPER_RANGES = {4: [("995 mm", "1005 mm"), ("1016 mm", "1026 mm")]}
 NINE_TARGETS = [
     (34, 8, 15), (34, 13, 28), (34, 19, 41), (65, 30, 14), (65, 30, 27), (65, 30, 39),
     (81, 41, 20), (81, 42, 32), (81, 41, 44),
 ]  # fmt: skip
 
 
-def objects_in(view, method, classifier, **settings):
-    chosen = SearchSettings.build(**settings)
-    sightings = search(view, METHODS[method], chosen, classifier)
-    return named(sightings, METHODS[method], classifier, chosen)
+@cache
+def built_in(method):
+    return load_model(f"builtin:thz:{method}").classifier
+
+
+def objects_in(view, method="default", model=built_in):
+    classifier, settings = model(method), SearchSettings()
+    sightings = search(view, METHODS[method], settings, classifier)
+    return named(sightings, METHODS[method], classifier, settings)
 
 
 def verdict(objects, truths):
@@ -71,7 +72,7 @@ def bench_seconds(plan, bench, points, speed):
 
 
 def cases(numbers=(1, 2, 3, 4)):
-    default, paper = (load_model(f"builtin:thz:{name}").classifier for name in ("default", "paper"))
+    built_in("default")
     for number in numbers:
         snake = echobench.load_plan(EXAMPLES / f"thz-case-{number}.toml")
         plan, bench = progressive(snake), echobench.load_bench(f"sim:thz-case-{number}")
@@ -93,12 +94,12 @@ def cases(numbers=(1, 2, 3, 4)):
                 for speed in (0.02, 0.005)
                 for full in [bench_seconds(snake, bench, len(positions), speed)]
             )
-            found = objects_in(view_of(points), "default", default)
+            found = objects_in(view_of(points))
             print(f"  1/{share}: {verdict(found, truths)}; share of the snake's time {times}")
         began = time.process_time()
         view = view_of(len(positions))
         formed = time.process_time()
-        found = objects_in(view, "default", default)
+        found = objects_in(view)
         seconds = (
             f"{formed - began:.2f} s to form, {time.process_time() - formed:.2f} s to recognise"
         )
@@ -108,17 +109,15 @@ def cases(numbers=(1, 2, 3, 4)):
         ]).max(axis=0)  # fmt: skip
         print(f"  all: {verdict(found, truths)}; worst x, y, z {(errors * 1e3).round(2)} mm")
         print(f"  processor time: {seconds}")
-        found = []
-        for look in PAPER_LOOKS[number]:
-            gated = view_of(len(positions), range=look["range"]) if "range" in look else view
-            found += objects_in(gated, "paper", paper, **look)
-        print(f"  paper: {verdict(found, truths)}", flush=True)
+        views = [view_of(len(positions), range=each) for each in PAPER_RANGES.get(number, [])]
+        for method in "paper", "paper-sift":
+            found = [o for each in views or [view] for o in objects_in(each, method)]
+            print(f"  {method}: {verdict(found, truths)}", flush=True)
 
 
 def sightings(seed):
     view = trial(seed).view()
-    models = {name: load_model(f"builtin:thz:{name}") for name in METHODS}
-    return {name: objects_in(view, name, model.classifier) for name, model in models.items()}
+    return {name: objects_in(view, name) for name in METHODS}
 
 
 def scenes(seeds=TEST_SEEDS):
@@ -152,6 +151,15 @@ def scenes(seeds=TEST_SEEDS):
     print("default: mean confidence {:.3f}, likeliest class right {:.3f}".format(*np.mean(sure, 0)))
 
 
+def coarse_outcomes(seed):
+    scan = trial(seed).on_grid((2e-3, 2.5e-3, 3e-3)[seed % 3])
+    return [outcome for _, outcome in outcomes(objects_in(scan.view()), scan.truth)]
+
+
+def coarse(seeds=TEST_SEEDS[:60]):
+    print(dict(Counter(outcome for each in spread(coarse_outcomes, seeds) for outcome in each)))
+
+
 def poses(kind, first_seed):
     """Scans of one specimen, rotated and tilted at random, at random ranges."""
     trials = (trial(seed, (kind,), specimen=77) for seed in count(first_seed))
@@ -169,7 +177,7 @@ def teach(first_seed=20_000, repeats=10):
     right = Counter()
     for kind in UNTAUGHT_KINDS:
         for each in islice(kinds[kind], repeats):
-            found = objects_in(each.view(), "default", model.classifier)
+            found = objects_in(each.view(), model=lambda _: model.classifier)
             main = main_sightings(found, each.truth)
             right[kind] += bool(main) and found[main[0]]["label"] == kind
     print(f"named in new poses: {right.total()} of {repeats * len(UNTAUGHT_KINDS)}", dict(right))
@@ -185,7 +193,7 @@ def measured(folder):
 
     survey, total = survey_of("nine-targets", range=("25 mm", "100 mm"))
     survey.add(np.arange(total))
-    found = objects_in(survey.view(), "default", None)
+    found = objects_in(survey.view(), model=lambda _: None)
     places = 1e3 * np.array([[each[key] for key in ("x_m", "z_m", "y_m")] for each in found])
     hits = (np.abs(places[:, None] - np.multiply(NINE_TARGETS, (1, 2, 2))) <= (6, 3, 3)).all(axis=2)
     print(f"nine targets: {hits.any(axis=0).sum()} found, {(~hits.any(axis=1)).sum()} others")
@@ -200,7 +208,7 @@ def measured(folder):
     )
     for start, end in zip([0, *rule.checkpoints], [*rule.checkpoints, total], strict=True):
         survey.add(np.arange(start, end))
-        result = Result(objects_in(survey.view(), "default", None), points_used=end)
+        result = Result(objects_in(survey.view(), model=lambda _: None), points_used=end)
         fired = "the stop rule fires" if end < total and rule.reason(result) else "no stop"
         print(f"letter R, 1/{total / end:.0f}: {len(result.objects)} objects, {fired}")
 
@@ -209,7 +217,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("part", choices=["cases", "scenes", "teach", "measured"])
+    parser.add_argument("part", choices=["cases", "scenes", "coarse", "teach", "measured"])
     parser.add_argument("folder", nargs="?", type=Path)
     given = parser.parse_args()
     globals()[given.part](*filter(None, [given.folder]))

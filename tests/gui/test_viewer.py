@@ -82,10 +82,7 @@ def test_teaching_two_new_kinds(open_window, tmp_path):
     bench = support.bench(simulation={"scene": {"objects": OBJECTS}})
     plan = support.plan(aperture=aperture, sweep={"points": 801})
     run = echobench.run(plan, bench, tmp_path / "run.h5")
-    window = open_window()
-    window.work.plans.new("thz")
-    window.work.tuning.use_model("none")
-    window.work.open(run.path)
+    window = open_window(run.path)
     work, objects = window.work, window.work.objects
     result = until(lambda: work.feed.result)
     assert len(result.objects) == 2

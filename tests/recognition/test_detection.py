@@ -1,4 +1,6 @@
 import tomllib
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +8,7 @@ import pytest
 
 import echobench
 from echobench.acquire.progressive import passes
+from echobench.errors import InputError
 from echobench.process.detect.levelling import levelled
 from echobench.process.detect.survey import Survey
 from echobench.process.sar import ImageSettings
@@ -52,9 +55,19 @@ def case(number):
     return Scene.parse(tomllib.loads(path.read_text())["simulation"]["scene"], "case")
 
 
-@pytest.mark.parametrize(("number", "aperture"), [(3, (300, 284)), (4, (251, 311))])
-def test_neighbours_and_a_boxed_object_are_named_from_a_sixteenth(number, aperture):
-    objects, truths = objects_in(scanned(case(number), *aperture)), truth(case(number))
+@cache
+def sixteenth_of_case(number):
+    return scanned(case(number), *{3: (300, 284), 4: (251, 311)}[number])
+
+
+def grid(width, height, step):
+    cells = np.indices((width // step + 1, height // step + 1)).reshape(2, -1).T
+    return np.column_stack([np.zeros(len(cells)), 1e-3 * (step * cells - (width / 2, height / 2))])
+
+
+@pytest.mark.parametrize("number", [3, 4])
+def test_neighbours_and_a_boxed_object_are_named_from_a_sixteenth(number):
+    objects, truths = objects_in(sixteenth_of_case(number)), truth(case(number))
     assert sorted(found["label"] for found in objects) == sorted(each.kind for each in truths)
     for each in truths:
         (found,) = (found for found in objects if found["label"] == each.kind)
@@ -84,12 +97,37 @@ def test_size_pose_and_room_place_are_measured_and_a_coin_is_unknown(posed):
 
 
 @pytest.mark.parametrize("method", ["paper", "paper-sift"])
-def test_the_papers_chain_boxes_the_phone(posed, method):
-    largest = max(objects_in(posed[0], method), key=lambda found: found["size_m"][2])
-    assert [largest[key] for key in ("x_m", "y_m", "z_m")] == pytest.approx(
-        [0.9, 0.02, 0], abs=0.02
-    )
-    assert largest["label"] in load_model(f"builtin:thz:{method}").classifier.classes
+def test_the_papers_chain_names_the_four_neighbours(method):
+    results = outcomes(objects_in(sixteenth_of_case(3), method), truth(case(3)))
+    assert [outcome for _, outcome in results] == ["right"] * 4
+
+
+def test_the_ghosts_of_a_coarse_grid_are_no_objects():
+    scene, positions = case(1), grid(200, 240, 3)
+    sweeps = World(scene).sweeps(positions, BAND, 10e3)
+    view = view_of(sweeps, BAND, positions, delay=scene.cable_delay)
+    # The first grating lobe is half a wavelength over the step, in radians, from its source.
+    assert view.ghosts.aside_m == pytest.approx(C / 500e9 / (2 * 3e-3), rel=0.02)
+    assert outcomes(objects_in(view), truth(scene)) == [("phone", "right"), ("usb-stick", "right")]
+    assert objects_in(replace(view, ghosts=None))[2:]
+    assert sixteenth_of_case(3).ghosts is None
+
+
+@pytest.mark.parametrize(("side", "step"), [(100, 2), (100, 10)])
+def test_a_lone_reflector_is_not_taken_for_its_sidelobes_or_ghosts(side, step):
+    positions = grid(side, side, step)
+    sweeps = World(Scene(objects=(SceneObject(),))).sweeps(positions, BAND, 10e3)
+    (found,) = objects_in(view_of(sweeps, BAND, positions), model=False)
+    assert [found[key] for key in ("x_m", "y_m", "z_m")] == pytest.approx([1, 0, 0], abs=1e-3)
+
+
+def test_a_scene_beyond_the_unambiguous_range_is_placed_and_an_unstated_delay_refused():
+    scene, positions, band = case(1), sixteenth(200, 240), np.linspace(325e9, 500e9, 801)
+    sweeps = World(scene).sweeps(positions, band, 10e3)
+    objects = objects_in(view_of(sweeps, band, positions, delay=scene.cable_delay))
+    assert outcomes(objects, truth(scene)) == [("phone", "right"), ("usb-stick", "right")]
+    with pytest.raises(InputError, match="state their delay"):
+        view_of(sweeps, band, positions)
 
 
 def test_an_empty_room_has_no_objects_but_one_reflector_is_one():

@@ -3,16 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
-from echobench.process.sar.ranging import (
-    ANTENNA_ZONE_M,
-    MAIN_LOBE,
-    above_noise,
-    antenna_echo,
-    profile_moments,
-)
-from echobench.process.sar.scan import Scan
+from echobench.process.sar.aliases import USUAL_REACH_M
+from echobench.process.sar.profile import ANTENNA_ZONE_M, MAIN_LOBE, Mask, Profile
+from echobench.process.sar.ranging import true_ranges
+from echobench.process.sar.scan import Floats, Integers, Scan
 
 PROFILES = 512
 # In metres, or in range cells where those are coarser.
@@ -32,34 +27,45 @@ class Depths(NamedTuple):
     """Where strong echoes that were left out begin."""
 
 
-def scene_depths(scan: Scan) -> Depths | None:
+def scene_depths(scan: Scan, delay_known: bool) -> Depths | None:
     """From the nearest echoes to the first wide gap. What lies behind that is the room."""
-    wavenumbers = np.unique(scan.wavenumbers)
-    cell, points = 1 / float(np.ptp(wavenumbers)), scan.sweeps.shape[0]
-    unambiguous = min(1 / float(np.median(np.diff(wavenumbers))), 4 * len(wavenumbers) * cell)
-    rows = np.sort(np.random.default_rng(0).choice(points, min(PROFILES, points), replace=False))
-    ranges, mean, power = profile_moments(scan, rows, unambiguous)
-    echoes = above_noise(power, len(rows))
-    echoes[antenna_echo(ranges, mean, power, echoes > 0, cell)] = 0
-    noise = np.median(power) * len(wavenumbers) / 2
-    # A weak echo that is the same at every position is the room of an inverse scan.
-    still = (echoes > 0) & (echoes < WEAK * noise) & (power - mean**2 < 0.03 * power)
-    still &= ndimage.maximum_filter1d(echoes, 31) < WEAK * noise
-    echoes[ndimage.maximum_filter1d(still, 2 * round(MAIN_LOBE * cell / ranges[1]) + 3)] = 0
+    profile = Profile.of(scan, PROFILES, delay_known)
+    ranges, cell = profile.ranges, profile.cell
+    noise = float(np.median(profile.power)) * len(np.unique(scan.wavenumbers)) / 2
+    echoes = np.where(_weak_and_still(profile, noise), 0, profile.echoes)
     if not echoes.any():
         return None
     gap, deepest, deepest_faint = (
         max(metres, cells * cell) for metres, cells in (WIDEST_GAP, DEEPEST, DEEPEST_FAINT)
     )
     present = np.flatnonzero(echoes)
-    groups = np.split(present, np.flatnonzero(np.diff(ranges[present]) > gap) + 1)
-    groups = [each for each in groups if echoes[each].max() >= NEAREST_LEVEL * echoes.max()]
-    # Faint echoes at the antenna itself are the far room, folded by a short sweep.
+    if folded := profile.period < USUAL_REACH_M:
+        # The far room may then seem to be anywhere, so faint echoes count only beside strong ones.
+        present = np.concatenate(_groups(ranges, echoes, present, MAIN_LOBE * cell))
+    groups = _groups(ranges, echoes, present, gap)
+    # Faint echoes at the antenna itself are the farthest of the room.
     likely = (g for g in groups if ranges[g[0]] > ANTENNA_ZONE_M or echoes[g].max() >= noise)
-    scene = next(likely, groups[0])
-    faint = bool(echoes[scene].max() < noise)
-    near = max(float(ranges[scene[0]]) - 6 * cell, cell)
-    far = min(float(ranges[scene[-1]]), near + (deepest_faint if faint else deepest))
-    left_out = ranges[(ranges > far) & (echoes > MENTIONED_LEVEL * echoes[scene].max())]
-    weak = bool(echoes[scene].max() < WEAK * noise)
-    return Depths(near, far, weak, float(left_out[0]) if len(left_out) and not weak else None)
+    scene = max(groups, key=lambda g: echoes[g].max()) if folded else next(likely, groups[0])
+    strongest = echoes[scene].max()
+    near = float(ranges[scene[0]]) - 6 * cell
+    far = min(float(ranges[scene[-1]]), near + (deepest_faint if strongest < noise else deepest))
+    left_out = ranges[(ranges > far) & (echoes > MENTIONED_LEVEL * strongest)]
+    weak = bool(strongest < WEAK * noise)
+    true_near, true_far = true_ranges(scan, profile, near, far)
+    beyond = float(left_out[0]) + true_far - far if len(left_out) and not weak else None
+    return Depths(true_near, true_far, weak, beyond)
+
+
+def _groups(ranges: Floats, echoes: Floats, present: Integers, gap: float) -> list[Integers]:
+    """The runs of `present` that have no wider gap, and an echo that may begin the scene."""
+    runs = np.split(present, np.flatnonzero(np.diff(ranges[present]) > gap) + 1)
+    return [run for run in runs if echoes[run].max() >= NEAREST_LEVEL * echoes.max()]
+
+
+def _weak_and_still(profile: Profile, noise: float) -> Mask:
+    """Echoes that are the same at every position, as the room's are in an inverse scan."""
+    power, floor = profile.power, np.median(profile.power)
+    # Noise alone gives a strong echo's amplitude a variance of half the floor.
+    still = (power > 4 * floor) & (power - profile.amplitude**2 < 0.03 * power + 0.55 * floor)
+    weak = profile.spread(profile.echoes, 3 * MAIN_LOBE * profile.cell) < WEAK * noise
+    return profile.spread(still & weak, MAIN_LOBE * profile.cell)

@@ -1,102 +1,148 @@
-"""The paper's detector: threshold, keypoints, DBSCAN, boxes, and range from the volume."""
+"""The paper's detector: threshold, keypoints, DBSCAN, boxes, and range from the volume.
 
-import math
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+The keypoints are mostly speckle: they tell where a thing is, and not what it is. So each cluster
+is then described on a grid, at fixed physical sizes, as is usual for a bag of words.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from echobench.errors import InputError
-from echobench.process.detect.outline import Detection
+from echobench.process.detect.outline import Detection, Image
 from echobench.process.detect.survey import View
 from echobench.process.sar.scan import Floats
 
 Keypoints = Literal["surf", "sift"]
-# SURF's count depends heavily on the pixel pitch, so every image is brought to this one.
-PIXELS_PER_RESOLUTION, FINEST_PIXEL_M = 16, {"surf": 0.33e-3, "sift": 0.7e-3}
-GREY_RANGE_DB = 10.0
-BORDER = 40
-DENSE_POINTS = 8_000
+Grey = NDArray[np.uint8]
+Descriptors = NDArray[np.float32]
+# Lengths are in grains: a millimetre, or more in an image that is too coarse to show one.
+GRAINS_PER_RESOLUTION = 4
+OUTLINE_BLUR, PICTURE_BLUR = 1.8, 0.8
+GRID_STEP, WINDOWS = 5, (16, 32, 64, 128)
+# Bright things cast a glow of up to this share of their level, which is a floor as the noise is.
+GLOW = 0.34
 
 
 @dataclass(frozen=True, eq=False)
 class Cluster:
     box: Detection
-    descriptors: NDArray[np.float32]
+    descriptors: Descriptors
+
+
+class _Features(Protocol):
+    zoom: float
+    """Pixels to a grain. The count of keypoints depends heavily on it."""
+
+    def detect(self, grey: Grey) -> Floats:
+        """Rows and columns."""
+
+    def describe(self, grey: Grey, places: Any, window: int, degrees: float) -> Descriptors:
+        """`degrees` is the direction of the thing's long side."""
+
+
+class _Surf:
+    zoom = 4.0
+
+    def __init__(self) -> None:
+        try:
+            from mahotas.features import surf
+        except ImportError:
+            raise InputError(
+                'SURF needs an extra: pip install "echobench[surf]", or use the method paper-sift'
+            ) from None
+        self._surf = surf
+
+    def detect(self, grey: Grey) -> Floats:
+        return np.asarray(self._surf.interest_points(grey, nr_octaves=2, nr_scales=4)[:, :2])
+
+    def describe(self, grey: Grey, places: Any, window: int, degrees: float) -> Descriptors:
+        # SURF finds its own direction, in a window of 20 times its scale.
+        points = np.column_stack([places, np.tile([window / 20, 1, 1], (len(places), 1))])
+        found = self._surf.descriptors(grey, points, descriptor_only=True)
+        return np.asarray(np.nan_to_num(found), np.float32)
+
+
+class _Sift:
+    zoom = 2.0
+
+    def __init__(self) -> None:
+        self._sift = cv2.SIFT.create(contrastThreshold=0.02)
+
+    def detect(self, grey: Grey) -> Floats:
+        places = [point.pt[::-1] for point in self._sift.detect(grey)]
+        return np.unique(np.reshape(places, (-1, 2)), axis=0)
+
+    def describe(self, grey: Grey, places: Any, window: int, degrees: float) -> Descriptors:
+        # SIFT reads every pixel of a window, which is 6 times its size, so the image is shrunk.
+        shrink = min(1, 16 / window)
+        small = cv2.resize(grey, None, None, shrink, shrink, cv2.INTER_AREA)
+        points = [
+            cv2.KeyPoint(column, row, shrink * window / 6, degrees % 360)
+            for row, column in (shrink * places).tolist()
+        ]
+        return np.asarray(self._sift.compute(small, points)[1] / 512, np.float32)
 
 
 def find_clusters(
     view: View, kind: Keypoints, threshold_db: float, radius_m: float, least_points: int
 ) -> list[Cluster]:
-    return clustered(view, *keypoints(view, kind, threshold_db), radius_m, least_points)
-
-
-def keypoints(view: View, kind: Keypoints, threshold_db: float) -> tuple[Floats, Any]:
-    """Their y and z, and their descriptors."""
-    projection = view.amplitude.max(axis=0)
-    # The words were learnt on thin scans, so a dense one is given the same floor.
-    raised = math.sqrt(max(1, view.points / DENSE_POINTS)) if view.levelled else 1
-    pixel = max(FINEST_PIXEL_M[kind], min(view.resolution_m[1:]) / PIXELS_PER_RESOLUTION)
-    zoom = view.pitch_m[1:] / pixel
-    grey = cv2.resize(
-        _thresholded(projection, threshold_db, raised),
-        None,
-        None,
-        zoom[1],
-        zoom[0],
-        cv2.INTER_LINEAR,
-    )
-    grey = np.pad(grey, BORDER)
-    pixels, descriptors = (_surf if kind == "surf" else _sift)(grey.astype(np.uint8))
-    on_object = cv2.erode(grey, np.ones((2, 2), np.uint8))[*pixels.round().astype(int).T] > 0
-    pixels, descriptors = pixels[on_object], descriptors[on_object]
-    corner = np.array([view.y_m[0], view.z_m[0]])
-    return corner + (pixels - BORDER + 0.5) * pixel - view.pitch_m[1:] / 2, descriptors
-
-
-def clustered(
-    view: View, places: Floats, descriptors: Any, radius_m: float, least_points: int
-) -> list[Cluster]:
     from sklearn.cluster import DBSCAN
 
-    if not len(places):
+    features = _Surf() if kind == "surf" else _Sift()
+    grain = max(1e-3, min(view.resolution_m[1:]) / GRAINS_PER_RESOLUTION)
+    speckle = _projection(view, 0, grain / features.zoom)
+    outlines, picture = (_projection(view, n * grain, grain) for n in (OUTLINE_BLUR, PICTURE_BLUR))
+    dark, bright = np.quantile(outlines, [0.1, 0.9])
+    shown = outlines > max(dark, GLOW * bright) * 10 ** (threshold_db / 20)
+
+    low, high = np.log(np.quantile(speckle, [0.05, 0.995]) + 1e-30)
+    grey = _grey((np.log(speckle + 1e-30) - low) / (high - low + 1e-9))
+    border = 20
+    grains = (features.detect(np.pad(grey, border, "reflect")) - border + 0.5) / features.zoom
+    grains = grains[((grains >= 0) & (grains < shown.shape)).all(axis=1)]
+    grains = grains[shown[*grains.astype(int).T]]
+    if not len(grains):
         return []
-    clusters = DBSCAN(radius_m, min_samples=least_points).fit_predict(places)
+    numbers = DBSCAN(radius_m / grain, min_samples=least_points).fit_predict(grains)
+    corner_m = np.array([view.y_m[0], view.z_m[0]]) - view.pitch_m[1:] / 2
+    excess = picture - np.quantile(picture, 0.1)
     return [
-        Cluster(_box(view, places[clusters == number]), descriptors[clusters == number])
-        for number in range(clusters.max() + 1)
+        Cluster(_box(view, corner_m + grain * own), _described(features, excess, own.astype(int)))
+        for own in (grains[numbers == number] for number in range(numbers.max() + 1))
     ]
 
 
-def _thresholded(
-    projection: NDArray[np.float32], threshold_db: float, raised: float
-) -> NDArray[np.uint8]:
-    """Black up to `threshold_db` over the noise floor, which is the level of the darkest part."""
-    smooth = cv2.GaussianBlur(projection, (0, 0), 1.5)
-    floor = raised * np.quantile(smooth, 0.1) + 1e-30
-    level = 20 * np.log10(projection / floor + 1e-9)
-    shown = smooth > floor * 10 ** (threshold_db / 20)
-    span = max(GREY_RANGE_DB, float(np.quantile(level[shown], 0.98)) if shown.any() else 0)
-    return np.asarray(shown * 255 * (level / span).clip(0, 1), np.uint8)
+def _projection(view: View, blur_m: float, pixel_m: float) -> Image:
+    """The greatest amplitude along x. Blurred before that, noise has no peaks left to offer."""
+    (blur_y, blur_z), (zoom_y, zoom_z) = blur_m / view.pitch_m[1:], view.pitch_m[1:] / pixel_m
+    greatest = np.zeros(view.amplitude.shape[1:], np.float32)
+    for plane in view.amplitude:
+        smooth = cv2.GaussianBlur(plane, (0, 0), sigmaX=blur_z, sigmaY=blur_y) if blur_m else plane
+        np.maximum(greatest, smooth, out=greatest)
+    return np.asarray(cv2.resize(greatest, None, None, zoom_z, zoom_y), np.float32)
 
 
-def _surf(grey: NDArray[np.uint8]) -> tuple[Floats, Any]:
-    try:
-        from mahotas.features import surf
-    except ImportError:
-        raise InputError(
-            'SURF needs an extra: pip install "echobench[surf]", or use the method paper-sift'
-        ) from None
-    points = surf.surf(grey, nr_octaves=3, nr_scales=5, initial_step_size=1, max_points=20_000)
-    return points[:, :2], np.nan_to_num(points[:, 6:]).astype(np.float32)
+def _grey(brightness: Any) -> Grey:
+    return np.asarray(255 * brightness.clip(0, 1), np.uint8)
 
 
-def _sift(grey: NDArray[np.uint8]) -> tuple[Floats, Any]:
-    points, descriptors = cv2.SIFT.create(contrastThreshold=0.02).detectAndCompute(grey, None)
-    pixels = np.array([point.pt[::-1] for point in points]).reshape(-1, 2)
-    return pixels, np.reshape(descriptors if points else [], (-1, 128)).astype(np.float32) / 512
+def _described(features: _Features, excess: Image, cells: NDArray[np.intp]) -> Descriptors:
+    """Of the cluster's own part of the picture, cut out and laid on black."""
+    low, high, border = cells.min(axis=0), cells.max(axis=0) + 1, 2 * max(WINDOWS)
+    hull = cv2.convexHull((cells - low)[:, ::-1].astype(np.int32))
+    inside = cv2.fillConvexPoly(np.zeros(high - low, np.uint8), hull, 1) > 0
+    part = inside * excess[low[0] : high[0], low[1] : high[1]].clip(0)
+    grey = np.pad(_grey(np.sqrt(part / (2 * np.quantile(part[inside], 0.75) + 1e-30))), border)
+    # A cluster that the grid misses is described at one of its keypoints.
+    grid = GRID_STEP * np.argwhere(inside[::GRID_STEP, ::GRID_STEP])
+    places = border + np.vstack([grid, cells[:1] - low])
+    _, (width, height), degrees = cv2.minAreaRect(hull)
+    degrees += 90 * (width < height)
+    return np.vstack([features.describe(grey, places, window, degrees) for window in WINDOWS])
 
 
 def _box(view: View, places_m: Floats) -> Detection:
@@ -105,5 +151,5 @@ def _box(view: View, places_m: Floats) -> Detection:
     cells = ((places_m - (view.y_m[0], view.z_m[0])) / view.pitch_m[1:]).round().astype(int)
     behind = view.amplitude[:, *cells.clip(0, np.array(view.amplitude.shape[1:]) - 1).T]
     near, x, far = np.quantile(view.x_m[behind.argmax(axis=0)], [0.1, 0.5, 0.9])
-    box = Detection(np.append(x, (low + high) / 2), high - low, 0.0, np.zeros(2))
-    return replace(box, thickness_m=float(far - near))
+    centre = np.append(x, (low + high) / 2)
+    return Detection(centre, high - low, 0.0, np.zeros(2), thickness_m=float(far - near))

@@ -8,13 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from echobench.process.detect.ghosts import haze
 from echobench.process.detect.survey import View
 from echobench.process.sar.scan import Floats
 
-# In deviations of the smoothed noise: what makes an object, and what may be part of one.
-CERTAIN, LIKELY = 8.0, 4.0
+# In deviations of the smoothed noise: what may be part of an object.
+LIKELY = 4.0
+# What makes one: so many deviations, or an area with a side of so many blurs.
+CERTAIN, CERTAIN_IN_HAZE = (8.0, 8), (24.0, 14)
 # What a bright place casts on its surroundings: reach across and along, in resolutions; amplitude.
 GLOWS = (2, 3, 0.22), (7, 10, 0.07)
+# Levelling lifts the range sidelobes of a lone, strong echo: so many cells away, to this share.
+SIDELOBES = 12, 0.3
 RAYLEIGH_SPREAD = 0.523
 
 
@@ -28,6 +33,7 @@ class Level:
     resolution_m: Floats
     blur_m: float
     deviation: float
+    hazy: bool
 
     @classmethod
     def of(cls, view: View, noise: Floats, blur_m: float) -> Self:
@@ -42,11 +48,14 @@ class Level:
         values = ndimage.gaussian_filter(
             values, blurs / pitch, mode="constant", cval=1, truncate=2.5
         )
+        if hazy := view.ghosts is not None:
+            values /= haze(values)
         # The taper over the band widens a range cell.
         cells = np.maximum(resolution * (1.3, 1, 1), view.pitch_m)
         looks = np.sqrt(1 + 4 * np.pi * (blurs / cells) ** 2).prod()
         origin = np.array([axis[0] for axis in view.axes]) + view.pitch_m * (bins - 1) / 2
-        return cls(values, origin, pitch, resolution, blur_m, RAYLEIGH_SPREAD / math.sqrt(looks))
+        deviation = RAYLEIGH_SPREAD / math.sqrt(looks)
+        return cls(values, origin, pitch, resolution, blur_m, deviation, hazy)
 
     def excess_at(self, points_m: Floats) -> Floats:
         """The most above the noise within two planes of each of (n, 3) points."""
@@ -64,20 +73,24 @@ class Level:
         for across, along, share in GLOWS:
             reach = np.round(widths * (along, across, across) / pitch).astype(int)
             excess -= share * (ndimage.maximum_filter(values, 2 * reach + 1) - 1).clip(0)
-        likely = excess > LIKELY * self.deviation
+        along, share = SIDELOBES
+        peaks = ndimage.maximum_filter1d(values, 2 * round(along * widths[0] / pitch[0]) + 1, 0)
+        likely = (excess > LIKELY * self.deviation) & (values - 1 > share * (peaks - 1))
         thick = likely.copy()
         thick[1:] |= likely[:-1]
         thick[:-1] |= likely[1:]
         labels, _ = ndimage.label(thick, np.ones((3, 3, 3)))
-        pieces = []
+        pieces, highest = [], excess.max()
         for number, box in enumerate(ndimage.find_objects(labels), 1):
             own = (labels[box] == number) & likely[box]
             rows, columns = np.nonzero(own.any(axis=0))
             planes = np.where(own, values[box], 0).argmax(axis=0)[rows, columns]
-            crest = np.column_stack([planes, rows, columns]) + [side.start for side in box]
-            broad = len(crest) * pitch[1] * pitch[2] > (8 * self.blur_m) ** 2
-            bright = excess[box][own].max() > CERTAIN * self.deviation
-            pieces.append((self._refined(crest), bool(broad or bright)))
+            crest = np.column_stack([planes, rows, columns]) + [each.start for each in box]
+            top = excess[box][own].max()
+            # Whatever casts a ghost is brighter than it.
+            height, side = CERTAIN_IN_HAZE if self.hazy and top < highest else CERTAIN
+            broad = len(crest) * pitch[1] * pitch[2] > (side * self.blur_m) ** 2
+            pieces.append((self._refined(crest), bool(broad or top > height * self.deviation)))
         return pieces
 
     def _refined(self, crest: NDArray[np.intp]) -> Floats:

@@ -9,17 +9,19 @@ from numpy.typing import NDArray
 
 from echobench.errors import InputError
 from echobench.process.detect.depths import Depths, scene_depths
+from echobench.process.detect.ghosts import Ghosts, ghosts_in
 from echobench.process.detect.levelling import band_taper, levelled
 from echobench.process.sar import ImageSettings, SweepReducer, Sweeps, resolution, resolve_settings
 from echobench.process.sar.corrections import corrected
-from echobench.process.sar.ranging import MIN_FREQUENCIES
+from echobench.process.sar.profile import MIN_FREQUENCIES, require_band
+from echobench.process.sar.sampling import Resolution
 from echobench.process.sar.scan import Floats, Scan, in_threads, read_rows, row_blocks
 
 Points = NDArray[np.intp]
 # Views wide enough to resolve finer than this add nothing to recognition.
 FINEST_M = 1.2e-3
 RANGE_PITCH_CELLS = 0.8
-LEAST_SPAN = 0.25
+LEAST_SPAN, FEW = 0.25, 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,7 @@ class View:
     depths: Depths
     broad: bool = True
     """Whether the positions so far span enough of the aperture to give things a shape."""
+    ghosts: Ghosts | None = None
 
     @property
     def axes(self) -> tuple[Floats, Floats, Floats]:
@@ -61,16 +64,12 @@ class Survey:
             blank, frequencies_hz, positions_m, receivers_m, settings.permittivity
         )
         self._read, self._settings = read, settings
-        self._wide = len(np.unique(frequencies_hz)) >= MIN_FREQUENCIES
         depth, *sides = np.ptp(self._planned.antenna_box, axis=0)
         self._planar = depth <= 0.1 * max(sides)
-        if self._planar and not (self._wide or settings.range):
-            raise InputError(
-                f"finding the range takes {MIN_FREQUENCIES} frequencies and this scan has "
-                f"{len(frequencies_hz)}: give a range"
-            )
+        if self._planar and not settings.range:
+            require_band(frequencies_hz)
         steps = np.diff(self._planned.frequencies_hz)
-        even = self._wide and np.ptp(steps) < 0.05 * abs(steps.mean())
+        even = len(steps) + 1 >= MIN_FREQUENCIES and np.ptp(steps) < 0.05 * abs(steps.mean())
         self._may_level = bool(level and even and self._planar)
         self._points = np.empty(0, np.intp)
         self._framed_at = self._kept = 0
@@ -93,11 +92,15 @@ class Survey:
         if self._level:
             amplitude *= math.sqrt(count)
         axes = volume.x_m, volume.y_m, volume.z_m
-        spans, planned = (np.ptp(each.antenna_box, axis=0) for each in (scan, self._planned))
+        ghosts = ghosts_in(scan, self._distance) if self._planar else None
         return View(
             amplitude, *axes, self._resolution(scan), count, self._level, self._depths,
-            bool((spans >= LEAST_SPAN * planned).all()),
+            self._is_broad(scan), ghosts,
         )  # fmt: skip
+
+    def _is_broad(self, scan: Scan) -> bool:
+        spans, planned = (np.ptp(each.antenna_box, axis=0) for each in (scan, self._planned))
+        return bool((spans >= LEAST_SPAN * planned).all())
 
     def _scan(self, points: Points) -> Scan:
         planned = self._planned
@@ -107,40 +110,54 @@ class Survey:
             receivers_m=receivers,
         )  # fmt: skip
 
+    @property
+    def _distance(self) -> float:
+        """From the aperture to the nearest depth."""
+        assert self._depths
+        return max(abs(self._depths.near_m - self._planned.antenna_box[0, 0]), 1e-3)
+
     def _resolution(self, scan: Scan) -> tuple[float, float, float]:
         """Of the positions so far, at the nearest depth."""
-        assert self._depths
-        settings, (low, high) = self._reducer.settings, np.sort(scan.frequencies_hz)[[0, -1]]
-        distance = max(abs(self._depths.near_m - scan.antenna_box[0, 0]), 1e-3)
-        widest = 2 * distance * math.tan(settings.widest_angle or math.pi / 2)
-        y, z = (
-            resolution(low, high, min(side, widest), distance, scan.permittivity)
-            for side in np.ptp(scan.antenna_box, axis=0)[1:]
-        )
+        widest = 2 * self._distance * math.tan(self._reducer.settings.widest_angle or math.pi / 2)
+        y, z = (self._resolved(min(side, widest)) for side in np.ptp(scan.antenna_box, axis=0)[1:])
         return y.range_m, y.cross_range_m, z.cross_range_m
+
+    def _resolved(self, side_m: float) -> Resolution:
+        low, high = np.sort(self._planned.frequencies_hz)[[0, -1]]
+        return resolution(low, high, side_m, self._distance, self._planned.permittivity)
 
     def _frame(self) -> None:
         self._points.sort()
-        settings, planned, scan = self._settings, self._planned, self._scan(self._points)
-        self._framed_at, self._kept = len(self._points), 0
+        scan = self._scan(self._points)
+        self._framed_at, self._kept, self._depths = len(self._points), 0, None
+        self._depths = self._depths_in(scan)
+        if self._depths:
+            self._prepare(scan, self._depths)
+
+    def _depths_in(self, scan: Scan) -> Depths | None:
+        settings, box = self._settings, self._planned.antenna_box
         if settings.range or not self._planar:
-            self._depths = Depths(*settings.range or planned.antenna_box[:, 0])
-        elif depths := scene_depths(corrected(scan, settings)):
-            plane = planned.antenna_box[:, 0].mean()
-            self._depths = depths._replace(near_m=plane + depths.near_m, far_m=plane + depths.far_m)
-        else:
-            self._depths = None
-            return
-        chosen: dict[str, object] = {"range": self._depths[:2]}
+            return Depths(*settings.range or box[:, 0])
+        try:
+            depths = scene_depths(corrected(scan, settings), bool(settings.delay))
+        except InputError:
+            # The first few positions leave the range in doubt, where more may settle it.
+            if self._is_broad(scan) and len(self._points) >= min(
+                FEW, self._planned.sweeps.shape[0]
+            ):
+                raise
+            return None
+        plane = box[:, 0].mean()
+        return depths and depths._replace(near_m=plane + depths.near_m, far_m=plane + depths.far_m)
+
+    def _prepare(self, scan: Scan, depths: Depths) -> None:
+        """Choose the volume, and what is done to each sweep that is kept."""
+        settings, planned = self._settings, self._planned
+        chosen: dict[str, object] = {"range": depths[:2]}
         self._mean: complex | NDArray[np.complex64] = 0j
         self._taper: Floats | float = 1.0
         # Where focus tells the depth far better than the band does, levelling only adds ghosts.
-        side, distance = (
-            np.ptp(planned.antenna_box, axis=0).max(),
-            self._depths.near_m - planned.antenna_box[0, 0],
-        )
-        low, high = np.sort(planned.frequencies_hz)[[0, -1]]
-        along, across = resolution(low, high, side, abs(distance), planned.permittivity)
+        along, across = self._resolved(np.ptp(planned.antenna_box, axis=0).max())
         self._level = bool(self._may_level and along <= 2 * max(across, FINEST_M))
         if self._level:
             frequencies, speed = planned.frequencies_hz, planned.speed
@@ -148,8 +165,7 @@ class Survey:
             chosen["widest_angle"] = settings.widest_angle or (
                 math.asin(sine) if sine < 0.3 else None
             )
-            cell = speed / (2 * np.ptp(frequencies))
-            chosen["range_pitch"] = settings.range_pitch or min(RANGE_PITCH_CELLS * cell, 5e-3)
+            chosen["range_pitch"] = settings.range_pitch or min(RANGE_PITCH_CELLS * along, 5e-3)
             self._taper = band_taper(frequencies).astype(np.float32)
             if settings.background == "mean":
                 # The mean has to go before the sweeps are levelled.

@@ -6,11 +6,8 @@ import numpy as np
 
 from echobench.errors import InputError
 from echobench.process.sar.aliases import true_alias
-from echobench.process.sar.profile import ANTENNA_ZONE_M as ANTENNA_ZONE_M
-from echobench.process.sar.profile import FAINT, Mask, Profile, _excess, _moments
-from echobench.process.sar.profile import MAIN_LOBE as MAIN_LOBE
-from echobench.process.sar.profile import MIN_FREQUENCIES as MIN_FREQUENCIES
-from echobench.process.sar.scan import Floats, Integers, Scan
+from echobench.process.sar.profile import FAINT, Profile
+from echobench.process.sar.scan import Floats, Scan
 
 SAMPLE_SIZES = 384, 6144
 # Beside the strongest echo, the scene takes in faint ones close by and strong ones anywhere.
@@ -69,21 +66,3 @@ def _widest_gap(positions: Floats, box: Floats) -> float:
     y, z = (np.linspace(low, high, 17)[:, None] for low, high in box)
     squares = (y - positions[:, 0])[:, None] ** 2 + (z - positions[:, 1]) ** 2
     return math.sqrt(squares.min(axis=-1).max())
-
-
-# Only `detect.depths` uses what follows. `Profile` does all three.
-
-above_noise = _excess
-
-
-def profile_moments(scan: Scan, rows: Integers, period: float) -> tuple[Floats, Floats, Floats]:
-    ranges, power, amplitude, _ = _moments(scan, rows, period)
-    return ranges, amplitude, power
-
-
-def antenna_echo(ranges: Floats, mean: Floats, power: Floats, present: Mask, cell: float) -> Mask:
-    zone = min(ANTENNA_ZONE_M, ranges[-1] / 4)
-    near_zero = (ranges < zone) | (ranges > ranges[-1] - zone)
-    steady = near_zero & present & (power - mean**2 < 0.05 * power)
-    reach = math.ceil(MAIN_LOBE * cell / ranges[1])
-    return np.asarray(np.any([np.roll(steady, by) for by in range(-reach, reach + 1)], axis=0))

@@ -40,7 +40,7 @@ def save_figure(volumes: Sequence[Volume], path: Path, kind: str, settings: Figu
     import matplotlib as mpl
     from matplotlib.figure import Figure
 
-    panels = [panel for volume in volumes for panel in _panels(volume, settings)]
+    panels = [panel for volume in volumes for panel in panels_of(volume, settings)]
     if len(panels) > MAX_PANELS:
         raise InputError(f"a figure has at most {MAX_PANELS} panels, not {len(panels)}")
     if settings.titles and len(settings.titles) != len(panels):
@@ -78,7 +78,7 @@ def save_figure(volumes: Sequence[Volume], path: Path, kind: str, settings: Figu
         figure.savefig(path, format=kind, dpi=settings.dpi)
 
 
-def _panels(
+def panels_of(
     volume: Volume, settings: FigureSettings
 ) -> list[tuple[NDArray[np.float32], tuple[float, float, float, float], str, str]]:
     """Each panel's amplitudes, its box in mm, the names of its axes, and its default title."""

@@ -8,6 +8,7 @@ import numpy as np
 from echobench.acquire.runfile.reader import Run
 from echobench.process.sar import ImageSettings, Volume
 from echobench.rigs.recognition import Result
+from echobench.rigs.thz.figures import FigureSettings, panels_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,23 +29,12 @@ def projection_figure(volume: Volume, title: str, range_db: float = DYNAMIC_RANG
     """The maximum intensity projection, in dB below the peak, with y to the right and z up."""
     from matplotlib.figure import Figure
 
-    plane, axes_m, labels = volume.projection(), [volume.y_m, volume.z_m], ["y", "z"]
-    if 1 in plane.shape:
-        # A line scan has depth to show in place of its missing direction.
-        flat = int(plane.shape[1] == 1)
-        plane = volume.amplitude.max(axis=1 + flat).T
-        axes_m, labels = [axes_m[1 - flat], volume.x_m], [labels[1 - flat], "x"]
-    relative = plane / (plane.max() or 1)
-    level = 20 * np.log10(np.maximum(relative, 10 ** (-range_db / 20)))
-    halves = [np.ptp(axis) / (2 * len(axis) - 2) if len(axis) > 1 else 5e-4 for axis in axes_m]
-    (left, right), (bottom, top) = (
-        (1e3 * (axis[0] - half), 1e3 * (axis[-1] + half))
-        for axis, half in zip(axes_m, halves, strict=True)
-    )
+    ((plane, box, labels, _),) = panels_of(volume, FigureSettings())
+    level = 20 * np.log10(np.maximum(plane / (plane.max() or 1), 10 ** (-range_db / 20)))
     figure = Figure(figsize=(7.5, 7), dpi=140, layout="compressed")
     axes = figure.subplots()
     shown = axes.imshow(
-        level.T, origin="lower", extent=(left, right, bottom, top), cmap="inferno",
+        level.T, origin="lower", extent=box, cmap="inferno",
         vmin=-range_db, vmax=0, interpolation="bilinear",
     )  # fmt: skip
     axes.set(xlabel=f"{labels[0]} (mm)", ylabel=f"{labels[1]} (mm)")

@@ -1,6 +1,6 @@
 """Recognition for the THz rig, as the rest of the product sees it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -9,6 +9,7 @@ import numpy as np
 
 from echobench.acquire.plan import Plan
 from echobench.acquire.runfile.reader import Indices, Run
+from echobench.classify.classifiers import Classifier
 from echobench.classify.dataset import Dataset
 from echobench.classify.modelfile import TrainedModel
 from echobench.errors import InputError
@@ -21,6 +22,7 @@ from echobench.rigs.thz.search import (
     METHODS,
     Sighting,
     box_of,
+    is_line,
     named,
     placed,
     search,
@@ -60,7 +62,10 @@ class ThzFollower(Follower):
 
     def look(self) -> tuple[View | None, list[Sighting]]:
         view = self._searched.view()
-        return view, search(view, self._method, self._settings, self._classifier)
+        return view, search(view, self._method, self._settings, self._namer(view))
+
+    def _namer(self, view: View | None) -> Classifier | None:
+        return None if view and view.ghosts and view.ghosts.crowded else self._classifier
 
     def result(self) -> Result:
         view, sightings = self.look()
@@ -72,12 +77,25 @@ class ThzFollower(Follower):
             **dict(zip(("x_m", "y_m", "z_m"), view.axes, strict=True)),
             "outlines_m": np.reshape([box_of(each).corners_m for each in sightings], (-1, 4, 2)),
         }
-        notes = [] if view.broad else ["Too little of the aperture is measured to show objects."]
-        if beyond := view.depths.beyond_m:
-            notes.append(f"Strong echoes from {beyond:.2f} m on were not searched: set the range.")
+        notes = list(_notes(view))
         summary = {"range_m": view.x_m[[0, -1]].tolist(), "levelled": view.levelled, "notes": notes}
-        objects = named(sightings, self._method, self._classifier, self._settings)
+        objects = named(sightings, self._method, self._namer(view), self._settings)
         return Result(objects, arrays, summary)
+
+
+def _notes(view: View) -> Iterator[str]:
+    if not view.broad:
+        yield "Too little of the aperture is measured to show objects."
+    if is_line(view):
+        yield "Objects can be found only in a scan that covers both y and z."
+    if beyond := view.depths.beyond_m:
+        yield f"Strong echoes from {beyond:.2f} m on were not searched: set the range."
+    if view.ghosts:
+        harm = "objects are not named, and" if view.ghosts.crowded else "small, faint objects"
+        yield (
+            f"The grid's step casts ghosts {view.ghosts.aside_m * 1e3:.0f} mm to each side, so "
+            f"{harm} may be missed. A finer step in progressive order casts none."
+        )
 
 
 class ThzRecognizer(Recognizer):

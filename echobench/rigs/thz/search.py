@@ -36,16 +36,18 @@ def settings_for(method: str, settings: Mapping[str, Any]) -> SearchSettings:
     return SearchSettings.build(**settings)
 
 
+def is_line(view: View) -> bool:
+    return min(view.amplitude.shape[1:]) < 4
+
+
 def search(
     view: View | None, method: Method, settings: SearchSettings,
     classifier: Classifier | None = None,
 ) -> list[Sighting]:  # fmt: skip
     """From the top down, so that an object keeps its number from one call to the next."""
     found: list[Any]
-    if not (view and view.broad):
+    if not (view and view.broad) or is_line(view):
         return []
-    if min(view.amplitude.shape[1:]) < 4:
-        raise InputError("objects can be found only in a scan that covers both y and z")
     if isinstance(method, BagOfWords):
         limits = settings.threshold, settings.radius, settings.least_points
         found = find_clusters(view, method.keypoints, *limits)

@@ -5,7 +5,8 @@ no specimen, and none has a specimen of the built-in scenes.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +30,7 @@ from echobench.simulators.thz.settings import (
 from echobench.simulators.thz.world import World
 
 TRAINING_SEEDS = range(1_000, 1_160)
-# Seeds from 2,000 to 10,399 have served for tuning.
+# Seeds from 1,160 to 10,399 have served for tuning.
 TEST_SEEDS = range(11_000, 11_200)
 
 STEP, GAP, MARGIN, LEAST_SIDE, WIDEST_SCENE = 1e-3, 12e-3, 15e-3, 0.12, 0.3
@@ -54,14 +55,18 @@ class Trial:
     def truth(self) -> list[Truth]:
         return truth(self.scene)
 
-    def view(self, level: bool = True) -> View | None:
+    def on_grid(self, step_m: float) -> Self:
+        """The same aperture, scanned whole in coarser steps."""
+        low, high = self.positions_m.min(axis=0), self.positions_m.max(axis=0)
+        cells = np.indices(((high - low) // step_m).astype(int) + 1).reshape(3, -1).T
+        return replace(self, positions_m=low + step_m * cells)
+
+    def view(self) -> View | None:
         """Measure it, and form its volume as for any run with no settings."""
         sign = -1 if self.scene.stages_carry == "scene" else 1
         world = World(self.scene, self.seed)
         sweeps = world.sweeps(sign * self.positions_m, self.frequencies_hz, 10e3)
-        survey = Survey(
-            sweeps.__getitem__, self.frequencies_hz, self.positions_m, ImageSettings(), level=level
-        )
+        survey = Survey(sweeps.__getitem__, self.frequencies_hz, self.positions_m, ImageSettings())
         survey.add(np.arange(len(sweeps)))
         return survey.view()
 

@@ -15,14 +15,14 @@ MOST_DESCRIPTORS = 40_000
 
 
 def histograms(descriptors: Any, vocabulary: Matrix) -> Matrix:
-    """The square root of each word's share, for each example's (keypoint, 64 or 128) array."""
+    """The square root of each word's share, for each example's (place, 64 or 128) array."""
     words = (squared_distances(each, vocabulary).argmin(axis=1) for each in descriptors)
     counts = np.array([np.bincount(each, minlength=len(vocabulary)) for each in words])
     return np.asarray(np.sqrt(counts / counts.sum(axis=1, keepdims=True)))
 
 
 @dataclass(frozen=True, eq=False)
-class WordClassifier(Classifier, kind="thz.words"):
+class WordClassifier(Classifier, kind="thz.grid-words"):
     classes: tuple[str, ...]
     vocabulary: Matrix
     machine: FeatureClassifier
@@ -39,8 +39,8 @@ class BagOfWords(Method):
     """Signals are Clusters."""
 
     keypoints: Keypoints
-    words: int = 500
-    penalty: float = 1.0
+    words: int = 300
+    penalty: float = 3.0
 
     def prepare(self, data: Dataset) -> Dataset:
         return data.with_signals([cluster.descriptors for cluster in data.signals])

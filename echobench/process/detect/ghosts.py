@@ -1,0 +1,56 @@
+"""Grating lobes. A regular grid of coarse step shows each object again, some way to either side.
+
+Each frequency puts the ghost at another distance, so a ghost has only a sliver of the band at any
+one place, and is smeared in range. A real face is thin.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from echobench.process.sar.scan import Floats, Scan
+
+# Ghosts farther off than this share of the aperture are too weak to be seen.
+REACH = 0.85
+# The angle of the first lobe, in radians, at a step of six wavelengths.
+CROWDED = 1 / 12
+# In planes: what is thicker is haze. Its peaks stand this much over its valleys.
+THICKEST, RIPPLE = 11, 1.3
+
+
+class Ghosts(NamedTuple):
+    aside_m: float
+    """How far from an object its nearest ghost begins."""
+    crowded: bool
+    """Whether they lie so thick on the objects that shapes cannot be trusted."""
+
+
+def ghosts_in(scan: Scan, range_m: float) -> Ghosts | None:
+    """Those of objects at that range, if any falls within the scan."""
+    round_trip = float(scan.wavenumbers.max())
+    distances = []
+    for along in scan.positions_m.T[1:]:
+        turns = _regular_step(along, 0.25 / round_trip) * round_trip
+        if turns > 1 and (aside := range_m / math.sqrt(turns**2 - 1)) < REACH * np.ptp(along):
+            distances.append(aside)
+    return Ghosts(min(distances), min(distances) < CROWDED * range_m) if distances else None
+
+
+def haze(level: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The floor that ghosts lay under each voxel of an (x, y, z) volume whose noise is 1."""
+    thick = ndimage.grey_opening(level, (THICKEST, 1, 1))
+    return np.asarray(np.maximum(1, RIPPLE * ndimage.uniform_filter(thick, (5, 3, 3))))
+
+
+def _regular_step(along_m: Floats, slack_m: float) -> float:
+    """Of the rows in which the positions lie; 0 if they lie in none."""
+    ordered = np.sort(along_m)
+    rows = ordered[np.diff(ordered, prepend=-np.inf) > slack_m]
+    if len(rows) < 2:
+        return 0.0
+    span = rows[-1] - rows[0]
+    step = span / round(span / np.median(np.diff(rows)))
+    return float(step) if abs(np.exp(2j * np.pi * along_m / step).mean()) > 0.5 else 0.0
