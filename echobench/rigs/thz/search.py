@@ -37,7 +37,7 @@ def settings_for(method: str, settings: Mapping[str, Any]) -> SearchSettings:
 
 
 def is_line(view: View) -> bool:
-    return min(view.amplitude.shape[1:]) < 4
+    return min(len(view.y_m), len(view.z_m)) < 4
 
 
 def search(
