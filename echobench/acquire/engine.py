@@ -218,7 +218,7 @@ class Engine:
 
     def _add_offset(self, offset: Offset) -> None:
         self._drift.add(self._time, offset, self._writer)
-        self.log("drift", f"the phase offset is {math.degrees(offset.phase_rad):.1f} deg")
+        self.log("drift", f"the phase offset is {math.degrees(offset.phase_rad):z.1f} deg")
 
     def _can_detour(self, points: list[int]) -> bool:
         """Whether the axes may go from where they are, by these points, to the next to measure."""
