@@ -94,6 +94,13 @@ def test_an_axis_has_bounds(key, value):
         bench(axes={"y": {key: value}})
 
 
+@pytest.mark.parametrize(("points", "warned"), [(1601, True), (2335, True), (2336, False)])
+def test_a_sweep_that_may_leave_the_range_in_doubt_is_warned_of(points, warned):
+    sweep = {"start": "325 GHz", "stop": "500 GHz", "points": points}
+    warnings = echobench.check(plan(sweep=sweep)).warnings
+    assert any("2,336 frequencies would reach 2 m" in each for each in warnings) == warned
+
+
 def test_a_new_plan_is_valid_and_a_new_bench_must_be_filled_in(tmp_path):
     plan_file, bench_file = echobench.new("thz", tmp_path)
     assert echobench.check(plan_file, "sim:thz-point").points_total == 81 * 81

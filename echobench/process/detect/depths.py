@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echobench.process.sar.aliases import USUAL_REACH_M
 from echobench.process.sar.profile import ANTENNA_ZONE_M, MAIN_LOBE, Mask, Profile
 from echobench.process.sar.ranging import true_ranges
+from echobench.process.sar.sampling import USUAL_REACH_M
 from echobench.process.sar.scan import Floats, Integers, Scan
 
 PROFILES = 512

@@ -8,10 +8,9 @@ import numpy as np
 
 from echobench.errors import InputError
 from echobench.process.sar.patch import Patch, Sharpness
+from echobench.process.sar.sampling import USUAL_REACH_M
 from echobench.process.sar.scan import Floats, Scan, in_threads
 
-# Where nothing shows the true range, it is taken to be the only alias as near as this.
-USUAL_REACH_M = 2.0
 NEAREST_M, FARTHEST_M, DEPTHS, MOST_ALIASES = 0.03, 6.0, 32, 40
 # In the log of sharpness: how far a focus, or the best alias, must stand out.
 CLEAR = 0.1

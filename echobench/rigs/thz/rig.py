@@ -8,7 +8,12 @@ from echobench.acquire.bench import Bench
 from echobench.acquire.runfile.reader import Run
 from echobench.acquire.station import Station, role_of
 from echobench.instruments.vna import Vna, VnaSettings
-from echobench.process.sar.sampling import alias_free_angle, resolution, unambiguous_range
+from echobench.process.sar.sampling import (
+    USUAL_REACH_M,
+    alias_free_angle,
+    resolution,
+    unambiguous_range,
+)
 from echobench.rigs.rig import Review, Rig
 from echobench.rigs.thz.plan import ThzPlan
 from echobench.rigs.thz.step import ThzStep
@@ -53,10 +58,11 @@ class ThzRig(Rig[ThzPlan]):
                     f"the {name} step undersamples objects at the aperture's edge that are nearer "
                     f"than {nearest:.2f} m; a wide band keeps their ghosts weak"
                 )
-        if figures["unambiguous_range_m"] < NOMINAL_RANGE_M:
+        if (period := figures["unambiguous_range_m"]) < USUAL_REACH_M:
+            enough = math.ceil((sweep.points - 1) * USUAL_REACH_M / period) + 1
             warnings.append(
-                f"echoes from beyond {figures['unambiguous_range_m']:.2f} m will seem nearer than "
-                "they are: use more points, or give `image` the range"
+                f"echoes repeat every {period:.2f} m, so `image` and `recognize` may need to be "
+                f"given the range; {enough:,} frequencies would reach {USUAL_REACH_M:g} m"
             )
         return Review({k: v for k, v in figures.items() if math.isfinite(v)}, warnings)
 
