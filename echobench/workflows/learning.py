@@ -180,7 +180,12 @@ def _from_run(
     if run.rig != rig:
         raise InputError(f"{run.path} is a {run.rig} run, not a {rig} run")
     plan = run.stored("plan")
-    examples = find_recognizer(rig).examples(run, method, read_marks(run), settings)
+    try:
+        examples = find_recognizer(rig).examples(run, method, read_marks(run), settings)
+    except InputError as error:
+        # Among many runs, the one at fault must be named.
+        named = str(run.path) in str(error)
+        raise InputError(str(error) if named else f"{run.path}: {error}") from None
     recording = f"{run.path.name} {run.attributes.get('created', '')}"
     if is_part(run.path):
         recording = run.path.resolve().parent.name
