@@ -14,3 +14,16 @@ def test_the_run_that_cannot_be_searched_is_named(tmp_path):
     scanned(tmp_path / "doubtful.h5", "sim:thz-case-1", 401)
     with pytest.raises(echobench.InputError, match=r"doubtful\.h5: this sweep's echoes repeat"):
         echobench.predict("builtin:thz", tmp_path)
+
+
+def test_an_echo_taken_for_the_antennas_is_found_as_the_note_says(tmp_path):
+    run = scanned(tmp_path / "folded.h5", "sim:thz-point", 1001, "20 mm")
+    (note,) = echobench.recognize(run).summary["notes"]
+    assert "the antenna's own: try setting the range" in note
+    (found,) = echobench.recognize(run, range=("0.98 m", "1.02 m")).objects
+    assert found["x_m"] == pytest.approx(1, abs=1e-3)
+
+
+def test_a_small_square_scan_is_called_too_narrow(tmp_path):
+    run = scanned(tmp_path / "small.h5", "sim:thz-point", 3001)
+    assert "too narrow" in echobench.recognize(run).summary["notes"][0]

@@ -71,7 +71,8 @@ class ThzFollower(Follower):
         view, sightings = self.look()
         view = view if self._shown is self._searched else self._shown.view()
         if not view:
-            return Result([], summary={"notes": ["No echo stands out from the noise."]})
+            note = "No echo stands out from the noise and the antenna's own: try setting the range."
+            return Result([], summary={"notes": [note]})
         arrays: dict[str, Any] = {
             "amplitude": view.amplitude,
             **dict(zip(("x_m", "y_m", "z_m"), view.axes, strict=True)),
@@ -87,7 +88,7 @@ def _notes(view: View) -> Iterator[str]:
     if not view.broad:
         yield "Too little of the aperture is measured to show objects."
     if is_line(view):
-        yield "Objects can be found only in a scan that covers both y and z."
+        yield "The scan is too narrow, along y or z, to resolve objects."
     if beyond := view.depths.beyond_m:
         yield f"Strong echoes from {beyond:.2f} m on were not searched: set the range."
     if view.ghosts:
