@@ -153,12 +153,12 @@ def _described(found: dict[str, Any]) -> str:
     for key, value in found.items():
         if key.endswith("_m") and value is not None:
             lengths = value if isinstance(value, list) else [value]
-            parts.append(f"{key[:-2]} {' x '.join(f'{each * 1e3:.1f}' for each in lengths)} mm")
+            parts.append(f"{key[:-2]} {' x '.join(f'{each * 1e3:z.1f}' for each in lengths)} mm")
         elif isinstance(value, bool):
             parts += [key] * value
         elif key.endswith("_deg"):
             angles = value if isinstance(value, list) else [value]
-            parts.append(f"{key[:-4]} {' and '.join(f'{each:.0f}' for each in angles)} deg")
+            parts.append(f"{key[:-4]} {' and '.join(f'{each:z.0f}' for each in angles)} deg")
         elif isinstance(value, int | float | str) and "label" not in key and key != "confidence":
             parts.append(f"{key} {value:.3g}" if isinstance(value, float) else f"{key} {value}")
     return ", ".join(parts)

@@ -1,6 +1,7 @@
 import pytest
 
 import echobench
+from echobench.cli.learn import _described
 from tests.support import plan
 
 
@@ -27,3 +28,8 @@ def test_an_echo_taken_for_the_antennas_is_found_as_the_note_says(tmp_path):
 def test_a_small_square_scan_is_called_too_narrow(tmp_path):
     run = scanned(tmp_path / "small.h5", "sim:thz-point", 3001)
     assert "too narrow" in echobench.recognize(run).summary["notes"][0]
+
+
+def test_zero_is_printed_without_a_sign():
+    line = _described({"y_m": -1e-6, "tilt_deg": [0.2, -0.2]})
+    assert line == "unlabelled, y 0.0 mm, tilt 0 and 0 deg"
