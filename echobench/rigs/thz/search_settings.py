@@ -15,7 +15,7 @@ class SearchSettings(ImageSettings):
     """The volume that is shown, and that the paper's chain searches. Plain is that of `image`."""
     origin: tuple[Length, Length, Length] = (0.0, 0.0, 0.0)
     """Where the bench's origin lies in the room. Objects then get `room_m` too."""
-    threshold: Level = Field(3.5, ge=0, le=100)
+    threshold: Level = Field(4.0, ge=0, le=100)
     """The paper's chain: how far over the noise floor the image begins."""
     radius: Length = Field(9e-3, gt=0, le=1)
     """The paper's chain: the distance within which keypoints are neighbours."""
