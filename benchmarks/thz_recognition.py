@@ -10,7 +10,6 @@ python benchmarks/thz_recognition.py measured DIR   the .npz files of examples/m
 import argparse
 import time
 from collections import Counter
-from functools import cache
 from itertools import accumulate, count, islice
 from pathlib import Path
 
@@ -42,7 +41,6 @@ NINE_TARGETS = [
 ]  # fmt: skip
 
 
-@cache
 def built_in(method):
     return load_model(f"builtin:thz:{method}").classifier
 
@@ -72,7 +70,7 @@ def bench_seconds(plan, bench, points, speed):
 
 
 def cases(numbers=(1, 2, 3, 4)):
-    built_in("default")
+    default = built_in("default")
     for number in numbers:
         snake = echobench.load_plan(EXAMPLES / f"thz-case-{number}.toml")
         plan, bench = progressive(snake), echobench.load_bench(f"sim:thz-case-{number}")
@@ -99,7 +97,7 @@ def cases(numbers=(1, 2, 3, 4)):
         began = time.process_time()
         view = view_of(len(positions))
         formed = time.process_time()
-        found = objects_in(view)
+        found = objects_in(view, model=lambda _: default)
         seconds = (
             f"{formed - began:.2f} s to form, {time.process_time() - formed:.2f} s to recognise"
         )

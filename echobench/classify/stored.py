@@ -53,5 +53,7 @@ def put_together(value: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
     if "kind" not in value:
         return parts
     if value["kind"] not in Stored.kinds:
-        raise InputError(f"it holds a {value['kind']!r}, which this release of echobench lacks")
+        raise InputError(
+            f"it holds a {value['kind']!r}, which this release of echobench lacks: train it again"
+        )
     return Stored.kinds[value["kind"]](**parts)

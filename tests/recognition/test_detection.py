@@ -113,12 +113,23 @@ def test_the_ghosts_of_a_coarse_grid_are_no_objects():
     assert sixteenth_of_case(3).ghosts is None
 
 
-@pytest.mark.parametrize(("side", "step"), [(100, 2), (100, 10)])
-def test_a_lone_reflector_is_not_taken_for_its_sidelobes_or_ghosts(side, step):
-    positions = grid(side, side, step)
-    sweeps = World(Scene(objects=(SceneObject(),))).sweeps(positions, BAND, 10e3)
-    (found,) = objects_in(view_of(sweeps, BAND, positions), model=False)
+@pytest.mark.parametrize(
+    ("side", "step", "count"), [(100, 2, 2401), (100, 10, 2401), (120, 3, 801), (100, 5, 201)]
+)
+def test_a_lone_reflector_is_not_taken_for_a_sidelobe_a_ghost_or_the_antenna(side, step, count):
+    positions, band = grid(side, side, step), np.linspace(325e9, 500e9, count)
+    scene = Scene(objects=(SceneObject(),), flange=False, clutter=False)
+    sweeps = World(scene).sweeps(positions, band, 10e3)
+    (found,) = objects_in(view_of(sweeps, band, positions), model=False)
     assert [found[key] for key in ("x_m", "y_m", "z_m")] == pytest.approx([1, 0, 0], abs=1e-3)
+
+
+def test_a_part_of_a_phone_that_runs_out_of_view_is_not_named():
+    scene, positions = case(1), grid(80, 80, 1) + np.array([0, 0.022, 0])
+    sweeps = World(scene).sweeps(positions[::3], BAND, 10e3)
+    objects = objects_in(view_of(sweeps, BAND, positions[::3], delay=scene.cable_delay))
+    largest = max(objects, key=lambda found: found["size_m"][2])
+    assert (largest["label"], largest["cropped"]) == ("unknown", True)
 
 
 def test_a_scene_beyond_the_unambiguous_range_is_placed_and_an_unstated_delay_refused():

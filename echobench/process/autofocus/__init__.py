@@ -21,6 +21,9 @@ from echobench.process.sar.settings import Extent, ImageSettings
 
 # Noise, and whatever travels with the antenna, is about as sharp with either sign.
 LEAST_CONTRAST = 2.0
+# With fewer Fresnel zones in view, the fringes of an edge pass for a focus. One of low contrast
+# needs twice as many.
+LEAST_ZONES, PLAIN_CONTRAST = 7, 5.0
 
 
 @dataclass(frozen=True)
@@ -77,12 +80,11 @@ def autofocus(
     scan = corrected(scan, ImageSettings(background="mean"))
     wavenumbers, bands = band.reduced(scan)
     spectra = planes.spectra(bands)
-    depths = planes.depths(range)
-    depth, conjugate, contrast = _sharpest(planes, spectra, wavenumbers, depths)
-    if not range and depth == depths[-1]:
+    depth, conjugate, contrast = _sharpest(planes, spectra, wavenumbers, planes.depths(range))
+    if not range and planes.zones(depth) < LEAST_ZONES * (1 if contrast > PLAIN_CONTRAST else 2):
         raise InputError(
-            f"the scene lies beyond {planes.x + depth:.3g} m, where so small an aperture cannot "
-            "tell depth by focus: scan a larger one, or state the cables' delay"
+            f"the scene seems to be at {planes.x + depth:.2g} m, where so small or coarse a scan "
+            "cannot tell depth by focus: scan a larger one in finer steps, or give a range"
         )
 
     delay, gain, period = 0.0, 1.0, 1 / band.spacing if band.spacing else None

@@ -77,11 +77,15 @@ class Planes:
         angle = min(self.angle, math.atan2(self.length / 2, depth))
         return self.wavelength / (2 * (1 - math.cos(angle)))
 
+    def zones(self, depth: float) -> float:
+        """The Fresnel zones across the part of the aperture that sees a pixel."""
+        return min(self.length, 2 * depth * math.tan(self.angle)) ** 2 / (self.wavelength * depth)
+
     def depths(self, range: Extent | None) -> Floats:
-        """Planes a third of the depth of focus apart, out to where focus means little."""
+        """Planes a third of the depth of focus apart, out to where focus means nothing."""
         # Nearer than this, too few points see a pixel.
         near = 4 * max(self.y.step, self.z.step) / math.tan(self.angle)
-        far = max(self.length**2 / (8 * self.wavelength), 2 * near)
+        far = max(self.length**2 / self.wavelength, 2 * near)
         if range:
             near, far = max(range[0] - self.x, near), range[1] - self.x
         if far < near:

@@ -33,7 +33,8 @@ class Level:
     resolution_m: Floats
     blur_m: float
     deviation: float
-    hazy: bool
+    haze: NDArray[np.float32] | None
+    """The floor that ghosts lay over the noise."""
 
     @classmethod
     def of(cls, view: View, noise: Floats, blur_m: float) -> Self:
@@ -48,14 +49,13 @@ class Level:
         values = ndimage.gaussian_filter(
             values, blurs / pitch, mode="constant", cval=1, truncate=2.5
         )
-        if hazy := view.ghosts is not None:
-            values /= haze(values)
         # The taper over the band widens a range cell.
         cells = np.maximum(resolution * (1.3, 1, 1), view.pitch_m)
         looks = np.sqrt(1 + 4 * np.pi * (blurs / cells) ** 2).prod()
         origin = np.array([axis[0] for axis in view.axes]) + view.pitch_m * (bins - 1) / 2
         deviation = RAYLEIGH_SPREAD / math.sqrt(looks)
-        return cls(values, origin, pitch, resolution, blur_m, deviation, hazy)
+        floor = haze(values) if view.ghosts else None
+        return cls(values, origin, pitch, resolution, blur_m, deviation, floor)
 
     def excess_at(self, points_m: Floats) -> Floats:
         """The most above the noise within two planes of each of (n, 3) points."""
@@ -66,7 +66,8 @@ class Level:
 
     def pieces(self) -> list[tuple[Floats, bool]]:
         """Connected patches, as the (n, 3) points of their crests, and whether each is certain."""
-        values, pitch = self.values, self.pitch_m
+        raw, pitch, hazy = self.values, self.pitch_m, self.haze is not None
+        values = raw if self.haze is None else raw / self.haze
         widths = np.clip(self.resolution_m, (0, self.blur_m, self.blur_m), 4 * self.blur_m)
         widths[0] = self.resolution_m[0]
         excess = values - 1
@@ -74,8 +75,8 @@ class Level:
             reach = np.round(widths * (along, across, across) / pitch).astype(int)
             excess -= share * (ndimage.maximum_filter(values, 2 * reach + 1) - 1).clip(0)
         along, share = SIDELOBES
-        peaks = ndimage.maximum_filter1d(values, 2 * round(along * widths[0] / pitch[0]) + 1, 0)
-        likely = (excess > LIKELY * self.deviation) & (values - 1 > share * (peaks - 1))
+        peaks = ndimage.maximum_filter1d(raw, 2 * round(along * widths[0] / pitch[0]) + 1, 0)
+        likely = (excess > LIKELY * self.deviation) & (raw - 1 > share * (peaks - 1))
         thick = likely.copy()
         thick[1:] |= likely[:-1]
         thick[:-1] |= likely[1:]
@@ -84,11 +85,11 @@ class Level:
         for number, box in enumerate(ndimage.find_objects(labels), 1):
             own = (labels[box] == number) & likely[box]
             rows, columns = np.nonzero(own.any(axis=0))
-            planes = np.where(own, values[box], 0).argmax(axis=0)[rows, columns]
+            planes = np.where(own, raw[box], 0).argmax(axis=0)[rows, columns]
             crest = np.column_stack([planes, rows, columns]) + [each.start for each in box]
             top = excess[box][own].max()
             # Whatever casts a ghost is brighter than it.
-            height, side = CERTAIN_IN_HAZE if self.hazy and top < highest else CERTAIN
+            height, side = CERTAIN_IN_HAZE if hazy and top < highest else CERTAIN
             broad = len(crest) * pitch[1] * pitch[2] > (side * self.blur_m) ** 2
             pieces.append((self._refined(crest), bool(broad or top > height * self.deviation)))
         return pieces

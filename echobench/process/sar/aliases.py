@@ -27,13 +27,11 @@ def true_alias(scan: Scan, apparent: float, period: float) -> float:
 
     It is refused if the echo focuses at no alias, or if two in usual reach cannot be told apart.
     """
-    steps = np.diff(np.unique(scan.wavenumbers)) * period
-    if np.abs(steps - np.rint(steps)).max() > 0.01:
+    if len(aliases := _aliases(scan, apparent, period)) == 1:
         return apparent
-    aliases = np.arange(apparent, max(FARTHEST_M, apparent + 1.5 * period), period)
     if patch := Patch.of(scan, apparent, period):
         for test in _by_lone_point, _by_brightest_point, _by_focus:
-            if true := test(patch, aliases[:MOST_ALIASES]):
+            if true := test(patch, aliases):
                 return true
     if aliases[1] <= USUAL_REACH_M:
         raise InputError(
@@ -42,6 +40,21 @@ def true_alias(scan: Scan, apparent: float, period: float) -> float:
             "sweep more points"
         )
     return apparent
+
+
+def is_lone_point(scan: Scan, apparent: float, period: float) -> bool:
+    """Whether the echo's wavefront is a sphere's, as the antenna's own echo's is not."""
+    patch, aliases = Patch.of(scan, apparent, period), _aliases(scan, apparent, period)
+    if not patch or len(aliases) == 1:
+        return False
+    return bool(_by_lone_point(patch, aliases) or _by_brightest_point(patch, aliases))
+
+
+def _aliases(scan: Scan, apparent: float, period: float) -> Floats:
+    steps = np.diff(np.unique(scan.wavenumbers)) * period
+    if np.abs(steps - np.rint(steps)).max() > 0.01:
+        return np.array([apparent])
+    return np.arange(apparent, max(FARTHEST_M, apparent + 1.5 * period), period)[:MOST_ALIASES]
 
 
 def _by_lone_point(patch: Patch, aliases: Floats) -> float | None:
@@ -64,7 +77,7 @@ def _by_brightest_point(patch: Patch, aliases: Floats) -> float | None:
 def _by_focus(patch: Patch, aliases: Floats) -> float | None:
     """The alias at which sharpness peaks, unless another is nearly as sharp."""
     depths = np.union1d(aliases, np.geomspace(NEAREST_M, 1.5 * aliases[-1], DEPTHS))
-    for sharpness in patch.sharpnesses():
+    for sharpness in patch.sharpnesses(min(aliases[0], 1.0)):
         if aliases[1] > USUAL_REACH_M and _peaks_at(sharpness, aliases[0]):
             return float(aliases[0])
         prominence = _prominence(np.array(in_threads(sharpness, depths)))

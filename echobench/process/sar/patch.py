@@ -104,10 +104,10 @@ class Patch:
         energy = self.measured.sum() * energy_of(hologram)
         return float(np.abs(directions).max() ** 2 / (energy or 1))
 
-    def sharpnesses(self) -> Iterator[Sharpness]:
+    def sharpnesses(self, nearest: float) -> Iterator[Sharpness]:
         """Measures of how thin surfaces are when focused at a depth, the most exact first."""
         shape = np.array(self.measured.shape)
-        if self.wavenumbers[0] * (shape * self.sides).max() ** 2 < ZONES / 4:
+        if self.wavenumbers[0] * (shape * self.sides).max() ** 2 < nearest * ZONES / 4:
             return
         # Levelled, a glint cannot drown the rough echoes in the noise of a scan's gaps.
         power = ndimage.gaussian_filter1d(np.abs(self.profiles) ** 2, 1.5, axis=0)

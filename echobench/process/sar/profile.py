@@ -10,6 +10,7 @@ from scipy import fft, ndimage
 from scipy.special import i0
 
 from echobench.errors import InputError
+from echobench.process.sar.aliases import is_lone_point
 from echobench.process.sar.gate import Gate
 from echobench.process.sar.scan import Floats, Integers, Scan, in_threads, pick_rows, slices
 
@@ -78,6 +79,10 @@ class Profile:
         coherence = np.divide(self.coherent, self.power, np.zeros(len(ranges)), where=steady)
         zone = self.at_antenna(ranges)
         own = self.spread(steady & zone & (coherence >= coherence[zone].max() / 2), lobe)
+        # A lone reflector is as steady, and may be folded to there.
+        loudest = int((self.echoes * own).argmax())
+        if own.any() and coherence[loudest] < 0.9:
+            own &= not is_lone_point(scan, max(float(ranges[loudest]), self.cell), self.period)
         echoes = np.where(own, 0, self.echoes)
 
         # How much further a point is from the aperture's edge than from its middle. What seems

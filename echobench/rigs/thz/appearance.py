@@ -18,6 +18,8 @@ LEAST_VARIANTS, VARIANTS_PER_CLASS = 15, 450
 STRANGE = 0.7
 # How far the logarithm of a side, with the blur added, may be from that of a taught example.
 SIZE_TOLERANCE, BLUR_MM = 0.2, 8.0
+# Of a cropped face: the share of a small specimen's sides that must show, and a `cut` too great.
+LEAST_SHOWN, BOTH_ENDS = 0.7, 1.5
 # What a wrong size takes off the logarithm of a class's odds.
 MISFIT = 2.0
 
@@ -48,9 +50,13 @@ class FaceClassifier(Classifier, kind="thz.faces"):
 
 
 def _fits(face: Face, taught_mm: Matrix) -> bool:
+    cut = face.cut > 0.1
+    # A scrap, or what runs out of view at both ends, may be a part of anything.
+    scrap = (face.sides_mm < LEAST_SHOWN * np.quantile(taught_mm, 0.25, axis=0)).any()
+    if (scrap and cut.any()) or face.cut.max() > BOTH_ENDS:
+        return False
     excess = np.log((face.sides_mm + BLUR_MM) / (taught_mm + BLUR_MM))
-    # What is cut off may be of any length, though more than half is unlikely.
-    excess = np.where((face.cut > 0.1) & (excess < 0), excess / 3, excess)
+    excess = np.where(cut & (excess < 0), excess / 3, excess)
     return bool(np.abs(excess).max(axis=1).min() <= SIZE_TOLERANCE * (1 + len(taught_mm) ** -0.5))
 
 

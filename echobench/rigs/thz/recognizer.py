@@ -115,6 +115,11 @@ class ThzRecognizer(Recognizer):
         follower = self.follow(run, method, None, settings)
         follower.add(points := run.intact())
         view, sightings = follower.look() if len(points) else (None, [])
+        if view and view.ghosts and view.ghosts.crowded:
+            raise InputError(
+                "its step is over six wavelengths, so ghosts spoil the objects' shapes: "
+                "scan in finer steps, in progressive order to save time"
+            )
         if view and marks and not isinstance(METHODS[method], BagOfWords):
             # A label may have been put on pieces that a model had joined.
             plain = SearchSettings()
