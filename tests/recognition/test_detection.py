@@ -203,6 +203,13 @@ def test_the_built_in_model_has_seen_no_test_specimen():
     assert {each.specimen // 10 for each in trial(TEST_SEEDS[1]).truth} <= set(TEST_SEEDS)
 
 
+@pytest.mark.parametrize("seed", [11_083, 11_125])
+def test_a_glint_is_not_taken_for_a_point_beyond_the_unambiguous_range(seed):
+    scan = trial(seed)
+    near, far, *_ = scan.view().depths
+    assert all(near < each.centre_m[0] < far for each in scan.truth)
+
+
 def test_a_faint_phone_that_falls_apart_is_joined_again():
     scan = trial(10_236)
     view = scan.view()

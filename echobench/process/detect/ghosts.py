@@ -13,8 +13,9 @@ from scipy import ndimage
 
 from echobench.process.sar.scan import Floats, Scan
 
-# Ghosts farther off than this share of the aperture are too weak to be seen.
-REACH = 0.85
+# Ghosts farther off than this share of the aperture are too weak to be seen. The gaps of a thin
+# scan, which holds under THIN of its grid, add noise that hides more of them.
+REACH, THIN_REACH, THIN = 0.85, 0.55, 0.2
 # The angle of the first lobe, in radians, at a step of six wavelengths.
 CROWDED = 1 / 12
 # In planes: what is thicker is haze. Its peaks stand this much over its valleys.
@@ -28,13 +29,19 @@ class Ghosts(NamedTuple):
     """Whether they lie so thick on the objects that shapes cannot be trusted."""
 
 
-def ghosts_in(scan: Scan, range_m: float) -> Ghosts | None:
-    """Those of objects at that range, if any falls within the scan."""
-    round_trip = float(scan.wavenumbers.max())
+def ghosts_in(scan: Scan, range_m: float, faint: bool) -> Ghosts | None:
+    """Those of objects at that range, if any falls within the scan.
+
+    Beside a `faint` scene, even the ghosts of the room around the aperture show.
+    """
+    round_trip, places = float(scan.wavenumbers.max()), scan.positions_m.T[1:]
+    steps = np.array([_regular_step(along, 0.25 / round_trip) for along in places])
+    sides = np.ptp(places, axis=1)
+    thin = places.shape[1] * steps.prod() < THIN * sides.prod() and steps.all()
+    reach = THIN_REACH if thin else math.inf if faint else REACH
     distances = []
-    for along in scan.positions_m.T[1:]:
-        turns = _regular_step(along, 0.25 / round_trip) * round_trip
-        if turns > 1 and (aside := range_m / math.sqrt(turns**2 - 1)) < REACH * np.ptp(along):
+    for turns, side in zip((steps * round_trip).tolist(), sides, strict=True):
+        if turns > 1 and (aside := range_m / math.sqrt(turns**2 - 1)) < reach * side:
             distances.append(aside)
     return Ghosts(min(distances), min(distances) < CROWDED * range_m) if distances else None
 

@@ -92,7 +92,7 @@ class Survey:
         if self._level:
             amplitude *= math.sqrt(count)
         axes = volume.x_m, volume.y_m, volume.z_m
-        ghosts = ghosts_in(scan, self._distance) if self._planar else None
+        ghosts = ghosts_in(scan, self._distance, self._depths.faint) if self._planar else None
         return View(
             amplitude, *axes, self._resolution(scan), count, self._level, self._depths,
             self._is_broad(scan), ghosts,

@@ -31,7 +31,7 @@ def true_alias(scan: Scan, apparent: float, period: float) -> float:
         return apparent
     if patch := Patch.of(scan, apparent, period):
         for test in _by_lone_point, _by_brightest_point, _by_focus:
-            if true := test(patch, aliases):
+            if (true := test(patch, aliases)) and not _is_glint(patch, aliases, true):
                 return true
     if aliases[1] <= USUAL_REACH_M:
         raise InputError(
@@ -55,6 +55,14 @@ def _aliases(scan: Scan, apparent: float, period: float) -> Floats:
     if np.abs(steps - np.rint(steps)).max() > 0.01:
         return np.array([apparent])
     return np.arange(apparent, max(FARTHEST_M, apparent + 1.5 * period), period)[:MOST_ALIASES]
+
+
+def _is_glint(patch: Patch, aliases: Floats, found: float) -> bool:
+    """A nearly flat face glints as a far point would, but comes into focus at its own range."""
+    if found <= USUAL_REACH_M or not (sharpness := next(patch.sharpnesses(1.0), None)):
+        return False
+    usual, there = aliases[aliases <= USUAL_REACH_M], sharpness(found)
+    return any(sharpness(each) > there and _peaks_at(sharpness, each) for each in usual)
 
 
 def _by_lone_point(patch: Patch, aliases: Floats) -> float | None:

@@ -19,7 +19,7 @@ STRANGE = 0.7
 # How far the logarithm of a side, with the blur added, may be from that of a taught example.
 SIZE_TOLERANCE, BLUR_MM = 0.2, 8.0
 # Of a cropped face: the share of a small specimen's sides that must show, and a `cut` too great.
-LEAST_SHOWN, BOTH_ENDS = 0.7, 1.5
+LEAST_SHOWN, BOTH_ENDS = 0.6, 1.5
 # What a wrong size takes off the logarithm of a class's odds.
 MISFIT = 2.0
 
