@@ -46,6 +46,8 @@ def find_surfaces(view: View) -> list[Detection]:
         found.append(replace(face, thickness_m=max([relief, 2 * tolerance, *body.walls_m])))
     # Under a faint scene there may be nothing but the room, whose echoes are mere points.
     speck = 2.2 * max(view.resolution_m[1:]) + 4e-3 if view.depths.faint else 0
+    # Their ghosts are streaks that run deep.
+    found = [each for each in found if each.sides_m.min() > speck or each.thickness_m < LAYER_M]
     if any(each.sides_m.max() > 2.5 * speck for each in found):
         return found
     return [each for each in found if _is_more_than(each, speck)]

@@ -1,5 +1,6 @@
 """The default classifier: it goes by an object's true size and the picture of its face."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -14,8 +15,9 @@ from echobench.classify.splits import grouped_folds
 from echobench.rigs.thz.faces import Face, features_of
 from echobench.rigs.thz.variants import stranger, variant
 
-LEAST_VARIANTS, VARIANTS_PER_CLASS = 15, 450
-STRANGE = 0.7
+# A class gets this many variants, times the square root of its examples.
+VARIANTS = 550
+STRANGE = 0.68
 # How far the logarithm of a side, with the blur added, may be from that of a taught example.
 SIZE_TOLERANCE, BLUR_MM = 0.2, 8.0
 # Of a cropped face: the share of a small specimen's sides that must show, and a `cut` too great.
@@ -97,7 +99,7 @@ def _augmented(data: Dataset, truth: NDArray[np.intp]) -> Iterator[tuple[int, in
         spread = 1 + 1.5 / np.sqrt(counts[number])
         upset = 0.1 + 0.4 / counts[number]
         yield row, number, features_of(face)
-        for turn in range(max(LEAST_VARIANTS, VARIANTS_PER_CLASS // counts[number])):
+        for turn in range(math.ceil(VARIANTS / math.sqrt(counts[number]))):
             yield row, number, features_of(variant(face, rng, spread), rng.random() < upset)
             if turn % 2:
                 yield row, len(counts), features_of(variant(stranger(face, rng), rng, 1))
@@ -110,6 +112,10 @@ def _fit(features: Matrix, targets: NDArray[np.intp]) -> Estimator:
     from sklearn.preprocessing import StandardScaler
 
     forest = ExtraTreesClassifier(80, max_features=0.3, min_samples_leaf=4, random_state=0)
-    network = MLPClassifier(96, alpha=0.1, max_iter=40, learning_rate_init=3e-3, random_state=0)
-    members = [("forest", forest), ("network", make_pipeline(StandardScaler(), network))]
+    members = [("forest", forest)]
+    for n in range(3):
+        network = MLPClassifier(
+            160, alpha=0.1, max_iter=30, learning_rate_init=3e-3, random_state=n
+        )
+        members.append((f"network {n}", make_pipeline(StandardScaler(), network)))
     return fit_frozen(VotingClassifier(members, voting="soft"), features, targets)

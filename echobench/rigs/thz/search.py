@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations, compress
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -69,15 +69,32 @@ def unions(view: View, pieces: Sequence[Detection]) -> Iterator[tuple[Detection,
 def _reunited(
     view: View, found: list[Detection], method: Method, classifier: Classifier
 ) -> list[Detection]:
-    """A faint face can fall apart. Two unknown things that together are a known one are one."""
+    """A faint face can fall apart.
 
-    def unknown(faces: list[Detection]) -> list[bool]:
-        return list(classifier.predict(method.prepare(Dataset.of(faces))).labels == UNKNOWN)
+    Two unknown things that together are a known one are one. So are a known thing and an unknown
+    scrap at its end, if together they are of the same kind.
+    """
 
-    for whole, *pair in unions(view, list(compress(found, unknown(found)))):
-        if all(piece in found for piece in pair) and not unknown([whole])[0]:
+    def labels_of(faces: list[Detection]) -> list[str]:
+        return list(classifier.predict(method.prepare(Dataset.of(faces))).labels)
+
+    labels = dict(zip(found, labels_of(found), strict=True))
+    for whole, *pair in unions(view, found if UNKNOWN in labels.values() else []):
+        small, large = sorted(pair, key=lambda piece: piece.sides_m.prod())
+        if labels[small] != UNKNOWN or not (small in found and large in found):
+            continue
+        if labels[large] == UNKNOWN:
+            joined = labels_of([whole]) != [UNKNOWN]
+        else:
+            joined = _is_scrap(small, large, whole) and labels_of([whole]) == [labels[large]]
+        if joined:
             found = [whole, *(each for each in found if each not in pair)]
     return found
+
+
+def _is_scrap(small: Detection, large: Detection, whole: Detection) -> bool:
+    in_line = whole.sides_m.min() < 1.25 * large.sides_m.min() + 2e-3
+    return bool(in_line and small.sides_m.prod() < large.sides_m.prod() / 3)
 
 
 def box_of(sighting: Sighting) -> Detection:

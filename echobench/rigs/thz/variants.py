@@ -9,6 +9,7 @@ import numpy as np
 from echobench.rigs.thz.faces import Face
 
 SCALING, STRETCH = 0.05, 0.03
+FLAT_MM = 6
 
 
 def variant(face: Face, rng: np.random.Generator, spread: float) -> Face:
@@ -32,14 +33,16 @@ def variant(face: Face, rng: np.random.Generator, spread: float) -> Face:
 
 
 def stranger(face: Face, rng: np.random.Generator) -> Face:
-    """Something else of about its size: blotches, strokes, patches or a ragged outline."""
+    """Something else of about its size: blotches, strokes, patches, another outline, or a bend."""
+    if face.thickness_mm < FLAT_MM and rng.random() < 0.08:
+        return replace(face, thickness_mm=rng.uniform(2, 5) * FLAT_MM)
     rows, columns = shape = face.picture.shape
 
     def blotches(cells: Any, smooth: bool = True) -> Any:
         way = cv2.INTER_CUBIC if smooth else cv2.INTER_NEAREST
         return cv2.resize(rng.standard_normal(cells), shape[::-1], interpolation=way)
 
-    match rng.integers(5):
+    match rng.integers(8):
         case 0:
             picture = 0.8 + rng.uniform(0.2, 0.5) * blotches(rng.integers((1, 4), 12))
         case 1:
@@ -53,12 +56,28 @@ def stranger(face: Face, rng: np.random.Generator) -> Face:
             widths = rng.permutation([1, 0.35, 0.45, *rng.uniform(0.2, 1, 2)])
             widths = np.interp(np.linspace(0, 4, rows), range(5), widths)
             picture = 1.0 * (np.abs(np.linspace(-1, 1, columns)) <= widths[:, None])
+        case 3:
+            # A disc or a ring, alone or with a shaft.
+            length = min(1, columns / rows * rng.uniform(0.9, 1.3)) if rng.random() < 0.6 else 1
+            along, across = np.linspace(0, 1, rows)[:, None], np.linspace(-1, 1, columns)
+            radius = np.hypot(2 * along / length - 1, across)
+            picture = 1.0 * ((radius <= 1) & (radius >= rng.uniform(-0.5, 0.6)))
+            picture[(along > 0.9 * length) & (np.abs(across) < rng.uniform(0.2, 0.5))] = 1
+        case 4 | 5:
+            # A plate with parts of several sizes strewn on it.
+            picture = np.full(shape, rng.uniform(0.4, 1))
+            for _ in range(rng.integers(6, 30)):
+                low = rng.integers(shape)
+                high = low + 1 + (min(shape) * rng.uniform(0.04, 0.3, 2)).astype(int)
+                picture[low[0] : high[0], low[1] : high[1]] = rng.uniform(0.2, 1.8)
         case _:
             raised = blotches(rng.integers(6, 18, 2), smooth=False) > rng.uniform(0.6, 1.4)
             picture = np.where(raised, rng.uniform(1.1, 2), rng.uniform(0.4, 0.9))
     grain = cv2.GaussianBlur(rng.normal(0, rng.uniform(0.2, 0.7), shape), (0, 0), 1.0)
     picture = (cv2.GaussianBlur(picture, (0, 0), 1.0) * (1 + grain)).clip(0) + rng.uniform(0, 0.15)
     relief = rng.uniform(0, 0.6) * blotches(rng.integers(4, 14, 2)) + rng.uniform(0, 2) * grain
-    picture, relief = np.array([picture / np.quantile(picture, 0.75), relief], np.float32)
+    picture, relief = np.array(
+        [picture / max(np.quantile(picture, 0.75), 0.05), relief], np.float32
+    )
     sides = face.sides_mm * np.exp(rng.normal(0, 0.12, 2))
     return replace(face, picture=picture, relief_mm=relief, sides_mm=sides).lengthwise()
