@@ -148,8 +148,10 @@ def tof(frames, examples):
 
     yield from scan("tof", {"frames": frames})
     labels, rng = np.resize(MATERIALS[:4], examples), np.random.default_rng(99)
-    clips = [anywhere(str(label), n, 30, rng).clip for n, label in enumerate(labels)]
-    yield from learn(np.array(clips), labels)
+    clips = np.array([anywhere(str(label), n, 30, rng).clip for n, label in enumerate(labels)])
+    # A glossy view may saturate every pixel.
+    seen = np.isfinite(clips[..., 0]).any(axis=(1, 2, 3))
+    yield from learn(clips[seen], labels[seen])
 
 
 def doppler(seconds, examples):

@@ -165,6 +165,8 @@ def write_run(path, area):
     layout = Blueprint({POINTS: Table(len(positions), columns)}, constants)
     layout.create(path, {"rig": "thz", "simulated": 1})
     ranges = np.tile([*FACES_M, 0], (len(positions), 1))
+    # Faces without relief could not be told from the antenna's own echo.
+    ranges += np.random.default_rng(0).uniform(0, 3e-3, ranges.shape)
     ranges[:, -1] = np.linalg.norm(positions - POINT_M, axis=1)
     with closing(RunWriter(Run(path))) as writer:
         for first in range(0, len(positions), 256):
