@@ -123,7 +123,7 @@ def thz(half_mm, step_mm):
 def huge_thz():
     """Written straight to the file: through the wire it would take a quarter of an hour."""
     write_run(run := Path("run.h5"), area=10)
-    yield f"{run.stat().st_size / 1e6:,.0f} MB", "info", "image", "recognize"
+    yield f"{run.stat().st_size / 1e6:,.0f} MB", "info", "image"
 
 
 def learn(signals, labels, **extras):
