@@ -44,6 +44,9 @@ class VisaLink:
             )
             if self._resource.resource_class == "INSTR":
                 self._resource.clear()
+            elif self._resource.visalib.library_path == "py":
+                # PyVISA-py would take a sweep from its socket in 4 kB pieces, a wait for each.
+                self._resource.visalib.sessions[self._resource.session].max_recv_size = 2**16
         except Exception as error:  # PyVISA-py raises a bare Exception when it cannot connect.
             raise Glitch(self._role, f"cannot open {self._address} ({error})") from None
 
