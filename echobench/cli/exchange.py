@@ -40,6 +40,10 @@ def import_(
         ),
     ],
     out: NewRun,
+    range: Annotated[
+        tuple[str, str] | None,
+        option("NEAR FAR", "The x of the objects, kept with the run for every analysis."),
+    ] = None,
     parameter: Parameter = None,
     data: Annotated[Text, option("NAME", "The array of sweeps, or its parts as RE,IM.")] = None,
     axes: Annotated[

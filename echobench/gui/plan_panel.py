@@ -105,9 +105,13 @@ class PlanPanel(QWidget):
     def table(self) -> Table:
         return {"rig": self.rig, **self.form.table()}
 
-    def new(self, rig: str) -> None:
+    def new(self, rig: str, demo: bool = False) -> None:
         template = find_rig(rig).files / "demo-plan.toml"
-        self.load(read_toml(template), str(template))
+        table = read_toml(template)
+        if "scene" in table and not demo:
+            # The demo's range would hide a lab's own objects. The empty fields ask for theirs.
+            table["scene"] = {}
+        self.load(table, str(template))
 
     def open(self, path: Path) -> None:
         self.load(read_toml(path), str(path))

@@ -18,6 +18,7 @@ from echobench.acquire.runfile.writer import RunWriter
 from echobench.errors import InputError
 from echobench.files import require_new
 from echobench.process.sar.scan import Scan
+from echobench.rigs.thz.scene import StatedScene
 from echobench.rigs.thz.sources import sheet
 from echobench.rigs.thz.sources.cube import Cube
 from echobench.rigs.thz.sources.folder import read_folder
@@ -38,8 +39,12 @@ def import_run(
     chosen = ImportSettings.build(**settings)
     name = "arrays" if isinstance(source, Mapping) else Path(source).absolute().name
     with _opened(source, chosen, cluster) as found:
-        told = chosen.model_dump_json(exclude_defaults=True)
-        return save_source(found, Path(out), {"source": name, "import_settings": told}, progress)
+        attributes = {
+            "source": name,
+            "import_settings": chosen.model_dump_json(exclude_defaults=True),
+            "scene": StatedScene(range=chosen.range).to_toml(),
+        }
+        return save_source(found, Path(out), attributes, progress)
 
 
 def describe_import(source: Foreign, **settings: Any) -> list[str]:

@@ -10,12 +10,14 @@ from echobench.acquire.aperture import Aperture
 from echobench.acquire.plan import Column, Constant, Plan
 from echobench.errors import InputError
 from echobench.instruments.vna import Sweep
+from echobench.rigs.thz.scene import StatedScene
 
 
 class ThzPlan(Plan):
     coherent = True
 
     rig: Literal["thz"] = "thz"
+    scene: StatedScene = StatedScene()
     aperture: Aperture
     sweep: Sweep
     stop_when_stable: bool = False
@@ -25,8 +27,10 @@ class ThzPlan(Plan):
     def _can_stop(self) -> Self:
         if self.stop_when_stable and self.aperture.order != "progressive":
             raise InputError('stop_when_stable needs order = "progressive" under [aperture]')
-        if self.stop_when_stable and self.sweep.points < 16:
-            raise InputError("stop_when_stable needs 16 frequencies or more, to find the range")
+        if self.stop_when_stable and self.sweep.points < 16 and not self.scene.range:
+            raise InputError(
+                "stop_when_stable needs the range under [scene], or 16 frequencies to find it"
+            )
         return self
 
     def path(self) -> dict[str, NDArray[np.float64]]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from echobench.acquire.formats.text import Table
 from echobench.errors import InputError
-from echobench.model import Model
 from echobench.process.sar.scan import Floats
+from echobench.rigs.thz.scene import StatedScene
 from echobench.units import FREQUENCY, LENGTH, Kind
 
 GRID_OPTIONS = "names", "shape", "order", "y", "z", "step"
@@ -15,7 +15,7 @@ GRID_OPTIONS = "names", "shape", "order", "y", "z", "step"
 _SURELY_HZ = 1e8
 
 
-class ImportSettings(Model):
+class ImportSettings(StatedScene):
     """Whatever the files make evident can be left out."""
 
     parameter: str | None = None

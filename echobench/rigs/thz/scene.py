@@ -1,0 +1,34 @@
+"""What the user knows of the scene. It is stated in a plan or on import, and stays with the run."""
+
+from collections.abc import Sized
+
+from pydantic import field_validator
+
+from echobench.acquire.runfile.reader import Run
+from echobench.errors import InputError
+from echobench.model import Length, Model
+
+
+class StatedScene(Model):
+    range: tuple[Length, Length] | None = None
+    """The nearest and the farthest x of the objects. If left out, it is found from the data."""
+
+    @field_validator("range", mode="before")
+    @classmethod
+    def _two_ends(cls, ends: object) -> object:
+        if ends is not None and not (isinstance(ends, Sized) and len(ends) == 2):
+            raise InputError('give the nearest and the farthest x, such as ["95 mm", "125 mm"]')
+        return ends
+
+    @field_validator("range")
+    @classmethod
+    def _near_then_far(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
+        if ends and ends[0] > ends[1]:
+            raise InputError("give the nearer x first, and then the farther")
+        return ends
+
+
+def stated_scene(run: Run) -> StatedScene:
+    """A measured run has it in its plan. An imported one has no plan, and holds it by itself."""
+    table = run.stored("plan").get("scene") or run.stored("scene")
+    return StatedScene.parse(table, f"the scene in {run.path}")
