@@ -46,7 +46,7 @@ class Focus:
     def applied(self, scan: Scan, settings: ImageSettings) -> ImageSettings:
         """The settings that image `scan` so. Unless they say otherwise, the mean sweep goes."""
         found: dict[str, object] = {"conjugate": self.conjugate, "delay": self.delay_s}
-        if "background" not in settings.model_fields_set:
+        if settings.background is None:
             found["background"] = "mean"
         if not settings.range and len(np.unique(scan.frequencies_hz)) < MIN_FREQUENCIES:
             half = self.depth_of_focus_m / 2

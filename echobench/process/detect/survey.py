@@ -38,6 +38,8 @@ class View:
     broad: bool = True
     """Whether the positions so far span enough of the aperture to give things a shape."""
     ghosts: Ghosts | None = None
+    evidence: tuple[str, ...] = ()
+    """What was chosen because the settings left it open, and why."""
 
     @property
     def axes(self) -> tuple[Floats, Floats, Floats]:

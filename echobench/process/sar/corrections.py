@@ -57,7 +57,7 @@ class _Corrected:
 
 def corrected(scan: Scan, settings: ImageSettings) -> Scan:
     """The scan after the conjugate, the background and the delay."""
-    sweeps = _Corrected(scan.sweeps, settings.conjugate)
+    sweeps = _Corrected(scan.sweeps, bool(settings.conjugate))
     if settings.background == "mean":
         sweeps = replace(sweeps, background=_mean_sweep(sweeps))
     if settings.delay:

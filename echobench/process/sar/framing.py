@@ -64,9 +64,18 @@ def voxel_axes(settings: ImageSettings) -> Axes:
     extents = coordinates("the volume", [settings.range, settings.y, settings.z], (3, 2))
     pitches = np.array([settings.range_pitch, settings.pitch, settings.pitch])
     counts = np.floor((extents[:, 1] - extents[:, 0]) / pitches + 1e-3) + 1
-    require_voxels_fit(*counts)
-    x, y, z = (extents[i, 0] + pitches[i] * np.arange(counts[i]) for i in range(3))
-    return x, y, z
+    spans = [(0.0, counts[0] - 1)]
+    if settings.slabs:
+        ends = (np.array(settings.slabs) - extents[0, 0]) / pitches[0]
+        firsts = np.ceil(ends[:, 0] - 1e-3).clip(min=0)
+        lasts = np.floor(ends[:, 1] + 1e-3).clip(max=counts[0] - 1)
+        spans = [(first, last) for first, last in zip(firsts, lasts, strict=True) if first <= last]
+        if not spans:
+            raise InputError("no slab holds a plane of the range")
+    require_voxels_fit(sum(last - first + 1 for first, last in spans), *counts[1:])
+    planes = np.unique(np.concatenate([np.arange(first, last + 1) for first, last in spans]))
+    y, z = (extents[i, 0] + pitches[i] * np.arange(counts[i]) for i in (1, 2))
+    return extents[0, 0] + pitches[0] * planes, y, z
 
 
 def _pitch(step: float, across: float, wavelength: float) -> float:

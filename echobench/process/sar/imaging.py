@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from echobench.errors import InputError
 from echobench.process.sar.corrections import corrected, windowed
+from echobench.process.sar.estimate import estimate
 from echobench.process.sar.framing import framed, voxel_axes
 from echobench.process.sar.gate import Gate
 from echobench.process.sar.reconstruction import focus
@@ -30,11 +31,12 @@ def form_image(
 
 
 def volume_of(scan: Scan, settings: ImageSettings) -> Volume:
-    scan = corrected(scan, settings)
-    settings = framed(scan, settings)
+    found = estimate(scan, settings)
+    scan = corrected(scan, found.settings)
+    settings = framed(scan, found.settings)
     axes = voxel_axes(settings)
     image, method = focus(windowed(scan, settings), axes, settings.method, settings.widest_angle)
-    return Volume(image, *axes, settings, method)
+    return Volume(image, *axes, settings, method, evidence=found.evidence)
 
 
 def resolve_settings(
@@ -46,7 +48,7 @@ def resolve_settings(
 ) -> ImageSettings:
     """The settings that `form_image` would use, with every choice filled in."""
     scan = Scan.checked(sweeps, frequencies_hz, positions_m, receivers_m, settings.permittivity)
-    return framed(corrected(scan, settings), settings)
+    return framed(scan, estimate(scan, settings).settings)
 
 
 class SweepReducer:

@@ -16,6 +16,8 @@ Pitch = Annotated[Length, Field(gt=0)]
 class ImageSettings(Model):
     range: Extent | None = None
     """The first and last x of the volume. By default, where the echoes are."""
+    slabs: tuple[Extent, ...] | None = None
+    """The stretches of `range` to image, where echoes are far apart. By default, all of it."""
     y: Extent | None = None
     """The first and last y of the volume. By default, those of the aperture."""
     z: Extent | None = None
@@ -28,12 +30,14 @@ class ImageSettings(Model):
     """A taper over frequency: lower sidelobes in range, for a wider peak."""
     aperture_window: Window = "none"
     """A taper over the aperture: lower sidelobes across, for a wider peak and dimmer edges."""
-    delay: Duration = 0.0
-    """The delay of cables and extenders, there and back, to take off every sweep."""
-    background: Literal["none", "mean"] = "none"
-    """Use "mean" to subtract the mean sweep: it removes all that is the same at every position."""
-    conjugate: bool = False
-    """For instruments whose phase grows with delay."""
+    delay: Duration | None = None
+    """The delay of cables and extenders, there and back. By default, what the focus shows."""
+    antenna_reach: Annotated[Length, Field(ge=0)] | None = None
+    """Echoes from nearer than this are the antenna's own. By default, none is taken to be."""
+    background: Literal["none", "mean"] | None = None
+    """Use "mean" to subtract the mean sweep. By default, only where it hides the scene."""
+    conjugate: bool | None = None
+    """Whether the instrument's phase grows with delay. By default, what the focus shows."""
     permittivity: Annotated[float, Field(gt=0)] = 1.0
     """The relative permittivity of the medium."""
     widest_angle: Annotated[Angle, Field(gt=0, le=math.pi / 2 + 1e-9)] | None = None
@@ -46,4 +50,7 @@ class ImageSettings(Model):
         for name, extent in ("range", self.range), ("y", self.y), ("z", self.z):
             if extent and extent[0] > extent[1]:
                 raise InputError(f"{name} must go from the lower value to the higher")
+        ends = [end for slab in self.slabs or () for end in slab]
+        if ends != sorted(ends):
+            raise InputError("slabs must go from the lowest x to the highest, and not overlap")
         return self

@@ -1,6 +1,6 @@
 """A formed image, and the views of it that people look at."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -30,6 +30,8 @@ class Volume:
     settings: ImageSettings
     """With every choice filled in: they form the same image again."""
     method: str
+    evidence: tuple[str, ...] = field(default=(), kw_only=True)
+    """What was chosen because the settings left it open, and why."""
 
     @cached_property
     def amplitude(self) -> NDArray[np.float32]:
@@ -60,7 +62,14 @@ class Volume:
             raise self._outside(f"{near_m:g} to {far_m:g} m")
         planes = slice(inside[0], inside[-1] + 1)
         x_m = self.x_m[planes]
-        settings = self.settings.model_copy(update={"range": (float(x_m[0]), float(x_m[-1]))})
+        near, far = float(x_m[0]), float(x_m[-1])
+        slabs = tuple(
+            (max(start, near), min(stop, far))
+            for start, stop in self.settings.slabs or ()
+            if start <= far + 1e-9 and stop >= near - 1e-9
+        )
+        update = {"range": (near, far), "slabs": slabs if len(slabs) > 1 else None}
+        settings = self.settings.model_copy(update=update)
         return replace(self, image=self.image[planes], x_m=x_m, settings=settings)
 
     def peak(self) -> Peak:
