@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -15,7 +16,7 @@ from pydantic import (
 from echobench import units
 from echobench.errors import InputError
 from echobench.instruments.device import DeviceSettings, find_driver
-from echobench.instruments.stage import Drive, Stage
+from echobench.instruments.stage import WOULD_FALL, Drive, Stage
 from echobench.model import (
     Acceleration,
     Angle,
@@ -63,18 +64,11 @@ class Axis(Model):
     def from_controller(self, reading: float) -> float:
         return (reading * self.kind.units[self.unit] - self.origin) * self.direction
 
-    def drive(self, vertical: bool) -> Drive:
+    def drive(self) -> Drive:
         size = self.kind.units[self.unit]
         low, high = sorted(map(self.to_controller, self.travel))
-        return Drive(
-            self.channel,
-            self.unit,
-            low,
-            high,
-            self.speed / size,
-            self.acceleration / size,
-            vertical,
-        )
+        speed, acceleration = self.speed / size, self.acceleration / size
+        return Drive(self.channel, self.unit, low, high, speed, acceleration)
 
 
 class LinearAxis(Axis):
@@ -90,6 +84,14 @@ class LinearAxis(Axis):
     acceleration: Acceleration = Field(gt=0)
     tolerance: Length = Field(10e-6, gt=0)
     """How far the read-back may be from the target."""
+
+
+class VerticalAxis(LinearAxis):
+    held_by: Literal["brake", "self-locking screw", "self-locking drive"] | None = None
+    """What keeps the axis from falling when its motor has no power. A real bench must say."""
+
+    def drive(self) -> Drive:
+        return replace(super().drive(), vertical=True, held=self.held_by is not None)
 
 
 class RotaryAxis(Axis):
@@ -109,7 +111,7 @@ class RotaryAxis(Axis):
 class Axes(Model):
     x: LinearAxis | None = None
     y: LinearAxis | None = None
-    z: LinearAxis | None = None
+    z: VerticalAxis | None = None
     """Vertical."""
     rotation: RotaryAxis | None = None
 
@@ -195,6 +197,14 @@ class Bench(Model):
                     raise InputError(f"keep_out: the bench has no {name} axis")
         return self
 
+    def require_held(self) -> None:
+        """Refuse real stages with a vertical axis that could fall.
+
+        This is no rule of the model, because runs that were stored without the key must open.
+        """
+        if self.simulation is None and self.axes.z and not self.axes.z.held_by:
+            raise InputError(WOULD_FALL)
+
     def differences(self, other: Self) -> list[str]:
         """What differs in the settings that a measurement depends on."""
         return differences(self._settings(), other._settings())
@@ -205,6 +215,10 @@ class Bench(Model):
         for role, settings in self.instruments.items():
             for key in settings.link_keys:
                 table["instruments"][role].pop(key, None)
+        # These guard the hardware and change no measurement. Each move is checked against them.
+        for axis in table["axes"].values():
+            axis.pop("travel")
+            axis.pop("held_by", None)
         return table
 
 

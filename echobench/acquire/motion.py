@@ -24,7 +24,9 @@ class Halted(EchobenchError):
 
 
 class Motion:
-    def __init__(self, bench: Bench, stages: Mapping[str, Stage], clock: Clock) -> None:
+    def __init__(
+        self, bench: Bench, stages: Mapping[str, Stage], clock: Clock, replayed: bool = False
+    ) -> None:
         self.halted = threading.Event()
         self._bench, self._stages, self._clock = bench, stages, clock
         self._axes = [(AXES.index(name), name, axis) for name, axis in bench.axes.present.items()]
@@ -34,9 +36,8 @@ class Motion:
         self._destination: list[float] | None = None
         self._due = 0.0
         for role, stage in stages.items():
-            stage.drives = [
-                axis.drive(name == "z") for _, name, axis in self._axes if axis.controller == role
-            ]
+            stage.is_hardware = bench.simulation is None and not replayed
+            stage.drives = [axis.drive() for *_, axis in self._axes if axis.controller == role]
 
     def wait(self, seconds: float) -> None:
         """A wait that a halt cuts short."""

@@ -11,6 +11,13 @@ from echobench.instruments.device import Device, DeviceSettings
 from echobench.instruments.errors import InstrumentError
 from echobench.instruments.links import Link, SerialLink
 
+WOULD_FALL = (
+    "axis z would fall when its controller cuts the motor's power, as after a restart or a fault. "
+    "If a brake holds it then, add this line under [axes.z] in the bench file: "
+    'held_by = "brake" (or, if that is what holds it, held_by = "self-locking screw"). '
+    "An unfinished run resumes with --bench and that file"
+)
+
 
 class SerialSettings(DeviceSettings):
     link_keys = DeviceSettings.link_keys | {"baud_rate", "rts_cts"}
@@ -32,6 +39,8 @@ class Drive:
     speed: float
     acceleration: float
     vertical: bool = False
+    held: bool = False
+    """Whether a brake or the mechanism holds it while its motor has no power."""
 
 
 class StageStatus(NamedTuple):
@@ -46,6 +55,8 @@ class Stage(Device[SerialSettings]):
 
     drives: Sequence[Drive] = ()
     """The bench's axes on this controller, set before connecting."""
+    is_hardware = True
+    """False on a simulated or replayed bench, where no move can do harm."""
 
     @classmethod
     def make_link(cls, role: str, settings: SerialSettings) -> Link:
