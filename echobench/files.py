@@ -4,14 +4,17 @@ import csv
 import json
 import math
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from echobench.errors import InputError
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+DRAFT_NAME_LENGTH = 50
+"""At four bytes a character, a draft's whole name then fits in the usual 255 bytes."""
 
 
 def read_text(path: Path, limit_bytes: int) -> str:
@@ -83,15 +86,32 @@ def require_new_folder(folder: Path) -> None:
         require_new(folder)
 
 
+def printable(text: str) -> str:
+    """The text with each byte of a file's name that is not UTF-8 spelt out, such as `\\xe9`."""
+    return re.sub("[\ud800-\udfff]", lambda stray: f"\\x{ord(stray[0]) & 0xFF:02x}", text)
+
+
+def draft_name(path: Path) -> Path:
+    """A new name beside `path`: no file of the user's has it, nor a draft that a kill has left."""
+    return path.with_name(f"{path.name[:DRAFT_NAME_LENGTH]}.{os.urandom(6).hex()}.draft")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A draft to write, which takes the place of `path` only when it is whole."""
-    draft = path.with_name(path.name + ".draft")
+    draft = draft_name(path)
     try:
         yield draft
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())  # Or a power cut could leave an empty file under the name.
         draft.replace(path)
+    except OSError as error:
+        if error.filename in (draft, str(draft)):
+            error.filename = str(path)  # The user knows nothing of the draft.
+        raise
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
@@ -99,7 +119,8 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
 
     def cell(value: object) -> object:
         formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{value}" if formula else value
+        text = f"'{value}" if formula else value
+        return printable(text) if isinstance(text, str) else text
 
     keys = list(dict.fromkeys(key for row in rows for key in row))
     with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8-sig") as file:

@@ -1,30 +1,24 @@
 """Labels on single objects. They go in a small file beside the run, which is never altered."""
 
-import json
 from pathlib import Path
 
 from echobench.acquire.runfile.reader import Run
+from echobench.acquire.sidecar import Sidecar
 from echobench.errors import InputError
-from echobench.files import replacing, versioned_json
+from echobench.files import versioned_json
 from echobench.rigs.recognition import Found, Mark, find_recognizer
 
 FORMAT_VERSION = 1
 MAX_LABEL_LENGTH = 200
 
 
-def labels_path(run: Run) -> Path:
-    return run.path.with_suffix(".labels.json")
-
-
 def read_marks(run: Run) -> list[Mark]:
-    """Labels that were left by an earlier run of the same name do not count."""
-    if not (path := labels_path(run)).exists():
+    if not (path := Sidecar(run, "labels").find()):
         return []
     with versioned_json(path, FORMAT_VERSION) as stored:
-        marks = [
+        return [
             Mark(str(m["label"]), str(m["specimen"]), dict(m["object"])) for m in stored["marks"]
         ]
-        return marks if stored["run_created"] == run.attributes.get("created") else []
 
 
 def label(run: Run | str | Path, found: Found, name: str, specimen: str = "") -> list[Mark]:
@@ -42,11 +36,5 @@ def label(run: Run | str | Path, found: Found, name: str, specimen: str = "") ->
     if name:
         guessed = "label", "best_label", "confidence", "taught_label"
         marks.append(Mark(name, specimen, {k: v for k, v in found.items() if k not in guessed}))
-    stored = {
-        "format_version": FORMAT_VERSION,
-        "run_created": run.attributes.get("created"),
-        "marks": [vars(mark) for mark in marks],
-    }
-    with replacing(labels_path(run)) as draft:
-        draft.write_text(json.dumps(stored, indent=1), encoding="utf-8")
+    Sidecar(run, "labels").write(FORMAT_VERSION, {"marks": [vars(mark) for mark in marks]})
     return marks

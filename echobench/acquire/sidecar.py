@@ -1,0 +1,75 @@
+"""Small JSON files beside a run, such as RUN.labels.json. They follow the run, not its name."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from echobench.acquire.identity import digest, run_id, run_id_at
+from echobench.acquire.runfile.reader import Run
+from echobench.files import replacing
+
+
+@dataclass(frozen=True)
+class Sidecar:
+    run: Run
+    kind: str
+    """Such as "labels"."""
+
+    def find(self) -> Path | None:
+        """The run's file, if it has one: under its own name, or under one that it had before."""
+        for path in self._usual_path, self._spare_path:
+            # A file that is too damaged to name its run goes by its name, so that it is reported.
+            if path.exists() and self._is_of_this_run(path) is not False:
+                return path
+        for path in sorted(self.run.path.parent.glob(f"*{self._ending}")):
+            if self._is_of_this_run(path) and not self._serves_a_copy(path):
+                return path
+        return None
+
+    def write(self, version: int, table: Mapping[str, Any]) -> None:
+        """A file of another run is never touched."""
+        path = self.find()
+        if not self._usual_path.exists():
+            path = path.rename(self._usual_path) if path else self._usual_path
+        header = {
+            "format_version": version,
+            "run_created": self.run.attributes.get("created"),
+            "run_id": run_id(self.run),
+        }
+        with replacing(path or self._spare_path) as draft:
+            draft.write_text(json.dumps({**header, **table}, indent=1), encoding="utf-8")
+
+    @property
+    def _ending(self) -> str:
+        return f".{self.kind}.json"
+
+    @property
+    def _usual_path(self) -> Path:
+        return self.run.path.with_suffix(self._ending)
+
+    @property
+    def _spare_path(self) -> Path:
+        """For when an earlier run of the same name has the usual one."""
+        return self.run.path.with_suffix(self._tag + self._ending)
+
+    @property
+    def _tag(self) -> str:
+        return f".{digest(run_id(self.run))[:8]}"
+
+    def _is_of_this_run(self, path: Path) -> bool | None:
+        """None if the file does not say."""
+        try:
+            stored = json.loads(path.read_bytes())
+            if "run_id" in stored:
+                return bool(stored["run_id"] == run_id(self.run))
+            return bool(stored["run_created"] == self.run.attributes.get("created"))
+        except (OSError, ValueError, KeyError, TypeError, RecursionError):
+            return None
+
+    def _serves_a_copy(self, path: Path) -> bool:
+        """Whether the run that the file is named after still answers to it."""
+        stem = path.name.removesuffix(self._ending).removesuffix(self._tag)
+        namesake = path.with_name(stem + self.run.path.suffix)
+        return bool(run_id_at(namesake) and Sidecar(Run(namesake), self.kind)._is_of_this_run(path))
