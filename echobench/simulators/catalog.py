@@ -2,7 +2,12 @@
 
 from typing import NamedTuple
 
-VISA_SOCKET = "TCPIP::127.0.0.1::{port}::SOCKET"
+VISA_PROTOCOLS = {
+    "socket": ("wire:Server", "TCPIP::127.0.0.1::{port}::SOCKET"),
+    "vxi-11": ("vxi11:Vxi11Server", "TCPIP::127.0.0.1,{port}::inst0::INSTR"),
+    "hislip": ("hislip:HislipServer", "TCPIP::127.0.0.1::hislip0,{port}::INSTR"),
+}
+"""The server and the address of a SCPI instrument, by `[simulation]`'s protocol."""
 SERIAL_SOCKET = "socket://127.0.0.1:{port}"
 
 LINK_FAULTS = ("late-reply", "missing-reply", "cut-reply", "dropped-link", "reboot")
@@ -20,7 +25,8 @@ class Entry(NamedTuple):
 
 
 def _analyser(device: str) -> Entry:
-    return Entry(f"echobench.simulators.{device}", VISA_SOCKET, LINK_FAULTS + SWEEP_FAULTS)
+    faults = (*LINK_FAULTS, "slow-write", *SWEEP_FAULTS)
+    return Entry(f"echobench.simulators.{device}", "{port}", faults)
 
 
 def _stage(device: str) -> Entry:

@@ -45,7 +45,7 @@ class _Process:
 
     def close(self) -> None:
         try:
-            self._child.communicate(timeout=10)
+            self._child.communicate(timeout=2)
         except subprocess.TimeoutExpired:
             self._child.kill()
             self._child.communicate()

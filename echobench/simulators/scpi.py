@@ -3,12 +3,14 @@
 import functools
 import inspect
 import math
+import pkgutil
 import re
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
+from echobench.simulators.catalog import VISA_PROTOCOLS
 from echobench.simulators.lab import Lab
 from echobench.simulators.wire import Device
 
@@ -25,7 +27,12 @@ ERRORS = {
     -222: "Data out of range",
     -224: "Illegal parameter value",
     -350: "Queue overflow",
+    -410: "Query INTERRUPTED",
+    -420: "Query UNTERMINATED",
 }
+QUERY_INTERRUPTED, QUERY_UNTERMINATED = -410, -420
+_EVENT_BITS = {1: 32, 2: 16, 3: 8, 4: 4}
+"""By an error's hundreds: command, execution, device and query errors."""
 _QUEUE_LENGTH = 100
 _SUFFIXES = {"": 1, "HZ": 1, "KHZ": 1e3, "MHZ": 1e6, "GHZ": 1e9, "THZ": 1e12}
 _SUFFIXES |= {"DBM": 1, "DB": 1, "S": 1, "MS": 1e-3, "US": 1e-6}
@@ -202,7 +209,14 @@ class ScpiDevice(Device):
         self._errors: deque[int] = deque()
         self._completion_wanted = False
         self.omit_terminator = False
+        self.clears = 0
         _handlers(type(self))
+
+    def listen(self) -> str:
+        """Gives the whole VISA address, because its form depends on the protocol."""
+        name, address = VISA_PROTOCOLS[self.lab.simulation.protocol]
+        server = pkgutil.resolve_name(f"echobench.simulators.{name}")(self)
+        return address.format(port=server.port)
 
     @abstractmethod
     def busy_until(self) -> float:
@@ -217,15 +231,17 @@ class ScpiDevice(Device):
         """A number or string as this make writes it."""
 
     def answer(self, message: bytes) -> bytes:
-        replies = []
+        replies, clears = [], self.clears
         self.omit_terminator = False
         for header, parameters in _parse(message):
             try:
                 handler, suffixes = _look_up(type(self), header, len(parameters))
                 reply = handler(self, *suffixes, *parameters)
             except ScpiError as error:
-                self._report(error.code)
+                self.report(error.code)
                 continue
+            if self.clears != clears:
+                return b""
             if reply is None:
                 self.commanded()
             else:
@@ -239,8 +255,13 @@ class ScpiDevice(Device):
             return str(int(value))
         return value if isinstance(value, Word) else self.spell(value)
 
-    def _report(self, code: int) -> None:
-        self._event_status |= 32 if code > -200 else 16
+    def device_clear(self) -> None:
+        """End any wait for an operation. The operation, the settings and the errors all stay."""
+        self.clears += 1
+        self._completion_wanted = False
+
+    def report(self, code: int) -> None:
+        self._event_status |= _EVENT_BITS[-code // 100]
         if len(self._errors) < _QUEUE_LENGTH:
             self._errors.append(code)
         else:
@@ -267,7 +288,8 @@ class ScpiDevice(Device):
 
     @command("*WAI")
     def _wait(self) -> None:
-        self.lab.wait(self.busy_until)
+        clears = self.clears
+        self.lab.wait(lambda: self.busy_until() if self.clears == clears else 0.0)
 
     @command("*OPC?")
     def _wait_and_answer(self) -> int:
@@ -286,9 +308,13 @@ class ScpiDevice(Device):
         return status
 
     @command("*STB?")
-    def _status_byte(self) -> int:
+    def _read_status_byte(self) -> int:
+        return self.status_byte(0)
+
+    def status_byte(self, link_bits: int) -> int:
         self._poll()
         status = 4 * bool(self._errors) + 32 * bool(self._event_status & self.event_mask)
+        status |= link_bits
         return status + 64 * bool(status & self.service_mask)
 
     def _poll(self) -> None:

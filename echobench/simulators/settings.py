@@ -1,6 +1,6 @@
 """The `[simulation]` table of a bench file."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -27,7 +27,7 @@ class Fault(Model):
     count: int | None = Field(default=None, ge=1)
     """The most times it happens. With `after`, once unless given, at opportunities in a row."""
     delay: Duration = 1.0
-    """How late a late reply is, in real time."""
+    """How late a late reply is, or how long a slow write takes, in real time."""
     outage: Duration = 0.0
     """How long connections are turned away after a dropped link or a reboot, in bench time."""
 
@@ -62,6 +62,8 @@ class Simulation(Model):
 
     seed: int = Field(default=0, ge=0)
     """Fixes the scene's details, the noise and the faults."""
+    protocol: Literal["socket", "vxi-11", "hislip"] = "socket"
+    """How a network analyser is reached."""
     referenced: bool = True
     """Whether the stages start homed."""
     scene: Scene = Field(default_factory=Scene)
@@ -78,3 +80,8 @@ class Simulation(Model):
     """The RF drive left on the analyser."""
     lo_level: Power = 0.0
     """The LO drive left on the analyser."""
+
+    @field_validator("protocol", mode="before")
+    @classmethod
+    def _in_any_case(cls, protocol: object) -> object:
+        return protocol.lower() if isinstance(protocol, str) else protocol

@@ -6,6 +6,7 @@ import select
 import socket
 import struct
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections import Counter
 from contextlib import suppress
@@ -108,19 +109,28 @@ class _Outlet:
                 self.link.sendall(backlog)
 
 
-class _Connection(NamedTuple):
+class Connection(NamedTuple):
     link: socket.socket
     outlet: _Outlet
     drops: int
     """How many times the link had been dropped when this was opened."""
 
 
+class Reply(NamedTuple):
+    data: bytes
+    delay: float = 0.0
+    whole: bool = True
+
+
 class Server:
-    """Gives each connection a thread. They take turns at the device under the lab's lock."""
+    """Gives each connection a thread. They take turns at the device under the lab's lock.
+
+    It carries the device's bytes as they are. A subclass wraps them in a protocol.
+    """
 
     def __init__(self, device: Device) -> None:
         self._device = device
-        self._lab = device.lab
+        self.lab = device.lab
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port: int = self._listener.getsockname()[1]
         self._drops = 0
@@ -128,57 +138,42 @@ class Server:
         self._serial_line = _Outlet()
         threading.Thread(target=self._accept, daemon=True).start()
 
-    def _accept(self) -> None:
-        while True:
-            with suppress(ConnectionError):
-                link, _ = self._listener.accept()
-                outlet = self._serial_line if self._device.serial else _Outlet()
-                outlet.link = link
-                connection = _Connection(link, outlet, self._drops)
-                threading.Thread(target=self._converse, args=(connection,), daemon=True).start()
-
-    def _converse(self, connection: _Connection) -> None:
-        with connection.link as link, suppress(OSError):
-            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            pending = b""
-            try:
-                while received := self._receive(connection):
-                    pending += received
-                    while end := self._device.terminator.search(pending):
-                        message, pending = pending[: end.end()], pending[end.end() :]
-                        self._exchange(connection, message)
-                    if len(pending) > MAX_MESSAGE_BYTES:
-                        raise ConnectionAbortedError
-            except ConnectionAbortedError:
-                # A reset, not a polite close, which PyVISA-py would take for silence.
-                link.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-
-    def _receive(self, connection: _Connection) -> bytes:
-        link = connection.link
-        while self._device.may_speak and not select.select([link], [], [], 0.001)[0]:
-            if link is connection.outlet.link:
-                self._exchange(connection, b"")
-        return link.recv(MAX_MESSAGE_BYTES)
-
-    def _exchange(self, connection: _Connection, message: bytes) -> None:
-        device = self._device
-        with self._lab.lock:
-            if connection.drops != self._drops or self._lab.now() < self._away_until:
+    def converse(self, connection: Connection) -> None:
+        """Serve one connection until it closes. `ConnectionAbortedError` drops it."""
+        pending = b""
+        while received := self._receive(connection):
+            pending += received
+            while end := self._device.terminator.search(pending):
+                message, pending = pending[: end.end()], pending[end.end() :]
+                if delay := self.write_delay():
+                    time.sleep(delay)
+                self._exchange(connection, message)
+            if len(pending) > MAX_MESSAGE_BYTES:
                 raise ConnectionAbortedError
-            self._lab.update()
-            if message:
-                connection.outlet.link = connection.link
-                self._interrupt(message)
-            reply = device.answer(message)
-            if not reply or device.suffers("missing-reply"):
-                return
-            if device.suffers("cut-reply"):
-                reply = reply[: device.random.randint(1, max(1, len(reply) - 2))]
-            late = device.suffers("late-reply")
-        connection.outlet.send(connection.link, reply, late.delay if late else 0.0)
 
-    def _interrupt(self, message: bytes) -> None:
+    def hang_up(self, connection: Connection) -> None:
+        # A reset, not a polite close, which PyVISA-py would take for silence.
+        connection.link.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+    def write_delay(self) -> float:
+        """How long the device takes to accept the next message, in real time."""
+        with self.lab.lock:
+            fault = self._device.suffers("slow-write")
+        return fault.delay if fault else 0.0
+
+    def check_link(self, connection: Connection) -> None:
+        """End a connection that has been dropped. The caller holds the lab's lock."""
+        if connection.drops != self._drops or self.lab.now() < self._away_until:
+            raise ConnectionAbortedError
+
+    def admit(self, connection: Connection, message: bytes) -> None:
+        """Let the faults strike that can meet a message. The caller holds the lab's lock."""
         device = self._device
+        self.check_link(connection)
+        self.lab.update()
+        if not message:
+            return
+        connection.outlet.link = connection.link
         if fault := device.suffers("reboot"):
             device.reboot()
             if fault.outage or not device.serial:
@@ -188,7 +183,50 @@ class Server:
                 device.answer(message)
             self._drop(fault)
 
+    def obey(self, message: bytes) -> Reply:
+        """The device's answer, as the faults leave it. The caller holds the lab's lock."""
+        device = self._device
+        data = device.answer(message)
+        if not data or device.suffers("missing-reply"):
+            return Reply(b"")
+        cut = device.suffers("cut-reply")
+        if cut:
+            data = data[: device.random.randint(1, max(1, len(data) - 2))]
+        late = device.suffers("late-reply")
+        return Reply(data, late.delay if late else 0.0, whole=not cut)
+
+    def _accept(self) -> None:
+        while True:
+            with suppress(ConnectionError):
+                link, _ = self._listener.accept()
+                outlet = self._serial_line if self._device.serial else _Outlet()
+                outlet.link = link
+                connection = Connection(link, outlet, self._drops)
+                threading.Thread(target=self._serve, args=(connection,), daemon=True).start()
+
+    def _serve(self, connection: Connection) -> None:
+        with connection.link as link, suppress(OSError):
+            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            try:
+                self.converse(connection)
+            except ConnectionAbortedError:
+                self.hang_up(connection)
+
+    def _receive(self, connection: Connection) -> bytes:
+        link = connection.link
+        while self._device.may_speak and not select.select([link], [], [], 0.001)[0]:
+            if link is connection.outlet.link:
+                self._exchange(connection, b"")
+        return link.recv(MAX_MESSAGE_BYTES)
+
+    def _exchange(self, connection: Connection, message: bytes) -> None:
+        with self.lab.lock:
+            self.admit(connection, message)
+            reply = self.obey(message)
+        if reply.data:
+            connection.outlet.send(connection.link, reply.data, reply.delay)
+
     def _drop(self, fault: Fault) -> None:
         self._drops += 1
-        self._away_until = self._lab.now() + fault.outage
+        self._away_until = self.lab.now() + fault.outage
         raise ConnectionAbortedError
