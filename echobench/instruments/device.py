@@ -21,7 +21,7 @@ class DeviceSettings(Model):
     """An `[instruments.ROLE]` table. Each driver extends it with its own keys."""
 
     link_keys: ClassVar[frozenset[str]] = frozenset({"address", "timeout"})
-    """Keys that say how to reach the instrument, and may change before a run is resumed."""
+    """Keys that change no measurement, and so may change before a run is resumed."""
 
     driver: str
     """The driver's name."""
@@ -52,6 +52,11 @@ class Device(ABC, Generic[SettingsT]):
         """Open the link, again after a glitch, and get in step with the instrument."""
         self.link.open()
         self.identity = self.identify()
+
+    @property
+    def seconds_to_make_safe(self) -> float:
+        """How long `make_safe` takes when all is well, such as a ramp's time."""
+        return 0.0
 
     @abstractmethod
     def identify(self) -> str:

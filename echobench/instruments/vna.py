@@ -12,7 +12,7 @@ from echobench.errors import InputError
 from echobench.instruments.device import DeviceSettings
 from echobench.instruments.errors import Glitch, InstrumentError
 from echobench.instruments.scpi import ScpiDevice, unquoted
-from echobench.model import Duration, Frequency, Model, Power
+from echobench.model import Duration, Frequency, Length, Model, Power
 from echobench.units import FREQUENCY
 
 HIGHEST_WITHOUT_EXTENDER = 70e9
@@ -82,10 +82,14 @@ class Extender(Model):
 
 
 class VnaSettings(DeviceSettings):
+    link_keys: ClassVar[frozenset[str]] = DeviceSettings.link_keys | {"antenna_reach"}
+
     extender: Extender | None = None
     """The frequency extender, if one is attached."""
     delay: Duration = 0.0
     """The round-trip delay of cables and waveguide up to the antenna; imaging removes it."""
+    antenna_reach: Length | None = Field(None, ge=0)
+    """Echoes from nearer than this, once the delay is off, are the antenna's own."""
 
     def check(self, sweep: Sweep) -> None:
         low, high = self.extender.band if self.extender else (0, HIGHEST_WITHOUT_EXTENDER)
