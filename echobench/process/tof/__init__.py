@@ -8,4 +8,5 @@ history     each pixel's mean and noise over time
 transforms  the paper's features of a pixel's history
 surface     the default's features of a patch, free of distance, angle and shutter
 regions     surfaces that hang together, and votes within them
+change      whether two sets of frames show the same scene
 """
