@@ -1,5 +1,6 @@
 """How other threads watch and steer a scan."""
 
+import logging
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -21,7 +22,10 @@ class Progress(NamedTuple):
 
 @dataclass
 class Control:
-    """Callbacks run on the scan's thread, so they must be quick. Methods suit any thread."""
+    """Callbacks run on the scan's thread, so they must be quick. Methods suit any thread.
+
+    A callback that raises does not end the scan: to end it, call `stop` or `halt`.
+    """
 
     on_progress: Callable[[Progress], None] | None = None
     on_event: Callable[[Event], None] | None = None
@@ -38,13 +42,28 @@ class Control:
     stop_reason: str = field(default="", init=False)
     halting: bool = field(default=False, init=False)
     halt_motion: Callable[[], None] | None = field(default=None, init=False, repr=False)
+    suspension: Callable[[], None] | None = field(default=None, init=False, repr=False)
+    """Set by `suspend`, until the engine has called it."""
+    _failed: list[object] = field(default_factory=list, init=False, repr=False)
+
+    def call(self, callback: Callable[..., object] | None, *arguments: object) -> str:
+        """Call a watcher, if there is one. Returns a warning the first time that it fails."""
+        try:
+            if callback:
+                callback(*arguments)
+        except Exception as error:
+            if callback not in self._failed:
+                self._failed.append(callback)
+                warning = f"a callback failed, and the scan goes on: {error!r}"
+                logging.getLogger("echobench").exception(warning)
+                return warning
+        return ""
 
     def call_for_help(self, message: str) -> None:
         """For a question that comes before there is a run to log it in."""
         self.state = "asking"
-        if self.on_event:
-            utc = datetime.now(UTC).isoformat(timespec="milliseconds")
-            self.on_event({"utc": utc, "kind": "help", "message": message})
+        utc = datetime.now(UTC).isoformat(timespec="milliseconds")
+        self.call(self.on_event, {"utc": utc, "kind": "help", "message": message})
 
     def pause(self) -> None:
         """Wait after the present point."""
@@ -61,5 +80,11 @@ class Control:
         """Stop the axes now, and end without the present point."""
         self.stop(reason)
         self.halting = True
+        if halt_motion := self.halt_motion:
+            halt_motion()
+
+    def suspend(self, sleep: Callable[[], None]) -> None:
+        """Stop the axes now and make the bench safe. The scan then calls `sleep`, and goes on."""
+        self.suspension = sleep
         if halt_motion := self.halt_motion:
             halt_motion()

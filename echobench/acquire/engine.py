@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
 from typing import Any
 
@@ -16,8 +16,8 @@ from echobench.acquire.motion import Halted
 from echobench.acquire.plan import Plan, Row, central_point
 from echobench.acquire.recovery import Recovery
 from echobench.acquire.routes import Poses, allows, travel_time
+from echobench.acquire.runfile.guard import GuardedWriter
 from echobench.acquire.runfile.reader import Indices
-from echobench.acquire.runfile.writer import RunWriter
 from echobench.acquire.station import Station
 from echobench.acquire.step import Step
 from echobench.errors import EchobenchError
@@ -37,7 +37,7 @@ class Engine:
         station: Station,
         step: Step,
         settings: Mapping[str, Any],
-        writer: RunWriter,
+        writer: GuardedWriter,
         control: Control,
         intact: Indices,
         accept_scene: bool = False,
@@ -92,12 +92,16 @@ class Engine:
             self._control.state = "running"
             try:
                 if homing:
+                    homing = False
                     self._recovery.persist(lambda: None)
                     self.log("homing", "homing, as asked")
                     self._motion.home()
-                if self._plan.coherent and self._done.any() and not self._done.all():
+                if self._done.any() and not self._done.all():
                     self._check_scene()
                 return self._scan()
+            except Halted:
+                if not self._sit_out_suspension():
+                    raise
             except PositionInDoubt as doubt:
                 self._station.make_safe()
                 self._control.state = "asking"
@@ -106,6 +110,20 @@ class Engine:
                     raise
                 self._recovery.start_over()
                 homing = True
+
+    def _sit_out_suspension(self) -> bool:
+        """Whether the halt was only for a suspension, which is over by the time this returns."""
+        control = self._control
+        if (sleep := control.suspension) is None or control.stop_reason:
+            return False
+        self._station.make_safe()
+        self.log("pause", "suspended, with the bench made safe")
+        sleep()
+        control.suspension = None
+        self._motion.halted.clear()
+        self.log("pause", "the suspension is over")
+        self._recovery.start_over()
+        return not control.stop_reason
 
     def _scan(self) -> None:
         todo: list[int] = np.flatnonzero(~self._done).tolist()
@@ -123,8 +141,7 @@ class Engine:
             row = self._visit(index, todo[count] if count < len(todo) else None)
             self._writer.write(index, {**row, **self._sensors.read(self._time)})
             self._done[index] = True
-            if self._control.on_point:
-                self._control.on_point(index, row)
+            self._tell(self._control.on_point, index, row)
             # The plan's figure counts as 100 points, so that the first few do not mislead.
             pace = (self._time - began + 100 * planned) / (count + 100)
             self._report(Progress(done + count, total, pace * (len(todo) - count)))
@@ -157,6 +174,7 @@ class Engine:
             control.state = "paused"
             self.log("pause", "paused")
             while control.pausing.is_set() and not control.stop_reason:
+                self._motion.wait(0)
                 time.sleep(0.02)  # A person's time, which no bench clock may skip.
             control.state = "running"
             self.log("pause", "the pause is over")
@@ -165,6 +183,9 @@ class Engine:
             raise Halted(control.stop_reason)
 
     def _check_scene(self) -> None:
+        still = self._step.scene_stands_still and self._station.checks_still_scenes
+        if not (self._plan.coherent or still):
+            return
         witnesses: list[int] = []
         for index in _spread(self._poses, np.flatnonzero(self._done)):
             if self._can_detour([*witnesses, index]):
@@ -182,7 +203,9 @@ class Engine:
         reference = central_point(self._poses)
         if not self._can_detour([reference]):
             return self.log("warning", "no drift check: a keep-out box is in the way")
-        if not len(self._run.intact(table=REFERENCE)):
+        visited = len(self._run.intact(table=REFERENCE))
+        self._require_own_file()
+        if not visited:
             row = self._visit(reference)
             self._add_offset(self._drift.latest)
             return self._writer.write(0, {f"reference_{k}": row[k] for k in row}, REFERENCE)
@@ -193,6 +216,7 @@ class Engine:
         except SceneChanged:
             # Nobody knows when it moved, so every point since the last good check is in doubt.
             since = self._run.read("time_s") > max(self._drift.times, default=0.0)
+            self._require_own_file()
             self._take_back(np.flatnonzero(self._done & since), "points since the last check")
             raise
 
@@ -200,13 +224,16 @@ class Engine:
         self, points: list[int], before: list[Row], times: NDArray[np.float64]
     ) -> Offset | None:
         """Measure points again. A change gets a second look, in case someone was walking past."""
+        self._require_own_file()
         for wait in (0, SECOND_LOOK_SECONDS):
             self._motion.wait(wait)
             now = [self._visit(index) for index in points]
             try:
                 if offset := self._step.compare(before, times, now, self._drift) if now else None:
                     self._step.check_offset(self._drift.latest, offset)
-                else:
+                elif not now:
+                    self.log("warning", "no scene check: a keep-out box is in the way")
+                elif self._plan.coherent:
                     self.log("warning", "there is no echo to tell drift by, so none is corrected")
                 return offset
             except SceneChanged as change:
@@ -215,6 +242,11 @@ class Engine:
                     self.log("warning", f"going on as asked, although {cause}")
                     return None
         raise SceneChanged(f"{cause}. Put it back, or resume with --accept-scene")
+
+    def _require_own_file(self) -> None:
+        """Rows are read by the run's name, so they are ours only if that name still is."""
+        if not self._writer.is_sound():
+            raise Halted(self._control.stop_reason)
 
     def _add_offset(self, offset: Offset) -> None:
         self._drift.add(self._time, offset, self._writer)
@@ -232,21 +264,26 @@ class Engine:
 
     def _report(self, progress: Progress) -> None:
         self._control.progress = progress
-        if self._control.on_progress:
-            self._control.on_progress(progress)
+        self._tell(self._control.on_progress, progress)
+
+    def _tell(self, callback: Callable[..., object] | None, *arguments: object) -> None:
+        if callback and (warning := self._control.call(callback, *arguments)):
+            self.log("warning", warning)
 
     def log(self, kind: str, message: str, **details: Any) -> None:
         event = {"kind": kind, "message": message, "time_s": self._time, **details}
         try:
             event = self._writer.log(**event)
         finally:
-            if self._control.on_event:
-                self._control.on_event(event)
+            self._tell(self._control.on_event, event)
 
 
 def _spread(poses: Poses, candidates: Indices) -> list[int]:
     """A few of the candidates: the most central, then each time the farthest from those."""
     places = poses[candidates]
+    if (places == places[0]).all():
+        # A recording from one place goes on from its newest points.
+        return sorted(candidates[-WITNESSES:].tolist())
     chosen = [central_point(places)]
     distances = np.full(len(places), np.inf)
     while len(chosen) < min(WITNESSES, len(places)):

@@ -1,15 +1,22 @@
 """One writer to a run, one program to an instrument. The system frees a dead process's locks."""
 
 import hashlib
-import re
-import tempfile
+import os
+import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from echobench.acquire.addresses import places
 from echobench.errors import EchobenchError, InputError
+
+CLEAN_UP_SECONDS = 30.0
+
+
+class Taken(EchobenchError):
+    """Another program holds the lock."""
 
 
 def lock_run(path: Path) -> AbstractContextManager[None]:
@@ -17,23 +24,35 @@ def lock_run(path: Path) -> AbstractContextManager[None]:
     return _hold(real.with_name(real.name + ".lock"), f"another program is writing {path}")
 
 
-def lock_instrument(role: str, address: str) -> AbstractContextManager[None]:
-    # TCPIP0::HOST::inst0::INSTR and TCPIP::HOST::5025::SOCKET are one instrument. But a port tells
-    # simulators and tunnels on this PC apart, and a GPIB address the instruments on a gateway.
-    place = address.strip().lower().replace("localhost", "127.0.0.1")
-    if visa := re.match(r"tcpip\d*::([^:]+)::([^:]*)", place):
-        place = visa[1] + (f":{visa[2]}" if visa[1][:4] == "127." or "gpib" in visa[2] else "")
-    name = f"echobench-{hashlib.sha256(place.encode()).hexdigest()[:16]}.lock"
-    return _hold(Path(tempfile.gettempdir(), name), f"{role}: another program is using {address}")
+@contextmanager
+def lock_instrument(role: str, address: str, cleaning_up: bool = False) -> Iterator[None]:
+    """For every user and shell of this PC, under any spelling of the address.
+
+    Whoever is only `cleaning_up` after a killed scan is waited for. Any other holder is refused.
+    """
+    taken = f"{role}: another program is using {address}"
+    with ExitStack() as held:
+        for place in sorted(places(address)):
+            name = f"echobench-{hashlib.sha256(place.encode()).hexdigest()[:16]}"
+            with ExitStack() as passing:
+                gate = _hold(_shared_folder() / f"{name}.gate", taken, CLEAN_UP_SECONDS)
+                (held if cleaning_up else passing).enter_context(gate)
+                held.enter_context(_hold(_shared_folder() / f"{name}.lock", taken))
+        yield
+
+
+def _shared_folder() -> Path:
+    """Not the temporary folder, which differs between users, shells and batch jobs."""
+    return Path(os.environ["PUBLIC"] if sys.platform == "win32" else "/tmp")
 
 
 @contextmanager
-def _hold(path: Path, taken: str) -> Iterator[None]:
-    lock = FileLock(path, timeout=0, mode=0o666, thread_local=False)
+def _hold(path: Path, taken: str, timeout: float = 0) -> Iterator[None]:
+    lock = FileLock(path, timeout=timeout, mode=0o666, thread_local=False)
     try:
         lock.acquire()
     except Timeout:
-        raise EchobenchError(taken) from None
+        raise Taken(taken) from None
     except OSError as error:
         raise InputError(f"cannot write in {path.parent}: {error.strerror}") from None
     try:

@@ -1,5 +1,7 @@
 """A bench that is connected: its drivers, its axes and its clock."""
 
+import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
@@ -7,15 +9,17 @@ from typing import Any, TypeVar
 from echobench.acquire.bench import AXES, Bench
 from echobench.acquire.motion import Motion
 from echobench.acquire.plan import Hold
+from echobench.acquire.safety import Attempt, make_safe, require_safe
+from echobench.acquire.safety import NotSafe as NotSafe
 from echobench.clock import Clock
-from echobench.errors import EchobenchError, InputError
+from echobench.errors import InputError
 from echobench.instruments.device import Device, find_driver
 from echobench.instruments.errors import Glitch
 from echobench.instruments.stage import Stage
-from echobench.instruments.transcript import ReplayMismatch, TranscriptEnded
 
 T = TypeVar("T")
 QUICK_TRIES = 3
+CLOSING_SECONDS = 0.5
 
 
 def role_of(kind: type, bench: Bench, name: str) -> str:
@@ -30,10 +34,6 @@ def role_of(kind: type, bench: Bench, name: str) -> str:
     return roles[0]
 
 
-class NotSafe(EchobenchError):
-    """An instrument could not be told to stop or to switch off."""
-
-
 class Station:
     """One thread at a time may use a station, but any thread may call `motion.halt`."""
 
@@ -41,7 +41,10 @@ class Station:
         self, bench: Bench, clock: Clock, devices: Mapping[str, Device[Any]], replayed: bool = False
     ) -> None:
         self.bench, self.clock, self.devices, self.replayed = bench, clock, devices, replayed
-        self.motion = Motion(bench, self.of_kind(Stage), clock)
+        self.motion = Motion(bench, self.of_kind(Stage), clock, replayed)
+        self.checks_still_scenes = True
+        """False for the replay of a transcript that holds no such check."""
+        self._attempts: dict[str, Attempt] = {}
 
     def of_kind(self, kind: Callable[..., T]) -> dict[str, T]:
         devices: Mapping[str, Any] = self.devices
@@ -59,6 +62,7 @@ class Station:
 
     def connect(self, role: str) -> None:
         """Connect, or connect again, and refuse an instrument that does not fit the bench."""
+        self._await_attempt(role)
         device = self.devices[role]
         before = device.identity
         device.connect()
@@ -103,18 +107,34 @@ class Station:
             self.motion.home()
 
     def make_safe(self) -> None:
-        """Stop the axes, then switch outputs off. One failure does not keep the rest from it."""
+        """Stop the axes, then switch outputs off. One failure does not keep the rest from it.
+
+        After a halt it takes a few seconds at most, whatever the instruments do.
+        """
         self.motion.forget()
-        failures = []
-        for device in sorted(self.devices.values(), key=lambda each: not isinstance(each, Stage)):
-            if device.identity and (failure := _make_safe(device)):
-                failures.append(str(failure))
-        if failures:
-            raise NotSafe(f"check the bench, it could not be made safe ({'; '.join(failures)})")
+        connected = [device for device in self.devices.values() if device.identity]
+        connected.sort(key=lambda device: not isinstance(device, Stage))
+        if self.replayed:
+            require_safe((device, make_safe(device)) for device in connected)
+            return
+        hurry = self.motion.halted
+        for device in connected:
+            if not self._is_stuck(device.role):
+                self._attempts[device.role] = Attempt(device)
+            self._attempts[device.role].give_head_start(hurry)
+        require_safe((device, self._attempts[device.role].finish(hurry)) for device in connected)
 
     def close(self) -> None:
-        for device in self.devices.values():
-            device.link.close()
+        # On threads, because saying goodbye to a frozen instrument takes a timeout too.
+        closers = [
+            threading.Thread(target=self._close_link, args=[role], daemon=True)
+            for role in self.devices
+        ]
+        for closer in closers:
+            closer.start()
+        deadline = time.monotonic() + CLOSING_SECONDS
+        for closer in closers:
+            closer.join(deadline - time.monotonic() if self.motion.halted.is_set() else None)
 
     @contextmanager
     def safe_afterwards(self) -> Iterator[None]:
@@ -122,14 +142,41 @@ class Station:
         try:
             yield
         except BaseException as error:
+            if isinstance(error, NotSafe) and self.motion.halted.is_set():
+                raise  # It has just been tried, and someone is waiting.
             try:
-                self.make_safe()
+                with self._hurrying(isinstance(error, KeyboardInterrupt)):
+                    self.make_safe()
             except NotSafe as failure:
                 if isinstance(error, NotSafe):
                     raise error from None
-                raise NotSafe(f"{error or 'interrupted'}; {failure}") from error
+                raise NotSafe(f"{str(error) or 'interrupted'}; {failure}") from error
             raise
         self.make_safe()
+
+    @contextmanager
+    def _hurrying(self, wanted: bool) -> Iterator[None]:
+        """Ctrl-C in a script, outside any scan, is as urgent as a halt but does not last."""
+        if not wanted or self.motion.halted.is_set():
+            yield
+            return
+        self.motion.halted.set()
+        try:
+            yield
+        finally:
+            self.motion.halted.clear()
+
+    def _is_stuck(self, role: str) -> bool:
+        return role in self._attempts and self._attempts[role].is_alive()
+
+    def _await_attempt(self, role: str) -> None:
+        """A link serves one thread at a time, and one that was given up may still be using it."""
+        if self._is_stuck(role):
+            self._attempts[role].join()
+
+    def _close_link(self, role: str) -> None:
+        self._await_attempt(role)
+        self.devices[role].link.close()
 
     @contextmanager
     def _stopping_on_failure(self) -> Iterator[None]:
@@ -144,21 +191,3 @@ class Station:
 
 def _in_si(coordinates: Mapping[str, float | str]) -> dict[str, float]:
     return Hold.build(**coordinates).model_dump(exclude_none=True)
-
-
-def _make_safe(device: Device[Any]) -> Exception | None:
-    failure: Exception | None = None
-    for _ in range(QUICK_TRIES):
-        try:
-            if failure:
-                device.link.open()
-            device.make_safe()
-        except TranscriptEnded:
-            return None
-        except ReplayMismatch:
-            raise
-        except Exception as error:  # Also a bug in one driver must not keep RF on.
-            failure = error
-        else:
-            return None
-    return failure

@@ -16,6 +16,8 @@ class Step(ABC):
 
     extra_columns: ClassVar[Mapping[str, Column]] = {}
     """Arrays that a lab's own step adds to the plan's."""
+    scene_stands_still: ClassVar[bool] = False
+    """Whether finished points are measured again for `compare`, on resuming and after homing."""
 
     @abstractmethod
     def prepare(self) -> Mapping[str, Any]:
@@ -40,9 +42,9 @@ class Step(ABC):
     def compare(
         self, before: Sequence[Row], times: NDArray[np.float64], now: Sequence[Row], drift: Drift
     ) -> Offset | None:
-        """The offset of `now` from rows stored at `times`, or None if there is no echo to go by.
+        """Raise SceneChanged if `now` differs from rows stored at `times` by more than drift.
 
-        Raises SceneChanged if no offset explains the difference.
+        A coherent rig returns the offset between them, or None if there is no echo to go by.
         """
         return None
 

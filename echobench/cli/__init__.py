@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import pkgutil
 import sys
 from importlib import import_module
@@ -10,6 +11,9 @@ from importlib import import_module
 def main() -> None:
     # Searching the libraries' objects for cycles on the way out takes a tenth of a short command.
     atexit.register(gc.freeze)
+    # A file's name may hold bytes that the terminal's encoding lacks.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     from echobench.cli.app import app, fail
     from echobench.errors import EchobenchError
 

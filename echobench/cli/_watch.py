@@ -4,13 +4,16 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rich import progress as bars
 from rich.console import Console
 
 from echobench.acquire.control import Control, Event, Progress
+from echobench.acquire.runfile.reader import Run
+from echobench.acquire.runfile.rescue import RunLost
+from echobench.cli._output import outlive_readers
 from echobench.cli.app import clock_time
 from echobench.errors import EchobenchError
 from echobench.workflows.guards import Interrupted
@@ -21,9 +24,9 @@ REDRAW_SECONDS, PLAIN_LINE_SECONDS = 0.2, 10.0
 
 class Terminal:
     def __init__(self, run: Path, command: str | None) -> None:
-        self.control = Control(
-            self._advance, self._report, self._may_home if sys.stdin.isatty() else None
-        )
+        outlive_readers()
+        attended = sys.stdin is not None and sys.stdin.isatty()
+        self.control = Control(self._advance, self._report, self._may_home if attended else None)
         self._run, self._command = run, command
         self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
         self.bar = bars.Progress(
@@ -104,12 +107,36 @@ def in_terminal(run: Path, command: str | None = None) -> Iterator[Terminal]:
         outcome = terminal.last_end or {"kind": "end", "message": "complete"}
     except (EchobenchError, Interrupted) as error:
         outcome |= {"message": str(error), "failed": not isinstance(error, Interrupted)}
-        if terminal.last_end:
-            advice = f"Finished points are kept: echobench resume {run}"
-            raise EchobenchError(f"{error}. {advice}") from None
+        if advice := how_to_go_on(run, error, began=terminal.last_end is not None):
+            raise EchobenchError(advice) from None
         if isinstance(error, Interrupted):
             raise EchobenchError(str(error)) from None
         raise
     finally:
         if command:
             notify(command, run, outcome)
+
+
+def how_to_go_on(out: Path, error: BaseException, began: bool) -> str:
+    """The error with advice, if there is any. It speaks of kept points only if it finds them."""
+    if lost := _find_loss(error):
+        message = str(error) if str(lost) in str(error) else f"{error}. {lost}"
+        if lost.rescued is None:
+            return message
+        if out.is_dir():
+            return f"{message}. Give it the lost file's name, then: echobench resume {out}"
+        return f"{message}. To go on: echobench resume {lost.rescued}"
+    if not (began and out.exists()):
+        return ""
+    for path in out.glob("*.h5") if out.is_dir() else [out]:
+        with suppress(EchobenchError, OSError):
+            if len(Run(path).done()):
+                return f"{error}. Finished points are kept: echobench resume {out}"
+    return f"{error}. To go on: echobench resume {out}"
+
+
+def _find_loss(error: BaseException | None) -> RunLost | None:
+    """Also behind a later error, such as that the bench could not be made safe."""
+    while error and not isinstance(error, RunLost):
+        error = error.__context__
+    return error

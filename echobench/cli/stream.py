@@ -35,4 +35,5 @@ def stream(
     summary = streams.stream_info(out)
     points = f"{summary['points_done']:,} {'simulated ' * summary['simulated']}points"
     line = f"{out}: {points} in {summary['files']:,} files, {summary['glitches']} glitches"
-    show(as_json, summary, line)
+    warnings = (f"warning: {name} cannot be read" for name in summary["files_unreadable"] or ())
+    show(as_json, summary, line, *warnings)

@@ -53,6 +53,10 @@ class NiDaq(Device[NiDaqSettings]):
     def identify(self) -> str:
         return str(self._ask("identify"))
 
+    @property
+    def seconds_to_make_safe(self) -> float:
+        return self.settings.speaker.ramp if self.settings.speaker else 0.0
+
     def make_safe(self) -> None:
         self._ask("release")
         if speaker := self.settings.speaker:

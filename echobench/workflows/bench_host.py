@@ -25,6 +25,7 @@ from echobench.instruments.errors import InstrumentError
 from echobench.rigs.rig import find_rig
 from echobench.workflows import scans, streams
 from echobench.workflows.benches import assemble, parse_bench
+from echobench.workflows.failsafe import off_if_killed
 from echobench.workflows.guards import SIGNALS, Interrupted
 from echobench.workflows.lines import Line, Message, failure_message, serve_parent
 from echobench.workflows.plans import parse_plan
@@ -260,6 +261,7 @@ def hold(line: Line, request: Message, orders: Iterator[Message]) -> None:
     with (
         suppress(Interrupted),
         assemble(bench, speed=request["speed"]) as station,
+        off_if_killed(station),
         station.safe_afterwards(),
     ):
         host = Host(station, line)

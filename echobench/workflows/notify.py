@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -15,8 +16,18 @@ def notify(command: str, run: str | Path, event: Event) -> None:
         "ECHOBENCH_MESSAGE": event["message"].replace("\0", ""),
         "ECHOBENCH_RUN": str(run),
     }
-    # Its output goes to stderr, because stdout may be promised to one JSON object.
-    child = subprocess.Popen(
-        command, shell=True, env=os.environ | details, stdin=subprocess.DEVNULL, stdout=2
-    )
+    try:
+        # Its output goes to stderr, because stdout may be promised to one JSON object. It keeps
+        # ignoring SIGPIPE as we do, so that printing into a closed pipe does not end it.
+        child = subprocess.Popen(
+            command,
+            shell=True,
+            env=os.environ | details,
+            stdin=subprocess.DEVNULL,
+            stdout=2,
+            restore_signals=False,
+        )
+    except (OSError, ValueError) as error:
+        print(f"warning: the --notify command did not start: {error}", file=sys.stderr)
+        return
     threading.Thread(target=child.wait, daemon=True).start()

@@ -15,7 +15,7 @@ from echobench.rigs.lookup import bench_of, stored_plan
 from echobench.rigs.rig import find_rig
 from echobench.workflows.benches import BenchSource, load_bench
 from echobench.workflows.plans import PlanSource, load_plan
-from echobench.workflows.sitting import Sitting, steered, step_name
+from echobench.workflows.sitting import Sitting, guarded, steered, step_name
 
 
 def run(
@@ -44,8 +44,9 @@ def run(
     control = control or Control()
     with lock_run(out), steered(bench, control, speed, record) as station:
         sitting = Sitting(plan, station, control, plan.poses()[0], home, step)
-        sitting.measure(sitting.create(layout, out))
-    return Run(out)
+        with guarded(sitting.create(layout, out), control) as writer:
+            sitting.measure(writer)
+    return writer.run
 
 
 def resume(
@@ -65,6 +66,7 @@ def resume(
     """
     stored, control = Run(path), control or Control()
     with lock_run(stored.path):
+        version = _version(stored.path)
         if len(intact := stored.intact()) == len(stored):
             return stored
         plan, original = stored_plan(stored), bench_of(stored)
@@ -75,13 +77,21 @@ def resume(
         bench = original if bench is None else bench
         if changes := original.differences(_described(bench)):
             raise InputError(f"the bench differs from the run's: {'; '.join(changes)}")
-        with steered(bench, control, speed, record) as station:
-            first_missing = min(set(range(len(intact) + 1)) - set(intact.tolist()))
-            approach = stored_poses(stored)[first_missing]
-            settings = json.loads(stored.attributes["settings"])
+        first_missing = min(set(range(len(intact) + 1)) - set(intact.tolist()))
+        approach = stored_poses(stored)[first_missing]
+        settings = json.loads(stored.attributes["settings"])
+        if _version(stored.path) != version:
+            raise InputError(f"another program changed {path} while it was checked: try again")
+        # Guarded from here on, because connecting and homing can take minutes.
+        with guarded(stored, control) as writer, steered(bench, control, speed, record) as station:
             sitting = Sitting(plan, station, control, approach, home, step, settings)
-            sitting.measure(stored, intact, accept_scene=accept_scene)
+            sitting.measure(writer, intact, accept_scene=accept_scene)
     return stored
+
+
+def _version(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_ino, status.st_mtime_ns
 
 
 def _described(bench: BenchSource | Station) -> Bench:

@@ -11,16 +11,22 @@ from echobench.acquire.engine import Engine
 from echobench.acquire.plan import Plan
 from echobench.acquire.recovery import prepare, require_same
 from echobench.acquire.routes import Poses, route
+from echobench.acquire.runfile.guard import GuardedWriter
 from echobench.acquire.runfile.layout import Blueprint
 from echobench.acquire.runfile.reader import Indices, Run
-from echobench.acquire.runfile.writer import RunWriter
 from echobench.acquire.station import Station
 from echobench.acquire.step import Step
 from echobench.rigs.rig import find_rig
 from echobench.workflows.benches import BenchSource, connect
+from echobench.workflows.failsafe import off_if_killed
 from echobench.workflows.guards import awake, halt_on_signals
 from echobench.workflows.live import STABLE, stop_rule
 from echobench.workflows.remote import open_to_watchers
+
+NO_SPARE = (
+    "the disk has no room for a spare copy of the run, "
+    "so its points are lost if another program overwrites it in mid-scan"
+)
 
 
 @contextmanager
@@ -34,7 +40,13 @@ def steered(
     control = control or Control()
     outer_halt = control.halt_motion
     try:
-        with halt_on_signals(control), connect(bench, speed=speed, record=record) as station:
+        # The failsafe is dismissed last, once the bench has been made safe.
+        with (
+            halt_on_signals(control),
+            ExitStack() as outermost,
+            connect(bench, speed=speed, record=record) as station,
+        ):
+            outermost.enter_context(off_if_killed(station))
             station.motion.halted.clear()
             control.halt_motion = station.motion.halt
             if control.halting:
@@ -42,6 +54,12 @@ def steered(
             yield station
     finally:
         control.halt_motion, control.state = outer_halt, "ended"
+        control.suspension = None
+
+
+def guarded(run: Run, control: Control) -> closing[GuardedWriter]:
+    """The run's writer. If the file is taken away, the scan halts and its points are saved."""
+    return closing(GuardedWriter(run, control.halt))
 
 
 def step_name(step: Callable[..., Step] | None) -> str:
@@ -93,7 +111,7 @@ class Sitting:
 
     def measure(
         self,
-        run: Run,
+        writer: GuardedWriter,
         intact: Indices | None = None,
         *,
         accept_scene: bool = False,
@@ -103,16 +121,18 @@ class Sitting:
 
         `keep_going` leaves the instruments running for the next file of a stream.
         """
+        run = writer.run
         intact = run.intact() if intact is None else intact
         plan, station, control = self._plan, self._station, self._control
         with ExitStack() as stack:
-            writer = stack.enter_context(closing(RunWriter(run)))
             engine = Engine(
                 plan, station, self._step, self.settings, writer, control, intact, accept_scene
             )
             real = station.bench.simulation is None and not station.replayed
             if real and not stack.enter_context(awake()):
                 engine.log("warning", "this PC would not promise to stay awake: turn its sleep off")
+            if not writer.has_spare:
+                engine.log("warning", NO_SPARE)
             stack.enter_context(open_to_watchers(run, control))
             stack.enter_context(stop_rule(plan, run, control))
             engine.run(keep_going)

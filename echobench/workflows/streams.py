@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -18,14 +19,15 @@ from echobench.rigs.rig import find_rig
 from echobench.workflows.benches import BenchSource, load_bench
 from echobench.workflows.plans import PlanSource, load_plan
 from echobench.workflows.runs import info
-from echobench.workflows.sitting import Sitting, steered
+from echobench.workflows.sitting import Sitting, guarded, steered
 
 PART = "part-{:06}.h5"
+PART_STEMS = "part-" + "[0-9]" * 6
 
 
 def is_part(path: Path) -> bool:
     """Whether a run is one file of a stream, which as a whole is one recording."""
-    return path.match(PART.replace("{:06}", "[0-9]" * 6))
+    return path.match(f"{PART_STEMS}.h5")
 
 
 def stream_parts(folder: str | Path) -> list[Path]:
@@ -34,7 +36,12 @@ def stream_parts(folder: str | Path) -> list[Path]:
 
 def stream_info(folder: str | Path, verify: bool = False) -> dict[str, Any]:
     """The sum of what `info` says of each file. It is `complete` if every file is full."""
-    parts = [info(path, verify) for path in stream_parts(folder)]
+    parts, unreadable = [], []
+    for path in stream_parts(folder):
+        try:
+            parts.append(info(path, verify))
+        except InputError:
+            unreadable.append(path.name)
     counts = "points_done", "points_total", "glitches", *["points_damaged"] * verify
     return {
         "path": str(folder),
@@ -42,8 +49,9 @@ def stream_info(folder: str | Path, verify: bool = False) -> dict[str, Any]:
         "simulated": any(part["simulated"] for part in parts),
         "created": parts[0]["created"] if parts else None,
         "files": len(parts),
+        "files_unreadable": unreadable or None,
         **{key: sum(part[key] for part in parts) for key in counts},
-        "complete": bool(parts) and all(part["complete"] for part in parts),
+        "complete": bool(parts) and not unreadable and all(part["complete"] for part in parts),
         "ended": parts[-1]["ended"] if parts else None,
     }
 
@@ -67,12 +75,13 @@ def stream(
     timed = isinstance(bench, Station) or str(bench).lower().startswith("replay:")
     if duration is None and speed is None and described.simulation is not None and not timed:
         speed = 1.0  # In instant time, a stream with no end would only fill the disk.
-    if parts := stream_parts(folder):
-        if stored_plan(last := Run(parts[-1])) != plan:
+    parts = stream_parts(folder)
+    if last := _newest_readable(parts):
+        if stored_plan(last) != plan:
             raise InputError(f"{folder} holds a stream of another plan: choose another folder")
         if changes := bench_of(last).differences(described):
             raise InputError(f"the bench differs from the stream's: {'; '.join(changes)}")
-    else:
+    elif not _holds_only_parts(folder):
         require_new_folder(folder)
     folder.mkdir(exist_ok=True)
     poses = plan.poses()
@@ -81,23 +90,35 @@ def stream(
     report = control.on_progress
 
     def count_down(progress: Progress) -> None:
-        if report:
-            report(progress)
         if left <= progress.done < progress.total:
             control.stop("the stream has lasted as long as asked")
+        if report:
+            report(progress)
 
     control.on_progress = count_down
     try:
         with steered(bench, control, speed, record) as station:
             sitting = Sitting(plan, station, control, poses[0])
             for number in count(int(parts[-1].stem[-6:]) + 1 if parts else 1):
-                with lock_run(path := folder / PART.format(number)):
-                    sitting.measure(sitting.create(layout, path), keep_going=True)
-                if on_run:
-                    on_run(Run(path))
+                path = folder / PART.format(number)
+                with lock_run(path), guarded(sitting.create(layout, path), control) as writer:
+                    sitting.measure(writer, keep_going=True)
+                control.call(on_run, writer.run)
                 left -= len(poses)
                 if left <= 0 or control.stop_reason:
                     break
     finally:
         control.on_progress = report
     return stream_parts(folder)
+
+
+def _newest_readable(parts: list[Path]) -> Run | None:
+    for path in reversed(parts):
+        with suppress(InputError):
+            return Run(path)
+    return None
+
+
+def _holds_only_parts(folder: Path) -> bool:
+    """Counting the draft and the lock that a stream leaves if it is killed as it begins a file."""
+    return folder.is_dir() and all(path.match(f"{PART_STEMS}.*") for path in folder.iterdir())

@@ -1,12 +1,16 @@
 """Where a run's arrays lie in its file."""
 
+import glob
 import math
 import os
 import shutil
+import uuid
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,7 +21,7 @@ from numpy.typing import NDArray
 
 from echobench.acquire.plan import Column, Constant
 from echobench.errors import InputError
-from echobench.files import require_folder_of
+from echobench.files import DRAFT_NAME_LENGTH, draft_name, printable, require_folder_of, require_new
 
 FORMAT_VERSION = 1
 POINTS, EVENTS = "point", "events"
@@ -40,9 +44,12 @@ class Extent:
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
 
-    @property
+    @cached_property
     def row_bytes(self) -> int:
         return math.prod(self.shape[1:]) * self.dtype.itemsize
+
+    def offset_of(self, row: int) -> int:
+        return self.offset + row * self.row_bytes
 
 
 def flag_names(table: str) -> tuple[str, str]:
@@ -65,9 +72,32 @@ def require_room(path: Path, size: int) -> None:
     require_folder_of(path)
     if (free := shutil.disk_usage(path.parent).free) < size + SPARE_DISK_BYTES:
         raise InputError(
-            f"too little disk space for {path}: it needs {size / 1e9:.2f} GB, "
-            f"and {free / 1e9:.2f} GB is free"
+            f"too little disk space for {path}: it needs {_amount(size)}, with another "
+            f"{_amount(SPARE_DISK_BYTES)} left for the system, and only {_amount(free)} is free"
         )
+
+
+def _amount(size: int) -> str:
+    for unit, factor in ("GB", 1e9), ("MB", 1e6), ("kB", 1e3):
+        if size >= factor:
+            return f"{round(size / factor, 2):g} {unit}"
+    return f"{size} bytes"
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """A draft to write, which gets the name `path` when it is whole, if that name is still free."""
+    # One that a kill has left is as large as a run. A name that was shortened may be another's.
+    if len(path.name) < DRAFT_NAME_LENGTH:
+        for stale in path.parent.glob(f"{glob.escape(path.name)}.{'[0-9a-f]' * 12}.draft"):
+            stale.unlink()
+    draft = draft_name(path)
+    try:
+        yield draft
+        require_new(path)
+        draft.rename(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)
@@ -100,27 +130,28 @@ class Blueprint:
     def create(self, path: Path, attributes: Mapping[str, str | int]) -> None:
         """The file gets its name only when it is whole and its disk space is reserved."""
         self.check_room(path)
-        draft = path.with_name(path.name + ".draft")
+        given = {
+            name: printable(value) if isinstance(value, str) else value
+            for name, value in attributes.items()
+        }
         try:
-            with h5py.File(draft, "w", locking=False) as file:
-                self._build(file)
-                file.attrs.update(
-                    attributes,
-                    format_version=FORMAT_VERSION,
-                    created=datetime.now(UTC).isoformat(timespec="seconds"),
-                    echobench_version=version("echobench"),
-                )
-            with draft.open("r+b") as plain:
-                # Windows reserves a file's whole length by itself.
-                if reserve := getattr(os, "posix_fallocate", None):
-                    reserve(plain.fileno(), 0, draft.stat().st_size)
-                os.fsync(plain.fileno())
-            draft.rename(path)
+            with drafting(path) as draft:
+                with h5py.File(draft, "w", locking=False) as file:
+                    self._build(file)
+                    file.attrs.update(
+                        {"id": uuid.uuid4().hex, **given},
+                        format_version=FORMAT_VERSION,
+                        created=datetime.now(UTC).isoformat(timespec="seconds"),
+                        echobench_version=version("echobench"),
+                    )
+                with draft.open("r+b") as plain:
+                    # Windows reserves a file's whole length by itself.
+                    if reserve := getattr(os, "posix_fallocate", None):
+                        reserve(plain.fileno(), 0, draft.stat().st_size)
+                    os.fsync(plain.fileno())
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno else error
             raise InputError(f"cannot create {path}: {cause}") from None
-        finally:
-            draft.unlink(missing_ok=True)
 
     def _build(self, file: h5py.File) -> None:
         def attach(dataset: h5py.Dataset, dimensions: Iterable[str], units: str) -> None:

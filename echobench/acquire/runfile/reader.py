@@ -90,7 +90,7 @@ class Run:
         with self.path.open("rb") as file:
             filled = 0
             for first, count in stretches:
-                file.seek(extent.offset + first * extent.row_bytes)
+                file.seek(extent.offset_of(first))
                 part = values[filled : (filled := filled + count)]
                 if file.readinto(part.reshape(-1).view(np.uint8).data) != part.nbytes:
                     raise InputError(f"{self.path} is cut short")

@@ -6,7 +6,7 @@ import threading
 import zlib
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,15 @@ from echobench.errors import EchobenchError, InputError
 
 SYNC_SECONDS = 0.5
 LAST_WORDS_BYTES = 16_384
+Piece = tuple[int, bytes]
+"""An offset in the file, and the bytes that belong there."""
+
+
+def write_pieces(file: BinaryIO, pieces: list[Piece]) -> None:
+    for offset, data in pieces:
+        file.seek(offset)
+        while data:
+            data = data[file.write(data) :]
 
 
 class RunWriter:
@@ -34,18 +43,18 @@ class RunWriter:
         self._syncer.start()
 
     def write(self, index: int, row: Mapping[str, ArrayLike], table: str = POINTS) -> None:
-        values = []
+        extents, values = self.run.extents, []
+        pieces: list[Piece] = []
         for name in self.run.tables[table]:
-            extent = self.run.extents[name]
+            extent = extents[name]
             value = np.asarray(row[name], extent.dtype, order="C")
             if value.shape != extent.shape[1:] or not 0 <= index < extent.shape[0]:
                 raise ValueError(f"row {index} of {name} {extent.shape} cannot be {value.shape}")
             values.append(value.reshape(-1))
-        for name, value in zip(self.run.tables[table], values, strict=True):
-            self._put(name, index, value.tobytes())
+            pieces.append((extent.offset_of(index), value.tobytes()))
         checksum, done = flag_names(table)
-        self._put(checksum, index, row_checksum(index, values).to_bytes(4, "little"))
-        self._put(done, index, b"\1")
+        mark = extents[checksum].offset_of(index), row_checksum(index, values).to_bytes(4, "little")
+        self._store([*pieces, mark, (extents[done].offset_of(index), b"\1")], mark)
 
     def unmark(self, index: int) -> None:
         self._put("done", index, b"\0")
@@ -64,22 +73,30 @@ class RunWriter:
         return event
 
     def close(self) -> None:
-        self._closing.set()
-        self._syncer.join()
-        self._sync()
-        self._file.close()
+        self._release()
         if self._failure:
             raise self._unwritable(self._failure)
 
+    def _release(self) -> None:
+        self._closing.set()
+        self._syncer.join()
+        self._sync()
+        try:
+            self._file.close()
+        except OSError as error:  # A share may report a failed write only now.
+            self._failure = error
+
     def _put(self, name: str, index: int, data: bytes) -> None:
-        extent = self.run.extents[name]
+        piece = self.run.extents[name].offset_of(index), data
+        self._store([piece], piece)
+
+    def _store(self, pieces: list[Piece], mark: Piece) -> None:
+        """`mark` is a short one of the pieces, by which this write can be told from others."""
         try:
             if failure := self._failure:
                 self._failure = None
                 raise failure
-            self._file.seek(extent.offset + index * extent.row_bytes)
-            while data:
-                data = data[self._file.write(data) :]
+            write_pieces(self._file, pieces)
         except OSError as error:
             raise self._unwritable(error) from None
         self._dirty = True
