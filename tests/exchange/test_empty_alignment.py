@@ -29,7 +29,7 @@ def room(frequencies, drift=0.0):
     return sum(echo(frequencies, np.hypot(x, Y - y) + drift, 0.1) for x, y in posts)
 
 
-def noise(frequencies, seed, points=len(Y)):
+def noise(frequencies, seed, points=Y.size):
     return 1e-3 * np.random.default_rng(seed).normal(size=(points, len(frequencies), 2)) @ [1, 1j]
 
 
