@@ -1,9 +1,8 @@
 """The base of plans, benches and settings: frozen, validated, and stored as TOML."""
 
 import difflib
-import math
 import re
-import tomllib
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,8 +22,7 @@ from pydantic_core import CoreSchema, core_schema
 from echobench import units
 from echobench.errors import InputError
 from echobench.files import read_text
-
-MAX_FILE_BYTES = 1_000_000
+from echobench.parsing import MAX_DIGITS, MAX_TOML_BYTES, load_toml, shortened
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ class Quantity:
         )
 
     def _read(self, value: object, info: ValidationInfo) -> float:
-        if isinstance(value, int | float) and not info.context and math.isfinite(value):
+        if isinstance(value, int | float) and not info.context and abs(value) <= sys.float_info.max:
             return float(value)
         return self.kind.parse(str(value))
 
@@ -105,7 +103,7 @@ class Model(BaseModel):
             first = error.errors()[0]
             place = ".".join(map(str, first["loc"]))
             cause = "is missing" if first["type"] == "missing" else first["msg"]
-            parts = source, place, cause.removeprefix("Value error, ")
+            parts = source, place, shortened(cause.removeprefix("Value error, "), 1000)
             raise InputError(": ".join(filter(None, parts))) from None
 
     def to_table(self) -> dict[str, Any]:
@@ -118,12 +116,21 @@ class Model(BaseModel):
 def _as_meant(model: type[Model], key: str, value: Any) -> Any:
     """A choice such as "Snake" counts as "snake", and "3001" or 3001.0 as a count of 3001."""
     kind = field.annotation if (field := model.model_fields.get(key)) else None
+    if _has_too_many_digits(value, kind):
+        raise InputError(f"{key} has over {MAX_DIGITS} digits")
     if isinstance(value, str) and get_origin(kind) is Literal:
         choices = {str(choice).lower(): choice for choice in get_args(kind)}
         return choices.get(value.strip().lower(), value)
     if kind is int and (whole := re.fullmatch(r"(\d{1,18})(\.0)?", str(value).strip())):
         return int(whole[1])
     return value
+
+
+def _has_too_many_digits(value: Any, kind: Any) -> bool:
+    """Python will not even print such a number. A form or an option gives it as text."""
+    if isinstance(value, str):
+        return kind is int and len(value) > MAX_DIGITS
+    return isinstance(value, int) and abs(value) >= 10**MAX_DIGITS
 
 
 def parse_toml(text: str, source: str) -> dict[str, Any]:
@@ -136,18 +143,16 @@ def parse_toml(text: str, source: str) -> dict[str, Any]:
             return value
         table = {key.lower(): lower_keys(item) for key, item in value.items()}
         if len(table) < len(value):
-            raise InputError(f"{source}: a key is given twice among {', '.join(value)}")
+            keys = shortened(", ".join(value))
+            raise InputError(f"{source}: a key is given twice among {keys}")
         return table
 
-    try:
-        table: dict[str, Any] = lower_keys(tomllib.loads(text))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{source} is not valid TOML: {error}") from None
+    table: dict[str, Any] = lower_keys(load_toml(text, source))
     return table
 
 
 def read_toml(path: str | Path) -> dict[str, Any]:
-    return parse_toml(read_text(Path(path), MAX_FILE_BYTES), str(path))
+    return parse_toml(read_text(Path(path), MAX_TOML_BYTES), str(path))
 
 
 def overlay(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from echobench.errors import InputError
 
+MAX_LENGTH = 100
 NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?")
 _QUANTITY = re.compile(rf"({NUMBER.pattern})\s*(.*)")
 THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
@@ -30,7 +31,9 @@ class Kind:
         return sizes.get(unit.strip().casefold().translate(_SPELLING))
 
     def parse(self, text: str) -> float:
-        match = _QUANTITY.fullmatch(text[:80].strip().casefold().translate(_SPELLING))
+        if len(text := text.strip()) > MAX_LENGTH:
+            raise InputError(f"{text[:20]!r}... is not {self.name}: over {MAX_LENGTH} characters")
+        match = _QUANTITY.fullmatch(text.casefold().translate(_SPELLING))
         if not match:
             raise InputError(f'{text!r} is not {self.name}, such as "1 {self.shown_in[-1]}"')
         number, unit = match[1], match[2].replace(" ", "").replace("**", "^")

@@ -10,7 +10,8 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from echobench.errors import InputError
-from echobench.files import replacing
+from echobench.files import read_text, replacing
+from echobench.parsing import MAX_TOML_BYTES, load_toml
 from echobench.units import ANGLE, LENGTH, Kind
 
 Table = dict[str, Any]
@@ -26,8 +27,10 @@ def save_table(table: Table, path: Path, like: Path | None = None) -> None:
         raise InputError(f"the name must end in .toml, unlike {path.name}")
     document = tomlkit.document()
     if like:
-        with suppress(OSError, UnicodeDecodeError, TOMLKitError):
-            document = tomlkit.parse(like.read_text(encoding="utf-8-sig"))
+        with suppress(InputError, TOMLKitError):
+            original = read_text(like, MAX_TOML_BYTES)
+            load_toml(original, str(like))  # It may have passed a limit since it was opened.
+            document = tomlkit.parse(original.replace("\r\n", "\n"))
     _make_equal(document, table)
     text = tomlkit.dumps(document)
     with replacing(path) as draft:

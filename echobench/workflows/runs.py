@@ -1,10 +1,10 @@
 """What a run file holds."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 from echobench.acquire.runfile.reader import Run
+from echobench.parsing import load_json
 
 
 def info(run: Run | str | Path, verify: bool = False) -> dict[str, Any]:
@@ -13,7 +13,7 @@ def info(run: Run | str | Path, verify: bool = False) -> dict[str, Any]:
     done, events = run.done(), run.events()
     good = run.intact(done) if verify else done
     ends = [event for event in events if event.get("kind") in ("start", "end")]
-    settings = json.loads(run.attributes.get("settings", "{}"))
+    settings = load_json(run.attributes.get("settings", "{}"), f"the set-up in {run.path}")
     summary = {
         "path": str(run.path),
         "rig": run.rig,

@@ -46,7 +46,7 @@ class Network:
 
     def sweep(self, parameter: str | None = None) -> NDArray[np.complex128]:
         name = self.choose(parameter)
-        match = re.fullmatch(r"s?(?:(\d)(\d)|(\d+)[,_](\d+))", name.strip().lower())
+        match = re.fullmatch(r"s?(?:(\d)(\d)|(\d{1,9})[,_](\d{1,9}))", name.strip().lower())
         if not match:
             raise InputError(f"{name!r} is not a parameter such as S11, S21 or S12,3")
         to, from_ = (int(port) for port in match.groups() if port)
