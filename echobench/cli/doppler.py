@@ -43,8 +43,9 @@ def tracks(
     as_json: Json = False,
 ) -> None:
     """List who passed a Doppler radar, when and how fast, and where samples are missing."""
+    from echobench.acquire.identity import source_id
     from echobench.acquire.runfile.reader import Run
-    from echobench.files import check_picture
+    from echobench.outputs import checked_picture
     from echobench.rigs.doppler.following import follow_runs
     from echobench.rigs.doppler.recognizer import RECOGNIZER
     from echobench.rigs.doppler.showing import Settings
@@ -52,15 +53,15 @@ def tracks(
     from echobench.rigs.results import name_of
     from echobench.workflows.streams import stream_parts
 
-    if png:
-        check_picture(png)
+    picture = png and checked_picture(png, "tracks", source_id(source, png))
     if not (paths := stream_parts(source) if source.is_dir() else [source]):
         raise InputError(f"{source} holds no stream")
     until_s = Settings.parse({"until": until}, "").until
     result = follow_runs(map(Run, paths), model_for(Run(paths[0]), model, None), until_s)
     result = replace(result, run=str(source))
-    if png:
-        RECOGNIZER.draw(result, png)
+    if picture:
+        with picture.drawing() as sketch:
+            RECOGNIZER.draw(result, sketch)
     lines = [
         f"{each['start_s']:9.1f} to {each['end_s']:.1f} s: {name_of(each, 'track')}, "
         f"{each['speed_m/s']:+.2f} m/s"

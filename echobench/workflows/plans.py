@@ -1,6 +1,7 @@
 """Load a plan, start a new one, and try one without any instrument."""
 
 import shutil
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from echobench.acquire.logbook import blueprint
 from echobench.acquire.plan import Plan
 from echobench.acquire.runfile.layout import POINTS
 from echobench.errors import InputError
+from echobench.files import replacing
 from echobench.model import read_toml
 from echobench.rigs.rig import find_rig, rig_names
 from echobench.workflows.benches import BenchSource, load_bench
@@ -36,8 +38,9 @@ def new(rig: str, folder: str | Path = ".") -> list[Path]:
         if path.exists():
             raise InputError(f"{path} exists already: choose another folder")
     Path(folder).mkdir(parents=True, exist_ok=True)
-    for path in paths:
-        shutil.copyfile(files / path.name, path)
+    with ExitStack() as drafts:
+        for path in paths:
+            shutil.copyfile(files / path.name, drafts.enter_context(replacing(path)))
     return paths
 
 

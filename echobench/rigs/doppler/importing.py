@@ -1,17 +1,15 @@
 """Recordings of I and Q in other people's WAV and .npz files."""
 
 import json
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from echobench.acquire.locks import lock_run
+from echobench.acquire.imported import writing_run
 from echobench.acquire.logbook import blueprint
 from echobench.acquire.runfile.reader import Run
-from echobench.acquire.runfile.writer import RunWriter
 from echobench.classify.dataset import read_arrays
 from echobench.errors import InputError
 from echobench.process.doppler.spectra import Complex
@@ -47,13 +45,11 @@ def import_recording(
     plan = planned(asked | {"duration": f"{(count - 0.5) * block / rate} s"})
     settings = json.dumps({"sample_rate_hz": rate})
     facts = {"rig": "doppler", "plan": plan.to_toml(), "settings": settings, "source": source.name}
-    with lock_run(out):
-        blueprint(plan, None).create(out, {**facts, "simulated": 0})
-        with closing(RunWriter(Run(out))) as writer:
-            for index, samples in enumerate(iq[: count * block].reshape(count, block)):
-                row: dict[str, Any] = {"iq": samples, "first_sample": index * block}
-                row |= {"gap_s": 0 if index else np.nan, "time_s": (index + 1) * block / rate}
-                writer.write(index, {**row, "readback_m": np.full(3, np.nan)})
+    with writing_run(out, blueprint(plan, None), {**facts, "simulated": 0}) as writer:
+        for index, samples in enumerate(iq[: count * block].reshape(count, block)):
+            row: dict[str, Any] = {"iq": samples, "first_sample": index * block}
+            row |= {"gap_s": 0 if index else np.nan, "time_s": (index + 1) * block / rate}
+            writer.write(index, {**row, "readback_m": np.full(3, np.nan)})
     return Run(out)
 
 

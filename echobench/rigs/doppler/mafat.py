@@ -15,6 +15,7 @@ from echobench.classify.dataset import Dataset
 from echobench.classify.modelfile import TrainedModel
 from echobench.errors import InputError
 from echobench.files import replacing, require_new, require_new_folder
+from echobench.folders import new_folder
 from echobench.process.doppler.spectra import FRAME, FRAMES
 from echobench.rigs.doppler.pickles import read_pickled_arrays
 from echobench.rigs.recognition import find_recognizer, load_model
@@ -111,11 +112,12 @@ def write_simulated_sets(folder: str | Path, seed: int = 0, scale: float = 1.0) 
         raise InputError("the scale must be over 0 and at most 10, and the seed under a million")
     require_new_folder(folder)
     require_room(folder, round(scale * 6e8))
-    (folder / "answers").mkdir(parents=True)
     sets = challenge_sets(seed, scale)
-    for name, columns in sets.items():
-        write_set(folder / name, columns, ("snr_type",) if name == "test" else FACTS)
-    write_set(folder / "answers" / "test", sets["test"])
+    with new_folder(folder) as draft:
+        for name, columns in sets.items():
+            write_set(draft / name, columns, ("snr_type",) if name == "test" else FACTS)
+        (draft / "answers").mkdir()
+        write_set(draft / "answers" / "test", sets["test"])
     return {name: len(columns["segment_id"]) for name, columns in sets.items()}
 
 

@@ -1,7 +1,7 @@
 """Other people's SAR scans as run files."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +10,10 @@ from numpy.typing import ArrayLike
 
 from echobench.acquire.formats import arrays
 from echobench.acquire.formats.touchstone import is_touchstone
-from echobench.acquire.locks import lock_run
+from echobench.acquire.imported import writing_run
 from echobench.acquire.plan import MAX_POINTS, Column, Constant
 from echobench.acquire.runfile.layout import POINTS, Blueprint, Table
 from echobench.acquire.runfile.reader import Run
-from echobench.acquire.runfile.writer import RunWriter
 from echobench.errors import InputError
 from echobench.files import require_new
 from echobench.process.sar.scan import Scan
@@ -70,33 +69,24 @@ def save_source(
         "sweeps": Column({"frequency": len(scan.frequencies_hz)}, "<c8"),
     }
     layout = Blueprint({POINTS: Table(count, columns)}, constants)
-    layout.check_room(out)
-    draft, done = out.with_name(out.name + ".importing"), 0
     # No stage reported anything.
-    readback = np.full(3, np.nan)
-    with lock_run(out):
-        try:
-            draft.unlink(missing_ok=True)
-            layout.create(draft, {"rig": "thz", "simulated": 0, **attributes})
-            with closing(RunWriter(Run(draft))) as writer:
-                for line in _described(source):
-                    writer.log("import", line)
-                for points, block in source.blocks:
-                    with np.errstate(over="ignore"):
-                        sweeps = np.ascontiguousarray(block, np.complex64)
-                    if not (finite := np.isfinite(sweeps).all(axis=1)).all():
-                        point = points[finite.argmin()]
-                        raise InputError(
-                            f"sweep {point} ({source.places.describe(point)}) holds a value "
-                            "that is NaN, infinite or too large"
-                        )
-                    for index, sweep in zip(points.tolist(), sweeps, strict=True):
-                        writer.write(index, {"sweeps": sweep, "readback_m": readback})
-                    if progress:
-                        progress(done := done + len(points), count)
-            draft.rename(out)
-        finally:
-            draft.unlink(missing_ok=True)
+    readback, done = np.full(3, np.nan), 0
+    with writing_run(out, layout, {"rig": "thz", "simulated": 0, **attributes}) as writer:
+        for line in _described(source):
+            writer.log("import", line)
+        for points, block in source.blocks:
+            with np.errstate(over="ignore"):
+                sweeps = np.ascontiguousarray(block, np.complex64)
+            if not (finite := np.isfinite(sweeps).all(axis=1)).all():
+                point = points[finite.argmin()]
+                raise InputError(
+                    f"sweep {point} ({source.places.describe(point)}) holds a value "
+                    "that is NaN, infinite or too large"
+                )
+            for index, sweep in zip(points.tolist(), sweeps, strict=True):
+                writer.write(index, {"sweeps": sweep, "readback_m": readback})
+            if progress:
+                progress(done := done + len(points), count)
     return Run(out)
 
 

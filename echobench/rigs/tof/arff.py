@@ -34,7 +34,7 @@ class Table(NamedTuple):
 
 def write_arff(path: Path, table: Table, classes: Sequence[str]) -> None:
     """Tables that Weka is to use together need the same `classes`."""
-    with path.open("x", encoding="utf-8", newline="\n") as file:
+    with path.open("w", encoding="utf-8", newline="\n") as file:
         file.write("@relation materials\n\n")
         file.writelines(f"@attribute {_quoted(name)} numeric\n" for name in table.attributes)
         file.write(f"@attribute material {{{','.join(map(_quoted, classes))}}}\n\n@data\n")

@@ -1,6 +1,7 @@
 """What the ToF rig's own commands do: calibrate, undistort, and exchange tables with Weka."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from echobench.acquire.runfile.reader import Run
 from echobench.classify.dataset import Dataset
 from echobench.classify.splits import grouped_folds
 from echobench.errors import InputError
-from echobench.files import require_new
+from echobench.files import replacing, require_new
 from echobench.instruments.depth import Calibration
 from echobench.process.tof import lens
 from echobench.process.tof.history import summarise
@@ -53,7 +54,7 @@ def undistort(run: Run, out: Path) -> None:
         raise InputError(f"{run.path} would take over {MAX_CLIP_BYTES / 1e9:g} GB as one array")
     require_new(out)
     clip, shutter_s = recording.clip(recording.finished(plan.frames))
-    with out.open("xb") as file:
+    with replacing(out) as draft, draft.open("wb") as file:
         np.savez(
             file, signals=lens.undistort(clip, recording.lens)[None], shutter_s=shutter_s,
             lens=[lens.Lens(*recording.lens[:4])], simulated=run.simulated,
@@ -81,7 +82,10 @@ def export_arff(
             pixels[rows] for rows in grouped_folds(pixels.labels, pixels.groups, min(fewest, 5))[0]
         ]
     columns = Features.fit(name, parts[0].signals, coefficients)
-    for path, part in zip(paths, parts, strict=True):
-        table = Table(columns.attributes, columns.table(part.signals), part.labels)
-        write_arff(path, table, sorted(set(pixels.labels.tolist())))
+    classes = sorted(set(pixels.labels.tolist()))
+    # Neither gets its name until both are whole: one alone would block a second try.
+    with ExitStack() as drafts:
+        for path, part in zip(paths, parts, strict=True):
+            table = Table(columns.attributes, columns.table(part.signals), part.labels)
+            write_arff(drafts.enter_context(replacing(path)), table, classes)
     return dict(zip(paths, map(len, parts), strict=True))

@@ -1,0 +1,36 @@
+"""A run that is written in one go, from data that was measured before."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from echobench.acquire.locks import lock_run
+from echobench.acquire.runfile.layout import Blueprint
+from echobench.acquire.runfile.reader import Run
+from echobench.acquire.runfile.writer import RunWriter
+from echobench.files import printable, require_new
+
+
+@contextmanager
+def writing_run(
+    out: Path, layout: Blueprint, attributes: Mapping[str, str | int]
+) -> Iterator[RunWriter]:
+    """The run gets its name only once it is whole, since nothing could resume it."""
+    require_new(out)
+    layout.check_room(out)
+    stored = {
+        key: printable(value) if isinstance(value, str) else value
+        for key, value in attributes.items()
+    }
+    # Always the same name, so that a second try frees the disk space of one that was killed.
+    draft = out.with_name(out.name + ".importing")
+    with lock_run(out):
+        try:
+            draft.unlink(missing_ok=True)
+            layout.create(draft, stored)
+            with closing(RunWriter(Run(draft))) as writer:
+                yield writer
+            require_new(out)
+            draft.rename(out)
+        finally:
+            draft.unlink(missing_ok=True)
