@@ -46,21 +46,21 @@ def make_safe(device: Device[Any], given_up: threading.Event | None = None) -> E
 class Attempt(threading.Thread):
     """Makes one instrument safe on a thread, so that nobody has to wait for a frozen one."""
 
-    def __init__(self, device: Device[Any]) -> None:
+    def __init__(self, role: str, device: Device[Any]) -> None:
         super().__init__(daemon=True)
-        self.device, self._began = device, time.monotonic()
+        self._device, self._began = device, time.monotonic()
         self._given_up = threading.Event()
-        self.failure: Exception | None = InstrumentError(device.role, "no answer")
+        self.failure: Exception | None = InstrumentError(role, "no answer")
         self.start()
 
     def run(self) -> None:
-        self.failure = make_safe(self.device, self._given_up)
+        self.failure = make_safe(self._device, self._given_up)
 
     def give_head_start(self, hurry: threading.Event) -> None:
         self._wait(hurry, HEAD_START_SECONDS)
 
     def finish(self, hurry: threading.Event) -> Exception | None:
-        self._wait(hurry, PATIENCE_SECONDS + self.device.seconds_to_make_safe)
+        self._wait(hurry, PATIENCE_SECONDS + self._device.seconds_to_make_safe)
         self._given_up.set()
         return self.failure
 

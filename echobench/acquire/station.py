@@ -112,17 +112,17 @@ class Station:
         After a halt it takes a few seconds at most, whatever the instruments do.
         """
         self.motion.forget()
-        connected = [device for device in self.devices.values() if device.identity]
-        connected.sort(key=lambda device: not isinstance(device, Stage))
+        stages_first = sorted(self.devices.items(), key=lambda each: not isinstance(each[1], Stage))
+        connected = {role: device for role, device in stages_first if device.identity}
         if self.replayed:
-            require_safe((device, make_safe(device)) for device in connected)
+            require_safe((device, make_safe(device)) for device in connected.values())
             return
-        hurry = self.motion.halted
-        for device in connected:
-            if not self._is_stuck(device.role):
-                self._attempts[device.role] = Attempt(device)
-            self._attempts[device.role].give_head_start(hurry)
-        require_safe((device, self._attempts[device.role].finish(hurry)) for device in connected)
+        hurry, attempts = self.motion.halted, self._attempts
+        for role, device in connected.items():
+            if not self._is_stuck(role):
+                attempts[role] = Attempt(role, device)
+            attempts[role].give_head_start(hurry)
+        require_safe((device, attempts[role].finish(hurry)) for role, device in connected.items())
 
     def close(self) -> None:
         # On threads, because saying goodbye to a frozen instrument takes a timeout too.

@@ -15,6 +15,7 @@ import echobench
 from echobench.errors import InputError
 from echobench.instruments.errors import InstrumentError
 from echobench.instruments.nidaq import Overrun
+from echobench.rigs.sonar.step import SonarStep
 from echobench.workflows.benches import connect, parse_bench
 from tests import support
 from tests.sonar.benches import bench, echoes_of, plan
@@ -119,16 +120,14 @@ def test_simulator_sees_harm_and_refuses_what_the_device_refuses(served):
 
 @pytest.mark.parametrize("failure", [RuntimeError, KeyboardInterrupt])
 def test_output_is_ramped_down_after_an_error(simulator, tmp_path, failure):
-    def fail(progress):
-        assert simulator.state()["rf_on"]
-        if progress.done == 2:
+    class Failing(SonarStep):
+        def collect(self):
+            assert simulator.state()["rf_on"]
             raise failure
 
-    control = echobench.Control()
-    control.on_progress = fail
     with connect(BENCH, simulator=simulator) as station:
         with pytest.raises(failure):
-            echobench.run(plan(grid={"pings": 5}), station, tmp_path / "run.h5", control=control)
+            echobench.run(plan(grid={"pings": 5}), station, tmp_path / "run.h5", step=Failing)
         assert not simulator.state()["rf_on"]
 
 
