@@ -1,5 +1,6 @@
 """Byte links to instruments. Drivers see only `Link`, so any of them can be recorded."""
 
+import select
 import time
 import warnings
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from typing import Any, Protocol
 from echobench.instruments.errors import Glitch, Silence
 
 MAX_LINE_BYTES = 16_384
+SERIAL_WAIT_SECONDS = 0.02
 
 
 class Link(Protocol):
@@ -29,68 +31,107 @@ class VisaLink:
     """Any VISA resource, through the vendor's library if one is installed, else PyVISA-py."""
 
     def __init__(self, role: str, address: str, timeout: float) -> None:
-        self._role, self._address, self._open_timeout = role, address, timeout
+        self._role, self._address, self._timeout = role, address, timeout
         self._resource: Any = None
-        self._mode: tuple[bool, float] | None = None
 
     def open(self) -> None:
         import pyvisa
 
         # A late reply survives a clear on a raw socket, and would answer the next query.
         self.close()
+        milliseconds = round(self._timeout * 1000)
         try:
             self._resource = pyvisa.ResourceManager().open_resource(
-                self._address, open_timeout=round(self._open_timeout * 1000), read_termination="\n"
+                self._address,
+                open_timeout=milliseconds,
+                timeout=milliseconds,
+                read_termination="\n",
             )
+            self._reads_lines, self._allowed = True, self._timeout
             if self._resource.resource_class == "INSTR":
-                self._resource.clear()
+                self._clear()
             elif self._resource.visalib.library_path == "py":
                 # PyVISA-py would take a sweep from its socket in 4 kB pieces, a wait for each.
                 self._resource.visalib.sessions[self._resource.session].max_recv_size = 2**16
         except Exception as error:  # PyVISA-py raises a bare Exception when it cannot connect.
-            raise Glitch(self._role, f"cannot open {self._address} ({error})") from None
+            raise Glitch(self._role, f"cannot open {self._address} ({_reason(error)})") from None
 
     def write(self, data: bytes) -> None:
         with self._failures():
+            # VISA has one timeout for both directions, and the last read may have left it short.
+            if self._allowed < self._timeout:
+                self._allow(self._timeout)
             self._resource.write_raw(data)
 
     def read(self, count: int | None, timeout: float) -> bytes:
         from pyvisa.constants import ResourceAttribute
 
-        by_line = count is None
+        by_line, data = count is None, b""
         with self._failures():
-            if self._mode != (by_line, timeout):
+            if self._reads_lines != by_line:
                 self._resource.set_visa_attribute(ResourceAttribute.termchar_enabled, by_line)
-                self._resource.timeout = timeout * 1000
-                self._mode = by_line, timeout
-            size = MAX_LINE_BYTES if count is None else count
-            return bytes(self._resource.read_bytes(size, size, break_on_termchar=by_line))
+                self._reads_lines = by_line
+            if self._allowed != timeout:
+                self._allow(timeout)
+            while len(data) < (1 if count is None else count):
+                size = MAX_LINE_BYTES if count is None else count - len(data)
+                # Past a HiSLIP reply's end PyVISA-py reads nothing, and PyVISA would ask for ever.
+                piece = self._resource.read_bytes(size, size, break_on_termchar=True)
+                if not piece:
+                    raise TimeoutError
+                data += piece
+        return data
 
     def close(self) -> None:
         with suppress(Glitch), self._failures():
             self._resource.close()
-        self._resource = self._mode = None
+        self._resource = None
+
+    def _allow(self, seconds: float) -> None:
+        self._resource.timeout = seconds * 1000
+        self._allowed = seconds
+
+    def _clear(self) -> None:
+        """Free the instrument from a query that it still works on, where VISA can."""
+        from pyvisa import VisaIOError, constants
+
+        try:
+            self._resource.clear()
+        except VisaIOError as error:
+            # PyVISA-py has no device clear for USB or for serial ports.
+            if error.error_code != constants.VI_ERROR_NSUP_OPER:
+                raise
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
-        from pyvisa import Error, VisaIOError, constants
+        from pyvisa.constants import VI_ERROR_TMO
 
         if self._resource is None:
             raise Glitch(self._role, f"not connected to {self._address}")
         try:
             yield
-        except (Error, OSError) as error:
-            if isinstance(error, VisaIOError) and error.error_code == constants.VI_ERROR_TMO:
+        except Exception as error:  # Each of PyVISA-py's protocols has exceptions of its own.
+            if isinstance(error, TimeoutError) or getattr(error, "error_code", 0) == VI_ERROR_TMO:
                 raise Silence(self._role, f"no answer from {self._address}") from None
-            raise Glitch(self._role, f"no link to {self._address} ({error})") from None
+            raise Glitch(self._role, f"no link to {self._address} ({_reason(error)})") from None
+
+
+def _reason(error: BaseException) -> str:
+    return str(error.__cause__ or error) or type(error).__name__
 
 
 class SerialLink:
-    """A serial port, or a pyserial URL such as socket://HOST:PORT."""
+    """A serial port, or a pyserial URL such as socket://HOST:PORT.
+
+    The port's timeout is set once. Changing it reconfigures the port, and on Windows some USB
+    adapters then lose what they were sending.
+    """
 
     def __init__(self, role: str, address: str, timeout: float, **options: Any) -> None:
         self._role, self._address = role, address
-        self._options = {"write_timeout": timeout, "exclusive": True, **options}
+        self._is_socket = address.lower().startswith("socket://")
+        wait = 0 if self._is_socket else SERIAL_WAIT_SECONDS
+        self._options = {"timeout": wait, "write_timeout": timeout, "exclusive": True, **options}
         self._port: Any = None
         self._broken, self._unread = False, b""
 
@@ -117,22 +158,24 @@ class SerialLink:
         # pyserial's own readline makes two system calls for each byte.
         deadline = time.monotonic() + timeout
         while not 0 < (end := count or self._unread.find(b"\n") + 1) <= len(self._unread):
+            left = deadline - time.monotonic()
+            if left <= 0 or len(self._unread) > (count or MAX_LINE_BYTES):
+                raise Silence(self._role, f"no answer from {self._address}")
             with self._failures():
-                if self._port.timeout != timeout:
-                    self._port.timeout = timeout
-                first = self._port.read(1) if time.monotonic() < deadline else b""
-                if not first or len(self._unread) > (count or MAX_LINE_BYTES):
-                    raise Silence(self._role, f"no answer from {self._address}")
-                self._unread += first + self._arrived()
+                self._unread += self._await_some(left)
         data, self._unread = self._unread[:end], self._unread[end:]
         return data
 
+    def _await_some(self, seconds: float) -> bytes:
+        """What has arrived, after a wait for its first byte. It may give up early, with none."""
+        if self._is_socket:
+            select.select([self._port], [], [], seconds)
+            return self._arrived()
+        return bytes(self._port.read(1)) + self._arrived()
+
     def _arrived(self) -> bytes:
-        # A real port says how many bytes wait; a URL's only says whether any do.
-        if "://" in self._address:
-            self._port.timeout = 0
-            return bytes(self._port.read(MAX_LINE_BYTES))
-        return bytes(self._port.read(self._port.in_waiting))
+        # A real port says how many bytes wait; a socket only says whether any do.
+        return bytes(self._port.read(MAX_LINE_BYTES if self._is_socket else self._port.in_waiting))
 
     def close(self) -> None:
         # pyserial leaves a socket that was reset for the garbage collector to close.

@@ -3,12 +3,14 @@
 import re
 from contextlib import suppress
 
-from echobench.instruments.device import Device, SettingsT
+from echobench.instruments.device import MAX_STRAY_LINES, Device, SettingsT
 from echobench.instruments.errors import Glitch, InstrumentError, Silence
 
 _ERROR = re.compile(r"([+-]?\d{1,9}) *, *(.*)")
 _SEPARATOR = re.compile(r""";(?=(?:[^"]*"[^"]*")*[^"]*$)""")
 BLOCK_END_SECONDS = 0.05
+QUERY_ERRORS = -410, -420
+"""VXI-11, GPIB and USB report a reply left unread, and a read in vain, as for a missing LF."""
 
 
 class ScpiDevice(Device[SettingsT]):
@@ -23,7 +25,9 @@ class ScpiDevice(Device[SettingsT]):
         *answers, last = _SEPARATOR.split(reply)
         if not (error := _ERROR.fullmatch(last)):
             raise self.garbled(reply)
-        if int(error[1]):
+        if int(error[1]) in QUERY_ERRORS:
+            last = self._next_error(self.settings.timeout)
+        if int(error[1]) and last:
             raise InstrumentError(self.role, f"{'; '.join(messages)[:80]} gave error {last}")
         if len(answers) != sum("?" in message.split()[0] for message in messages):
             raise self.garbled(reply)
@@ -52,6 +56,18 @@ class ScpiDevice(Device[SettingsT]):
             if rest := self.link.read(None, BLOCK_END_SECONDS).strip():
                 raise self.garbled(rest)
         return data
+
+    def _next_error(self, timeout: float) -> str:
+        """The oldest error that a command caused, if there is one."""
+        for _ in range(MAX_STRAY_LINES):
+            self.send("SYST:ERR?")
+            line = self.link.read(None, timeout).decode("latin-1").strip()
+            error = _ERROR.fullmatch(line)
+            if not error:
+                break
+            if int(error[1]) not in QUERY_ERRORS:
+                return line if int(error[1]) else ""
+        raise self.garbled(line)
 
 
 def unquoted(reply: str) -> str:
