@@ -1,11 +1,14 @@
 """ifm O3D3xx time-of-flight cameras. Tested against the simulator only, never on hardware.
 
-The camera may run free or wait for software triggers. Nothing that it has stored is changed.
+The camera may run free or wait for software triggers. Nothing that it has stored is changed, and
+the exposure, which would outlast the session, is set back afterwards.
 """
 
 import math
 import re
+import time
 import xmlrpc.client
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 from xml.parsers.expat import ExpatError
@@ -27,6 +30,7 @@ FRAME, ERROR = b"0000", b"0001"
 MAX_MESSAGE_BYTES = 8_000_000
 MAX_STRAY_MESSAGES = 1000
 MAX_STALE_FRAMES = 10
+BUSY_WAIT_SECONDS = 0.01
 
 
 class O3dSettings(CameraSettings):
@@ -50,7 +54,10 @@ class IfmO3d(DepthCamera[O3dSettings]):
 
     def __init__(self, role: str, settings: O3dSettings, link: Link) -> None:
         super().__init__(role, settings, link)
-        self._session, self._ticket, self._triggered = "", 0, False
+        self._session, self._ticket, self._frames_skipped = "", 0, 0
+        self._triggered: bool | None = None
+        self._found_exposure_us: int | None = None
+        self._exposure_changed = False
         self._previous: Frame | None = None
         self._renewed = math.nan
 
@@ -59,6 +66,7 @@ class IfmO3d(DepthCamera[O3dSettings]):
         return O3dLink(role, settings.address, settings.timeout)
 
     def identify(self) -> str:
+        self._triggered = None
         self._command(b"p0")
         article = self._text("getAllParameters", "ArticleNumber", "Name")
         firmware = self._text("getSWVersion", "IFM_Software")
@@ -72,10 +80,11 @@ class IfmO3d(DepthCamera[O3dSettings]):
         exposure_us = round(shutter_s * 1e6)
         self._command(b"p0")
         self._keep_session()
-        self._call("setTemporaryApplicationParameters", {"imager_001/ExposureTime": exposure_us})
         self._command(b"c%09d%b" % (len(LAYOUT), LAYOUT))
-        # Asked while the output is off: a camera that runs free refuses a trigger.
-        self._triggered = self._ask(b"t") == b"*"
+        if self._triggered is None:
+            self._look_at_camera()
+        self._exposure_changed = True
+        self._set_exposure(exposure_us)
         self._command(b"p1")
         # The frame that was under way is dropped even if its exposure is right.
         for _ in range(MAX_STALE_FRAMES):
@@ -105,10 +114,54 @@ class IfmO3d(DepthCamera[O3dSettings]):
     def make_safe(self) -> None:
         self._previous = None
         self._command(b"p0")
+        if self._exposure_changed and self._found_exposure_us:
+            with suppress(Refusal):  # Another program has taken the camera over.
+                self._keep_session()
+                self._set_exposure(self._found_exposure_us)
+            self._exposure_changed = False
         if self._session:
             with suppress(Refusal):  # It has lapsed already.
                 self._call("cancelSession")
             self._session = ""
+
+    def _look_at_camera(self) -> None:
+        """Learn whether it waits for triggers and, the first time, the exposure that it has."""
+        self._command(b"p1")
+        triggered = self._takes_triggers()
+        if self._found_exposure_us is None:
+            self._await(FRAME)  # It may have begun before the last user set the exposure back.
+            if triggered:
+                self._trigger()
+            self._found_exposure_us = round(self._read_frame().shutter_s * 1e6)
+        self._command(b"p0")
+        self._triggered = triggered
+
+    def _takes_triggers(self) -> bool:
+        """A camera refuses a trigger when it is busy, and when it runs free and so sends frames."""
+        self._frames_skipped = 0
+        # One frame could be the answer to an earlier trigger, so it takes two.
+        for _ in self._attempts(2 * self.settings.timeout):
+            if self._ask(b"t") == b"*":
+                return True
+            if self._frames_skipped >= 2:
+                return False
+        raise Glitch(self.role, "takes no trigger and sends no frames: is an application active?")
+
+    def _trigger(self) -> None:
+        for _ in self._attempts(self.settings.timeout):
+            if self._ask(b"t") == b"*":
+                return
+        raise Glitch(self.role, "stays too busy to take a trigger")
+
+    @staticmethod
+    def _attempts(seconds: float) -> Iterator[None]:
+        """Counted, not timed, so that a replay makes as many as its recording did."""
+        for _ in range(math.ceil(seconds / BUSY_WAIT_SECONDS)):
+            yield
+            time.sleep(BUSY_WAIT_SECONDS)
+
+    def _set_exposure(self, exposure_us: int) -> None:
+        self._call("setTemporaryApplicationParameters", {"imager_001/ExposureTime": exposure_us})
 
     def _keep_session(self) -> None:
         self._session = self._session or SESSION
@@ -119,7 +172,7 @@ class IfmO3d(DepthCamera[O3dSettings]):
             session = self._call("requestSession", "", SESSION, in_session=False)
         except Refusal as refusal:
             cause = f"{refusal.cause}. Close other programs that edit it, and remove its password"
-            raise InstrumentError(self.role, cause) from None
+            raise Refusal(self.role, cause) from None
         if not re.fullmatch("[0-9a-fA-F]{32}", str(session)):
             raise self.garbled(str(session))
         self._session = session
@@ -127,7 +180,10 @@ class IfmO3d(DepthCamera[O3dSettings]):
 
     def _next_frame(self) -> Frame:
         if self._triggered:
-            self._post(b"t")
+            self._trigger()
+        return self._read_frame()
+
+    def _read_frame(self) -> Frame:
         try:
             return parse_frame(self._await(FRAME))
         except MixedExposures as error:
@@ -163,6 +219,7 @@ class IfmO3d(DepthCamera[O3dSettings]):
                 raise self.garbled(body)
             if ticket == wanted:
                 return body[4:-2]
+            self._frames_skipped += ticket == FRAME
             if ticket == ERROR:
                 raise Glitch(self.role, f"reports the error {body[4:-2][:60].decode('latin-1')}")
         raise self.garbled(head)

@@ -14,7 +14,7 @@ LINK_FAULTS = ("late-reply", "missing-reply", "cut-reply", "dropped-link", "rebo
 SWEEP_FAULTS = ("garbage-sweep", "stale-sweep", "unaveraged-sweep", "unterminated-block")
 MOTION_FAULTS = ("early-stopped", "stall", "limit-switch")
 DAQ_FAULTS = ("dropped-link", "reboot", "overrun")
-CAMERA_FAULTS = (*LINK_FAULTS, "lost-frame")
+CAMERA_FAULTS = (*LINK_FAULTS, "lost-frame", "busy")
 
 
 class Entry(NamedTuple):

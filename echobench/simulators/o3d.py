@@ -74,7 +74,7 @@ class O3d(Device):
         return self._client.listening
 
     def reboot(self) -> None:
-        self._settings.close_session()
+        self._settings.power_on()
 
     def update(self, now: float) -> None:
         self._settings.update(now)
@@ -120,7 +120,7 @@ class O3d(Device):
         return b"*"
 
     def _trigger(self) -> bytes:
-        if self._runs_free:
+        if self._runs_free or self.suffers("busy"):
             return b"!"
         ready = max(self._shots[-1].time + self._period, self.lab.now())
         self.lab.wait(lambda: ready)
@@ -198,7 +198,7 @@ def _chunk(kind: int, image: NDArray[Any], shot: Shot) -> bytes:
 
 
 class _Settings(Device):
-    """The XML-RPC port. It allows one session, with which a temporary exposure ends."""
+    """The XML-RPC port. It allows one session. A temporary exposure lasts until the power goes."""
 
     terminator = re.compile(rb"</methodCall>")
     root = "/api/rpc/v1/com.ifm.efector/"
@@ -206,11 +206,14 @@ class _Settings(Device):
     def __init__(self, camera: O3d) -> None:
         super().__init__(camera.role, camera.lab)
         self._camera = camera
+        self.power_on()
+
+    def power_on(self) -> None:
         self.close_session()
+        self.exposure_us = self.next_exposure_us = STORED_EXPOSURE_US
 
     def close_session(self) -> None:
         self._session, self._expiry = "", math.inf
-        self.exposure_us = self.next_exposure_us = STORED_EXPOSURE_US
 
     def suffers(self, kind: str) -> Fault | None:
         return self._camera.suffers(kind)
@@ -249,10 +252,9 @@ class _Settings(Device):
             self.close_session()
         elif method == "setTemporaryApplicationParameters":
             exposure_us = int(arguments[0]["imager_001/ExposureTime"])
-            if not 1 <= exposure_us <= round(self._camera.sensor.longest_shutter_s * 1e6):
-                raise xmlrpc.client.Fault(101002, "Value out of range")
+            longest_us = round(self._camera.sensor.longest_shutter_s * 1e6)
             # A frame that is under way keeps the exposure that it began with.
-            self.next_exposure_us = exposure_us
+            self.next_exposure_us = min(max(exposure_us, 1), longest_us)
         else:
             raise xmlrpc.client.Fault(-32601, "Method not found")
         return ""

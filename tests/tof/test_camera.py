@@ -15,6 +15,8 @@ from echobench.instruments.errors import Glitch, InstrumentError, Silence
 from echobench.instruments.o3d import IfmO3d, O3dSettings
 from echobench.instruments.o3d_frames import BadFrame, MixedExposures, parse_frame
 from echobench.instruments.o3d_link import split_address
+from echobench.model import overlay
+from echobench.workflows.benches import parse_bench
 from tests.tof.support import bench
 
 fuzzed = settings(derandomize=True, database=None, max_examples=150, deadline=None)
@@ -134,18 +136,48 @@ def test_amplitude_follows_the_shutter_that_each_frame_reports(camera):
 
 
 def test_a_shutter_out_of_range_is_refused_and_not_clamped(camera):
-    with pytest.raises(InstrumentError, match="out of range"):
+    with pytest.raises(InstrumentError, match="exposes for 10000 us when asked for 20000"):
         camera.start(20e-3)
 
 
-def test_the_session_is_kept_alive_and_a_lapse_is_noticed(camera, simulator):
+def exposure_that_another_program_gets(camera):
+    camera._command(b"p1")
+    camera._next_frame()
+    return camera._next_frame().shutter_s
+
+
+@pytest.mark.parametrize("pause", [0, 400], ids=["in its session", "after its session has lapsed"])
+def test_the_exposure_is_set_back_afterwards(camera, simulator, pause):
+    camera.start(2e-3)
+    camera.start(3e-3)
+    simulator.clock.sleep(pause)
+    camera.make_safe()
+    assert exposure_that_another_program_gets(camera) == 1e-3
+
+
+def test_the_session_is_kept_alive_and_another_exposure_is_noticed(camera, simulator):
     camera.start(2e-3)
     for _ in range(6):
         simulator.clock.sleep(120)
         assert camera.grab().shutter_s == 2e-3
-    simulator.clock.sleep(400)
+    camera._call("setTemporaryApplicationParameters", {"imager_001/ExposureTime": 500})
+    camera.grab()
     with pytest.raises(Glitch, match="exposure has changed"):
         camera.grab()
+
+
+def test_a_busy_camera_is_triggered_again_and_not_taken_to_run_free():
+    faults = [{"kind": "busy", "instrument": "camera", "after": n, "count": 3} for n in (1, 9)]
+    busy = parse_bench(overlay(bench().to_table(), {"simulation": {"faults": faults}}), "bench")
+    with (
+        echobench.simulate(busy) as simulator,
+        echobench.connect(busy, simulator=simulator) as station,
+    ):
+        camera = station.devices["camera"]
+        camera.start(2e-3)
+        numbers = [camera.grab().number for _ in range(8)]
+        assert [event["kind"] for event in simulator.events()] == ["busy"] * 6
+    assert np.diff(numbers).tolist() == [1] * 7
 
 
 def test_a_session_left_open_does_not_lock_the_next_scan_out(camera):
@@ -155,6 +187,7 @@ def test_a_session_left_open_does_not_lock_the_next_scan_out(camera):
     successor.connect()
     successor.start(3e-3)
     assert successor.grab().shutter_s == 3e-3
+    camera.make_safe()
 
 
 def ifm_client(simulator):
