@@ -1,5 +1,6 @@
 """Network analysers with a frequency extender: what all makes share, drive limits included."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from typing import ClassVar, NamedTuple, Self
@@ -11,12 +12,15 @@ from pydantic import Field, model_validator
 from echobench.errors import InputError
 from echobench.instruments.device import DeviceSettings
 from echobench.instruments.errors import Glitch, InstrumentError
+from echobench.instruments.extender import REAR, Extender, Port, describe
 from echobench.instruments.scpi import ScpiDevice, unquoted
 from echobench.model import Duration, Frequency, Length, Model, Power
 from echobench.units import FREQUENCY
 
 HIGHEST_WITHOUT_EXTENDER = 70e9
 CALIBRATED = "SENS1:CORR:STAT?"
+DRIVE_WATCH_SWEEPS, DRIVE_WATCH_SECONDS = 50, 5.0
+"""What adds to the drive is read again after so many sweeps, or so long a time of sweeping."""
 
 
 class Sweep(Model):
@@ -42,43 +46,6 @@ class Sweep(Model):
     @property
     def frequencies(self) -> NDArray[np.float64]:
         return np.linspace(self.start, self.stop, self.points)
-
-
-class Extender(Model):
-    band: tuple[Frequency, Frequency]
-    """The waveguide band."""
-    rf_limit: Power
-    """The highest RF drive that the module takes, from its label."""
-    lo_limit: Power
-    """The highest LO drive that the module takes, from its label."""
-    lo_level: Power | None = None
-    """The LO level to set. Left out, it stays as the lab set it."""
-    rf_port: int = Field(1, ge=1, le=4)
-    """The analyser's port that drives RF."""
-    lo_port: int = Field(ge=1, le=4)
-    """The analyser's port that drives LO: usually 3 on a PNA, and 4 on a ZVA67."""
-    configuration: str | None = Field(None, pattern=r"^[\w .,+()/-]{1,64}$")
-    """The name of the configuration or converter type stored on the analyser."""
-    rf_multiplier: int | None = Field(None, ge=1)
-    """In place of a configuration: the module's RF factor."""
-    lo_multiplier: int | None = Field(None, ge=1)
-    """In place of a configuration: the module's LO factor."""
-    intermediate_frequency: Frequency | None = Field(None, gt=0)
-    """In place of a configuration: the module's IF."""
-
-    @model_validator(mode="after")
-    def _one_route(self) -> Self:
-        factors = self.rf_multiplier, self.lo_multiplier, self.intermediate_frequency
-        if any(factors) if self.configuration else not all(factors):
-            raise InputError(
-                "give either configuration, or rf_multiplier, lo_multiplier and "
-                "intermediate_frequency"
-            )
-        if self.rf_port == self.lo_port:
-            raise InputError("rf_port and lo_port must differ")
-        if self.lo_level is not None and self.lo_level > self.lo_limit:
-            raise InputError(f"lo_level is over the lo_limit of {self.lo_limit:g} dBm")
-        return self
 
 
 class VnaSettings(DeviceSettings):
@@ -110,9 +77,11 @@ class Setup(NamedTuple):
     """As read back."""
 
     if_bandwidth: float
-    levels: dict[int, float]
+    levels: dict[Port, float]
     calibrated: bool
     """Whether the analyser corrects its data, which a restart can end."""
+    added: Mapping[Port, float] = {}
+    """The most that slopes, offsets and calibrations add to each level, in dB."""
 
 
 class Vna(ScpiDevice[VnaSettings]):
@@ -127,6 +96,9 @@ class Vna(ScpiDevice[VnaSettings]):
     sweep_time = 0.0
     _points = 0
     _watched: Mapping[str, str] = {}
+    _drive_replies: Mapping[str, str] = {}
+    _added: Mapping[Port, Mapping[str, float]] = {}
+    _sweeps_unwatched = 0
 
     @abstractmethod
     def check_extender(self, extender: Extender) -> None:
@@ -147,76 +119,120 @@ class Vna(ScpiDevice[VnaSettings]):
         """The numbers of the channels that exist."""
 
     @abstractmethod
-    def level(self, port: int) -> float:
-        """The port's output in dBm."""
+    def level(self, port: Port) -> float:
+        """The level in dBm that the port is set to, without all that `added_levels` finds."""
 
     @abstractmethod
-    def set_level(self, port: int, level: float) -> None:
+    def set_level(self, port: Port, level: float) -> None:
         """Set one port's output, and no other's."""
+
+    def check_source(self, port: Port) -> None:
+        """Refuse a source that this analyser does not have."""
+
+    def added_levels(self, port: Port, extender: Extender) -> dict[str, float]:
+        """Each thing that takes the drive above the port's level, with its most in dB.
+
+        Raises `InstrumentError` for one whose effect cannot be known.
+        """
+        return {}
 
     def connect(self) -> None:
         super().connect()
         self.checked_levels()
 
     def examine(self) -> list[str]:
-        if self.settings.extender:
-            self._check_set_up(self.settings.extender)
-        return [f"port {port} at {level:g} dBm" for port, level in self.checked_levels().items()]
+        extender = self.settings.extender
+        if extender:
+            with self.explaining_glitches():
+                self._check_set_up(extender)
+        levels = self.checked_levels()
+        facts = [f"{describe(port)} at {self._drive(port, levels[port])}" for port in levels]
+        if extender and extender.lo_port == REAR:
+            facts.append("LO from the rear panel, at a fixed level that cannot be read")
+        return facts
 
     def require_active(self, query: str, name: str | None) -> None:
         if (active := unquoted(*self.exchange(query))) != name:
             cause = f"the active configuration is {active!r}: choose {name!r} on the analyser"
             raise InstrumentError(self.role, cause)
 
-    def checked_levels(self) -> dict[int, float]:
-        """The drive level of each port in use. If one is over its limit, RF goes off."""
-        if not (extender := self.settings.extender):
-            return {1: self.level(1)}
+    def other_lo(self, source: Port) -> InstrumentError:
+        line = f"lo_port = {source}" if isinstance(source, int) else f'lo_port = "{source}"'
+        line += ", with no lo_level" if source == REAR else ""
+        return InstrumentError(self.role, f"is set up for another LO than the bench's: put {line}")
+
+    def confirm_level(self, port: Port, level: float) -> None:
+        if abs((actual := self.level(port)) - level) > 0.006:
+            cause = f"{describe(port)} gives {actual:g} dBm, not {level:g}"
+            raise InstrumentError(self.role, cause)
+
+    def ask_about_drive(self, *queries: str) -> list[str]:
+        """The answers, which are remembered so that a scan notices when one changes."""
+        replies = self.exchange(*queries)
+        self._drive_replies = {**self._drive_replies, **dict(zip(queries, replies, strict=True))}
+        return replies
+
+    def ask_if_known(self, query: str) -> str | None:
+        reply = super().ask_if_known(query)
+        if reply is not None:
+            self._drive_replies = {**self._drive_replies, query: reply}
+        return reply
+
+    def highest_frequency(self, extender: Extender) -> float:
+        """Of the present sweep, at the test port."""
+        sweep_type, stop = self.exchange("SENS1:SWE:TYPE?", "SENS1:FREQ:STOP?")
+        return self.number(stop) if sweep_type.startswith(("LIN", "LOG")) else extender.band[1]
+
+    def segment_numbers(self) -> range:
+        return range(1, 1 + int(self.number(*self.exchange("SENS1:SEGM:COUN?"))))
+
+    def checked_levels(self) -> dict[Port, float]:
+        """The level of each port in use. If a drive is over its limit or unknown, RF goes off."""
+        self._drive_replies, self._added = {}, {}
+        extender = self.settings.extender
+        if not extender:
+            with self.explaining_glitches():
+                return {1: self.level(1)}
         levels = {}
-        for name, port, limit in (
-            ("RF", extender.rf_port, extender.rf_limit),
-            ("LO", extender.lo_port, extender.lo_limit),
-        ):
-            levels[port] = self.level(port)
-            if levels[port] > limit:
+        for name, port, limit in extender.inputs:
+            try:
+                levels[port] = self._read_drive(port, extender)
+            except Glitch:
+                raise
+            except InstrumentError as error:
+                self.make_safe()
+                cause = f"{error.cause}. The {name} drive cannot be known, so RF is now off"
+                raise InstrumentError(self.role, cause) from None
+            if levels[port] + sum(self._added[port].values()) > limit + 1e-9:
                 self.make_safe()
                 raise InstrumentError(
                     self.role,
-                    f"the {name} power on port {port} is {levels[port]:g} dBm, over the extender's "
-                    f"limit of {limit:g} dBm. RF is now off; lower the level on the analyser",
+                    f"the {name} power on {describe(port)} is {self._drive(port, levels[port])}, "
+                    f"over the extender's limit of {limit:g} dBm. RF is now off; lower the level "
+                    "on the analyser",
                 )
         return levels
 
-    def configure(self, sweep: Sweep, levels: Mapping[int, float] = {}) -> Setup:
+    def configure(self, sweep: Sweep, levels: Mapping[Port, float] = {}) -> Setup:
         """Set the sweep with RF off, read it back, switch RF on, and return what was read.
 
         `levels` restores the ports of an analyser that has restarted.
         """
         self.settings.check(sweep)
-        extender, wanted = self.settings.extender, dict(levels)
-        port = extender.rf_port if extender else 1
         self.make_safe()
-        if sweep.power is not None:
-            wanted[port] = sweep.power
-        if extender:
-            self._check_set_up(extender)
-            self.select_extender(extender)
-            if extender.lo_level is not None:
-                wanted[extender.lo_port] = extender.lo_level
-        self.hold()
-        self._select_trace(f"S{port}{port}")
-        bandwidth = self._set_sweep(sweep)
-        for each, level in wanted.items():
-            if self.level(each) != level:
-                self.set_level(each, level)
+        with self.explaining_glitches():
+            bandwidth = self._set_up(sweep, dict(levels))
         levels = self.checked_levels()
-        if not self.flag(*self.exchange("OUTP ON", "OUTP?")):
-            raise InstrumentError(self.role, "RF does not switch on")
-        queries = self.watched_queries(*levels)
-        self._watched = dict(zip(queries, self.exchange(*queries), strict=True))
-        return Setup(bandwidth, levels, self.flag(self._watched[CALIBRATED]))
+        with self.explaining_glitches():
+            if not self.flag(*self.exchange("OUTP ON", "OUTP?")):
+                raise InstrumentError(self.role, "RF does not switch on")
+            queries = self.watched_queries(*levels)
+            self._watched = dict(zip(queries, self.exchange(*queries), strict=True))
+        self._sweeps_unwatched = 0
+        added = {port: round(math.fsum(each.values()), 2) for port, each in self._added.items()}
+        return Setup(bandwidth, levels, self.flag(self._watched[CALIBRATED]), added)
 
-    def watched_queries(self, *ports: int) -> list[str]:
+    def watched_queries(self, *ports: Port) -> list[str]:
         """Asked after each sweep, to notice a restart or a hand on the front panel."""
         sweep = "SENS1:FREQ:STAR?", "SENS1:FREQ:STOP?", "SENS1:BWID?", "CALC1:PAR:SEL?"
         return [*sweep, "FORM:BORD?", "OUTP?", CALIBRATED, *(f"SOUR1:POW{port}?" for port in ports)]
@@ -231,8 +247,9 @@ class Vna(ScpiDevice[VnaSettings]):
 
     def fetch(self) -> NDArray[np.complex64]:
         data = self.block("CALC1:DATA? SDATA", 8 * self._points)
-        answers = self._while_scanning(*self._watched)
-        for (query, expected), answer in zip(self._watched.items(), answers, strict=True):
+        watched = self._watched_now()
+        answers = self._while_scanning(*watched)
+        for (query, expected), answer in zip(watched.items(), answers, strict=True):
             if answer != expected:
                 raise Glitch(self.role, f"{query} changed from {expected} to {answer}")
         return np.frombuffer(data, "<c8")
@@ -240,6 +257,48 @@ class Vna(ScpiDevice[VnaSettings]):
     def make_safe(self) -> None:
         if self.flag(*self.exchange("*CLS", "OUTP OFF", *self.abort_sweep, "OUTP?")):
             raise InstrumentError(self.role, "RF does not switch off")
+
+    def _read_drive(self, port: Port, extender: Extender) -> float:
+        with self.explaining_glitches():
+            self.check_source(port)
+            level, added = self.level(port), self.added_levels(port, extender)
+        # What lowers the drive earns nothing: it may hold at only one end of the sweep.
+        self._added = {**self._added, port: {what: db for what, db in added.items() if db > 0}}
+        return level
+
+    def _drive(self, port: Port, level: float) -> str:
+        added = self._added.get(port)
+        if not added:
+            return f"{level:g} dBm"
+        terms = "".join(f" + {decibels:.3g} dB from {what}" for what, decibels in added.items())
+        return f"up to {level + sum(added.values()):.4g} dBm ({level:g} dBm{terms})"
+
+    def _watched_now(self) -> Mapping[str, str]:
+        self._sweeps_unwatched += 1
+        sweeps = self._sweeps_unwatched
+        if sweeps < DRIVE_WATCH_SWEEPS and sweeps * self.sweep_time < DRIVE_WATCH_SECONDS:
+            return self._watched
+        self._sweeps_unwatched = 0
+        return {**self._watched, **self._drive_replies}
+
+    def _set_up(self, sweep: Sweep, levels: dict[Port, float]) -> float:
+        """Everything that is set while RF is off. Returns the IF bandwidth."""
+        extender = self.settings.extender
+        port = extender.rf_port if extender else 1
+        if sweep.power is not None:
+            levels[port] = sweep.power
+        if extender:
+            self._check_set_up(extender)
+            self.select_extender(extender)
+            if extender.lo_level is not None:
+                levels[extender.lo_port] = extender.lo_level
+        self.hold()
+        self._select_trace(f"S{port}{port}")
+        bandwidth = self._set_sweep(sweep)
+        for each, level in levels.items():
+            if self.level(each) != level:
+                self.set_level(each, level)
+        return bandwidth
 
     def _check_set_up(self, extender: Extender) -> None:
         if (channels := self.channels()) != ["1"]:

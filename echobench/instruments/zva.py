@@ -6,8 +6,18 @@ from pydantic import model_validator
 
 from echobench.errors import InputError
 from echobench.instruments.errors import InstrumentError
+from echobench.instruments.extender import Extender, Port, describe
 from echobench.instruments.scpi import unquoted
-from echobench.instruments.vna import Extender, Vna, VnaSettings
+from echobench.instruments.vna import Vna, VnaSettings
+
+GENERATOR = "generator"
+LO_SOURCES: dict[str, tuple[Port, ...]] = {
+    "RILI": (3, 4),
+    "RILI4": (4,),
+    "RILI56": (5, 6),
+    "RILE": (GENERATOR,),
+}
+"""Where the LO comes from, in each of a ZVA's converter set-ups."""
 
 
 class ZvaSettings(VnaSettings):
@@ -15,6 +25,9 @@ class ZvaSettings(VnaSettings):
     def _names_its_converter(self) -> Self:
         if self.extender and not self.extender.configuration:
             raise InputError("this analyser needs extender.configuration, the converter's type")
+        lo_port = self.extender.lo_port if self.extender else GENERATOR
+        if isinstance(lo_port, str) and lo_port != GENERATOR:
+            raise InputError(f'on this analyser lo_port is a number or "{GENERATOR}"')
         return self
 
 
@@ -26,7 +39,17 @@ class RohdeSchwarzZva(Vna):
 
     def check_extender(self, extender: Extender) -> None:
         # Choosing a converter presets the analyser and raises its levels, so the lab does that.
+        if "ZNA" in self.identity:  # It has a converter type for each port.
+            self.require_active(
+                f"SENS:FREQ:CONV:DEV{extender.rf_port}:NAME?", extender.configuration
+            )
+            return
         self.require_active("SENS:FREQ:CONV:DEV:NAME?", extender.configuration)
+        (wiring,) = self.exchange("SENS:FREQ:CONV:DEV:MODE?")
+        if wiring not in LO_SOURCES:
+            raise InstrumentError(self.role, f"has the unknown converter set-up {wiring[:60]!r}")
+        if extender.lo_port not in LO_SOURCES[wiring]:
+            raise self.other_lo(LO_SOURCES[wiring][0])
 
     def create_trace(self, name: str, parameter: str) -> None:
         self.exchange(f"CALC1:PAR:SDEF '{name}','{parameter}'")
@@ -37,18 +60,61 @@ class RohdeSchwarzZva(Vna):
     def channels(self) -> list[str]:
         return unquoted(*self.exchange("CONF:CHAN:CAT?")).split(",")[::2]
 
-    def level(self, port: int) -> float:
+    def level(self, port: Port) -> float:
         """A port's offset either adds to the channel's power (CPAD) or replaces it (ONLY)."""
-        power, offset = self.exchange("SOUR1:POW?", f"SOUR1:POW{port}:OFFS?")
+        power, offset = self.exchange("SOUR1:POW?", f"{_source(port)}:OFFS?")
         value, _, mode = offset.partition(",")
         if mode.strip()[:4] not in ("ONLY", "CPAD"):
             raise self.garbled(offset)
         return self.number(value) + (0 if "ONLY" in mode else self.number(power))
 
-    def set_level(self, port: int, level: float) -> None:
-        self.exchange(f"SOUR1:POW{port}:OFFS {level:.15g},ONLY")
-        if abs((actual := self.level(port)) - level) > 0.006:
-            raise InstrumentError(self.role, f"port {port} gives {actual:g} dBm, not {level:g}")
+    def set_level(self, port: Port, level: float) -> None:
+        self.exchange(f"{_source(port)}:OFFS {level:.15g},ONLY")
+        self.confirm_level(port, level)
 
-    def watched_queries(self, *ports: int) -> list[str]:
-        return [*super().watched_queries(1), *(f"SOUR1:POW{port}:OFFS?" for port in ports)]
+    def watched_queries(self, *ports: Port) -> list[str]:
+        return [*super().watched_queries(1), *(f"{_source(port)}:OFFS?" for port in ports)]
+
+    def added_levels(self, port: Port, extender: Extender) -> dict[str, float]:
+        if port == GENERATOR:
+            correction, wave = "SOUR1:POW:CORR:GEN1", "ESRC1"
+        else:
+            correction, wave = f"SOUR1:POW{port}:CORR", f"A{port}"
+            if self.flag(self.ask_if_known(f"SOUR1:POW{port}:ALC?") or "0"):
+                cause = f"{describe(port)} is levelled by a receiver: switch its ALC off"
+                raise InstrumentError(self.role, cause)
+        sweep_type, slope, offset, calibrated = self.ask_about_drive(
+            "SENS1:SWE:TYPE?",
+            f"{_source(port)}:SLOP?",
+            f"{correction}:LEV:OFFS?",
+            f"{correction}:STAT?",
+        )
+        added = {"the cal power offset": self.number(offset)}
+        if self.number(slope):
+            # The manual counts from the sweep's start to the source's frequency. With a converter
+            # that can be nearly the whole test-port frequency, and negative.
+            added["the power slope"] = (
+                abs(self.number(slope)) * self.highest_frequency(extender) / 1e9
+            )
+        if self.flag(calibrated):
+            corrections = self.values(f"SOUR1:POW:CORR:DATA? '{wave}'")
+            added["the source power calibration"] = max(corrections)
+        if sweep_type.startswith(("POW", "SEGM")):
+            added["the swept or segmented power"] = self._added_by_sweep(port, sweep_type)
+        return added
+
+    def _added_by_sweep(self, port: Port, sweep_type: str) -> float:
+        """These sweeps vary the channel's power, which a port with a level of its own ignores."""
+        power, offset = self.exchange("SOUR1:POW?", f"{_source(port)}:OFFS?")
+        if "ONLY" in offset:
+            return 0.0
+        if sweep_type.startswith("POW"):
+            queries = ["SOUR1:POW:STAR?", "SOUR1:POW:STOP?"]
+        else:
+            queries = [f"SENS1:SEGM{number}:POW?" for number in self.segment_numbers()]
+        levels = (self.number(*self.exchange(query)) for query in queries)
+        return max((level - self.number(power) for level in levels), default=0.0)
+
+
+def _source(port: Port) -> str:
+    return "SOUR1:POW:GEN1" if port == GENERATOR else f"SOUR1:POW{port}"

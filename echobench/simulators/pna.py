@@ -1,9 +1,10 @@
-"""A four-port Keysight PNA with two sources, frequency offsets and stored extender set-ups."""
+"""A Keysight PNA with two sources, frequency offsets and stored extender set-ups."""
 
 from typing import Any, ClassVar
 
 import numpy as np
 
+from echobench.simulators.pna_sources import STANDARD, PnaSources
 from echobench.simulators.scpi import (
     ScpiError,
     Setting,
@@ -16,18 +17,14 @@ from echobench.simulators.scpi import (
     string,
     whole,
 )
-from echobench.simulators.vna import LEVEL, OWN_BAND, PORTS, Analyser
+from echobench.simulators.vna import OWN_BAND
 
-STANDARD = "Standard PNA"
 RANGES = ("Primary", "Source", "Receivers", "Source2")
-PRESET_LEVEL = -5.0
 _ANY_BAND = (1.0, 10e12)
 _MODE = one_of("HOLD", "CONTinuous", "GROups", "SINGle")
 _AVERAGING = one_of("POINt", "SWEep")
 _DATA = one_of("SDATA", "FDATA")
-_MWAVE = "SYSTem:CONFigure:MWAVe"
 _RANGE = "[SENSe#]:FOM:RANGe<n>"
-_POWER = "SOURce#:POWer<n>"
 
 
 def _range_name(text: str) -> str:
@@ -36,7 +33,7 @@ def _range_name(text: str) -> str:
     return string(text).capitalize()
 
 
-class Pna(Analyser):
+class Pna(PnaSources):
     identity = "Keysight Technologies,N5227B,SIMULATED,A.13.95.09"
     bandwidths: ClassVar[list[float]] = sorted(
         {step * 10.0**power for step in (1, 2, 3, 5, 7) for power in range(5)}
@@ -44,7 +41,7 @@ class Pna(Analyser):
         | {step * 1e6 for step in (1, 1.5, 2, 3, 5, 7, 10, 15)}
     )
     blank = 0j
-    default_lo_port = 3
+    stops_at_an_error = True
     settings = (
         Setting("[SENSe#]:SWEep:POINts", "points", whole(1, 100_001)),
         Setting("[SENSe#]:SWEep:GROups:COUNt", "group_count", whole(1, 2_000_000)),
@@ -53,12 +50,7 @@ class Pna(Analyser):
         Setting("TRIGger[:SEQuence]:SCOPe", "scope", one_of("ALL", "CURRent")),
         Setting("CALCulate#:FORMat", "display", one_of("MLOGarithmic", "MLINear", "PHASe",
                                                        "REAL", "IMAGinary", "POLar", "SMITh")),
-        Setting("SOURce#:POWer#:COUPle", "coupled_power", boolean),
-        Setting(f"{_POWER}[:LEVel][:IMMediate][:AMPLitude]", "levels", LEVEL),
-        Setting(f"{_POWER}:MODE", "port_modes", one_of("AUTO", "ON", "OFF", "NOCTL")),
-        Setting("SYSTem:POWer<n>:LIMit", "limits", between(-90, 100)),
-        Setting("SYSTem:POWer<n>:LIMit:STATe", "limited", boolean),
-        Setting("SYSTem:ERRor:REPort:SUNLeveled", "reports_unlevelled", boolean),
+        Setting("ROUTe#:PATH:LOOP:R#", "reference_path", one_of("INTernal", "EXTernal")),
         Setting("DISPlay:WINDow#[:STATe]", "window", boolean),
         Setting("[SENSe#]:FOM[:STATe]", "offsetting", boolean),
         Setting("[SENSe#]:FOM:DISPlay:SELect", "shown_range", _range_name),
@@ -67,14 +59,6 @@ class Pna(Analyser):
         Setting(f"{_RANGE}:FREQuency:DIVisor", "divisors", between(1, 1000)),
         Setting(f"{_RANGE}:FREQuency:OFFSet", "offsets", between(-1e12, 1e12)),
     )  # fmt: skip
-    _active = ""
-
-    def power_on(self) -> None:
-        if not self._active:  # these outlast a reboot
-            self._active = self.extender.get("configuration", STANDARD)
-            self.limits, self.limited = dict.fromkeys(PORTS, 100.0), dict.fromkeys(PORTS, False)
-        self.reports_unlevelled = False
-        super().power_on()
 
     def reset(self) -> None:
         self.byte_order = Word("NORM")
@@ -86,9 +70,7 @@ class Pna(Analyser):
         self.if_bandwidth = 100e3
         self._mode, self.source, self.scope = Word("CONT"), Word("IMM"), Word("ALL")
         self._armed, self.group_count = 0, 1
-        self.display, self.window = Word("MLOG"), True
-        self.coupled_power, self.levels = True, dict.fromkeys(PORTS, PRESET_LEVEL)
-        self.port_modes = dict.fromkeys(PORTS, Word("AUTO"))
+        self.display, self.window, self.reference_path = Word("MLOG"), True, Word("INT")
         others = range(2, len(RANGES) + 1)
         self.coupled, self.offsets = dict.fromkeys(others, True), dict.fromkeys(others, 0.0)
         self.multipliers, self.divisors = dict.fromkeys(others, 1.0), dict.fromkeys(others, 1.0)
@@ -105,33 +87,29 @@ class Pna(Analyser):
         return f"{digits}E{int(exponent):+04d}" if exponent else "+9.91000000000E+037"
 
     def band(self) -> tuple[float, float]:
-        if self._active != STANDARD:
+        if self.active != STANDARD:
             return self.extender["band"][0], self.extender["band"][1]
         return _ANY_BAND if self.offsetting else OWN_BAND
-
-    def leave_levels(self, rf: float, lo: float) -> None:
-        self.levels = dict.fromkeys(PORTS, rf)
-        if self.extender:
-            self.coupled_power, self.levels[self.lo_port] = False, lo
-
-    def port_level(self, port: int) -> float | None:
-        needed = port == self.rf_port or self._active != STANDARD
-        if self.port_modes[port] == "OFF" or not (needed or self.port_modes[port] == "ON"):
-            return None
-        return min(self.levels[port], self.limits[port] if self.limited[port] else np.inf)
 
     def _in_range(self, index: int, primary: Any) -> Any:
         if index == 1 or not (self.offsetting and self.coupled[index]):
             return primary
         return primary * self.multipliers[index] / self.divisors[index] + self.offsets[index]
 
+    def source_frequency(self, source: int, primary: Any) -> Any:
+        if self.active != STANDARD:
+            return primary / self.multiplier(source)
+        # Ports 1 and 2 share the first source, ports 3 and 4 the second.
+        return self._in_range(2 if source < 3 else 4, primary)
+
     def drives_extender(self) -> bool:
-        if self._active != STANDARD:
+        if self.active != STANDARD:
             return True
+        if self.lo_port is None:
+            return False
         for wanted in self.start, self.stop:
-            # Ports 1 and 2 share the first source, ports 3 and 4 the second.
-            rf = self._in_range(2 if self.rf_port < 3 else 4, wanted)
-            lo = self._in_range(2 if self.lo_port < 3 else 4, wanted)
+            rf = self.source_frequency(self.rf_port, wanted)
+            lo = self.source_frequency(self.lo_port, wanted)
             rf *= self.extender.get("rf_multiplier", 1)
             beat = abs(lo * self.extender.get("lo_multiplier", 1) - rf)
             if max(abs(rf - wanted), abs(beat - self._in_range(3, wanted))) > self.if_bandwidth / 2:
@@ -142,8 +120,8 @@ class Pna(Analyser):
         return self._mode == "CONT" and self.source == "IMM"
 
     def commanded(self) -> None:
-        if self.coupled_power:
-            self.levels = dict.fromkeys(PORTS, self.levels[1])
+        low, high = self.band()  # It narrows when frequency offset mode goes off.
+        self.start, self.stop = (min(max(end, low), high) for end in (self.start, self.stop))
         if self._armed and self.source == "IMM":
             count, self._armed = self._armed, 0
             self.trigger(count)
@@ -169,16 +147,6 @@ class Pna(Analyser):
     @command("SYSTem:CHANnels:CATalog?")
     def _channels(self) -> str:
         return "1"
-
-    @command("SYSTem:CAPability:HARDware:PORTs:COUNt?")
-    def _port_count(self) -> int:
-        return len(PORTS)
-
-    @command(f"{_POWER}[:LEVel][:IMMediate][:AMPLitude]")
-    def _set_level(self, port: int, text: str) -> None:
-        if port not in PORTS:
-            raise ScpiError(-114)
-        self.levels |= dict.fromkeys(PORTS if self.coupled_power else [port], LEVEL(text))
 
     @command("[SENSe#]:SWEep:MODE")
     def _set_mode(self, text: str) -> None:
@@ -306,13 +274,11 @@ class Pna(Analyser):
 
     @command("[SENSe#]:FOM:RANGe#:FREQuency:STARt")
     def _set_primary_start(self, text: str) -> None:
-        self.start = number(text, *_ANY_BAND)
-        self.stop = max(self.start, self.stop)
+        self.set_start(text)
 
     @command("[SENSe#]:FOM:RANGe#:FREQuency:STOP")
     def _set_primary_stop(self, text: str) -> None:
-        self.stop = number(text, *_ANY_BAND)
-        self.start = min(self.start, self.stop)
+        self.set_stop(text)
 
     def _range_end(self, index: int, primary: float) -> float:
         if not 1 <= index <= len(RANGES):
@@ -326,43 +292,3 @@ class Pna(Analyser):
     @command(f"{_RANGE}:FREQuency:STOP?")
     def _range_stop(self, index: int) -> float:
         return self._range_end(index, self.stop)
-
-    @command(f"{_MWAVE}:CONFiguration:CATalog?")
-    def _configurations(self) -> str:
-        return ",".join(filter(None, [STANDARD, self.extender.get("configuration")]))
-
-    @command(f"{_MWAVE}:CONFiguration:ACTive?")
-    def _active_configuration(self) -> str:
-        return self._active
-
-    @command(f"{_MWAVE}:CONFiguration:ACTive")
-    def _activate(self, name: str) -> None:
-        if string(name) not in (STANDARD, self.extender.get("configuration")):
-            raise ScpiError(-224)
-        self._active = string(name)
-        self.preset()
-
-    def _stored(self, name: str) -> dict[str, Any]:
-        if string(name) != self.extender.get("configuration"):
-            raise ScpiError(-224)
-        return self.extender
-
-    @command(f"{_MWAVE}:FREQuency:RF:MULTiplier?")
-    def _stored_rf_multiplier(self, name: str) -> int:
-        return int(self._stored(name).get("rf_multiplier", 36))
-
-    @command(f"{_MWAVE}:FREQuency:LO:MULTiplier?")
-    def _stored_lo_multiplier(self, name: str) -> int:
-        return int(self._stored(name).get("lo_multiplier", 36))
-
-    @command(f"{_MWAVE}:FREQuency:STARt?")
-    def _stored_start(self, name: str) -> float:
-        return float(self._stored(name)["band"][0])
-
-    @command(f"{_MWAVE}:FREQuency:STOP?")
-    def _stored_stop(self, name: str) -> float:
-        return float(self._stored(name)["band"][1])
-
-    @command(f"{_MWAVE}:TSET:POWer:LIMit?")
-    def _stored_limit(self, name: str) -> float:
-        return float(self._stored(name).get("rf_limit", 11))

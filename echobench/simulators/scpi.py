@@ -15,6 +15,7 @@ from echobench.simulators.lab import Lab
 from echobench.simulators.wire import Device
 
 ERRORS = {
+    1: "Source unleveled",
     0: "No error",
     -104: "Data type error",
     -108: "Parameter not allowed",
@@ -31,8 +32,8 @@ ERRORS = {
     -420: "Query UNTERMINATED",
 }
 QUERY_INTERRUPTED, QUERY_UNTERMINATED = -410, -420
-_EVENT_BITS = {1: 32, 2: 16, 3: 8, 4: 4}
-"""By an error's hundreds: command, execution, device and query errors."""
+_EVENT_BITS = {1: 32, 2: 16, 4: 4}
+"""By an error's hundreds: command, execution and query errors. Any other is a device's, 8."""
 _QUEUE_LENGTH = 100
 _SUFFIXES = {"": 1, "HZ": 1, "KHZ": 1e3, "MHZ": 1e6, "GHZ": 1e9, "THZ": 1e12}
 _SUFFIXES |= {"DBM": 1, "DB": 1, "S": 1, "MS": 1e-3, "US": 1e-6}
@@ -188,7 +189,9 @@ def _look_up(kind: Any, header: str, count: int) -> tuple[Callable[..., object],
             if any(value != 1 for name, value in found.items() if name.startswith("channel")):
                 raise ScpiError(-114)
             wanted = list(inspect.signature(handler).parameters.values())[1 + len(suffixes) :]
-            if count > len(wanted):
+            if wanted and wanted[-1].kind is inspect.Parameter.VAR_POSITIONAL:
+                wanted.pop()
+            elif count > len(wanted):
                 raise ScpiError(-108)
             if count < sum(parameter.default is parameter.empty for parameter in wanted):
                 raise ScpiError(-109)
@@ -197,7 +200,9 @@ def _look_up(kind: Any, header: str, count: int) -> tuple[Callable[..., object],
 
 
 class ScpiDevice(Device):
-    identity: ClassVar[str]
+    identity: str
+    stops_at_an_error: ClassVar[bool] = False
+    """Whether the parser drops what follows an error on the same line."""
     settings: ClassVar[tuple[Setting, ...]] = (
         Setting("*ESE", "event_mask", whole(0, 255)),
         Setting("*SRE", "service_mask", whole(0, 255)),
@@ -239,6 +244,8 @@ class ScpiDevice(Device):
                 reply = handler(self, *suffixes, *parameters)
             except ScpiError as error:
                 self.report(error.code)
+                if self.stops_at_an_error:
+                    break
                 continue
             if self.clears != clears:
                 return b""
@@ -261,7 +268,7 @@ class ScpiDevice(Device):
         self._completion_wanted = False
 
     def report(self, code: int) -> None:
-        self._event_status |= _EVENT_BITS[-code // 100]
+        self._event_status |= _EVENT_BITS.get(-code // 100, 8)
         if len(self._errors) < _QUEUE_LENGTH:
             self._errors.append(code)
         else:

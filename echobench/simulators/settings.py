@@ -80,8 +80,12 @@ class Simulation(Model):
     """The RF drive left on the analyser."""
     lo_level: Power = 0.0
     """The LO drive left on the analyser."""
+    analyser_commands: tuple[str, ...] = ()
+    """SCPI that the analyser obeys each time it starts: how the lab has set it up."""
+    analyser_variant: Literal["two-port", "zna"] | None = None
+    """A PNA with two ports and a second source, or a ZNA in place of the ZVA."""
 
-    @field_validator("protocol", mode="before")
+    @field_validator("protocol", "analyser_variant", mode="before")
     @classmethod
-    def _in_any_case(cls, protocol: object) -> object:
-        return protocol.lower() if isinstance(protocol, str) else protocol
+    def _in_any_case(cls, choice: object) -> object:
+        return choice.lower() if isinstance(choice, str) else choice

@@ -2,12 +2,13 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from echobench.errors import InputError
 from echobench.simulators.lab import Lab
 from echobench.simulators.scpi import (
     ScpiDevice,
@@ -27,7 +28,8 @@ from echobench.simulators.sweeper import Stimulus, Sweeper
 PORTS = (1, 2, 3, 4)
 OWN_BAND = (10e6, 67e9)
 NOT_A_NUMBER = 9.91e37
-LEVEL = between(-90, 20)
+MOST_POWER = 20.0
+LEVEL = between(-90, MOST_POWER)
 _FORMAT = one_of("ASCii", "REAL")
 
 
@@ -36,9 +38,11 @@ class Analyser(ScpiDevice):
     blank: ClassVar[complex]
     """What a point reads before it has been measured."""
     default_lo_port: ClassVar[int]
+    lo_port: int | None
+    """The source that drives the LO. None is a rear output, whose level cannot be set."""
     byte_order: str
     settings: ClassVar[tuple[Setting, ...]] = (
-        Setting("[SENSe#]:SWEep:TYPE", "sweep_type", one_of("LINear")),
+        Setting("[SENSe#]:SWEep:TYPE", "sweep_type", one_of("LINear", "POWer", "SEGMent")),
         Setting("[SENSe#]:SWEep:TIME:AUTO", "shortest_sweep", boolean),
         Setting("[SENSe#]:AVERage[:STATe]", "averaging", boolean),
         Setting("[SENSe#]:CORRection[:STATe]", "corrected", boolean),
@@ -51,20 +55,27 @@ class Analyser(ScpiDevice):
         given = table.get("extender") or {}
         self.extender = {key: value for key, value in given.items() if value is not None}
         self.rf_port: int = self.extender.get("rf_port", 1)
-        self.lo_port: int = self.extender.get("lo_port", self.default_lo_port)
+        self.wire_up()
         self.power_on()
         self.leave_levels(lab.simulation.rf_level, lab.simulation.lo_level)
         self.sweeper = Sweeper(lab, self.stimulus(), self.blank)
-        self.sweeper.start(self.stimulus(), math.inf)
-        self._excess = self._overdrive()
+        self._finish_starting()
+
+    @abstractmethod
+    def wire_up(self) -> None:
+        """Set `lo_port`, as the bench's table has it."""
 
     @abstractmethod
     def band(self) -> tuple[float, float]:
         """The frequencies that it accepts now."""
 
     @abstractmethod
-    def port_level(self, port: int) -> float | None:
-        """What the port puts out while the output is on, in dBm."""
+    def is_on(self, port: int) -> bool:
+        """Whether the port puts out power while the output is on."""
+
+    @abstractmethod
+    def peak_drive(self, port: int) -> float:
+        """The most that reaches the module from that port at any point of a sweep, in dBm."""
 
     @abstractmethod
     def leave_levels(self, rf: float, lo: float) -> None:
@@ -93,14 +104,49 @@ class Analyser(ScpiDevice):
         self.shortest_sweep, self._sweep_time = True, 0.0
         self.averaging, self.averages, self.point_averaging = False, 1, False
         self.output, self.corrected = True, False
+        self.segments: list[dict[int, float]] = []
+        self.power_corrections: dict[int, list[float]] = {}
         self.traces: dict[str, str] = {}
         self.selected = ""
 
     def reboot(self) -> None:
         super().reboot()
         self.power_on()
+        self._finish_starting()
+
+    def _finish_starting(self) -> None:
         self.sweeper.start(self.stimulus(), math.inf)
-        self._excess = self._overdrive()
+        self._excess, self._starting = self._overdrive(), True
+        for line in self.lab.simulation.analyser_commands:
+            self.answer(line.encode())
+            code, meaning = self.next_error()
+            if code:
+                raise InputError(f"{self.role} refuses the command {line!r}: {meaning}")
+        self._starting = False
+
+    def multiplier(self, port: int | None) -> int:
+        """The extender's factor for the input that this port drives."""
+        return int(self.extender.get(f"{'rf' if port == self.rf_port else 'lo'}_multiplier", 36))
+
+    def over_the_sweep(
+        self, corrections: Sequence[float] | None
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Frequencies across the sweep, and a source power calibration's correction at each."""
+        if corrections is None:
+            return np.array([self.start, self.stop]), np.zeros(2)
+        frequencies = np.linspace(self.start, self.stop, self.points)
+        stored_at = np.linspace(self.start, self.stop, len(corrections))
+        return frequencies, np.interp(frequencies, stored_at, corrections)
+
+    def store_corrections(self, port: int, texts: Sequence[str]) -> None:
+        if not texts:
+            raise ScpiError(-109)
+        self.power_corrections[port] = [number(text) for text in texts]
+
+    def corrections_block(self, port: int) -> bytes:
+        if port not in self.power_corrections:
+            return b""
+        return self.block(self.over_the_sweep(self.power_corrections[port])[1])
 
     @property
     def radiating(self) -> bool:
@@ -111,11 +157,12 @@ class Analyser(ScpiDevice):
         per_point, per_sweep = (factor, 1) if self.point_averaging else (1, factor)
         shortest = self.points * per_point / self.if_bandwidth
         time = shortest if self.shortest_sweep else max(shortest, self._sweep_time)
-        sees = self.output and self.port_level(self.rf_port) is not None
+        sees = self.output and self.is_on(self.rf_port) and self.sweep_type == "LIN"
         if sees and self.extender:
             low, high = self.extender["band"]
             in_band = low * (1 - 1e-9) <= self.start and self.stop <= high * (1 + 1e-9)
-            sees = in_band and self.port_level(self.lo_port) is not None and self.drives_extender()
+            has_lo = self.lo_port is None or self.is_on(self.lo_port)
+            sees = in_band and has_lo and self.drives_extender()
         grid = self.start, self.stop, self.points
         return Stimulus(*grid, self.if_bandwidth, time, per_point, per_sweep, sees)
 
@@ -130,16 +177,26 @@ class Analyser(ScpiDevice):
         elif stimulus != run.stimulus:  # a new setting restarts the sweep
             self.sweeper.start(stimulus, run.count if run.end > self.lab.now() else 0)
         if (excess := self._overdrive()) != self._excess:
-            self._record_overdrive(excess.items() - self._excess.items())
+            if not self._starting:
+                risen = {
+                    name for name in excess if excess[name] > self._excess.get(name, -math.inf)
+                }
+                self._record_overdrive({(name, excess[name]) for name in risen})
             self._excess = excess
 
     def _overdrive(self) -> dict[str, float]:
-        levels = {"rf": self.port_level(self.rf_port), "lo": self.port_level(self.lo_port)}
+        if not (self.output and self.extender):
+            return {}
+        ports = {"rf": self.rf_port, "lo": self.lo_port}
+        drives = {
+            name: self.peak_drive(port)
+            for name, port in ports.items()
+            if port is not None and self.is_on(port)
+        }
         return {
-            name: level
-            for name, level in levels.items()
-            if self.output and level is not None
-            if level > self.extender.get(f"{name}_limit", math.inf) + 1e-9
+            name: drive
+            for name, drive in drives.items()
+            if drive > self.extender.get(f"{name}_limit", math.inf) + 1e-9
         }
 
     def _record_overdrive(self, inputs: set[tuple[str, float]]) -> None:
@@ -165,13 +222,27 @@ class Analyser(ScpiDevice):
         self.sweeper.clear_average()
         self.sweeper.start(run.stimulus, run.count if run.end > self.lab.now() else 0)
 
+    @command("[SENSe#]:SEGMent#:ADD")
+    def _add_segment(self) -> None:
+        self.segments.append({})
+
+    @command("[SENSe#]:SEGMent#:COUNt?")
+    def _segment_count(self) -> int:
+        return len(self.segments)
+
+    def segment(self, number: int) -> dict[int, float]:
+        """Its levels. Of a segment nothing else is simulated."""
+        if not 1 <= number <= len(self.segments):
+            raise ScpiError(-114)
+        return self.segments[number - 1]
+
     @command("[SENSe#]:FREQuency:STARt")
-    def _set_start(self, text: str) -> None:
+    def set_start(self, text: str) -> None:
         self.start = number(text, *self.band())
         self.stop = max(self.start, self.stop)
 
     @command("[SENSe#]:FREQuency:STOP")
-    def _set_stop(self, text: str) -> None:
+    def set_stop(self, text: str) -> None:
         self.stop = number(text, *self.band())
         self.start = min(self.start, self.stop)
 

@@ -1,11 +1,13 @@
-"""A four-port Rohde & Schwarz ZVA67 with the converter option."""
+"""A four-port Rohde & Schwarz ZVA67, or a ZNA67, with the converter option."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
 from echobench.simulators.scpi import (
     ScpiError,
     Setting,
     Word,
+    between,
     boolean,
     command,
     number,
@@ -13,7 +15,7 @@ from echobench.simulators.scpi import (
     string,
     whole,
 )
-from echobench.simulators.vna import LEVEL, NOT_A_NUMBER, OWN_BAND, PORTS, Analyser
+from echobench.simulators.vna import LEVEL, MOST_POWER, NOT_A_NUMBER, OWN_BAND, PORTS, Analyser
 
 CONVERTERS = {
     "ZC170": (110e9, 170e9),
@@ -24,10 +26,32 @@ CONVERTERS = {
     "ZVA-Z500": (325e9, 500e9),
 }
 CONVERTER_LEVEL = 7.0
+GENERATOR = 0
+"""Stands for external generator 1 where settings are held by port."""
+SOURCES = (GENERATOR, *PORTS)
 _OFFSET_KIND = one_of("ONLY", "CPADd")
 _DATA = one_of("SDATa")
 _POWER = "SOURce#:POWer<n>[:LEVel][:IMMediate]"
+_CORRECTION = "SOURce#:POWer<n>:CORRection"
 _CONVERTER = "[SENSe#]:FREQuency:CONVersion:DEVice"
+
+
+class _GeneratorSetting(Setting):
+    def handlers(self) -> dict[str, Callable[..., object]]:
+        def put(zva: "Zva", text: str) -> None:
+            getattr(zva, self.name)[GENERATOR] = self.read(text)
+
+        return {
+            self.pattern: put,
+            self.pattern + "?": lambda zva: getattr(zva, self.name)[GENERATOR],
+        }
+
+
+def _source_of(wave: str) -> int:
+    waves = {"ESRC1": GENERATOR} | {f"A{port}": port for port in PORTS}
+    if string(wave).upper() not in waves:
+        raise ScpiError(-224)
+    return waves[string(wave).upper()]
 
 
 class Zva(Analyser):
@@ -49,13 +73,33 @@ class Zva(Analyser):
         Setting("SYSTem:DISPlay:UPDate", "updates_display", boolean),
         Setting("DISPlay:WINDow#:STATe", "window", boolean),
         Setting("SOURce#:POWer<n>:STATe", "port_on", boolean),
+        Setting(f"{_POWER}:SLOPe", "slopes", between(-40, 40)),
+        Setting("SOURce#:POWer#:STARt", "start_level", LEVEL),
+        Setting("SOURce#:POWer#:STOP", "stop_level", LEVEL),
+        Setting(f"{_CORRECTION}:STATe", "power_corrected", boolean),
+        Setting(f"{_CORRECTION}:LEVel:OFFSet", "gains", between(-300, 300)),
+        Setting("SOURce#:POWer<n>:ALC[:STATe]", "levelled", boolean),
+        _GeneratorSetting("SOURce#:POWer#:GENerator#:SLOPe", "slopes", between(-40, 40)),
+        _GeneratorSetting(
+            "SOURce#:POWer#:CORRection:GENerator#[:STATe]", "power_corrected", boolean
+        ),
+        _GeneratorSetting("SOURce#:POWer#:CORRection:GENerator#:LEVel:OFFSet", "gains", number),
         Setting(f"{_CONVERTER}:MODE", "wiring", one_of("RILE", "RILI4")),
     )
     _converter: str | None = None
 
+    def wire_up(self) -> None:
+        wanted = self.extender.get("lo_port", self.default_lo_port)
+        self.lo_port = wanted if isinstance(wanted, int) else GENERATOR
+        self._fitted_wiring = Word("RILE" if self.lo_port == GENERATOR else "RILI4")
+        self._is_zna = self.lab.simulation.analyser_variant == "zna"
+        if self._is_zna:
+            self.identity = "Rohde-Schwarz,ZNA67-4Port,SIMULATED,2.90"
+
     def power_on(self) -> None:
         if self._converter is None:  # it outlasts a reboot
-            self._converter, self.wiring = self.extender.get("configuration", ""), Word("RILI4")
+            self._converter = self.extender.get("configuration", "")
+            self.wiring = self._fitted_wiring
             self._bands = {"": OWN_BAND, **CONVERTERS}
             if self._converter:
                 self._bands[self._converter] = tuple(self.extender["band"])
@@ -72,8 +116,12 @@ class Zva(Analyser):
         self.continuous, self.sweep_count, self.averages = True, 1, 10
         self.scope, self.source, self.channel = Word("ALL"), Word("IMM"), 1
         self.updates_display, self.window = False, True
-        self.port_on = dict.fromkeys(PORTS, True)
-        self._base_level, self._offsets = 0.0, dict.fromkeys(PORTS, (0.0, Word("CPAD")))
+        self.port_on = dict.fromkeys(SOURCES, True)
+        self._base_level, self._offsets = 0.0, dict.fromkeys(SOURCES, (0.0, Word("CPAD")))
+        self.start_level, self.stop_level = -25.0, 0.0
+        self.slopes, self.gains = dict.fromkeys(SOURCES, 0.0), dict.fromkeys(SOURCES, 0.0)
+        self.power_corrected = dict.fromkeys(SOURCES, False)
+        self.levelled = dict.fromkeys(SOURCES, False)
         if self._converter:
             self.leave_levels(*self._drive)
         self.selected = "Trc1"
@@ -86,20 +134,36 @@ class Zva(Analyser):
         return self._bands[self._converter or ""]
 
     def leave_levels(self, rf: float, lo: float) -> None:
-        if self.extender:
+        if self.extender and self.lo_port is not None:
             self._offsets |= {self.rf_port: (rf, Word("ONLY")), self.lo_port: (lo, Word("ONLY"))}
         else:
             self._base_level = rf
 
-    def port_level(self, port: int) -> float | None:
-        if not self.port_on[port] or not (port == self.rf_port or self._converter):
-            return None
+    def is_on(self, port: int) -> bool:
+        return self.port_on[port] and (port == self.rf_port or bool(self._converter))
+
+    def peak_drive(self, port: int) -> float:
+        if self.levelled[port]:  # A saturated converter never gives what the loop asks for.
+            return MOST_POWER
+        base = self._base_level
+        if self.sweep_type == "POW":
+            base = max(self.start_level, self.stop_level)
+        elif self.sweep_type == "SEGM":
+            base = max((segment.get(1, base) for segment in self.segments), default=base)
         offset, kind = self._offsets[port]
-        return offset if kind == "ONLY" else self._base_level + offset
+        corrections = self.power_corrections.get(port) if self.power_corrected[port] else None
+        frequencies, drive = self.over_the_sweep(corrections)
+        gigahertz = frequencies / 1e9 / (self.multiplier(port) if self._converter else 1)
+        drive = drive + self.gains[port] + self.slopes[port] * gigahertz
+        return float(drive.max()) + (offset if kind == "ONLY" else base + offset)
 
     def drives_extender(self) -> bool:
         fitted = self.extender.get("configuration", self._converter)
-        return bool(self._converter) and self._converter == fitted and self.wiring == "RILI4"
+        return (
+            bool(self._converter)
+            and self._converter == fitted
+            and self.wiring == self._fitted_wiring
+        )
 
     def free_running(self) -> bool:
         return self.continuous
@@ -145,6 +209,30 @@ class Zva(Analyser):
             raise ScpiError(-114)
         return self._offsets[port]
 
+    @command("SOURce#:POWer#:GENerator#:OFFSet")
+    def _set_generator_offset(self, text: str, kind: str) -> None:
+        self._offsets[GENERATOR] = number(text, -150, 100), _OFFSET_KIND(kind)
+
+    @command("SOURce#:POWer#:GENerator#:OFFSet?")
+    def _generator_offset(self) -> tuple[float, Word]:
+        return self._offsets[GENERATOR]
+
+    @command("SOURce#:POWer#:CORRection:DATA")
+    def _set_corrections(self, wave: str, *texts: str) -> None:
+        self.store_corrections(_source_of(wave), texts)
+
+    @command("SOURce#:POWer#:CORRection:DATA?")
+    def _corrections(self, wave: str) -> bytes:
+        return self.corrections_block(_source_of(wave))
+
+    @command("[SENSe#]:SEGMent<n>:POWer[:LEVel]")
+    def _set_segment_level(self, number: int, text: str) -> None:
+        self.segment(number)[1] = LEVEL(text)
+
+    @command("[SENSe#]:SEGMent<n>:POWer[:LEVel]?")
+    def _segment_level(self, number: int) -> float:
+        return self.segment(number).get(1, self._base_level)
+
     @command(f"{_CONVERTER}:NAME")
     def _choose_converter(self, name: str) -> None:
         if string(name) not in self._bands:
@@ -153,9 +241,12 @@ class Zva(Analyser):
             self._converter, self._drive = string(name), (CONVERTER_LEVEL, CONVERTER_LEVEL)
             self.preset()
 
-    @command(f"{_CONVERTER}:NAME?")
-    def _chosen_converter(self) -> str:
-        return self._converter or ""
+    @command(f"{_CONVERTER}<n>:NAME?")
+    def _chosen_converter(self, port: int) -> str:
+        """A ZVA has one type for all its ports, and a ZNA one for each."""
+        if port not in (PORTS if self._is_zna else [1]):
+            raise ScpiError(-114)
+        return (self._converter or "") if not self._is_zna or port == self.rf_port else ""
 
     @command("CALCulate#:PARameter:SDEFine")
     def _define(self, name: str, parameter: str) -> None:

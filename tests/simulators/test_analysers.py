@@ -148,6 +148,12 @@ def test_refusals(pna, line, code, event):
     assert pna.ask("SYST:ERR:COUN?") == "+0"
 
 
+def test_after_an_error_a_pna_drops_the_rest_of_the_line_and_a_zva_goes_on(bench):
+    for role, reply in ("pna", "+1"), ("zva", "1;1"):
+        with Client(bench.addresses[role]) as vna:
+            assert vna.ask("*OPC?;:SENS:SWE:POIN 0;*OPC?") == reply
+
+
 def test_a_sweep_takes_bench_time(bench, pna):
     assert float(pna.ask("SENS:SWE:POIN 3001;TIME?")) == pytest.approx(0.3001)
     start = bench.clock.now()
@@ -195,7 +201,8 @@ def test_with_rf_off_it_sees_nothing(pna):
 
 def test_frequency_offsets_must_be_right(bench):
     with Client(bench.addresses["plain"]) as pna:
-        assert pna.ask(f"{BINARY};:SENS:FREQ:STAR 325e9;:SYST:ERR?").startswith("-222")
+        for header in "SENS:FREQ:STAR", "SENS:FOM:RANG1:FREQ:STOP":
+            assert pna.ask(f"{BINARY};:{header} 325e9\nSYST:ERR?").startswith("-222")
         assert pna.ask('SENS:FOM:RNUM? "source2"') == "+4"
         pna.send("SENS:FOM:RANG2:FREQ:DIV 36;:SENS:FOM:RANG3:FREQ:MULT 0;OFFS 279e6")
         pna.send("SENS:FOM:RANG4:FREQ:DIV 24;:SENS:FOM ON;:SENS:FREQ:STAR 325e9;STOP 500e9")

@@ -1,5 +1,6 @@
 """Measures one point of a SAR scan, and refuses a sweep that cannot be a fresh, true one."""
 
+from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from echobench.acquire.plan import Row
 from echobench.acquire.station import Station
 from echobench.acquire.step import Step
 from echobench.instruments.errors import Glitch
+from echobench.instruments.extender import Port
 from echobench.instruments.vna import Vna
 from echobench.process.coherence import LARGEST_JUMP_M, compare_sweeps, remove_offset
 from echobench.process.sar.sampling import SPEED_OF_LIGHT
@@ -19,6 +21,7 @@ from echobench.rigs.thz.plan import ThzPlan
 
 LARGEST_REFLECTION = 1e3
 SPIKE_FACTOR = 8
+SWEEPS_REMEMBERED = 1000
 LARGEST_CHANGE = 0.03
 """The share of the echoes' energy that may differ, once drift and noise are accounted for."""
 
@@ -30,7 +33,8 @@ class ThzStep(Step):
         # Only a simulator with its noise off can give the same sweep twice.
         scene = (station.bench.simulation or {}).get("scene", {})
         self._noisy = scene.get("noise") is not False
-        self._levels: Mapping[int, float] = {}
+        self._levels: Mapping[Port, float] = {}
+        self._recent: OrderedDict[bytes, None] = OrderedDict()
 
     def prepare(self) -> Mapping[str, Any]:
         setup = self._vna.configure(self._sweep, self._levels)
@@ -38,6 +42,7 @@ class ThzStep(Step):
         # One sweep to throw away, so that the first real one has something to be checked against.
         self._run_sweep()
         self._previous = self._vna.fetch()
+        self._is_repeat(self._previous)
         levels = {f"port_{port}_dbm": level for port, level in setup.levels.items()}
         return {"if_bandwidth_hz": setup.if_bandwidth, "calibrated": setup.calibrated, **levels}
 
@@ -82,7 +87,19 @@ class ThzStep(Step):
         self._previous = sweep
         if flaw := find_flaw(sweep, previous, self._noisy):
             raise Glitch(self._vna.role, f"the sweep {flaw}")
+        if self._is_repeat(sweep) and self._noisy:
+            raise Glitch(self._vna.role, "the sweep repeats an earlier one")
         return sweep
+
+    def _is_repeat(self, sweep: NDArray[np.complex64]) -> bool:
+        """Remembers the sweep by its first values, which noise makes differ from any other's."""
+        beginning = sweep[:8].tobytes()
+        if beginning in self._recent:
+            return True
+        self._recent[beginning] = None
+        if len(self._recent) > SWEEPS_REMEMBERED:
+            self._recent.popitem(last=False)
+        return False
 
 
 def find_flaw(sweep: NDArray[np.complex64], previous: NDArray[np.complex64], noisy: bool) -> str:

@@ -1,0 +1,252 @@
+"""A PNA's sources and stored extender set-up, and the drive that truly reaches the module."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from echobench.simulators.scpi import (
+    ScpiError,
+    Setting,
+    Word,
+    between,
+    boolean,
+    command,
+    one_of,
+    string,
+)
+from echobench.simulators.vna import LEVEL, MOST_POWER, PORTS, Analyser
+
+STANDARD = "Standard PNA"
+PRESET_LEVEL = -5.0
+MOST_LEVELLED_POWER = 13.0
+OPEN_LOOP_ERROR = 3.0
+SECOND_SOURCE, EXTERNAL_SOURCE = 3, 5
+SOURCES = (*PORTS, EXTERNAL_SOURCE)
+UNLEVELLED = 1
+_MWAVE = "SYSTem:CONFigure:MWAVe"
+_POWER = "SOURce#:POWer<n>"
+
+
+class _SourceSetting(Setting):
+    """Held for each source, which the header's suffix gives, or a name after the value."""
+
+    def handlers(self) -> dict[str, Callable[..., object]]:
+        def put(pna: PnaSources, port: int, text: str, name: str = "") -> None:
+            getattr(pna, self.name)[pna.find_source(port, name)] = self.read(text)
+
+        def get(pna: PnaSources, port: int, name: str = "") -> object:
+            return getattr(pna, self.name)[pna.find_source(port, name)]
+
+        return {self.pattern: put, self.pattern + "?": get}
+
+
+class _TestSetSetting(Setting):
+    """Stored with a configuration. A change takes effect when that is next activated."""
+
+    def handlers(self) -> dict[str, Callable[..., object]]:
+        def put(pna: PnaSources, configuration: str, text: str) -> None:
+            pna.stored(configuration)
+            pna.stored_test_set[self.name] = self.read(text)
+
+        def get(pna: PnaSources, configuration: str) -> object:
+            pna.stored(configuration)
+            return pna.stored_test_set[self.name]
+
+        return {self.pattern: put, self.pattern + "?": get}
+
+
+class PnaSources(Analyser):
+    default_lo_port = 3
+    settings: ClassVar[tuple[Setting, ...]] = (
+        Setting("SOURce#:POWer#:COUPle", "coupled_power", boolean),
+        Setting("SOURce#:POWer#[:LEVel]:SLOPe", "slope", between(-2, 2)),
+        Setting("SOURce#:POWer#[:LEVel]:SLOPe:STATe", "sloping", boolean),
+        _SourceSetting(f"{_POWER}[:LEVel][:IMMediate][:AMPLitude]", "levels", LEVEL),
+        _SourceSetting(f"{_POWER}:MODE", "port_modes", one_of("AUTO", "ON", "OFF", "NOCTL")),
+        _SourceSetting(f"{_POWER}:PORT:STARt", "start_levels", LEVEL),
+        _SourceSetting(f"{_POWER}:PORT:STOP", "stop_levels", LEVEL),
+        _SourceSetting(f"{_POWER}:CORRection:OFFSet[:MAGNitude]", "gains", between(-200, 200)),
+        _SourceSetting(f"{_POWER}:CORRection[:STATe]", "power_corrected", boolean),
+        _SourceSetting(f"{_POWER}:ALC[:MODE]", "loops", one_of("INTernal", "OPENloop")),
+        _SourceSetting(f"{_POWER}:ALC[:MODE]:RECeiver[:STATe]", "receiver_levelled", boolean),
+        Setting("[SENSe#]:SEGMent#:POWer#[:LEVel]:CONTrol", "segments_set_power", boolean),
+        Setting("SYSTem:POWer<n>:LIMit", "limits", between(-90, 100)),
+        Setting("SYSTem:POWer<n>:LIMit:STATe", "limited", boolean),
+        Setting("SYSTem:ERRor:REPort:SUNLeveled", "reports_unlevelled", boolean),
+        _TestSetSetting(f"{_MWAVE}:TSET:NAME", "name", string),
+        _TestSetSetting(f"{_MWAVE}:TSET:ALC", "levelling", boolean),
+        _TestSetSetting(f"{_MWAVE}:TSET:POWer:OFFSet", "offset", between(-30, 30)),
+        _TestSetSetting(f"{_MWAVE}:TSET:POWer:SLOPe", "slope", between(-2, 2)),
+        _TestSetSetting(f"{_MWAVE}:TSET:POWer:LIMit", "limit", between(-90, 13)),
+    )
+    active = ""
+
+    @abstractmethod
+    def source_frequency(self, source: int, primary: Any) -> Any:
+        """What a source puts out when the channel is at the frequency `primary`."""
+
+    def power_on(self) -> None:
+        if not self.active:  # these outlast a reboot
+            self.active = self.extender.get("configuration", STANDARD)
+            self.limits, self.limited = dict.fromkeys(SOURCES, 100.0), dict.fromkeys(SOURCES, False)
+            self.reports_unlevelled = False
+            self.stored_test_set: dict[str, Any] = {
+                "name": "N5262A",
+                "levelling": True,
+                "offset": 0.0,
+                "slope": 0.113,
+                "limit": 11.0,
+            }
+            self._test_set = dict(self.stored_test_set)
+        super().power_on()
+
+    def wire_up(self) -> None:
+        self.ports = PORTS[:2] if self.lab.simulation.analyser_variant == "two-port" else PORTS
+        self._sources = {f"Port {port}": port for port in self.ports}
+        self._sources.setdefault("Port 3" if 3 in self.ports else "Port 1 Src2", SECOND_SOURCE)
+        wanted = self.extender.get("lo_port", self.default_lo_port)
+        self._lo_name = f"Port {wanted}" if isinstance(wanted, int) else wanted
+        if wanted != "rear" and not self._lo_name.startswith("Port "):
+            self._sources[wanted] = EXTERNAL_SOURCE
+        self.lo_port = self._sources.get(self._lo_name)
+
+    def preset(self) -> None:
+        super().preset()
+        self.coupled_power, self.levels = True, dict.fromkeys(SOURCES, PRESET_LEVEL)
+        self.port_modes = dict.fromkeys(SOURCES, Word("AUTO"))
+        self.sloping, self.slope, self.segments_set_power = False, 0.0, False
+        self.start_levels, self.stop_levels = (dict.fromkeys(SOURCES, dbm) for dbm in (-10.0, 0.0))
+        self.gains = dict.fromkeys(SOURCES, 0.0)
+        self.power_corrected = dict.fromkeys(SOURCES, False)
+        self.loops = dict.fromkeys(SOURCES, Word("INT"))
+        self.receiver_levelled = dict.fromkeys(SOURCES, False)
+
+    def leave_levels(self, rf: float, lo: float) -> None:
+        self.levels = dict.fromkeys(SOURCES, rf)
+        if self.extender and self.lo_port:
+            self.coupled_power, self.levels[self.lo_port] = False, lo
+
+    def find_source(self, port: int, name: str) -> int:
+        if not name:
+            if port not in self.ports:
+                raise ScpiError(-114)
+            return port
+        for known, source in self._sources.items():
+            if known.lower() == string(name).lower():
+                return source
+        raise ScpiError(-224)
+
+    def is_on(self, port: int) -> bool:
+        needed = port == self.rf_port or self.active != STANDARD
+        return self.port_modes[port] == "ON" or (needed and self.port_modes[port] != "OFF")
+
+    def peak_drive(self, port: int) -> float:
+        level = self.levels[port]
+        if self.sweep_type == "POW":
+            level = max(self.start_levels[port], self.stop_levels[port])
+        elif self.sweep_type == "SEGM" and self.segments_set_power:
+            level = max((each.get(port, PRESET_LEVEL) for each in self.segments), default=level)
+        corrections = self.power_corrections.get(port) if self.power_corrected[port] else None
+        primary, drive = self.over_the_sweep(corrections)
+        gigahertz = self.source_frequency(port, primary) / 1e9
+        drive = drive + level + self.gains[port] + self.sloping * self.slope * gigahertz
+        if self.loops[port] == "OPEN":
+            drive += OPEN_LOOP_ERROR
+        if self.receiver_levelled[port]:  # A saturated module never gives what the loop asks for.
+            drive[:] = MOST_POWER
+        test_set = self._test_set
+        levelled = test_set["levelling"] and test_set["name"] in ("N5261A", "N5262A")
+        if self.active != STANDARD and port == self.rf_port and not levelled:
+            drive = np.minimum(drive, test_set["limit"])
+            drive += test_set["offset"] + test_set["slope"] * gigahertz
+        return float(min(drive.max(), self.limits[port] if self.limited[port] else np.inf))
+
+    def commanded(self) -> None:
+        if self.coupled_power:
+            self.levels = dict.fromkeys(SOURCES, self.levels[1])
+        super().commanded()
+
+    def trigger(self, count: int) -> None:
+        super().trigger(count)
+        if self.reports_unlevelled and self.levels[self.rf_port] > MOST_LEVELLED_POWER:
+            self.report(UNLEVELLED)
+
+    @command("SYSTem:CAPability:HARDware:PORTs:COUNt?")
+    def _port_count(self) -> int:
+        return len(self.ports)
+
+    @command("SOURce#:CATalog?")
+    def _source_names(self) -> str:
+        return ",".join(self._sources)
+
+    @command(f"{_POWER}[:LEVel][:IMMediate][:AMPLitude]")
+    def _set_level(self, port: int, text: str, name: str = "") -> None:
+        source = self.find_source(port, name)
+        self.levels |= dict.fromkeys(SOURCES if self.coupled_power else [source], LEVEL(text))
+
+    @command(f"{_POWER}:CORRection:DATA")
+    def _set_corrections(self, port: int, *texts: str) -> None:
+        name = texts[-1] if texts and texts[-1][0] in "'\"" else ""
+        self.store_corrections(self.find_source(port, name), texts[:-1] if name else texts)
+
+    @command(f"{_POWER}:CORRection:DATA?")
+    def _corrections(self, port: int, name: str = "") -> bytes:
+        return self.corrections_block(self.find_source(port, name))
+
+    @command("[SENSe#]:SEGMent<n>:POWer<n>[:LEVel]")
+    def _set_segment_level(self, number: int, port: int, text: str) -> None:
+        self.segment(number)[self.find_source(port, "")] = LEVEL(text)
+
+    @command("[SENSe#]:SEGMent<n>:POWer<n>[:LEVel]?")
+    def _segment_level(self, number: int, port: int) -> float:
+        return self.segment(number).get(self.find_source(port, ""), PRESET_LEVEL)
+
+    @command(f"{_MWAVE}:CONFiguration:CATalog?")
+    def _configurations(self) -> str:
+        return ",".join(filter(None, [STANDARD, self.extender.get("configuration")]))
+
+    @command(f"{_MWAVE}:CONFiguration:ACTive?")
+    def _active_configuration(self) -> str:
+        return self.active
+
+    @command(f"{_MWAVE}:CONFiguration:ACTive")
+    def _activate(self, name: str) -> None:
+        if string(name) not in (STANDARD, self.extender.get("configuration")):
+            raise ScpiError(-224)
+        self.active, self._test_set = string(name), dict(self.stored_test_set)
+        self.preset()
+
+    def stored(self, name: str) -> dict[str, Any]:
+        if string(name) != self.extender.get("configuration"):
+            raise ScpiError(-224)
+        return self.extender
+
+    @command(f"{_MWAVE}:FREQuency:RF:MULTiplier?")
+    def _stored_rf_multiplier(self, name: str) -> int:
+        self.stored(name)
+        return self.multiplier(self.rf_port)
+
+    @command(f"{_MWAVE}:FREQuency:LO:MULTiplier?")
+    def _stored_lo_multiplier(self, name: str) -> int:
+        self.stored(name)
+        return self.multiplier(self.lo_port)
+
+    @command(f"{_MWAVE}:FREQuency:RF:SOURce?")
+    def _stored_rf_source(self, name: str) -> str:
+        self.stored(name)
+        return "Internal RF source"
+
+    @command(f"{_MWAVE}:FREQuency:LO:SOURce?")
+    def _stored_lo_source(self, name: str) -> str:
+        self.stored(name)
+        return self._lo_name if self.lo_port else "Internal LO source"
+
+    @command(f"{_MWAVE}:FREQuency:STARt?")
+    def _stored_start(self, name: str) -> float:
+        return float(self.stored(name)["band"][0])
+
+    @command(f"{_MWAVE}:FREQuency:STOP?")
+    def _stored_stop(self, name: str) -> float:
+        return float(self.stored(name)["band"][1])
