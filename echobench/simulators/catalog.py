@@ -29,15 +29,16 @@ def _analyser(device: str) -> Entry:
     return Entry(f"echobench.simulators.{device}", "{port}", faults)
 
 
-def _stage(device: str) -> Entry:
-    return Entry(f"echobench.simulators.{device}", SERIAL_SOCKET, LINK_FAULTS + MOTION_FAULTS)
+def _stage(device: str, *own_faults: str) -> Entry:
+    faults = LINK_FAULTS + MOTION_FAULTS + own_faults
+    return Entry(f"echobench.simulators.{device}", SERIAL_SOCKET, faults)
 
 
 SERVERS = {
     "keysight-pna": _analyser("pna:Pna"),
     "rohde-schwarz-zva": _analyser("zva:Zva"),
     "newport-esp": _stage("esp:Esp"),
-    "pi-gcs2": _stage("gcs:Gcs"),
+    "pi-gcs2": _stage("gcs:Gcs", "unsettled"),
     "grbl": _stage("grbl:Grbl"),
     "ni-daq": Entry("echobench.simulators.daq:Daq", "grpc://127.0.0.1:{port}/Dev1", DAQ_FAULTS),
     "ifm-o3d": Entry("echobench.simulators.o3d:O3d", "127.0.0.1:{port}", CAMERA_FAULTS),

@@ -12,7 +12,7 @@ from typing import Any
 
 from echobench.clock import Clock, RealClock, VirtualClock
 from echobench.errors import EchobenchError, InputError
-from echobench.simulators.catalog import SERVERS
+from echobench.simulators.catalog import SERIAL_SOCKET, SERVERS
 from echobench.simulators.settings import Simulation
 
 Tables = Mapping[str, Mapping[str, Any]]
@@ -81,6 +81,7 @@ def serve(
         if table["driver"] in SERVERS
     }
     _check_faults(simulation, served)
+    _check_stages(simulation, served)
     if speed is not None and not 0 < speed < float("inf"):
         raise InputError(f"a simulation's speed must be above 0, not {speed}")
     bench = {
@@ -110,6 +111,16 @@ def remove_clock_file(path: Path) -> None:
     """Both processes try: either may be killed, and Windows refuses while the other maps it."""
     with suppress(OSError):
         path.unlink()
+
+
+def _check_stages(simulation: Simulation, served: Tables) -> None:
+    stages = [role for role in served if SERVERS[served[role]["driver"]].address == SERIAL_SOCKET]
+    for role in simulation.stages:
+        if role not in stages:
+            raise InputError(
+                f"simulation.stages names {role!r}, which is not a simulated stage: "
+                f"the bench has {', '.join(stages) or 'none'}"
+            )
 
 
 def _check_faults(simulation: Simulation, served: Tables) -> None:

@@ -9,6 +9,7 @@ from echobench.model import Duration, Length, Model, Power, Speed
 from echobench.simulators.catalog import SERVERS
 from echobench.simulators.doppler.settings import Scene as DopplerScene
 from echobench.simulators.sonar.settings import Scene as SonarScene
+from echobench.simulators.stage_settings import StageSetup
 from echobench.simulators.thz.settings import Scene
 from echobench.simulators.tof.settings import Scene as TofScene
 
@@ -66,6 +67,8 @@ class Simulation(Model):
     """How a network analyser is reached."""
     referenced: bool = True
     """Whether the stages start homed."""
+    stages: dict[str, StageSetup] = Field(default_factory=dict)
+    """By role: which controller is simulated, and how it is set up."""
     scene: Scene = Field(default_factory=Scene)
     """What a network analyser sees."""
     sonar: SonarScene | None = None
