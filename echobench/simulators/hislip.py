@@ -89,14 +89,14 @@ class HislipServer(MessageServer):
         """An orderly close, which is how the standard ends a session that has failed."""
 
     def converse(self, connection: Connection) -> None:
-        first = self._receive(connection)
+        first = self._receive_packet(connection)
         if first.kind == Kind.INITIALIZE and first.payload.lower() in (b"", b"hislip0"):
             number = next(self._session_numbers) % 2**16
             self._sessions[number] = session = _Session(connection)
             try:
                 session.send(_Packet(Kind.INITIALIZE_RESPONSE, 0, VERSION << 16 | number))
                 while True:
-                    self._synchronous(connection, session, self._receive(connection))
+                    self._synchronous(connection, session, self._receive_packet(connection))
             finally:
                 del self._sessions[number]
         elif first.kind == Kind.ASYNC_INITIALIZE and first.parameter in self._sessions:
@@ -106,11 +106,11 @@ class HislipServer(MessageServer):
             )
             while True:
                 connection.link.sendall(bytes(answer))
-                answer = self._asynchronous(session, self._receive(connection))
+                answer = self._asynchronous(session, self._receive_packet(connection))
         else:
             connection.link.sendall(bytes(_Packet(Kind.FATAL_ERROR, BAD_INITIALIZATION)))
 
-    def _receive(self, connection: Connection) -> _Packet:
+    def _receive_packet(self, connection: Connection) -> _Packet:
         header = receive_exactly(connection, HEADER.size)
         prologue, kind, control, parameter, length = HEADER.unpack(header)
         if prologue != b"HS":
