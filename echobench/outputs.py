@@ -40,8 +40,8 @@ class Output:
         require_folder_of(self.path)
         if not self._may_write():
             raise InputError(
-                f"{self.path} exists already and is not {self.kind} as `{self.command}` made it "
-                "from the same source: choose another name, or delete it"
+                f"{self.path} exists already and is not {self.kind} that `{self.command}` made of "
+                "the same source, or it has been edited: choose another name, or delete it"
             )
 
     def or_numbered(self) -> "Output":

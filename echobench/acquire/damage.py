@@ -2,6 +2,7 @@
 
 from echobench.acquire.runfile.reader import Indices, Run
 from echobench.errors import InputError
+from echobench.files import printable
 from echobench.notes import tell
 
 
@@ -9,8 +10,8 @@ def damage_notes(run: Run, damaged: int) -> list[str]:
     """A sentence, if any point is damaged."""
     if not damaged:
         return []
-    verb = "is" if damaged == 1 else "are"
-    note = f"{damaged:,} of the {len(run):,} points of {run.path.name} {verb} damaged and left out."
+    name, verb = printable(run.path.name), "is" if damaged == 1 else "are"
+    note = f"{damaged:,} of the {len(run):,} points of {name} {verb} damaged and left out."
     if "plan" in run.attributes:
         note += " `echobench resume` measures damaged points again."
     return [note]

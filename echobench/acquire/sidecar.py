@@ -41,6 +41,11 @@ class Sidecar:
         with replacing(path or self._spare_path) as draft:
             draft.write_text(json.dumps({**header, **table}, indent=1), encoding="utf-8")
 
+    def delete(self) -> None:
+        # There may be a second file, from before the run was renamed.
+        while path := self.find():
+            path.unlink()
+
     @property
     def _ending(self) -> str:
         return f".{self.kind}.json"

@@ -5,12 +5,15 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from echobench.cli.app import F
 from echobench.errors import InputError
+
+if TYPE_CHECKING:
+    from echobench.outputs import Output
 
 
 def option(metavar: str, meaning: str) -> Any:
@@ -67,7 +70,7 @@ _CORRECTIONS = {
 # The workflows take these beside the settings of an analysis.
 _ARGUMENTS = {
     "run", "source", "data", "rig", "out", "model", "method", "png", "images", "folds", "cluster",
-    "progress", "on_result",
+    "progress", "on_result", "keep",
 }  # fmt: skip
 
 
@@ -101,6 +104,14 @@ def parsed(settings: list[str] | None) -> dict[str, Any]:
             raise InputError(f"{key} is not a setting of the analysis")
         table[key] = values if len(values) > 1 else values[0]
     return table
+
+
+def picture_from(png: Path | None, command: str, *sources: str | Path) -> "Output | None":
+    """The picture that `--png` asks for, if it may be written."""
+    from echobench.acquire.identity import digest, source_id
+    from echobench.outputs import checked_picture
+
+    return png and checked_picture(png, command, digest(*(source_id(s, png) for s in sources)))
 
 
 def progress(things: str) -> Callable[[int, int], None]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from echobench.cli._options import Picture, Text, option
+from echobench.cli._options import Picture, Text, option, picture_from
 from echobench.cli.app import Json, command, show
 
 
@@ -21,14 +21,13 @@ def audit(
     as_json: Json = False,
 ) -> None:
     """Show a data set's balance, its leaks, and a model's AUC by SNR and site."""
-    from echobench.files import check_picture
     from echobench.workflows.audit import audit
 
-    if png:
-        check_picture(png)
+    picture = picture_from(png, "audit", *data, *test or ())
     report = audit(data, model, test=test, rig=rig, method=method, by=by or ())
-    if png:
-        report.draw(png)
+    if picture:
+        with picture.drawing() as sketch:
+            report.draw(sketch)
     tables = report.to_json()
     show(as_json, tables, *(line for part in tables.items() for line in _lines(*part)))
 

@@ -14,6 +14,7 @@ from echobench.cli._options import (
     Text,
     option,
     parsed,
+    picture_from,
     progress,
 )
 from echobench.cli.app import Json, command, show
@@ -39,17 +40,38 @@ def recognize(
     settings: Settings = None,
     as_json: Json = False,
 ) -> None:
-    """Find and name the objects in a run, and draw them."""
-    from echobench.workflows.recognition import recognize
+    """Find and name the objects in a run, and draw them.
 
-    png = png or path.with_suffix(".objects.png")
-    result = recognize(path, model, method=method, png=png, **parsed(settings))
-    notes = list(result.summary.get("notes", ()))
+    What --set gives is kept beside the run, and later analyses use it: see `echobench settings`.
+    """
+    from echobench.acquire.identity import run_id
+    from echobench.notes import collecting_notes
+    from echobench.outputs import Output, checked_picture
+    from echobench.workflows.recognition import Analysis
+
+    analysis = Analysis(path, model, method, parsed(settings))
+    source = run_id(analysis.run)
+    if png:
+        picture = checked_picture(png, "recognize", source)
+    else:
+        picture = Output(path.with_suffix(".objects.png"), "recognize", source).or_numbered()
+    with collecting_notes() as told:
+        result = analysis.of_all_points()
+        try:
+            analysis.draw(result, picture)
+            png, drawn = picture.path, f"Picture: {picture.path}"
+        except OSError as error:
+            if png:
+                raise
+            drawn = f"No picture could be written beside the run ({error.strerror}): give --png."
+        analysis.settings.keep()
+    notes = list(dict.fromkeys([*result.summary.get("notes", ()), *told]))
     if result.objects and not result.model:
         notes.append("No model names them: teach one with `label` and `train`, and give --model.")
     lines = [f"{number}. {_described(each)}" for number, each in enumerate(result.objects, 1)]
     table = result.to_json() | {"png": png}
-    show(as_json, table, result.caption, *lines or ["Nothing found"], *notes, f"Picture: {png}")
+    evidence = result.summary.get("evidence", ())
+    show(as_json, table, result.caption, *lines or ["Nothing found"], *notes, *evidence, drawn)
 
 
 @command("label run.h5 2 stapler --specimen red")
@@ -64,12 +86,15 @@ def label(
 ) -> None:
     """Say what an object in a run is, for `train`. The run itself is not altered."""
     from echobench.workflows.labels import label
-    from echobench.workflows.recognition import recognize
+    from echobench.workflows.recognition import Analysis
 
-    objects = recognize(path, method=method, **parsed(settings)).objects
+    analysis = Analysis(path, None, method, parsed(settings))
+    objects = analysis.of_all_points().objects
     if not 1 <= number <= len(objects):
         raise InputError(f"there is no object {number}: {path} has {len(objects)}")
     marks = label(path, objects[number - 1], name, specimen)
+    # Training must find the object again.
+    analysis.settings.keep()
     lines = [_described(mark.object | {"label": mark.label}) for mark in marks]
     show(as_json, {"marks": [vars(mark) for mark in marks]}, *lines or ["No labels"])
 
@@ -105,17 +130,16 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Score a model on specimens that it was not trained on."""
-    from echobench.files import check_picture
     from echobench.workflows.learning import evaluate
 
-    if png:
-        check_picture(png)
+    picture = picture_from(png, "evaluate", model, *data)
     evaluation = evaluate(model, data, progress=progress("steps"), **parsed(settings))
     table = evaluation.to_json()
-    if png:
+    if picture:
         from echobench.classify.pictures import save_evaluation
 
-        save_evaluation(evaluation, png)
+        with picture.drawing() as sketch:
+            save_evaluation(evaluation, sketch)
     width, columns = max(map(len, table["classes"])), ("precision", "recall", "f_score", "auc")
     rows = [
         f"{name:{width}}"

@@ -7,7 +7,16 @@ from typing import Annotated, Any
 import typer
 
 import echobench
-from echobench.cli._options import Conjugate, SarFile, Text, given, option, with_corrections
+from echobench.cli._options import (
+    MethodName,
+    SarFile,
+    Settings,
+    Text,
+    given,
+    option,
+    parsed,
+    with_corrections,
+)
 from echobench.cli.app import Json, command, show
 
 
@@ -56,7 +65,9 @@ def info(
 def image(
     path: SarFile,
     out: Annotated[Path, option("IMAGE.h5", "A PNG goes beside it.")],
-    range: Annotated[Extent, option("NEAR FAR", "The range gate. [default: the echoes]")] = None,
+    range: Annotated[
+        Extent, option("NEAR FAR", "The range gate. [default: the plan's, or else the echoes']")
+    ] = None,
     y: Annotated[Extent, _extent("The extent along y")] = None,
     z: Annotated[Extent, _extent("The extent along z")] = None,
     pitch: Annotated[Text, option("LENGTH", "Between voxels along y and z.")] = None,
@@ -64,57 +75,114 @@ def image(
     window: Annotated[Text, option("NAME", f"Over frequency: {WINDOWS}")] = None,
     aperture_window: Annotated[Text, option("NAME", f"Over the aperture: {WINDOWS}")] = None,
     delay: Annotated[
-        Text, option("TIME", "The round-trip delay to remove. [default: the bench's]")
+        Text,
+        option("TIME", "The round-trip delay to remove. [default: the bench's, or else found]"),
     ] = None,
-    background: Annotated[Text, option("NAME", "none (default), or mean.")] = None,
-    conjugate: Conjugate = False,
+    antenna_reach: Annotated[
+        Text, option("LENGTH", "Nearer echoes are the antenna's own. [default: the bench's]")
+    ] = None,
+    background: Annotated[
+        Text, option("NAME", "none, or mean to take off the mean sweep. [default: found]")
+    ] = None,
+    conjugate: Annotated[
+        bool | None,
+        typer.Option(
+            "--conjugate/--no-conjugate",
+            help="Whether the data's phase grows with delay. [default: found]",
+        ),
+    ] = None,
     permittivity: Permittivity = None,
     widest_angle: Annotated[
         Text, option("ANGLE", "Views farther from boresight may be left out.")
     ] = None,
     method: Annotated[Text, option("NAME", "auto (default), backprojection or wavenumber.")] = None,
     autofocus: Annotated[
-        bool, typer.Option("--autofocus", help="Find the sign, the delay and the range.")
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--autofocus/--no-autofocus",
+            help="Take the sign and the delay from the sharpest plane, whatever the bench states.",
+        ),
+    ] = None,
     as_json: Json = False,
     **corrections: Any,
 ) -> None:
-    """Focus a SAR run, finished or not, into a 3-D image and a PNG of its projection."""
-    volume = echobench.image(path, out, **given(locals()))
-    made, focus = json.loads(volume.attributes["corrections"]), []
-    if autofocus:
-        from echobench.process.autofocus import Focus
+    """Focus a SAR run, finished or not, into a 3-D image and a PNG of its projection.
 
-        focus = Focus(**made["autofocus"]).summary()
+    Options are kept beside the run, and later analyses use them: see `echobench settings`.
+    """
+    options = given(locals())
+    from echobench.notes import collecting_notes
+
+    with collecting_notes() as notes:
+        volume = echobench.image(path, out, **options)
     peak, png = volume.peak(), out.with_suffix(".png")
-    place = ", ".join(f"{axis} = {at * 1e3:.1f} mm" for axis, at in zip("xyz", peak, strict=False))
-    show(
-        as_json,
-        {"image": out, "png": png, "shape": volume.image.shape, "method": volume.method,
-         "peak": peak._asdict(), "settings": volume.settings.to_table(), "corrections": made},
-        *focus,
-        f"{out}: {' x '.join(map(str, volume.image.shape))} voxels, by {volume.method}",
-        f"Peak at {place}",
-        f"Picture: {png}",
-    )  # fmt: skip
+    place = ", ".join(f"{axis} = {at * 1e3:z.1f} mm" for axis, at in zip("xyz", peak, strict=False))
+    table = {
+        "image": out,
+        "png": png,
+        "shape": volume.image.shape,
+        "method": volume.method,
+        "peak": peak._asdict(),
+        "settings": volume.settings.to_table(),
+        "kept_settings": json.loads(volume.attributes["kept_settings"]),
+        "evidence": volume.evidence,
+        "corrections": json.loads(volume.attributes["corrections"]),
+        "points_used": volume.attributes["points_used"],
+        "points_damaged": volume.attributes["points_damaged"],
+        "notes": notes,
+    }
+    size = f"{out}: {' x '.join(map(str, volume.image.shape))} voxels, by {volume.method}"
+    show(as_json, table, *notes, *volume.evidence, size, f"Peak at {place}", f"Picture: {png}")
 
 
 @command('autofocus run.h5 --range "0.1 m" "0.5 m"')
 @with_corrections
 def autofocus(
     path: SarFile,
-    range: Annotated[Extent, option("NEAR FAR", "Where to look. [default: everywhere]")] = None,
+    range: Annotated[
+        Extent, option("NEAR FAR", "Where to look. [default: the plan's range]")
+    ] = None,
     y: Annotated[Extent, _extent("The region along y")] = None,
     z: Annotated[Extent, _extent("The region along z")] = None,
     permittivity: Permittivity = None,
     as_json: Json = False,
     **corrections: Any,
 ) -> None:
-    """Find a planar scan's sign convention, range and cable delay from its data."""
-    settings = given(locals())
-    from echobench.rigs.thz.imaging import autofocus
+    """Find a planar scan's sign convention, range and cable delay, and keep them for the run."""
+    region = given(locals())
+    from echobench.notes import collecting_notes
 
-    focus = autofocus(path, **settings)
+    with collecting_notes() as notes:
+        focus = echobench.autofocus(path, keep=True, **region)
     options = " --conjugate" * focus.conjugate + f" --delay {focus.delay_s * 1e9:.4f}ns"
-    hint = f"Use `image --autofocus`, or for other scans of this rig:{options}"
-    show(as_json, vars(focus), *focus.summary(), hint)
+    hint = f"Analyses of this run now use these. For other scans of this rig:{options}"
+    show(as_json, vars(focus) | {"notes": notes}, *focus.summary(), hint, *notes)
+
+
+@command("settings run.h5 --forget range")
+def settings(
+    path: Annotated[Path, typer.Argument(metavar="RUN.h5", help="A run of any rig.")],
+    changes: Settings = None,
+    forget: Annotated[
+        list[str] | None, option("KEY", "Forget this setting. May be repeated.")
+    ] = None,
+    reset: Annotated[bool, typer.Option("--reset", help="Forget all, before any --set.")] = False,
+    method: MethodName = None,
+    as_json: Json = False,
+) -> None:
+    """Show, change or reset the analysis settings that are kept beside a run."""
+    from echobench.rigs.run_settings import spelt_out
+
+    chosen = parsed(changes)
+    if reset or forget:
+        names = [] if reset else [name.lower().replace("-", "_") for name in forget or ()]
+        echobench.reset_settings(path, *names)
+    if chosen:
+        echobench.keep_settings(path, method=method, **chosen)
+    kept = echobench.kept_settings(path)
+    lines = [f"Kept in {kept['file']}"]
+    for title, key in ("Chosen:", "chosen"), ("Found by the last search:", "found"):
+        if kept[key]:
+            lines += [title, *(f"  {spelt_out({k: v})}" for k, v in kept[key].items())]
+    lines += [f"  {sentence}" for sentence in kept["evidence"]]
+    show(as_json, kept, *lines if len(lines) > 1 else [f"No settings are kept for {path}"])

@@ -1,38 +1,62 @@
 """Which model names the objects, and the settings of the rig's analysis."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from PySide6.QtWidgets import QWidget
 
+from echobench.acquire.identity import run_id
 from echobench.gui import widgets
 from echobench.gui.display import Display
 from echobench.gui.feed import Feed
 from echobench.gui.forms import Form, mistakes
 from echobench.gui.memory import Memory
-from echobench.gui.widgets import Choice, button, column, dress, label, pick_files, row, scrolling
+from echobench.gui.notices import Notices
+from echobench.gui.widgets import (
+    Choice,
+    button,
+    column,
+    dress,
+    label,
+    pick_files,
+    row,
+    scrolling,
+    tell,
+)
 from echobench.rigs.recognition import DEFAULT, Result
+from echobench.rigs.run_settings import spelt_out
+from echobench.workflows.streams import is_part
 
 BUILT_IN, NONE = "", "none"
 
 
 class AnalysisPanel(QWidget):
-    def __init__(self, feed: Feed, display: Display, memory: Memory) -> None:
+    def __init__(self, feed: Feed, display: Display, notices: Notices, memory: Memory) -> None:
         super().__init__()
         self._feed, self._display, self._memory = feed, display, memory
+        self._notices = notices
         self._preset: dict[str, Any] = {}
+        self._owner: str | None = None
+        """The recording that the settings in the form belong to."""
+        self.kept, self.evidence = label(wrap=True), label(style="muted", wrap=True)
+        self.reset_button = button("Reset", self._reset, tip="Forget this run's settings")
         self.models, self.form = Choice(), Form()
         self.about, self.badge = label(style="muted", wrap=True), label(style="badge")
         self.apply_button = button("Analyse again", self._apply)
         area = scrolling(
             label("Model", "caption"),
             row(self.models, button("…", self._browse, "jog", "Open a model file")),
-            self.badge, self.about, label("Settings", "heading"), self.form,
+            self.badge, self.about, label("Settings", "heading"), self.kept, self.evidence,
+            self.form,
         )  # fmt: skip
-        dress(self, column(area, column(self.apply_button, margin=8), spacing=0, margin=1))
+        buttons = row(self.apply_button, self.reset_button)
+        buttons.setStretch(0, 1)
+        dress(self, column(area, column(buttons, margin=8), spacing=0, margin=1))
         self.models.activated.connect(lambda _: self.use_model(self.models.currentData()))
         self.form.edited.connect(self._check)
         display.view_changed.connect(self._adopt_view)
+        feed.opened.connect(self._adopt_run)
         feed.analysed.connect(self._describe)
 
     def use_model(self, model: str | Path) -> None:
@@ -62,6 +86,42 @@ class AnalysisPanel(QWidget):
         if view.settings:
             self.form.load(view.settings, self._feed.settings)
         view.settings_edited.connect(self._change)
+        self._owner = None
+        self._explain({}, ())
+
+    def _adopt_run(self) -> None:
+        """A run brings its own settings. One with none takes those typed while no run was open."""
+        run, kept = self._feed.run, self._feed.kept
+        assert run
+        owner = str(run.path.resolve().parent) if is_part(run.path) else run_id(run)
+        same_stream = is_part(run.path) and owner == self._owner
+        if kept or not (same_stream or self._owner is None):
+            self._load(kept)
+        self._owner = owner
+        self._explain(kept, ())
+
+    def _load(self, chosen: dict[str, Any]) -> None:
+        """In place of the present settings, but for those that only choose what is on show."""
+        view, present = self._display.view, self._feed.settings
+        table = {name: present[name] for name in view.first_settings if name in present}
+        if view.settings:
+            own = {k: v for k, v in chosen.items() if k in view.settings.model_fields}
+            self.form.load(view.settings, table)
+            with self._notices.guard("settings"):
+                self.form.load(view.settings, table | own, "the kept settings")
+            table = self.form.table()
+        self._feed.settings = table
+
+    def _reset(self) -> None:
+        with self._notices.guard("settings"):
+            self._feed.forget_settings()
+            self._load({})
+            self._explain({}, ())
+        self._feed.analyse()
+
+    def _explain(self, chosen: dict[str, Any], evidence: Sequence[str]) -> None:
+        tell(self.kept, f"This run's own: {spelt_out(chosen)}." if chosen else "")
+        tell(self.evidence, "\n".join(evidence))
 
     def _change(self, changes: dict[str, Any]) -> None:
         if self._display.view.settings:
@@ -81,6 +141,7 @@ class AnalysisPanel(QWidget):
         self._feed.analyse()
 
     def _describe(self, result: Result) -> None:
+        self._explain(self._feed.choices, result.summary.get("evidence", ()))
         if self._preset and result.method != DEFAULT:
             # They might change what this method finds, so they are left for a person to choose.
             preset, self._preset = self._preset, {}

@@ -64,15 +64,17 @@ class Errand(Courier):
 class Job(Courier):
     """Heavy work, in a process of its own: on a thread it could keep the interpreter from STOP.
 
-    With `on_progress`, the function is given a `progress` that calls it.
+    With `on_progress`, the function is given a `progress` that calls it. `on_notes` gets what
+    the function had to tell the user, such as that damaged points were left out.
     """
 
     def __init__(
         self, parent: QObject, on_failure: Callable[[Message], object],
         on_progress: Callable[..., object] | None = None,
+        on_notes: Callable[[list[str]], object] | None = None,
     ) -> None:  # fmt: skip
         super().__init__(parent)
-        self._on_failure, self._on_progress = on_failure, on_progress
+        self._on_failure, self._on_progress, self._on_notes = on_failure, on_progress, on_notes
         self._child: subprocess.Popen[bytes] | None = None
 
     @property
@@ -97,8 +99,9 @@ class Job(Courier):
     def _hear(self, child: object, then: Callable[[Any], object], kind: str, values: Any) -> None:
         if child is not self._child:
             return
-        if kind == "progress" and self._on_progress:
-            self._on_progress(*values)
+        if kind not in worker.ENDINGS:
+            if listener := self._on_progress if kind == "progress" else self._on_notes:
+                listener(*values)
             return
         self._child = None
         (then if kind == "done" else self._on_failure)(*values)

@@ -47,7 +47,8 @@ class CalibrationDialog(QDialog):
         super().__init__(parent, Qt.WindowType.Tool)
         self.setWindowTitle("Calibrate with a reflector")
         self.resize(440, 620)
-        self._work, self._solving = work, Job(self, self._failed)
+        self._work = work
+        self._solving = Job(self, self._failed, on_notes=partial(work.notices.remark, TOPIC))
         self._measuring: tuple[RunSlot, Path] | None = None
         self.made: Calibration | None = None
         self.saved: Path | None = None
@@ -86,7 +87,11 @@ class CalibrationDialog(QDialog):
         with work.notices.guard(TOPIC):
             out = work.plans.new_file(f"{path.stem}-corrected", ".h5")
             work.notices.say(TOPIC, f"Writing {out.name}…")
-            job = Job(self, partial(work.notices.fail, TOPIC))
+            job = Job(
+                self,
+                partial(work.notices.fail, TOPIC),
+                on_notes=partial(work.notices.remark, TOPIC),
+            )
             job.run(self._corrected, "echobench:correct", path, out, calibration=self.saved)
 
     def _corrected(self, run: Run) -> None:

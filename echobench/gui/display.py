@@ -9,13 +9,15 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QPixmap
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
+from echobench.acquire.identity import run_id
 from echobench.acquire.plan import Plan
-from echobench.errors import InputError
+from echobench.files import check_picture, printable
 from echobench.gui.feed import Feed
 from echobench.gui.link import BenchLink
 from echobench.gui.notices import Notices
 from echobench.gui.view import Points, RigView
 from echobench.gui.widgets import column, discard, dress, label, row
+from echobench.outputs import Output
 from echobench.rigs.rig import find_rig
 from echobench.workflows.tail import Arrays, News
 
@@ -68,18 +70,21 @@ class Display(QWidget):
     def expect_readings(self, plan: Plan) -> None:
         self._live_plan, self._readings = plan, deque(maxlen=self.view.history)
 
+    def picture_output(self, path: Path) -> Output:
+        run = self._feed.run
+        return Output(path, "gui", run_id(run) if run else "")
+
     def save_picture(self, path: Path) -> None:
         """With the caption, so that a simulated picture always says that it is."""
-        if path.suffix.lower() != ".png":
-            self._notices.fail("file", InputError(f"the name must end in .png, unlike {path.name}"))
-            return
         picture = QPixmap(self.size() * PICTURE_SCALE)
         picture.setDevicePixelRatio(PICTURE_SCALE)
         self.render(picture)
-        if picture.save(str(path), "PNG"):
+        with self._notices.guard("file"):
+            check_picture(path)
+            with self.picture_output(path).drawing() as sketch:
+                if not picture.save(str(sketch), "PNG"):
+                    raise OSError(f"cannot write {path}")
             self._notices.said.emit("file", f"saved the picture as {path}")
-            return
-        self._notices.fail("file", OSError(f"cannot write {path}"))
 
     def _opened(self) -> None:
         assert self._feed.run
@@ -106,13 +111,17 @@ class Display(QWidget):
     def _describe(self) -> None:
         feed, status = self._feed, self._link.status
         run, result, analysis = feed.run, feed.result, feed.analysis
-        self.caption.setText(run.path.name if run else "No run is open")
+        self.caption.setText(printable(run.path.name) if run else "No run is open")
         self.badge.setVisible(bool(run and run.simulated))
         self.live_badge.setText("SIMULATED LIVE READING" if status["simulated"] else "LIVE READING")
         self.live_badge.setVisible(status["live"])
         text = "" if run else "Press Start, or open one."
         if run and result:
             text = f"{result.points_used:,} of {len(run):,} points analysed"
+            if damaged := result.summary.get("points_damaged"):
+                text += f" ({damaged:,} damaged)"
+            if feed.choices:
+                text += " with this run's own settings"
             if result.model:
                 text = f"model trained on {result.model['trained_on']} data · {text}"
         elif analysis and not analysis.finished.is_set():

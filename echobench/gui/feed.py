@@ -8,17 +8,20 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from echobench.acquire.logbook import stored_poses
 from echobench.acquire.plan import Plan
 from echobench.acquire.runfile.reader import Run
+from echobench.errors import InputError
 from echobench.gui.background import Errand
 from echobench.gui.notices import Notices, nothing
 from echobench.gui.path_map import Route
 from echobench.rigs.lookup import stored_plan
 from echobench.rigs.recognition import Result
 from echobench.rigs.rig import find_rig
+from echobench.rigs.run_settings import VIEW_SETTINGS, Kept, settings_file
 from echobench.workflows.live import LiveAnalysis
 from echobench.workflows.tail import News, Tail
 
 POLL_MS = 150
 BAD_FILE = "Choose a run (.h5), a plan or a bench (.toml). Other data must be imported first."
+Opened = tuple[Run, Plan | None, Route, Tail, int, dict[str, Any]]
 
 
 class Feed(QObject):
@@ -38,6 +41,9 @@ class Feed(QObject):
         self.points_done, self.history = 0, 1
         self.model: str | None = None
         self.settings: dict[str, Any] = {}
+        self.kept: dict[str, Any] = {}
+        """The choices that were kept for the run when it was opened."""
+        self._named: set[str] = set()
         self.analysis: LiveAnalysis | None = None
         self._tail: Tail | None = None
         self._ended = False
@@ -50,14 +56,24 @@ class Feed(QObject):
 
     @property
     def shared_settings(self) -> dict[str, Any]:
-        """For `train` and `report`, to which `method` is a classifier and not a way to focus."""
+        """For `report`, to which `method` is a classifier and not a way to focus."""
         return {name: value for name, value in self.settings.items() if name != "method"}
 
+    @property
+    def choices(self) -> dict[str, Any]:
+        """The run's own settings that are in force: the form's, and kept ones that it lacks."""
+        others = self.result.summary.get("kept_settings", {}) if self.result else {}
+        return others | {k: v for k, v in self.settings.items() if k not in VIEW_SETTINGS}
+
     def open(self, path: Path) -> None:
-        def read() -> tuple[Run, Plan | None, Route, Tail, int]:
+        def read() -> Opened:
             find_rig((run := Run(path)).rig)
             plan = stored_plan(run) if "plan" in run.attributes else None
-            return run, plan, Route(stored_poses(run)), Tail(run, plan), len(run.done())
+            try:
+                kept = Kept.beside(run).chosen
+            except InputError:
+                kept = {}  # The run still opens, and its analysis says what is wrong.
+            return run, plan, Route(stored_poses(run)), Tail(run, plan), len(run.done()), kept
 
         self._opening.run(read, self._show)
 
@@ -72,12 +88,23 @@ class Feed(QObject):
         self._notices.dismiss("analysis")
         self._complaint = "", False
         if self.run and find_rig(self.run.rig).recognizer:
-            self.analysis = LiveAnalysis(self.run, self.model, settings=self.settings)
+            # A setting that has been cleared is forgotten, or the kept one would come back.
+            self._named |= self.settings.keys()
+            given = dict.fromkeys(self._named) | self.settings
+            self.analysis = LiveAnalysis(self.run, self.model, settings=given, keep=True)
         self.analysis_changed.emit()
 
-    def _show(self, opened: tuple[Run, Plan | None, Route, Tail, int]) -> None:
+    def forget_settings(self) -> None:
+        """Delete what is kept for the run."""
+        self._end_analysis()
+        self.kept, self._named = {}, set()
+        if self.run:
+            settings_file(self.run).delete()
+
+    def _show(self, opened: Opened) -> None:
         self.close()
-        self.run, self.plan, self.route, self._tail, self.points_done = opened
+        self.run, self.plan, self.route, self._tail, self.points_done, self.kept = opened
+        self._named = set()
         self._notices.dismiss("file")
         self.opened.emit()
         self.analyse()

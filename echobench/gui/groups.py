@@ -282,6 +282,9 @@ def editor_for(key: str, annotation: Any, default: Any, changed: Changed) -> Edi
         return fields.Several([editor_for(key, each, shown, changed) for each, shown in pairs])
     if origin is Literal:
         return fields.OneOf(changed, [None] * optional + list(arguments), default)
+    if kind is bool and optional:
+        # A tick box could not leave the question open.
+        return fields.OneOf(changed, [None, True, False], default)
     if kind is bool:
         return fields.Switch(changed, default)
     if quantity:

@@ -1,6 +1,6 @@
 """Messages and questions, in the window itself: a modal box would put STOP out of reach."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -8,6 +8,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QPushButton, QWidget
 
 from echobench.errors import InputError
+from echobench.files import printable
 from echobench.gui.widgets import button, column, discard, dress, label, row
 from echobench.workflows.lines import LOG_NAME, Message, failure_message, state_folder
 
@@ -17,6 +18,7 @@ ADVICE = {
     "NotSafe": "Go to the bench now: stop the axes and switch the outputs off by hand.",
     "PositionInDoubt": "Nothing moves on a guess. Clear the way, then press Home in the Bench tab.",
     "SceneChanged": "Put the scene back as it was and resume, or resume anyway.",
+    "RunLost": "Keep other programs, such as sync tools, away from a run while it is measured.",
     "Glitch": "Check the instrument's power, cable and address, then try again.",
     "InstrumentError": "Put that right on the instrument or in the Bench tab, then try again.",
     "InputError": "Nothing was changed. Correct it and try again.",
@@ -64,7 +66,7 @@ class Notices(QWidget):
         bad: bool = False,
     ) -> None:  # fmt: skip
         """Any choice closes the notice. With none, there is one to close it."""
-        text = sentence(text)
+        text = sentence(printable(text))
         if (last := self.shown.get(topic)) and (last.text, last.advice) == (text, advice):
             return
         self.dismiss(topic)
@@ -81,6 +83,12 @@ class Notices(QWidget):
         if bad:
             self.said.emit("error", text)
 
+    def remark(self, topic: str, notes: Sequence[str]) -> None:
+        """What a job had to tell. The log gets all of it, however long."""
+        self.say(f"{topic} notes", " ".join(notes))
+        for note in notes:
+            self.said.emit("warning", note)
+
     def fail(
         self, topic: str, failure: BaseException | Message, advice: str = "",
         choices: Choices | None = None,
@@ -90,7 +98,7 @@ class Notices(QWidget):
         kinds = [kind for kind in message["types"] if kind in ADVICE]
         if not kinds:
             text = f"Something went wrong inside echobench: {message['message']}"
-            advice = f"Measured points are kept. Please report it, with {state_folder() / LOG_NAME}"
+            advice = f"Please report it, with {state_folder() / LOG_NAME}"
         else:
             text = message["message"]
             advice = advice if advice and kinds[0] == "InputError" else ADVICE[kinds[0]]

@@ -244,7 +244,8 @@ class Picture(Plot):
         if values is not None and values.ndim == 2:
             pixel = self.image.mapFromParent(QPointF(x, y))
             if 0 <= pixel.x() < values.shape[0] and 0 <= pixel.y() < values.shape[1]:
-                text += f"   {values[int(pixel.x()), int(pixel.y())]:.3g} {self._unit}"
+                value = values[int(pixel.x()), int(pixel.y())]
+                text += "" if np.isnan(value) else f"   {value:.3g} {self._unit}"
         return text
 
     def restyle(self) -> None:

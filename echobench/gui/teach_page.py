@@ -1,5 +1,6 @@
 """Train a model on labelled runs, see how good it is, and put it to use."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ from echobench.gui.plots import Curves
 from echobench.gui.theme import THEME
 from echobench.gui.view import split
 from echobench.gui.widgets import STRETCH, button, column, holding, label, pick_files, row
+from echobench.rigs.run_settings import VIEW_SETTINGS
 from echobench.workflows.lines import Message
 
 HOW = (
@@ -42,7 +44,7 @@ class TeachPage(QWidget):
         super().__init__()
         self._feed, self._display, self._plans = feed, display, plans
         self._notices, self._memory = notices, memory
-        self.teacher = Job(self, self._failed, self._trained)
+        self.teacher = Job(self, self._failed, self._trained, partial(notices.remark, "teach"))
         self.model: Path | None = None
         self.runs = QListWidget()
         self.runs.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
@@ -135,7 +137,9 @@ class TeachPage(QWidget):
         with self._notices.guard("teach"):
             out = self._plans.dated_file(f"{self._display.rig}-model", ".npz")
             lesson = "echobench.workflows.teacher:teach", self.data, self._display.rig, out
-            self.teacher.run(self._show, *lesson, **self._feed.shared_settings)
+            # Each run has its own settings, which must not pass to the others.
+            shown = {k: v for k, v in self._feed.settings.items() if k in VIEW_SETTINGS}
+            self.teacher.run(self._show, *lesson, **shown)
             self._reset("Training…")
             self.model = out
 

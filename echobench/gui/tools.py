@@ -42,7 +42,9 @@ class Tools(QObject):
         }
         self._loader = Errand(self, partial(work.notices.fail, "window"))
         self.jobs = {
-            name: Job(self, partial(work.notices.fail, name))
+            name: Job(
+                self, partial(work.notices.fail, name), on_notes=partial(work.notices.remark, name)
+            )
             for name in ("autofocus", "export", "report")
         }
         work.feed.opened.connect(self._refresh)
@@ -66,7 +68,10 @@ class Tools(QObject):
     def autofocus(self) -> None:
         if run := self._work.feed.run:
             given = self._work.feed.settings
-            region = {name: given[name] for name in given.keys() & {"y", "z", "permittivity"}}
+            # With no range, not even a kept one: that may be what is wrong.
+            region = {name: given.get(name) for name in ("y", "z", "permittivity")} | {
+                "range": None
+            }
             self._begin("autofocus", f"Focusing {run.path.name}…", self._offer_focus, [run], region)
 
     def export(self, out: Path) -> None:

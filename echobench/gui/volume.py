@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QDoubleSpinBox, QGridLayout, QWidget
 
 from echobench.gui.plots import MARK, Curves, Picture, decibels
 from echobench.gui.widgets import STRETCH, button, column, label, row
+from echobench.process.gaps import pitch_of, with_gaps_filled
 
 X, Y, Z = range(3)
 LABELS = "x (mm)", "y (mm)", "z (mm)"
@@ -140,8 +141,10 @@ class VolumeViewer(QWidget):
 
     def _paint(self, picture: Picture, amplitude: NDArray[Any], across: int, up: int) -> None:
         axes = [self._axes[X][self._gate], *self._axes[1:]]
-        levels = -self.span.value(), 0.0
+        levels, pitch = (-self.span.value(), 0.0), pitch_of(self._axes[X])
         values = decibels(amplitude.T if across > up else amplitude, self._peak)
+        if X in (across, up):
+            values, axes[X] = with_gaps_filled(values, axes[X], (across, up).index(X), pitch)
         picture.draw(values, axes[across], axes[up], levels)
 
     def _draw_slices(self) -> None:

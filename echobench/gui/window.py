@@ -203,7 +203,9 @@ class MainWindow(QMainWindow):
     def _ask_to_save_picture(self) -> None:
         run = self.work.feed.run
         start = (run.path if run else self.memory.folder / "picture").with_suffix(".png")
-        pick_target(self, "Save the picture", start, self.work.display.save_picture)
+        display = self.work.display
+        free = display.picture_output(start).or_numbered().path
+        pick_target(self, "Save the picture", free, display.save_picture)
 
 
 def _colours(theme: str) -> Colours:

@@ -11,7 +11,10 @@ from pkgutil import resolve_name
 from typing import Any
 
 from echobench.errors import EchobenchError
+from echobench.notes import collecting_notes
 from echobench.workflows.lines import LOG_NAME, failure_message, state_folder
+
+ENDINGS = "done", "failed"
 
 
 def start() -> subprocess.Popen[bytes]:
@@ -29,17 +32,17 @@ def start() -> subprocess.Popen[bytes]:
 
 
 def attend(child: subprocess.Popen[bytes], call: bytes, hear: Callable[[str, Any], None]) -> None:
-    """Hand over the call, and pass on any "progress" and then "done" or "failed"."""
+    """Hand over the call, and pass on "progress" and "notes", then "done" or "failed"."""
     kind = "progress"
     with suppress(OSError), child, suppress(EOFError, pickle.UnpicklingError):
         assert child.stdin
         assert child.stdout
         child.stdin.write(call)
         child.stdin.close()
-        while kind == "progress":
+        while kind not in ENDINGS:
             kind, values = pickle.load(child.stdout)
             hear(kind, values)
-    if kind == "progress":
+    if kind not in ENDINGS:
         cause = f"the work ended unexpectedly (status {child.returncode}): memory may have run out"
         hear("failed", [failure_message(EchobenchError(cause))])
 
@@ -60,7 +63,11 @@ def main() -> None:
     try:
         name, arguments, options, watched = pickle.load(sys.stdin.buffer)
         options |= {"progress": partial(tell, "progress")} if watched else {}
-        tell("done", resolve_name(name)(*arguments, **options))
+        with collecting_notes() as notes:
+            answer = resolve_name(name)(*arguments, **options)
+        if notes:
+            tell("notes", notes)
+        tell("done", answer)
     except Exception as error:
         tell("failed", failure_message(error))
 

@@ -47,7 +47,7 @@ class Workspace(QObject):
         self.display = display = Display(link, feed, notices)
         self.scan = ScanBar(link, feed, plans, benches, notices)
         self.objects = ObjectsPanel(feed, display, notices)
-        self.tuning = AnalysisPanel(feed, display, memory)
+        self.tuning = AnalysisPanel(feed, display, notices, memory)
         self.teach = TeachPage(feed, display, plans, notices, memory)
         self.map, self.log = PathMap(), LogPanel()
         self._drawn: Table = {}
@@ -94,7 +94,7 @@ class Workspace(QObject):
         brief = check(find_rig(rig).files / "demo-plan.toml", bench).duration_s <= BRIEF_SECONDS
         self.benches.set_speed(1.0 if brief else 0.0)
         self.benches.load(bench)
-        self.plans.new(rig)
+        self.plans.new(rig, demo=True)
         self.plans.folder.setText(str(self._demo.parent))
         self.scan.start(self._demo)
 

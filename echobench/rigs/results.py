@@ -6,11 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from echobench.acquire.damage import require_points, sound_points
 from echobench.acquire.runfile.reader import Run
 from echobench.classify.dataset import UNKNOWN
 from echobench.classify.modelfile import TrainedModel
 from echobench.errors import InputError
+from echobench.files import printable
 from echobench.rigs.recognition import DEFAULT, Found, Mark, Result, find_recognizer, model_for
+from echobench.rigs.run_settings import RunSettings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,8 +40,9 @@ def described(
 ) -> Result:
     """A follower's result, with where it comes from."""
     return replace(
-        result, run=str(run.path), rig=run.rig, simulated=run.simulated, points_used=points_used,
-        points_total=points_total, model=model.describe() if model else None,
+        result, run=printable(str(run.path)), rig=run.rig, simulated=run.simulated,
+        points_used=points_used, points_total=points_total,
+        model=model.describe() if model else None,
     )  # fmt: skip
 
 
@@ -51,16 +55,18 @@ def picture(result: Result, png: Path, inches: tuple[float, float]) -> Iterator[
     with rc_context({"text.parse_math": False}):
         figure = Figure(figsize=inches, dpi=120, layout="constrained")
         notes = result.summary.get("notes", [])[-MOST_NOTES:]
-        figure.suptitle("\n".join([result.caption, *notes]), fontsize=10)
+        figure.suptitle(printable("\n".join([result.caption, *notes])), fontsize=10)
         yield figure
         figure.savefig(png)
 
 
 def draw_run(run: Run, png: Path) -> None:
-    """Its objects, with the default model and settings."""
+    """Its objects, with the default model and the run's kept settings."""
     recognizer, model = find_recognizer(run.rig), model_for(run, None, None)
-    if not len(points := run.intact()):
-        raise InputError(f"{run.path} has no finished point yet")
-    follower = recognizer.follow(run, DEFAULT, model, {})
-    follower.add(points)
-    recognizer.draw(described(follower.result(), run, model, len(points), len(run)), png)
+    points, settings = sound_points(run), RunSettings(run, {})
+    require_points(run, len(points))
+    with settings.in_use():
+        follower = recognizer.follow(run, DEFAULT, model, settings)
+        follower.add(points)
+        result = described(follower.result(), run, model, len(points), len(run))
+    recognizer.draw(result, png)

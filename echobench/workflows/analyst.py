@@ -8,24 +8,36 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from echobench.notes import collecting_notes
+
 if TYPE_CHECKING:
     from echobench.workflows.recognition import Analysis
 
 POLL_SECONDS = 0.02
 # A slow analysis rests for as long as it has worked, so that a night's scan does not heat a core.
 QUICK_SECONDS = 0.1
+# A look that finds nothing new is followed by a rest this many times as long.
+IDLE_REST = 10
 Report = Callable[..., None]
 
 
-def follow(analysis: "Analysis", report: Report) -> None:
-    """Report a result whenever there are new points, until the run is complete."""
+def follow(analysis: "Analysis", report: Report, keep: bool) -> None:
+    """Report a result whenever there are new points, until the run is complete.
+
+    Damaged points are waited for too, since `resume` measures them again.
+    """
+    first = True
     while analysis.points_used < len(analysis.run):
-        began = time.monotonic()
-        if analysis.advance():
-            _attempt(analysis, report)
-        spent = time.monotonic() - began
+        began, damaged = time.monotonic(), analysis.points_damaged
+        if analysis.advance() or analysis.points_damaged != damaged:
+            complete = analysis.points_used == len(analysis.run)
+            if _attempt(analysis, report, keep=keep and (first or complete)):
+                first = False
+            rest = time.monotonic() - began - QUICK_SECONDS
+        else:
+            rest = IDLE_REST * (time.monotonic() - began)
         if analysis.points_used < len(analysis.run):
-            time.sleep(max(spent - QUICK_SECONDS, POLL_SECONDS))
+            time.sleep(max(rest, POLL_SECONDS))
 
 
 def judge(analysis: "Analysis", report: Report) -> None:
@@ -45,13 +57,19 @@ def judge(analysis: "Analysis", report: Report) -> None:
             return
 
 
-def _attempt(analysis: "Analysis", report: Report, with_arrays: bool = True) -> Any:
+def _attempt(
+    analysis: "Analysis", report: Report, with_arrays: bool = True, keep: bool = False
+) -> Any:
     """A failure may pass with more points, so it is reported and no more."""
     try:
         result = analysis.result()
     except Exception as error:
         report({"error": _cause(error)}, {})
         return None
+    if keep:
+        with collecting_notes() as notes:
+            analysis.settings.keep()
+        result.summary["notes"] = [*result.summary.get("notes", ()), *notes]
     table = dict(vars(result))
     arrays = table.pop("arrays")
     report({"result": table}, arrays if with_arrays else {})
@@ -90,8 +108,12 @@ def main() -> None:
         except OSError:
             os._exit(0)
 
+    judging, keep = request.pop("judge"), request.pop("keep")
     try:
-        (judge if request.pop("judge") else follow)(Analysis(**request), report)
+        if judging:
+            judge(Analysis(**request), report)
+        else:
+            follow(Analysis(**request), report, keep)
     except Exception as error:
         report({"error": _cause(error)}, {})
     pipe.close()

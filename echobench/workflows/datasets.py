@@ -20,9 +20,12 @@ from echobench.acquire.formats.arrays import dimensions, reading
 from echobench.acquire.runfile.layout import EVENTS, POINTS, flag_names
 from echobench.acquire.runfile.reader import BLOCK_BYTES, Indices, Run
 from echobench.errors import InputError
+from echobench.notes import tell
 from echobench.rigs.rig import picture_of
 from echobench.rigs.thz.imagefile import AXES, Image, check_image, is_image
 from echobench.workflows.campaign_folder import runs_in
+
+SMALL_ROW_BYTES = 100
 
 
 class Pictured(xr.Dataset):  # type: ignore[no-untyped-call]
@@ -43,7 +46,7 @@ class Pictured(xr.Dataset):  # type: ignore[no-untyped-call]
 
 
 def open_dataset(source: Run | str | Path) -> xr.Dataset:
-    """A run of any rig, or an image. Floats of points that are not yet measured read as NaN."""
+    """A run of any rig, or an image. Floats of missing or damaged points read as NaN."""
     if not isinstance(source, Run) and Path(source).is_dir():
         raise InputError(f"{source} is a folder: open it with open_campaign")
     if not isinstance(source, Run) and is_image(Path(source)):
@@ -88,7 +91,19 @@ class _Lazy(BackendArray):
 def _rows(run: Run, name: str, table: str, rows: Indices) -> NDArray[Any]:
     # The flags come first: a row that is written between the two reads then counts as missing.
     done = run.read(flag_names(table)[1], rows)
-    values = run.read(name, rows)
+    # A checksum covers a point's whole row, which is too much to read for its time or its place.
+    row_bytes = sum(run.extents[each].row_bytes for each in run.tables[table])
+    if run.extents[name].row_bytes >= min(row_bytes / 100, SMALL_ROW_BYTES):
+        arrays, sound = run.checked(rows, table)
+        values, damaged = arrays[name], rows[done & ~np.array(sound)]
+        done &= sound
+        if len(damaged):
+            tell(
+                f"{run.path.name}: {len(damaged):,} damaged rows of {name}, from {damaged[0]} on, "
+                "read as missing."
+            )
+    else:
+        values = run.read(name, rows)
     values[~done] = np.nan if values.dtype.kind in "fc" else 0
     return values
 

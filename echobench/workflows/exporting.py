@@ -1,5 +1,6 @@
 """Runs, images and campaigns in other programs' formats."""
 
+import hashlib
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -10,12 +11,15 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from echobench.acquire.damage import require_points, sound_points
 from echobench.acquire.formats import writers
 from echobench.acquire.formats.touchstone import is_touchstone, write_touchstone
+from echobench.acquire.identity import digest, run_id
 from echobench.acquire.runfile.layout import POINTS, require_room
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
-from echobench.files import head, replacing, require_new, require_replaceable, write_csv
+from echobench.files import replacing, require_new, write_csv
+from echobench.outputs import Output
 from echobench.process.sar import Volume
 from echobench.rigs.rig import picture_of
 from echobench.rigs.thz.imagefile import Image, is_image
@@ -24,7 +28,6 @@ from echobench.workflows.datasets import open_dataset
 
 Source = Run | str | Path
 FIGURES = ("png", "svg", "pdf")
-_FIGURE_STARTS = b"\x89PNG", b"%PDF", b"<?xml", b"<svg"
 TABLES = ("values", "points", "events")
 # With each, about how many times the arrays' size it takes.
 _WRITERS: dict[str, tuple[Callable[[xr.Dataset, Path], None], int]] = {
@@ -44,7 +47,7 @@ def export(
     """Write a run's finished, undamaged points, or an image, in the format that `out` ends in.
 
     Touchstone files go in the folder `out`, as do the files of a campaign's runs. Only a figure
-    replaces an existing file. `figure` are the fields of FigureSettings.
+    replaces a file: its own, of the same source. `figure` are the fields of FigureSettings.
     """
     out = Path(out)
     kind = (format or out.suffix or "touchstone").lower().lstrip(".").replace("netcdf", "nc")
@@ -80,16 +83,17 @@ def export(
 
 
 def save_figure(images: Sequence[Volume | Source], out: str | Path, **settings: Any) -> Path:
-    """One panel for each image, as PNG, SVG or PDF. A SAR run is imaged with default settings."""
+    """One panel for each image, as PNG, SVG or PDF. A SAR run is imaged with its kept settings."""
     from echobench.rigs.thz import figures
     from echobench.rigs.thz.imaging import image
 
     out, chosen = Path(out), figures.FigureSettings.build(**settings)
     if (kind := out.suffix.lower()[1:]) not in FIGURES or not images:
         raise InputError(f"a figure takes one image or more, and ends in {', '.join(FIGURES)}")
-    require_replaceable(out, "a figure", lambda path: head(path, 5).startswith(_FIGURE_STARTS))
     opened = [each if isinstance(each, Volume | Run) else _open(Path(each)) for each in images]
-    with replacing(out) as draft:
+    output = Output(out, "export", digest(*map(_source_id, images, opened)), "a figure")
+    output.check()
+    with output.drawing() as draft:
         if isinstance(first := opened[0], Run) and first.rig != "thz":
             if kind != "png" or settings or len(opened) > 1:
                 raise InputError(f"a {first.rig} run has one picture, a PNG, with no settings")
@@ -98,6 +102,16 @@ def save_figure(images: Sequence[Volume | Source], out: str | Path, **settings: 
             volumes = [each if isinstance(each, Volume) else image(each) for each in opened]
             figures.save_figure(volumes, draft, kind, chosen)
     return out
+
+
+def _source_id(given: Volume | Source, opened: Volume | Run) -> Any:
+    """An image formed again, of the same run and under the same name, is the same source."""
+    if isinstance(opened, Run):
+        return run_id(opened)
+    if isinstance(opened, Image):
+        run = opened.run_record.get("id", opened.run_record)
+        return run, Path(given).name if isinstance(given, str | Path) else None
+    return hashlib.sha256(opened.image.tobytes()).hexdigest()
 
 
 def _open(path: Path) -> Volume | Run:
@@ -122,9 +136,12 @@ def _new_folder(out: Path) -> Iterator[Path]:
 def _finished(path: Path) -> xr.Dataset:
     if is_image(path):
         return open_dataset(path)
-    if not len(points := (run := Run(path)).intact()):
-        raise InputError(f"{path} has no finished point yet")
+    run = Run(path)
+    done, points = run.done(), sound_points(run)
+    require_points(run, len(points))
     dataset = open_dataset(run).drop_vars("done").isel({POINTS: points})
+    if damaged := len(np.setdiff1d(done, points)):
+        dataset.attrs["points_damaged"] = damaged
     # An imported run has no stages to read back, and the copy is no run file.
     del dataset.attrs["format_version"]
     return dataset if "plan" in dataset.attrs else dataset.drop_vars("readback_m")

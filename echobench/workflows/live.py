@@ -28,13 +28,14 @@ class LiveAnalysis:
 
     `model`, `method` and `settings` are those of `recognize`; to change them, start another.
     `on_stable` turns the plan's stop rule on, and is called with its reason. `on_error` is
-    called when the analysis has ended for good. Both run on a thread of this object.
+    called when the analysis has ended for good. Both run on a thread of this object. With `keep`,
+    the settings are kept for the run once they have given a result.
     """
 
     def __init__(
         self, run: Run | str | Path, model: str | Path | None = None, method: str | None = None,
         settings: Mapping[str, Any] | None = None, on_stable: Callable[[str], None] | None = None,
-        on_error: Callable[[str], None] | None = None,
+        on_error: Callable[[str], None] | None = None, keep: bool = False,
     ) -> None:  # fmt: skip
         self.error = ""
         """Why the last update failed. The next good one clears it."""
@@ -48,6 +49,7 @@ class LiveAnalysis:
             "method": method,
             "settings": dict(settings or {}),
             "judge": bool(on_stable),
+            "keep": keep,
         }
         flags = "CREATE_NEW_PROCESS_GROUP", "BELOW_NORMAL_PRIORITY_CLASS"
         self._child = subprocess.Popen(
@@ -69,7 +71,7 @@ class LiveAnalysis:
 
     def close(self) -> None:
         self._closed = True
-        # It only reads, so there is nothing for it to finish.
+        # It writes only whole files, so there is nothing for it to finish.
         self._child.kill()
 
     def __enter__(self) -> Self:

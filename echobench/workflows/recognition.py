@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from echobench.acquire.damage import damage_notes, require_points
+from echobench.acquire.identity import run_id
 from echobench.acquire.runfile.reader import Run
-from echobench.errors import InputError
-from echobench.files import check_picture
+from echobench.notes import tell
+from echobench.outputs import Output, checked_picture
 from echobench.rigs.recognition import DEFAULT, ModelSource, Result, find_recognizer, model_for
 from echobench.rigs.results import described
+from echobench.rigs.run_settings import RunSettings
 from echobench.workflows.labels import read_marks
 
 
@@ -27,34 +30,59 @@ class Analysis:
         self.model = model_for(self.run, model, method)
         self.method = self.model.method if self.model else (method or DEFAULT).lower()
         self.recognizer.method(self.method)
-        self._follower = self.recognizer.follow(self.run, self.method, self.model, settings or {})
+        self.settings = RunSettings(self.run, settings or {})
+        self._follower = self.recognizer.follow(self.run, self.method, self.model, self.settings)
+        self._damaged = np.zeros(len(self.run), bool)
         self._taken = np.zeros(len(self.run), bool)
 
     @property
     def points_used(self) -> int:
         return int(self._taken.sum())
 
+    @property
+    def points_damaged(self) -> int:
+        return int(self._damaged.sum())
+
     def advance(self, up_to: int | None = None) -> bool:
         """Take in the points that are new, until there are `up_to` in all. Were there any?"""
         done = self.run.done()
         fresh = done[~self._taken[done]]
-        fresh = self.run.intact(fresh if up_to is None else fresh[: up_to - self.points_used])
+        fresh = fresh if up_to is None else fresh[: up_to - self.points_used]
+        self._damaged[fresh] = True
+        fresh = self.run.intact(fresh)
+        self._damaged[fresh] = False
         if len(fresh):
             self._taken[fresh] = True
             self._follower.add(fresh)
         return bool(len(fresh))
 
     def result(self) -> Result:
-        if not self.points_used:
-            raise InputError(f"{self.run.path} has no finished point yet")
+        require_points(self.run, self.points_used)
         result, marks = self._follower.result(), read_marks(self.run)
         taught = [self.recognizer.mark_of(found, marks) for found in result.objects]
         objects = [
             found | {"taught_label": mark.label} if mark else found
             for found, mark in zip(result.objects, taught, strict=True)
         ]
-        result = replace(result, objects=objects, method=self.method)
+        summary = dict(result.summary)
+        if self.points_damaged:
+            notes = [*summary.get("notes", ()), *damage_notes(self.run, self.points_damaged)]
+            summary |= {"points_damaged": self.points_damaged, "notes": notes}
+        if self.settings.kept:
+            summary["kept_settings"] = self.settings.kept
+        result = replace(result, objects=objects, summary=summary, method=self.method)
         return described(result, self.run, self.model, self.points_used, len(self.run))
+
+    def of_all_points(self) -> Result:
+        """The result for every point that is finished by now."""
+        with self.settings.in_use():
+            self.advance()
+            tell(*damage_notes(self.run, self.points_damaged))
+            return self.result()
+
+    def draw(self, result: Result, picture: Output) -> None:
+        with picture.drawing() as sketch:
+            self.recognizer.draw(result, sketch)
 
 
 def recognize(
@@ -63,13 +91,15 @@ def recognize(
 ) -> Result:  # fmt: skip
     """Find and name the objects in a run, finished or not, and draw them to `png` if given.
 
-    `model` is a file, `builtin:RIG` or "none". `settings` are the rig's, typed with units.
+    `model` is a file, `builtin:RIG` or "none". `settings` are the rig's, typed with units. They go
+    before those that are kept for the run. With `png` they are kept too; without it, nothing is
+    written.
     """
-    if png is not None:
-        check_picture(Path(png))
     analysis = Analysis(run, model, method, settings)
-    analysis.advance()
-    result = analysis.result()
-    if png is not None:
-        analysis.recognizer.draw(result, Path(png))
+    if png is None:
+        return analysis.of_all_points()
+    picture = checked_picture(png, "recognize", run_id(analysis.run))
+    result = analysis.of_all_points()
+    analysis.draw(result, picture)
+    analysis.settings.keep()
     return result

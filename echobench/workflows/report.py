@@ -12,11 +12,14 @@ from typing import Any
 import numpy as np
 
 from echobench.acquire.drift import Drift
+from echobench.acquire.identity import source_id
 from echobench.acquire.runfile.reader import Run
 from echobench.classify.dataset import UNKNOWN
-from echobench.files import check_picture, head, replacing, require_replaceable
+from echobench.files import printable
 from echobench.model import leaves
+from echobench.outputs import Output, checked_picture
 from echobench.rigs.recognition import ModelSource
+from echobench.rigs.run_settings import spelt_out
 from echobench.workflows.batch import Outcome, outcomes
 from echobench.workflows.campaign_folder import MANIFEST, campaign_table, runs_in
 from echobench.workflows.runs import info
@@ -26,7 +29,6 @@ MOST_ROWS = 200
 MOST_FULL_PICTURES = 12
 _SHOWN_IN = {"m": ("mm", 1e3), "hz": ("Hz", 1), "db": ("dB", 1), "mps": ("m/s", 1)}
 _SHOWN_IN |= {unit: (unit, 1) for unit in ("s", "deg", "rad", "mm")}
-_MARK = b'<meta name="generator" content="echobench'
 
 
 def report(
@@ -44,15 +46,16 @@ def report(
 
     path = source.path if isinstance(source, Run) else Path(source)
     runs, folder = runs_in(source), path.is_dir()
-    out = Path(out or (path / "report.html" if folder else path.with_suffix(".html")))
-    require_replaceable(out, "a report", lambda page: _MARK in head(page, 1000))
-    if png is not None:
-        check_picture(Path(png))
+    name = Path(out or (path / "report.html" if folder else path.with_suffix(".html")))
+    output = Output(name, "report", source_id(path, name), "a report")
+    output = output if out else output.or_numbered()
+    output.check()
+    picture = None if png is None else checked_picture(png, "report", source_id(path, Path(png)))
     shown, sections = [_image(Path(each)) for each in images], []
     for outcome, run in zip(outcomes(runs, model, method, settings, cluster), runs, strict=True):
         sections.append(_section(run, outcome, small=len(runs) > MOST_FULL_PICTURES))
-        if png is not None and outcome.png and not folder:
-            Path(png).write_bytes(outcome.png)
+        if picture and outcome.png and not folder:
+            picture.write(outcome.png)
         if on_result:
             on_result(outcome)
     planned = campaign_table(path) if folder and (path / MANIFEST).exists() else []
@@ -60,7 +63,7 @@ def report(
         loader=PackageLoader("echobench.workflows", "."), autoescape=True, trim_blocks=True,
         lstrip_blocks=True, undefined=StrictUndefined,
     )  # fmt: skip
-    page = environment.get_template("report.html").stream(
+    page = environment.get_template("report.html").render(
         title=path.absolute().name,
         overview=_overview(planned, sections) if folder else None,
         sections=sections,
@@ -69,9 +72,8 @@ def report(
         version=version("echobench"),
         written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
     )
-    with replacing(out) as draft:
-        page.dump(str(draft), "utf-8", "replace")
-    return out
+    output.write(printable(page).encode())
+    return output.path
 
 
 def _section(run: Run, outcome: Outcome, small: bool) -> dict[str, Any]:
@@ -90,6 +92,7 @@ def _section(run: Run, outcome: Outcome, small: bool) -> dict[str, Any]:
         "Ended": summary["ended"],
         "Glitches": summary["glitches"],
         "Method": outcome.result.get("method"),
+        "Kept settings": spelt_out(outcome.result.get("kept_settings", {})),
         "Model": model and f"{model.get('name', '')}, trained on {model['trained_on']} data",
     }
     tables = {
@@ -112,6 +115,7 @@ def _section(run: Run, outcome: Outcome, small: bool) -> dict[str, Any]:
         "trends": _trends(run, small),
         "error": outcome.error,
         "notes": outcome.result.get("notes", ()),
+        "evidence": outcome.result.get("evidence", ()),
         "found": len(outcome.objects),
         "labels": [each.get("label") or "unlabelled" for each in outcome.objects],
         "objects": _table([
@@ -150,7 +154,12 @@ def _image(path: Path) -> dict[str, Any]:
     image = Image.load(path)
     made = image.settings.to_table() | {"method": image.method}
     made |= json.loads(image.attributes.get("corrections", "{}"))
-    return {"name": path.name, "picture": _embedded(image._repr_png_()), "made": dict(_flat(made))}
+    return {
+        "name": path.name,
+        "picture": _embedded(image._repr_png_()),
+        "evidence": image.evidence,
+        "made": dict(_flat(made)),
+    }
 
 
 def _table(rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

@@ -13,6 +13,8 @@ import xarray as xr
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from echobench.process.gaps import Floats, pitch_of, slabs_of
+
 BLOCK_BYTES = 8_000_000
 BLOCK_ROWS = 200_000
 LARGEST_PLAIN_MAT_BYTES = 256_000_000
@@ -167,22 +169,38 @@ def _column_order(name: str, variable: xr.Variable, dims: Sequence[Hashable]) ->
 
 
 def write_vtk(dataset: xr.Dataset, path: Path) -> None:
-    """An image as VTK structured points in millimetres, which ParaView opens."""
+    """An image as a VTK grid in millimetres, which ParaView opens."""
     image = dataset["image"].values
-    axes = [1e3 * dataset[name].values for name in dataset["image"].dims]
+    x, y, z = (1e3 * dataset[name].values for name in dataset["image"].dims)
+    if gaps := [slab.start for slab in slabs_of(x)[1:]]:
+        # A viewer interpolates between planes. Empty ones at its sides keep a gap empty.
+        margin, ends = pitch_of(x) / 2, np.repeat(gaps, 2)
+        sides = np.ravel([(x[gap - 1] + margin, x[gap] - margin) for gap in gaps])
+        image, x = np.insert(image, ends, 0, axis=0), np.insert(x, ends, sides)
+    grid = _rectilinear_grid(x, y, z) if gaps else _structured_points(x, y, z)
     amplitude = np.abs(image)
     level = 20 * np.log10(np.maximum(amplitude / (amplitude.max() or 1), 1e-6))
-    spacing = [np.ptp(axis) / (len(axis) - 1) if len(axis) > 1 else 1.0 for axis in axes]
-    header = (
-        "# vtk DataFile Version 3.0\nSAR image, in mm\nBINARY\nDATASET STRUCTURED_POINTS\n"
-        "DIMENSIONS {} {} {}\n".format(*image.shape)
-        + "ORIGIN {:.12g} {:.12g} {:.12g}\n".format(*(axis[0] for axis in axes))
-        + "SPACING {:.12g} {:.12g} {:.12g}\n".format(*spacing)
-        + f"POINT_DATA {image.size}\n"
-    )
     arrays = {"amplitude": amplitude, "level_db": level, "real": image.real, "imag": image.imag}
     with path.open("wb") as file:
-        file.write(header.encode())
+        file.write(b"# vtk DataFile Version 3.0\nSAR image, in mm\nBINARY\n" + grid)
+        file.write(f"POINT_DATA {image.size}\n".encode())
         for name, values in arrays.items():
             file.write(f"SCALARS {name} float 1\nLOOKUP_TABLE default\n".encode())
             file.write(values.astype(">f4").tobytes(order="F") + b"\n")
+
+
+def _structured_points(*axes: Floats) -> bytes:
+    spacing = [np.ptp(axis) / (len(axis) - 1) if len(axis) > 1 else 1.0 for axis in axes]
+    return (
+        "DATASET STRUCTURED_POINTS\nDIMENSIONS {} {} {}\n".format(*map(len, axes))
+        + "ORIGIN {:.12g} {:.12g} {:.12g}\n".format(*(axis[0] for axis in axes))
+        + "SPACING {:.12g} {:.12g} {:.12g}\n".format(*spacing)
+    ).encode()
+
+
+def _rectilinear_grid(*axes: Floats) -> bytes:
+    grid = "DATASET RECTILINEAR_GRID\nDIMENSIONS {} {} {}\n".format(*map(len, axes)).encode()
+    for name, axis in zip("XYZ", axes, strict=True):
+        grid += f"{name}_COORDINATES {len(axis)} double\n".encode()
+        grid += axis.astype(">f8").tobytes() + b"\n"
+    return grid

@@ -13,11 +13,12 @@ from echobench.acquire.formats.touchstone import is_touchstone, read_touchstone
 from echobench.errors import InputError
 from echobench.files import require_new
 from echobench.model import Duration, Length, Model
+from echobench.notes import tell
 from echobench.process.calibration import ErrorTerms, locate_point, reflector_response
 from echobench.process.sar.sampling import SPEED_OF_LIGHT
 from echobench.rigs.thz.calibration import Calibration, matching
-from echobench.rigs.thz.imaging import RunSource, SarRun
 from echobench.rigs.thz.plan import ThzPlan
+from echobench.rigs.thz.sar_run import RunSource, SarRun
 from echobench.rigs.thz.sources.source import some
 from echobench.units import LENGTH
 
@@ -84,6 +85,8 @@ def calibrate_reflector(
         points = points[[off_centre.argmin()]]
     elif len(points) > MOST_POINTS:
         points = np.sort(np.random.default_rng(0).choice(points, MOST_POINTS, replace=False))
+    sar = sar.aligned(points)
+    tell(*sar.evidence())
     senders, receivers, sweeps = senders[points], receivers[points], sar.sweeps(points)[:]
     sweeps = sweeps.conj() if target.conjugate else sweeps
     step: dict[str, Any] = {"kind": target.kind, "run": sar.run.path.name, "x_m": target.distance}
@@ -127,7 +130,9 @@ def reflector_plan(plan: ThzPlan, kind: str) -> ThzPlan:
         ends = {"start": values[0], "stop": values[-1], "step": span.step * stride}
         table["aperture"][name] = {key: LENGTH.format(value) for key, value in ends.items()}
     table["aperture"] |= {"order": "snake", "shape": "rectangle"}
-    return ThzPlan.parse(table | {"stop_when_stable": False, "label": None}, "the calibration")
+    # The reflector need not stand where the objects do.
+    table |= {"stop_when_stable": False, "label": None, "scene": {}}
+    return ThzPlan.parse(table, "the calibration")
 
 
 def _files(given: Files) -> list[Path]:

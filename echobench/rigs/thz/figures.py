@@ -10,11 +10,15 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from echobench.errors import InputError
+from echobench.files import printable
 from echobench.model import Length, Level, Model
+from echobench.process.gaps import pitch_of, with_gaps_filled
 from echobench.process.sar import Volume
 
 MAX_PANELS = 26
 INCH_M = 0.0254
+GAP_COLOUR = "#c8d0d8"
+"""Between separate slabs, where nothing was imaged. It must not pass for a quiet region."""
 
 
 class FigureSettings(Model):
@@ -49,7 +53,8 @@ def save_figure(volumes: Sequence[Volume], path: Path, kind: str, settings: Figu
         raise InputError(f"{settings.colours!r} is not a colour map: try inferno, viridis or gray")
     width = settings.width / INCH_M
     columns = min(settings.columns or max(1, int(width / 1.4)), len(panels))
-    rows, reference = math.ceil(len(panels) / columns), max(p.max() for p, *_ in panels) or 1
+    rows = math.ceil(len(panels) / columns)
+    reference = max(np.nanmax(plane) for plane, *_ in panels) or 1
     tallest = max((box[3] - box[2]) / (box[1] - box[0]) for _, box, *_ in panels)
     # Text stays text in SVG, and journals ask for TrueType fonts in PDF.
     style: Any = {"svg.fonttype": "none", "pdf.fonttype": 42, "text.parse_math": False}
@@ -60,11 +65,11 @@ def save_figure(volumes: Sequence[Volume], path: Path, kind: str, settings: Figu
         for number, (plane, box, names, where) in enumerate(panels):
             level = 20 * np.log10(np.maximum(plane / reference, 1e-12))
             shown = grid[number].imshow(
-                level.T, origin="lower", extent=box, cmap=settings.colours, interpolation="none",
-                vmin=-settings.dynamic_range, vmax=0,
+                level.T, origin="lower", extent=box, cmap=colour_map(settings.colours),
+                interpolation="none", vmin=-settings.dynamic_range, vmax=0,
             )  # fmt: skip
             letter = f"({chr(ord('a') + number)}) " * (len(panels) > 1)
-            title = letter + (settings.titles[number] if settings.titles else where)
+            title = letter + (printable(settings.titles[number]) if settings.titles else where)
             grid[number].set_title(title, loc="left", fontsize="medium")
             grid[number].set_xlabel(f"{names[0]} (mm)")
             grid[number].set_ylabel(f"{names[1]} (mm)" * (number % columns == 0))
@@ -78,10 +83,19 @@ def save_figure(volumes: Sequence[Volume], path: Path, kind: str, settings: Figu
         figure.savefig(path, format=kind, dpi=settings.dpi)
 
 
+def colour_map(name: str) -> Any:
+    import matplotlib as mpl
+
+    return mpl.colormaps[name].with_extremes(bad=GAP_COLOUR)
+
+
 def panels_of(
     volume: Volume, settings: FigureSettings
 ) -> list[tuple[NDArray[np.float32], tuple[float, float, float, float], str, str]]:
-    """Each panel's amplitudes, its box in mm, the names of its axes, and its default title."""
+    """Each panel's amplitudes, its box in mm, the names of its axes, and its default title.
+
+    Amplitudes are NaN in the gaps between slabs.
+    """
     if settings.slices:
         nearest = [volume.x_m[np.abs(volume.x_m - x).argmin()] for x in settings.slices]
         return [
@@ -94,6 +108,8 @@ def panels_of(
         view = "top" if volume.image.shape[2] == 1 else "side"
     along, names = {"front": (0, "yz"), "top": (2, "yx"), "side": (1, "xz")}[view]
     plane = volume.amplitude.max(axis=along)
+    if "x" in names:
+        plane, _ = with_gaps_filled(plane, volume.x_m, 0, pitch_of(volume.x_m))
     return [(plane.T if view == "top" else plane, _box(volume, names), names, "")]
 
 
@@ -101,6 +117,6 @@ def _box(volume: Volume, names: str) -> tuple[float, float, float, float]:
     edges = []
     for name in names:
         axis = 1e3 * getattr(volume, f"{name}_m")
-        half = np.ptp(axis) / (2 * len(axis) - 2) if len(axis) > 1 else 0.5
+        half = pitch_of(axis) / 2 if len(axis) > 1 else 0.5
         edges += [float(axis[0] - half), float(axis[-1] + half)]
     return edges[0], edges[1], edges[2], edges[3]

@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -11,9 +12,10 @@ from typing import Any, Self
 import h5py
 
 from echobench.acquire.formats.arrays import reading, require_backed
+from echobench.acquire.identity import run_id
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
-from echobench.files import replacing
+from echobench.files import printable, replacing, require_folder_of
 from echobench.model import parse_toml
 from echobench.process.sar import ImageSettings, Volume
 from echobench.process.sar.scan import require_voxels_fit
@@ -29,12 +31,23 @@ class Image(Volume):
     """As in the file. `corrections` is JSON: all that was done besides the `settings`."""
 
     @classmethod
-    def of(cls, volume: Volume, made: dict[str, Any], run: Run, points_used: int) -> Self:
+    def of(
+        cls,
+        volume: Volume,
+        made: dict[str, Any],
+        run: Run,
+        points_used: int,
+        points_damaged: int,
+        kept: dict[str, Any],
+    ) -> Self:
+        """`kept` are those of the settings that had been kept for the run, and were not given."""
         attributes = {
-            "run": run.path.name,
-            "caption": caption(run, points_used),
+            "run": printable(run.path.name),
+            "caption": caption(run, points_used, points_damaged),
             "simulated": int(run.simulated),
             "points_used": points_used,
+            "points_damaged": points_damaged,
+            "kept_settings": json.dumps(kept),
             "corrections": json.dumps(made),
             "created": datetime.now(UTC).isoformat(timespec="milliseconds"),
             "echobench_version": version("echobench"),
@@ -52,14 +65,21 @@ class Image(Volume):
             attributes = dict(file.attrs)
             settings = ImageSettings.parse(parse_toml(attributes.pop("settings"), "settings"), "")
             image, x, y, z = (file[name][()] for name in ("image", *AXES))
-            return cls(image, x, y, z, settings, attributes.pop("method"), attributes)
+            evidence = tuple(json.loads(attributes.pop("evidence", "[]")))
+            method = attributes.pop("method")
+            return cls(image, x, y, z, settings, method, attributes, evidence=evidence)
 
     @property
     def caption(self) -> str:
         return str(self.attributes.get("caption", self.attributes.get("run", "")))
 
+    @property
+    def run_record(self) -> dict[str, str]:
+        """Which run it shows, as `record_of` gives it."""
+        return _run_record(self.attributes)
+
     def save(self, path: Path) -> None:
-        check_replaceable(path)
+        check_replaceable(path, self.run_record)
         with replacing(path) as draft, h5py.File(draft, "w") as file:
             dataset = file.create_dataset("image", data=self.image)
             dataset.attrs["units"] = "1"
@@ -73,6 +93,7 @@ class Image(Volume):
                 image_format_version=FORMAT_VERSION,
                 settings=self.settings.to_toml(),
                 method=self.method,
+                evidence=json.dumps(self.evidence),
             )
 
     def _repr_png_(self) -> bytes:
@@ -99,10 +120,29 @@ def check_image(file: h5py.File) -> None:
         raise InputError("its axes do not fit its image")
 
 
-def check_replaceable(path: Path) -> None:
+def record_of(run: Run) -> dict[str, str]:
+    created = str(run.attributes.get("created", ""))
+    return {"file": printable(run.path.name), "created": created, "id": run_id(run)}
+
+
+def check_replaceable(path: Path, run_record: Mapping[str, str]) -> None:
+    """An image may take the place of another image of the same run, and of nothing else."""
     if path.suffix.lower() == ".png":
         raise InputError(f"name the image file, such as {path.stem}.h5; the PNG goes beside it")
-    if not path.parent.is_dir():
-        raise InputError(f"there is no folder {path.parent}")
-    if path.exists() and not is_image(path):
+    require_folder_of(path)
+    if not path.exists():
+        return
+    if not is_image(path):
         raise InputError(f"{path} exists already and is not an image: choose another name")
+    with reading(path), h5py.File(path, "r", locking=False) as file:
+        shown = _run_record(file.attrs)
+    keys = ["id"] if "id" in shown else ["file", "created"]
+    if any(shown.get(key) != run_record.get(key) for key in keys):
+        raise InputError(
+            f"{path} is the image of another run ({shown.get('file')}, created "
+            f"{shown.get('created')}): choose another name, or delete it"
+        )
+
+
+def _run_record(attributes: Mapping[str, Any]) -> dict[str, str]:
+    return dict(json.loads(attributes.get("corrections", "{}")).get("run", {}))

@@ -1,14 +1,17 @@
 """Pictures of SAR images. Matplotlib is used without pyplot, so no window or thread matters."""
 
 from pathlib import Path
+from textwrap import fill
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from echobench.acquire.runfile.reader import Run
+from echobench.files import printable
+from echobench.process.gaps import slabs_of
 from echobench.process.sar import ImageSettings, Volume
 from echobench.rigs.recognition import Result
-from echobench.rigs.thz.figures import FigureSettings, panels_of
+from echobench.rigs.thz.figures import FigureSettings, colour_map, panels_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -16,13 +19,14 @@ if TYPE_CHECKING:
 DYNAMIC_RANGE_DB = 35
 
 
-def caption(run: Run, points_used: int | None = None) -> str:
+def caption(run: Run, points_used: int | None = None, points_damaged: int = 0) -> str:
     used = len(run.done()) if points_used is None else points_used
     share = f"{used:,}" if used == len(run) else f"{used:,} of {len(run):,}"
     origin = (
         "simulated" if run.simulated else "measured" if "plan" in run.attributes else "imported"
     )
-    return f"{run.path.name}: {origin}, {share} points"
+    damage = f" ({points_damaged:,} are damaged)" if points_damaged else ""
+    return f"{printable(run.path.name)}: {origin}, {share} points{damage}"
 
 
 def projection_figure(volume: Volume, title: str, range_db: float = DYNAMIC_RANGE_DB) -> "Figure":
@@ -30,15 +34,16 @@ def projection_figure(volume: Volume, title: str, range_db: float = DYNAMIC_RANG
     from matplotlib.figure import Figure
 
     ((plane, box, labels, _),) = panels_of(volume, FigureSettings())
-    level = 20 * np.log10(np.maximum(plane / (plane.max() or 1), 10 ** (-range_db / 20)))
+    level = 20 * np.log10(np.maximum(plane / (np.nanmax(plane) or 1), 10 ** (-range_db / 20)))
     figure = Figure(figsize=(7.5, 7), dpi=140, layout="compressed")
     axes = figure.subplots()
     shown = axes.imshow(
-        level.T, origin="lower", extent=box, cmap="inferno",
+        level.T, origin="lower", extent=box, cmap=colour_map("inferno"),
         vmin=-range_db, vmax=0, interpolation="bilinear",
     )  # fmt: skip
     axes.set(xlabel=f"{labels[0]} (mm)", ylabel=f"{labels[1]} (mm)")
-    depths = f"x from {volume.x_m[0] * 1e3:.1f} to {volume.x_m[-1] * 1e3:.1f} mm"
+    slabs = (1e3 * volume.x_m[slab] for slab in slabs_of(volume.x_m))
+    depths = fill(f"x from {', '.join(f'{x[0]:.1f} to {x[-1]:.1f}' for x in slabs)} mm", 80)
     axes.set_title(f"{title}\n{depths}", fontsize=10, parse_math=False)
     figure.colorbar(shown, label="dB below the peak")
     return figure
@@ -54,7 +59,8 @@ def save_objects(result: Result, png: Path) -> None:
 
     if not (arrays := result.arrays):
         figure = Figure(figsize=(7.5, 2))
-        figure.suptitle("\n".join([result.caption, *result.summary["notes"]]), parse_math=False)
+        lines = result.caption, *result.summary["notes"]
+        figure.suptitle("\n".join(lines), fontsize=10, wrap=True, parse_math=False)
         figure.savefig(png)
         return
     x, y, z = (arrays[key] for key in ("x_m", "y_m", "z_m"))

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from echobench.acquire.damage import sound_points
 from echobench.acquire.plan import Plan
 from echobench.acquire.runfile.reader import Indices, Run
 from echobench.classify.classifiers import Classifier
@@ -15,18 +16,19 @@ from echobench.classify.modelfile import TrainedModel
 from echobench.errors import InputError
 from echobench.process.detect.survey import Survey, View
 from echobench.rigs.recognition import Follower, Mark, Recognizer, Result, StopRule
-from echobench.rigs.thz.imaging import SarRun
+from echobench.rigs.run_settings import RunSettings
+from echobench.rigs.thz.focusing import Focusing
 from echobench.rigs.thz.pictures import save_objects
 from echobench.rigs.thz.plan import ThzPlan
 from echobench.rigs.thz.search import (
     METHODS,
     Sighting,
     box_of,
+    check_settings,
     is_line,
     named,
     placed,
     search,
-    settings_for,
     unions,
 )
 from echobench.rigs.thz.search_settings import SearchSettings
@@ -42,14 +44,22 @@ class ThzFollower(Follower):
     def __init__(
         self, run: Run, method: str, model: TrainedModel | None, settings: Mapping[str, Any]
     ) -> None:
-        sar, settings = SarRun.taking(run, settings)
-        self._method, self._settings = METHODS[method], settings_for(method, settings)
+        self._focusing = focusing = Focusing(run, settings)
+        check_settings(method, focusing.choices.given)
+        self._method, self._settings = METHODS[method], focusing.chosen
         self._classifier = model.classifier if model else None
+        self._points = np.empty(0, np.intp)
+        self._aligned_at = 0
 
         def survey(level: bool) -> Survey:
-            imaging = sar.completed(self._settings.imaging)
+            sar = focusing.sar
             return Survey(
-                sar.sweeps, sar.frequencies_hz, sar.positions_m, imaging, sar.receivers_m, level
+                lambda points: focusing.sar.sweeps(points),
+                sar.frequencies_hz,
+                sar.positions_m,
+                focusing.settings,
+                sar.receivers_m,
+                level,
             )
 
         self._shown = self._searched = survey(self._settings.image == "levelled")
@@ -57,10 +67,15 @@ class ThzFollower(Follower):
             self._searched = survey(level=True)
 
     def add(self, points: Indices) -> None:
+        self._points = np.union1d(self._points, points)
         for survey in {self._shown, self._searched}:
             survey.add(points)
 
     def look(self) -> tuple[View | None, list[Sighting]]:
+        count, sar = len(self._points), self._focusing.sar
+        if count >= 2 * self._aligned_at or self._aligned_at < count == len(sar.run):
+            # As often as a survey reads its sweeps anew, so the last view is that of the whole run.
+            self._focusing.sar, self._aligned_at = sar.aligned(self._points), count
         view = self._searched.view()
         return view, search(view, self._method, self._settings, self._namer(view))
 
@@ -80,6 +95,8 @@ class ThzFollower(Follower):
         }
         notes = list(_notes(view))
         summary = {"range_m": view.x_m[[0, -1]].tolist(), "levelled": view.levelled, "notes": notes}
+        if view.evidence:
+            summary["evidence"] = list(view.evidence)
         objects = named(sightings, self._method, self._namer(view), self._settings)
         return Result(objects, arrays, summary)
 
@@ -112,9 +129,11 @@ class ThzRecognizer(Recognizer):
     def examples(
         self, run: Run, method: str, marks: Sequence[Mark], settings: Mapping[str, Any]
     ) -> Dataset:
-        follower = self.follow(run, method, None, settings)
-        follower.add(points := run.intact())
-        view, sightings = follower.look() if len(points) else (None, [])
+        settings = RunSettings.of(run, settings)
+        with settings.in_use():
+            follower = self.follow(run, method, None, settings)
+            follower.add(points := sound_points(run))
+            view, sightings = follower.look() if len(points) else (None, [])
         if view and view.ghosts and view.ghosts.crowded:
             raise InputError(
                 "its step is over six wavelengths, so ghosts spoil the objects' shapes: "

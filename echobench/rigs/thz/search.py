@@ -29,11 +29,11 @@ Sighting = Detection | Cluster
 MOST_PIECES = 20
 
 
-def settings_for(method: str, settings: Mapping[str, Any]) -> SearchSettings:
-    unused = settings.keys() & {"threshold", "radius", "least_points"}
+def check_settings(method: str, given: Mapping[str, Any]) -> None:
+    """Kept settings of another method are passed over, but to give them is a mistake."""
+    unused = [key for key in ("least_points", "radius", "threshold") if given.get(key) is not None]
     if unused and not isinstance(METHODS[method], BagOfWords):
-        raise InputError(f"{min(unused)} is a setting of the method paper")
-    return SearchSettings.build(**settings)
+        raise InputError(f"{unused[0]} is a setting of the method paper")
 
 
 def is_line(view: View) -> bool:

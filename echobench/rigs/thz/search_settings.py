@@ -11,6 +11,8 @@ from echobench.process.sar import ImageSettings
 class SearchSettings(ImageSettings):
     """The image's settings, and those of the search."""
 
+    autofocus: bool = False
+    """Find the sign and the delay from the sharpest plane, and take off the mean sweep."""
     image: Literal["levelled", "plain"] = "levelled"
     """The volume that is shown, and that the paper's chain searches. Plain is that of `image`."""
     origin: tuple[Length, Length, Length] = (0.0, 0.0, 0.0)
