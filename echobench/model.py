@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args, get_origin
+from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
 
 import tomli_w
 from pydantic import (
@@ -118,12 +118,18 @@ def _as_meant(model: type[Model], key: str, value: Any) -> Any:
     kind = field.annotation if (field := model.model_fields.get(key)) else None
     if _has_too_many_digits(value, kind):
         raise InputError(f"{key} has over {MAX_DIGITS} digits")
-    if isinstance(value, str) and get_origin(kind) is Literal:
-        choices = {str(choice).lower(): choice for choice in get_args(kind)}
+    if isinstance(value, str) and (choices := _choices(kind)):
         return choices.get(value.strip().lower(), value)
     if kind is int and (whole := re.fullmatch(r"(\d{1,18})(\.0)?", str(value).strip())):
         return int(whole[1])
     return value
+
+
+def _choices(kind: Any) -> dict[str, Any]:
+    """Those of a Literal, which may be optional, by their spelling in lower case."""
+    alternatives = get_args(kind) if get_origin(kind) is Union else [kind]
+    literals = [each for each in alternatives if get_origin(each) is Literal]
+    return {str(choice).lower(): choice for each in literals for choice in get_args(each)}
 
 
 def _has_too_many_digits(value: Any, kind: Any) -> bool:

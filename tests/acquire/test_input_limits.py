@@ -7,6 +7,7 @@ import pytest
 
 import echobench
 from echobench.parsing import load_json, load_toml
+from echobench.rigs.thz.sources.settings import ImportSettings
 from echobench.units import LENGTH
 from echobench.workflows.campaigns import load_campaign
 from echobench.workflows.editing import save_table
@@ -97,3 +98,7 @@ def test_saving_over_a_plan_that_has_passed_a_limit(tmp_path):
     (path := tmp_path / "plan.toml").write_text("a." * 30_000 + "a = 1")
     save_table(plan().to_table(), path, like=path)
     assert echobench.load_plan(path) == plan()
+
+
+def test_an_optional_choice_may_be_in_any_case():
+    assert ImportSettings.build(order="Snake").order == "snake"
