@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from echobench.acquire.locks import lock_run
-from echobench.acquire.runfile.layout import Blueprint
+from echobench.acquire.runfile.layout import Blueprint, drafting
 from echobench.acquire.runfile.reader import Run
 from echobench.acquire.runfile.writer import RunWriter
 from echobench.files import printable, require_new
@@ -22,15 +22,7 @@ def writing_run(
         key: printable(value) if isinstance(value, str) else value
         for key, value in attributes.items()
     }
-    # Always the same name, so that a second try frees the disk space of one that was killed.
-    draft = out.with_name(out.name + ".importing")
-    with lock_run(out):
-        try:
-            draft.unlink(missing_ok=True)
-            layout.create(draft, stored)
-            with closing(RunWriter(Run(draft))) as writer:
-                yield writer
-            require_new(out)
-            draft.rename(out)
-        finally:
-            draft.unlink(missing_ok=True)
+    with lock_run(out), drafting(out) as draft:
+        layout.create(draft, stored)
+        with closing(RunWriter(Run(draft))) as writer:
+            yield writer

@@ -233,13 +233,15 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Write one self-contained HTML page: pictures, results, settings and events."""
+    from echobench.workflows.batch import Outcome
     from echobench.workflows.report import report
 
-    errors: dict[str, str] = {}
+    failed: list[Outcome] = []
     page = report(
         path, out, model=model, method=method, images=images or (), cluster=cluster,
-        on_result=lambda each: errors.update({each.path.name: each.error} if each.error else {}),
-        **parsed(settings),
+        on_result=lambda each: failed.append(each) if each.error else None, **parsed(settings),
     )  # fmt: skip
+    errors = {each.path.name: each.error for each in failed}
     lines = (f"{name} is not analysed: {error}" for name, error in errors.items())
     show(as_json, {"report": page, "not_analysed": errors}, *lines, f"Report: {page}")
+    raise typer.Exit(0 if all(each.usable for each in failed) else 1)

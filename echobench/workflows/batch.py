@@ -3,19 +3,21 @@
 import json
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from echobench.acquire.identity import source_id
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import EchobenchError, InputError
-from echobench.files import replacing, require_folder_of, write_csv
+from echobench.files import head, replacing, require_folder_of, require_replaceable, write_csv
 from echobench.model import leaves
+from echobench.outputs import Output
 from echobench.rigs.recognition import NO_MODEL, ModelSource, find_recognizer, load_model
 from echobench.rigs.rig import find_rig, picture_of
 from echobench.spread import spread
-from echobench.workflows.campaign_folder import runs_in
+from echobench.workflows.campaign_folder import Unusable, run_files
 from echobench.workflows.recognition import recognize
 
 # Each analysis has threads of its own and may need gigabytes, so more gain little.
@@ -31,6 +33,8 @@ class Outcome:
     """As `echobench recognize --json` prints it."""
     png: bytes = b""
     error: str = ""
+    usable: bool = True
+    """False if the file itself is missing, damaged or not the run that it should be."""
 
     @property
     def objects(self) -> list[dict[str, Any]]:
@@ -38,9 +42,10 @@ class Outcome:
 
 
 def outcomes(
-    runs: Sequence[Run], model: ModelSource | None, method: str | None,
+    files: Sequence[Run | Unusable], model: ModelSource | None, method: str | None,
     settings: Mapping[str, Any], cluster: str | None,
 ) -> Iterator[Outcome]:  # fmt: skip
+    runs = [each for each in files if isinstance(each, Run)]
     # A wrong name is one error, and not one for each run.
     if model is not None and model != NO_MODEL:
         load_model(model)
@@ -49,7 +54,17 @@ def outcomes(
     for rig in {run.rig for run in runs} if method else ():
         find_recognizer(rig).method(str(method))
     work = partial(_examine, model, method, settings)
-    return spread(work, [run.path.absolute() for run in runs], cluster, MOST_WORKERS)
+    examined = spread(work, [run.path.absolute() for run in runs], cluster, MOST_WORKERS)
+    return _in_order(files, examined)
+
+
+def _in_order(files: Sequence[Run | Unusable], examined: Iterator[Outcome]) -> Iterator[Outcome]:
+    for each in files:
+        if isinstance(each, Unusable):
+            yield Outcome(each.path.absolute(), {}, error=each.problem, usable=False)
+        else:
+            yield next(examined)
+    yield from examined  # There is no more, but its workers end only when it does.
 
 
 def _examine(
@@ -68,7 +83,7 @@ def _examine(
 
 def object_rows(outcome: Outcome) -> list[dict[str, Any]]:
     """One flat row for each object, or one row if there is none."""
-    plan = Run(outcome.path).stored("plan")
+    plan = Run(outcome.path).stored("plan") if outcome.usable else {}
     run = {"run": outcome.path.name, "run_label": plan.get("label", "")}
     run |= {"specimen": plan.get("specimen", ""), "simulated": outcome.result.get("simulated", "")}
     rows = []
@@ -96,25 +111,38 @@ def process_campaign(
 
     `out` is by default the folder `results` beside the runs. The rest is as for `recognize`.
     """
-    if not (runs := runs_in(source)):
+    if not (runs := run_files(source)):
         raise InputError(f"{source} has no run yet")
     folder = results_folder(source.path if isinstance(source, Run) else Path(source), out)
     require_folder_of(folder)
+    table = folder / "objects.csv"
+    if table.exists():
+        require_replaceable(
+            table, "a table of objects", lambda path: b"run_label" in head(path, 20)
+        )
     results, kept = outcomes(runs, model, method, settings, cluster), []
     folder.mkdir(exist_ok=True)
     for outcome in results:
-        stored = json.dumps(outcome.result or {"error": outcome.error}, indent=1, default=str)
-        for suffix, content in (".png", outcome.png), (".json", stored.encode()):
-            path = folder / f"{outcome.path.stem}.objects{suffix}"
-            path.unlink(missing_ok=True)
-            if content:
-                with replacing(path) as draft:
-                    draft.write_bytes(content)
-        kept.append(Outcome(outcome.path, outcome.result, error=outcome.error))
+        if outcome.usable:
+            _save(outcome, folder)
+        kept.append(replace(outcome, png=b""))
         if on_result:
             on_result(outcome)
-    write_csv(folder / "objects.csv", [row for each in kept for row in object_rows(each)])
+    write_csv(table, [row for each in kept for row in object_rows(each)])
     return kept
+
+
+def _save(outcome: Outcome, folder: Path) -> None:
+    """Its picture and its JSON. Those of an earlier run of the same name are left alone."""
+    png = folder / f"{outcome.path.stem}.objects.png"
+    picture = Output(png, "process", source_id(outcome.path, png)).or_numbered()
+    if outcome.png:
+        picture.write(outcome.png)
+    else:
+        picture.path.unlink(missing_ok=True)
+    stored = json.dumps(outcome.result or {"error": outcome.error}, indent=1, default=str)
+    with replacing(picture.path.with_suffix(".json")) as draft:
+        draft.write_text(stored, encoding="utf-8")
 
 
 def results_folder(source: Path, out: str | Path | None) -> Path:

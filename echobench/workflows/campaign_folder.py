@@ -1,41 +1,133 @@
 """A campaign's folder: its runs, the list of scans that it was begun with, and an index."""
 
+import csv
+import io
 import json
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from echobench.acquire.bench import Bench
 from echobench.acquire.campaign import Scan
+from echobench.acquire.locks import lock_run
+from echobench.acquire.plan import Plan
 from echobench.acquire.runfile.layout import require_room
 from echobench.acquire.runfile.reader import Run, is_run
 from echobench.errors import InputError
-from echobench.files import replacing, require_new_folder, versioned_json, write_csv
+from echobench.files import read_text, replacing, require_new_folder, versioned_json, write_csv
+from echobench.notes import tell
+from echobench.rigs.lookup import stored_plan
 from echobench.workflows.benches import parse_bench
 from echobench.workflows.plans import parse_plan
 from echobench.workflows.runs import info
 
 FORMAT_VERSION = 1
-MANIFEST, INDEX = "campaign.json", "index.csv"
+MANIFEST, INDEX, SET_ASIDE = "campaign.json", "index.csv", "set-aside"
+MAX_INDEX_BYTES = 100_000_000
+
+
+class Unusable(NamedTuple):
+    """A run that is missing or damaged, or a file that has taken its place. It stops no other."""
+
+    path: Path
+    problem: str
 
 
 def campaign_runs(folder: str | Path) -> list[Run]:
-    """The runs that have been begun."""
-    scans = read_manifest(Path(folder))[0]
-    paths = (Path(folder, scan.file_name(number)) for number, scan in enumerate(scans, 1))
-    return [Run(path) for path in paths if path.exists()]
+    """The runs that have been begun. Any that cannot be used is named on stderr."""
+    return _usable(_campaign_files(Path(folder), read_manifest(Path(folder))[0]))
 
 
 def runs_in(source: Run | str | Path) -> list[Run]:
+    """Those of `run_files` that can be used. The others are named on stderr."""
+    return _usable(run_files(source))
+
+
+def run_files(source: Run | str | Path) -> list[Run | Unusable]:
     """The run itself, those of a campaign, or those that lie in any other folder."""
     if isinstance(source, Run) or not (folder := Path(source)).is_dir():
         return [Run.of(source)]
     if (folder / MANIFEST).exists():
-        return campaign_runs(folder)
-    if not (runs := [Run(path) for path in sorted(folder.glob("*.h5")) if is_run(path)]):
+        files = _campaign_files(folder, read_manifest(folder)[0])
+        return [each for each in files if each is not None]
+    if not (found := [open_run(path) for path in sorted(folder.glob("*.h5")) if _may_be_run(path)]):
         raise InputError(f"{folder} holds no run")
+    return found
+
+
+def open_run(path: Path, plan: Plan | None = None) -> Run | Unusable:
+    """With `plan`, a run of any other plan is of no use either."""
+    try:
+        run = Run(path)
+        run.check_constants()
+        info(run)  # Raises if what the run says of itself is damaged.
+        if plan and not _is_of(run, plan):
+            raise InputError(f"{path} was not measured with this scan's plan")
+    except InputError as error:
+        return Unusable(path, str(error))
+    return run
+
+
+def _is_of(run: Run, plan: Plan) -> bool:
+    # Parsing fills in the keys that an earlier release did not store.
+    return "plan" in run.attributes and stored_plan(run).to_table() == plan.to_table()
+
+
+def _may_be_run(path: Path) -> bool:
+    """An image or a calibration is none, but a file that will not open may have been one."""
+    try:
+        return is_run(path) or not path.stat().st_size
+    except OSError:
+        return True
+
+
+def _usable(files: Iterable[Run | Unusable | None]) -> list[Run]:
+    runs = []
+    for each in files:
+        if isinstance(each, Unusable):
+            tell(f"left out: {each.problem}")
+        elif each is not None:
+            runs.append(each)
     return runs
+
+
+def _campaign_files(folder: Path, scans: Sequence[Scan]) -> list[Run | Unusable | None]:
+    """For each scan, its run; or None if it has not been begun."""
+    paths = [folder / scan.file_name(number) for number, scan in enumerate(scans, 1)]
+    begun = scans_begun(folder, scans)
+    files = [open_run(path, scan.plan) for path, scan in zip(paths[:begun], scans, strict=False)]
+    return [*files, *[None] * (len(scans) - begun)]
+
+
+def scans_begun(folder: Path, scans: Sequence[Scan]) -> int:
+    """Scans are measured in order, so this is the number of the last one that has left a trace."""
+    listed: set[str] = set()
+    # Only the index can tell that the very last run has been lost. It may be gone, or edited.
+    with suppress(InputError, KeyError, csv.Error):
+        rows = csv.DictReader(io.StringIO(read_text(folder / INDEX, MAX_INDEX_BYTES), newline=""))
+        listed = {row["file"] for row in rows if row["created"] or row.get("problem")}
+    for number in range(len(scans), 0, -1):
+        name = scans[number - 1].file_name(number)
+        if name in listed or os.path.lexists(folder / name):
+            return number
+    return 0
+
+
+def set_aside(file: Unusable) -> None:
+    """Frees its name for a new run, and keeps whatever is left of it."""
+    if not os.path.lexists(file.path):
+        tell(f"{file.problem}, so that scan is to be measured again")
+        return
+    folder = file.path.parent / SET_ASIDE
+    folder.mkdir(exist_ok=True)
+    names = (file.path.name if n == 1 else f"{file.path.stem}.{n}.h5" for n in count(1))
+    kept = next(folder / name for name in names if not os.path.lexists(folder / name))
+    with lock_run(file.path):
+        file.path.rename(kept)
+    tell(f"{file.problem}, so that scan is to be measured again. The file is now {kept}")
 
 
 def campaign_table(folder: str | Path) -> list[dict[str, Any]]:
@@ -44,7 +136,9 @@ def campaign_table(folder: str | Path) -> list[dict[str, Any]]:
 
 
 def campaign_info(folder: str | Path, verify: bool = False) -> dict[str, Any]:
+    """It has the key `problems`, by file name, only if some run cannot be used."""
     rows = _rows(Path(folder), read_manifest(Path(folder))[0], verify)
+    problems = {row["file"]: row["problem"] for row in rows if "problem" in row}
     return {
         "path": str(folder),
         "scans_done": sum(row["complete"] for row in rows),
@@ -53,43 +147,55 @@ def campaign_info(folder: str | Path, verify: bool = False) -> dict[str, Any]:
         "points_total": sum(row["points_total"] for row in rows),
         "complete": all(row["complete"] for row in rows),
         "simulated": any(row["simulated"] for row in rows),
+        **({"problems": problems} if problems else {}),
     }
 
 
 class Index:
-    """index.csv, for spreadsheets. It is only ever written: the run files hold the truth."""
+    """index.csv, for spreadsheets. The run files hold the truth."""
 
     def __init__(self, folder: Path, scans: Sequence[Scan]) -> None:
         self._folder, self._scans = folder, scans
         self._rows = _rows(folder, scans)
-        self.update(1)
+        self._write()
 
     def update(self, number: int) -> None:
-        self._rows[number - 1] = _row(self._folder, number, self._scans[number - 1])
+        scan, before = self._scans[number - 1], self._rows[number - 1]
+        path = self._folder / scan.file_name(number)
+        if path.exists() or before["created"]:
+            self._rows[number - 1] = _row(number, scan, open_run(path, scan.plan))
+        self._write()
+
+    def _write(self) -> None:
         # On Windows a spreadsheet that has it open locks it, which must not end a campaign.
-        with suppress(PermissionError):
+        # And if the folder is gone, the scan has a better error to give.
+        with suppress(OSError):
             write_csv(self._folder / INDEX, self._rows)
 
 
 def _rows(folder: Path, scans: Sequence[Scan], verify: bool = False) -> list[dict[str, Any]]:
-    return [_row(folder, number, scan, verify) for number, scan in enumerate(scans, 1)]
+    pairs = zip(scans, _campaign_files(folder, scans), strict=True)
+    return [_row(number, scan, file, verify) for number, (scan, file) in enumerate(pairs, 1)]
 
 
-def _row(folder: Path, number: int, scan: Scan, verify: bool = False) -> dict[str, Any]:
-    path = folder / scan.file_name(number)
+def _row(
+    number: int, scan: Scan, file: Run | Unusable | None, verify: bool = False
+) -> dict[str, Any]:
     state = {"points_done": 0, "points_total": 0, "complete": False, "simulated": "", "created": ""}
-    if path.exists():
-        state = {key: value for key, value in info(path, verify).items() if key in state}
+    if isinstance(file, Run):
+        state = {key: value for key, value in info(file, verify).items() if key in state}
     else:
         state["points_total"] = len(scan.plan.poses())
+    if isinstance(file, Unusable):
+        state["problem"] = file.problem
     names = {"label": scan.plan.label or "", "specimen": scan.plan.specimen or ""}
-    return {"file": path.name, "rig": scan.plan.rig, **names, **state, **scan.varied}
+    return {"file": scan.file_name(number), "rig": scan.plan.rig, **names, **state, **scan.varied}
 
 
 def claim(folder: Path, scans: Sequence[Scan], bench: Bench, size: int) -> None:
     """Make the folder, or make sure that it holds this same campaign."""
     claimed = (folder / MANIFEST).exists()
-    if claimed and campaign_runs(folder):
+    if claimed and any(folder.glob("*.h5")):
         stored, stored_bench = read_manifest(folder)
         if [each.plan.to_table() for each in stored] != [each.plan.to_table() for each in scans]:
             raise InputError(f"{folder} holds another campaign: choose another folder")
@@ -97,6 +203,8 @@ def claim(folder: Path, scans: Sequence[Scan], bench: Bench, size: int) -> None:
             raise InputError(f"the bench differs from the campaign's: {'; '.join(changes)}")
         return
     if not claimed:
+        for left_by_a_kill in folder.glob(f"{MANIFEST}*.draft"):
+            left_by_a_kill.unlink()
         require_new_folder(folder)
     require_room(folder, size)
     folder.mkdir(exist_ok=True)

@@ -16,10 +16,19 @@ from echobench.acquire.step import Step
 from echobench.errors import EchobenchError, InputError
 from echobench.model import overlay, read_toml
 from echobench.workflows import plans
-from echobench.workflows.benches import BenchSource, load_bench, parse_bench
-from echobench.workflows.campaign_folder import MANIFEST, Index, campaign_runs, claim, read_manifest
+from echobench.workflows.benches import BenchSource, parse_bench
+from echobench.workflows.campaign_folder import (
+    MANIFEST,
+    Index,
+    Unusable,
+    claim,
+    open_run,
+    read_manifest,
+    run_files,
+    scans_begun,
+    set_aside,
+)
 from echobench.workflows.plans import DryRun, parse_plan
-from echobench.workflows.runs import info
 from echobench.workflows.scans import resume, run
 from echobench.workflows.sitting import steered
 
@@ -46,14 +55,17 @@ def load_campaign(source: CampaignSource) -> list[Scan]:
 
 def check_campaign(source: CampaignSource, bench: BenchSource | None = None) -> DryRun:
     """One dry run for the whole. Raises InputError, naming the scan, if one is not allowed."""
-    scans, described = load_campaign(source), None if bench is None else load_bench(bench)
+    return _dry_run(load_campaign(source), None if bench is None else plans.safe_bench(bench))
+
+
+def _dry_run(scans: Sequence[Scan], described: Bench | None) -> DryRun:
     if not scans:
         raise InputError("the campaign has no scan")
     results = []
     for number, scan in enumerate(scans, 1):
         try:
             results.append(
-                plans.check(scan.plan, described and _bench_for(scan, described, number))
+                plans.dry_run(scan.plan, described and _bench_for(scan, described, number))
             )
         except InputError as error:
             raise InputError(f"scan {number} of {len(scans)}: {error}") from None
@@ -86,8 +98,8 @@ def run_campaign(
     If `out` holds this same campaign, only what is missing is measured, so a script that was
     killed is simply run again. `on_run` gets each run as it ends.
     """
-    scans, described, folder = load_campaign(source), load_bench(bench), Path(out)
-    size = check_campaign(scans, described).disk_bytes
+    scans, described, folder = load_campaign(source), plans.safe_bench(bench), Path(out)
+    size = _dry_run(scans, described).disk_bytes
     # A transcript is of one connection, and a simulated operator needs a new simulator.
     shared = described.simulation is None or bool(record) or str(bench).startswith("replay:")
     if shared and described.simulation is not None and any(scan.simulation for scan in scans):
@@ -112,8 +124,8 @@ def run_campaign(
                     index.update(number)
                 home = False
             runs.append(Run(path))
-            if on_run and (complete or not control.stop_reason):
-                on_run(runs[-1])
+            if complete or not control.stop_reason:
+                control.call(on_run, runs[-1])
     return runs
 
 
@@ -128,12 +140,19 @@ class Turn(NamedTuple):
 
 
 def turns(scans: Sequence[Scan], bench: Bench, folder: Path) -> Iterator[Turn]:
-    set_up = ""
+    """A file that is of no use as its scan's run is set aside when its turn comes."""
+    begun = scans_begun(folder, scans)
+    # The scene that the campaign began with has no prompt, and may have been changed since.
+    changed = any(scan.prompt for scan in scans[:begun])
+    set_up = "Set the scene up as it was when the campaign began" if changed else ""
     for number, scan in enumerate(scans, 1):
         # After a break, the operator is asked again for the set-up that was last due.
         path, set_up = folder / scan.file_name(number), scan.prompt or set_up
+        file = open_run(path, scan.plan) if number <= begun else None
+        if isinstance(file, Unusable):
+            set_aside(file)
         # The checksums of a run that has points to go are left for `resume` to check.
-        complete = path.exists() and info(path)["complete"] and info(path, verify=True)["complete"]
+        complete = isinstance(file, Run) and len(file) == len(file.done()) == len(file.intact())
         yield Turn(number, scan, path, _bench_for(scan, bench, number), set_up, complete)
         set_up = set_up if complete else ""
 
@@ -143,7 +162,8 @@ def resume_campaign(
 ) -> list[Run]:
     """Go on with the campaign in `folder`, on its own bench unless given one."""
     scans, stored = read_manifest(Path(folder))
-    if bench is None and any(each.attributes["replayed"] for each in campaign_runs(folder)):
+    runs = [each for each in run_files(folder) if isinstance(each, Run)]
+    if bench is None and any(each.attributes["replayed"] for each in runs):
         raise InputError(f"{folder} was replayed: name the bench to resume it on")
     return run_campaign(scans, stored if bench is None else bench, folder, **options)
 

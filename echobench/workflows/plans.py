@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from echobench.acquire.bench import Bench
 from echobench.acquire.logbook import blueprint
 from echobench.acquire.plan import Plan
 from echobench.acquire.runfile.layout import POINTS
@@ -57,7 +58,18 @@ class DryRun:
 
 def check(plan: PlanSource, bench: BenchSource | None = None) -> DryRun:
     """Raises InputError if the bench does not allow the plan."""
-    plan, bench = load_plan(plan), None if bench is None else load_bench(bench)
+    return dry_run(load_plan(plan), None if bench is None else safe_bench(bench))
+
+
+def safe_bench(source: BenchSource) -> Bench:
+    """Refuses a bench whose vertical axis could fall. In a replay, nothing can."""
+    bench = load_bench(source)
+    if not (isinstance(source, str) and source.lower().startswith("replay:")):
+        bench.require_held()
+    return bench
+
+
+def dry_run(plan: Plan, bench: Bench | None) -> DryRun:
     review = find_rig(plan.rig).review(plan, bench)
     layout = blueprint(plan, bench, duration=(duration := plan.duration(bench)))
     points, checked = layout.tables[POINTS].length, bench is not None

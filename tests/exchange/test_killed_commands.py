@@ -82,6 +82,6 @@ def test_a_killed_command_can_be_repeated(tmp_path, monkeypatch, prepare, owner,
         command(folder)
     assert list(folder.iterdir()) == []
     left = tmp_path / "left"
-    assert {path.suffix for path in left.iterdir()} <= {".draft", ".importing"}
+    assert {path.suffix for path in left.iterdir()} <= {".draft"}
     command(left)
-    assert [path for path in left.iterdir() if path.suffix not in (".draft", ".importing")]
+    assert [path for path in left.iterdir() if path.suffix != ".draft"]
