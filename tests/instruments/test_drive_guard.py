@@ -93,6 +93,24 @@ def rf_is_on(lab, role):
         return client.ask("OUTP?") == "1"
 
 
+@pytest.mark.parametrize(
+    ("role", "commands", "drive"),
+    [
+        ("pna", ["SOUR:POW:COUP OFF;SLOP 1.2;SLOP:STAT ON;:SOUR:POW3 -20"], -5 + 1.2 * 500 / 36),
+        ("pna", ["SOUR:POW1:CORR:OFFS 9;DATA 0,7,1;STAT ON"], -5 + 9 + 7),
+        ("pna", stored_test_set(ALC=0, POW_OFFS=14), -5 + 14 + 0.113 * 500 / 36),
+        ("zva", ["SOUR:POW1:SLOP 0.5;CORR:LEV:OFFS 4"], 0.5 * 500 / 36 + 4),
+    ],
+)
+def test_the_simulators_reckon_the_true_drive(lab, role, commands, drive):
+    tell(lab, role, *(stored_test_set() if role == "pna" else []), "*RST", *commands, "OUTP OFF")
+    before = len(lab.events())
+    tell(lab, role, "OUTP ON")
+    (event,) = lab.events()[before:]
+    assert (event["kind"], event["input"]) == ("extender-overdriven", "rf")
+    assert event["level"] == pytest.approx(drive)
+
+
 # Each is under the limit as it is found, or at the start of the sweep. The plan asks for 5 dBm.
 TOO_MUCH = [
     ("direct", ["SOUR:POW -30", "SOUR:POW:SLOP 0.4;SLOP:STAT ON"], "RF.*5.56 dB from the power s"),
