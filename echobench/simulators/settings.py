@@ -87,8 +87,3 @@ class Simulation(Model):
     """SCPI that the analyser obeys each time it starts: how the lab has set it up."""
     analyser_variant: Literal["two-port", "zna"] | None = None
     """A PNA with two ports and a second source, or a ZNA in place of the ZVA."""
-
-    @field_validator("protocol", "analyser_variant", mode="before")
-    @classmethod
-    def _in_any_case(cls, choice: object) -> object:
-        return choice.lower() if isinstance(choice, str) else choice
