@@ -1,6 +1,5 @@
 """Run a plan, and resume a run. Everything that can be refused is refused before a move."""
 
-import json
 from pathlib import Path
 
 from echobench.acquire.bench import Bench
@@ -11,6 +10,7 @@ from echobench.acquire.runfile.reader import Run
 from echobench.acquire.station import Station
 from echobench.acquire.step import Step
 from echobench.errors import InputError
+from echobench.parsing import load_json
 from echobench.rigs.lookup import bench_of, stored_plan
 from echobench.rigs.rig import find_rig
 from echobench.workflows.benches import BenchSource, load_bench
@@ -79,7 +79,7 @@ def resume(
             raise InputError(f"the bench differs from the run's: {'; '.join(changes)}")
         first_missing = min(set(range(len(intact) + 1)) - set(intact.tolist()))
         approach = stored_poses(stored)[first_missing]
-        settings = json.loads(stored.attributes["settings"])
+        settings = load_json(stored.attributes["settings"], f"the settings in {path}")
         if _version(stored.path) != version:
             raise InputError(f"another program changed {path} while it was checked: try again")
         # Guarded from here on, because connecting and homing can take minutes.
