@@ -5,6 +5,8 @@ class EchobenchError(Exception):
     """Something failed; commands exit with `exit_status`."""
 
     exit_status = 1
+    exit_at_once = False
+    """Whether commands skip the libraries' clean-up, which would wait for a frozen instrument."""
 
 
 class InputError(EchobenchError, ValueError):

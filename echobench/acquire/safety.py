@@ -21,6 +21,8 @@ PATIENCE_SECONDS = 3.5
 class NotSafe(EchobenchError):
     """An instrument could not be told to stop or to switch off."""
 
+    exit_at_once = True
+
 
 def make_safe(device: Device[Any], given_up: threading.Event | None = None) -> Exception | None:
     """Try a few times, and return the last failure if none succeeds."""

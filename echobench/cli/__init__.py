@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import pkgutil
 import sys
 from importlib import import_module
@@ -24,7 +25,8 @@ def main() -> None:
     try:
         app(prog_name="echobench")
     except EchobenchError as error:
-        sys.exit(fail(str(error), error.exit_status))
+        status = fail(str(error), error.exit_status)
+        (os._exit if error.exit_at_once else sys.exit)(status)
     except OSError as error:
         sys.exit(fail(f"{error.filename or 'system error'}: {error.strerror or error}", 1))
     except MemoryError:

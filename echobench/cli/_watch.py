@@ -13,6 +13,7 @@ from rich.console import Console
 from echobench.acquire.control import Control, Event, Progress
 from echobench.acquire.runfile.reader import Run
 from echobench.acquire.runfile.rescue import RunLost
+from echobench.acquire.safety import NotSafe
 from echobench.cli._output import outlive_readers
 from echobench.cli.app import clock_time
 from echobench.errors import EchobenchError
@@ -108,7 +109,7 @@ def in_terminal(run: Path, command: str | None = None) -> Iterator[Terminal]:
     except (EchobenchError, Interrupted) as error:
         outcome |= {"message": str(error), "failed": not isinstance(error, Interrupted)}
         if advice := how_to_go_on(run, error, began=terminal.last_end is not None):
-            raise EchobenchError(advice) from None
+            raise (NotSafe if isinstance(error, NotSafe) else EchobenchError)(advice) from None
         if isinstance(error, Interrupted):
             raise EchobenchError(str(error)) from None
         raise

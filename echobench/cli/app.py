@@ -30,9 +30,9 @@ def show(as_json: bool, result: Mapping[str, Any], *lines: str) -> None:
 
 def fail(message: str, status: int) -> int:
     line = " ".join(message.splitlines())
-    print(f"echobench: {line}", file=sys.stderr)
+    print(f"echobench: {line}", file=sys.stderr, flush=True)
     if "--json" in sys.argv:
-        print(json.dumps({"error": line}))
+        print(json.dumps({"error": line}), flush=True)
     return status
 
 

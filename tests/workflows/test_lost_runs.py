@@ -1,6 +1,7 @@
 """Another program takes a run's file away, or spoils it, in mid-scan."""
 
 import os
+import queue
 import shutil
 import sys
 import threading
@@ -11,6 +12,7 @@ import pytest
 import echobench
 from echobench.acquire.runfile.layout import require_room
 from echobench.cli._watch import in_terminal
+from echobench.workflows.lines import spawn
 from tests.doppler.scenes import plan as doppler_plan
 from tests.support import assert_complete_and_true, bench, plan, stop_after
 
@@ -175,3 +177,28 @@ def test_the_message_about_disk_space_adds_up(tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
     with pytest.raises(echobench.InputError, match=r"needs 1\.1 MB, .* 50 MB .* only 50\.4 MB is"):
         require_room(tmp_path / "run.h5", 1_100_000)
+
+
+def test_a_scan_from_the_window_is_saved_too(tmp_path):
+    path, heard = tmp_path / "run.h5", queue.SimpleQueue()
+    request = {"bench": bench().to_table(), "speed": 5}
+    line = spawn("echobench.workflows.bench_host", request, heard.put)
+
+    def await_message(wanted):
+        while not wanted(message := heard.get(timeout=120)):
+            pass
+        return message
+
+    try:
+        await_message(lambda message: message.get("activity") == "idle")
+        long = plan(aperture={"y": {"stop": "129 mm"}})
+        line.send({"do": "run", "plan": long.to_table(), "out": str(path)})
+        await_message(lambda message: message.get("scan") and message["scan"]["progress"][0] >= 2)
+        os.truncate(path, 0)
+        failure = await_message(lambda message: message["kind"] == "failure")
+    finally:
+        line.send({"do": "halt"})
+        line.hang_up()
+        await_message(lambda message: message["kind"] == "closed")
+    assert "run.rescued.h5" in failure["message"]
+    assert len(echobench.Run(tmp_path / "run.rescued.h5").intact()) >= 2
