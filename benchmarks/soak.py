@@ -1,6 +1,6 @@
-"""Scans through injected faults and kills, on every pair of analyser and stage driver.
+"""Scans through injected faults and accidents, on every analyser, protocol and stage driver.
 
-    python benchmarks/soak.py [--faults 1000] [--kills 100] [--seed 0]
+    python benchmarks/soak.py [--rounds 1] [--seed 0]
 
 The simulators outlive each scanning process, as instruments do. Every finished sweep is compared
 with the simulator's noise-free one for its position. Exits with 1 if anything is wrong.
@@ -8,16 +8,22 @@ with the simulator's noise-free one for its position. Exits with 1 if anything i
 
 import argparse
 import json
+import os
 import random
+import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
-from itertools import cycle, product
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, cycle, islice, product
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 import echobench
 from echobench.clock import VirtualClock
@@ -28,25 +34,59 @@ from echobench.simulators.settings import Simulation
 from echobench.simulators.thz.world import World
 
 VNAS = ("keysight-pna", "rohde-schwarz-zva")
+PROTOCOLS = ("socket", "vxi-11", "hislip")
 STAGES = ("newport-esp", "pi-gcs2", "grbl")
 PLAN = echobench.ThzPlan.build(
     aperture={
         "y": {"start": "10 mm", "stop": "29 mm", "step": "1 mm"},
-        "z": {"start": "10 mm", "stop": "24 mm", "step": "1 mm"},
+        "z": {"start": "10 mm", "stop": "19 mm", "step": "1 mm"},
     },
-    sweep={"start": "325 GHz", "stop": "500 GHz", "points": 201, "if_bandwidth": "10 kHz",
-           "averages": 2, "power": "2 dBm"},
-)  # fmt: skip
-RATES = {"reboot": 0.0007, "stall": 0.004, "limit-switch": 0.004, "early-stopped": 0.03,
-         "garbage-sweep": 0.02, "stale-sweep": 0.02, "unterminated-block": 0.01}  # fmt: skip
+    sweep={
+        "start": "325 GHz",
+        "stop": "500 GHz",
+        "points": 201,
+        "if_bandwidth": "10 kHz",
+        "averages": 2,
+        "power": "2 dBm",
+    },
+)
+POINTS = len(PLAN.poses())
+RATES = {
+    "reboot": 0.0007,
+    "stall": 0.004,
+    "limit-switch": 0.004,
+    "early-stopped": 0.03,
+    "garbage-sweep": 0.02,
+    "stale-sweep": 0.02,
+    "unterminated-block": 0.01,
+}
 LINK_RATE = 0.001
 # GRBL counts steps and measures nothing, so its stall leaves no sign on the wire.
 UNDETECTABLE = {("grbl", "stall")}
 NOISE = 10 ** (-85 / 20) / np.sqrt(PLAN.sweep.averages)
-MOST_SITTINGS = 25
+HIDDEN_DRIVES = {
+    "keysight-pna": [
+        "SOUR:POW:SLOP 0.03;SLOP:STAT ON",
+        "SOUR:POW1:CORR:OFFS 12",
+        "SOUR:POW1:CORR:DATA 0,12,0;STAT ON",
+    ],
+    "rohde-schwarz-zva": ["SOUR:POW1:SLOP 1", "SOUR:POW1:CORR:LEV:OFFS 12"],
+}
+"""What a lab may have left on its analyser. Each takes the plan's drive over the limit."""
+
+FILE_ACCIDENTS = ["file cut", "file overwritten"]
+ACCIDENTS = ["closed pipe", "second shell"]
+if sys.platform != "win32":
+    FILE_ACCIDENTS += ["file replaced", "file deleted"]
+    ACCIDENTS += ["SIGQUIT", "Ctrl-Z", "frozen instruments"]
+ACCIDENTS += FILE_ACCIDENTS
+KILLS_TO_A_RUN, ACCIDENTS_TO_A_RUN = 3, 4
+MOST_SESSIONS = 25
+SLOWEST = "slowest Ctrl-C with frozen instruments, s"
+NOT_SAFE = "could not be made safe"
 
 
-def make_bench(vna: str, stage: str, seed: int) -> echobench.Bench:
+def make_bench(vna, protocol, stage, seed, **simulation) -> echobench.Bench:
     drivers = {"vna": vna, "stage": stage}
     faults = [
         {"kind": kind, "instrument": role, "rate": RATES.get(kind, LINK_RATE), "delay": "0.3 s"}
@@ -58,8 +98,10 @@ def make_bench(vna: str, stage: str, seed: int) -> echobench.Bench:
         "instruments": {role: {"driver": d, "timeout": "0.2 s"} for role, d in drivers.items()},
         "simulation": {
             "seed": seed,
+            "protocol": protocol,
             "faults": faults,
             "scene": {"objects": [{"kind": "point", "position": ["0.4 m", "-20 mm", "-20 mm"]}]},
+            **simulation,
         },
     }
     changes["instruments"]["vna"]["extender"] = {
@@ -72,111 +114,298 @@ def make_bench(vna: str, stage: str, seed: int) -> echobench.Bench:
     return echobench.Bench.parse(table, "the soak's bench")
 
 
-def sitting(job: dict) -> None:
-    """One scanning process. Its operator agrees to home whenever asked."""
+def session(job: dict) -> None:
+    """One scanning process. Its operator agrees to home whenever asked.
+
+    It prints the number of finished points, and leaves the reason why it ended in a file.
+    """
     bench, path = make_bench(*job["bench"]), Path(job["run"])
     simulator = SimulatedBench(job["addresses"], VirtualClock(Path(job["clock"])), None, None)
-    control = echobench.Control(may_home=lambda cause: True)
-    print(flush=True)
+
+    def report(progress):
+        os.write(1, b"%d\n" % progress.done)
+        # The last point waits, so that the scan cannot end before its accident.
+        while progress.done == POINTS - 1 and hold.is_alive() and not control.suspension:
+            hold.join(0.01)
+
+    hold = threading.Thread(target=os.read, args=(0, 1), daemon=True)
+    hold.start()
+    control = echobench.Control(report, may_home=lambda cause: True)
+    os.write(1, b"ready\n")
     try:
         with echobench.connect(bench, simulator=simulator) as station:
-            if path.exists():
+            if job["intruder"]:
+                station.move_to(y=0.1)
+            elif path.exists():
                 echobench.resume(path, station, control=control)
             else:
                 echobench.run(PLAN, station, path, control=control)
-    except echobench.EchobenchError as error:
-        print(error)
+    except (echobench.EchobenchError, KeyboardInterrupt) as error:
+        Path(job["cause"]).write_text(str(error))
 
 
-def soak_one_run(vna, stage, seed, path, kills, tally) -> list[str]:
-    bench, chance, problems = make_bench(vna, stage, seed), random.Random(seed), []
-    scene = Simulation.parse(bench.simulation, "simulation").scene
-    truth = World(scene.model_copy(update={"noise": False})).sweeps(
-        PLAN.poses()[:, :3], PLAN.sweep.frequencies, PLAN.sweep.if_bandwidth
-    )
-    if rms(np.diff(truth, axis=0)).min() < 3 * NOISE:
-        problems.append("neighbouring sweeps are too alike for this check to mean anything")
-    with echobench.simulate(bench) as simulator:
-        job = {"bench": [vna, stage, seed], "run": str(path), "addresses": simulator.addresses,
-               "clock": str(simulator.clock_path)}  # fmt: skip
-        kept = 0
-        for _ in range(MOST_SITTINGS):
-            command = [sys.executable, __file__, "--sitting", json.dumps(job)]
-            with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
-                child.stdout.readline()
-                if killed := kills > 0:
-                    time.sleep(chance.uniform(0, 1.5))
-                    killed = child.poll() is None
-                    child.kill()
-                    kills -= 1
-                cause = child.stdout.read().strip()
-            tally["kills"] += killed
-            if not killed:
-                problems += after_a_clean_exit(child.returncode, cause, simulator, tally)
-            if not path.exists():
-                continue
-            run = echobench.Run(path)
-            done = run.done()
-            if len(run.intact()) != len(done) or len(done) < kept:
-                problems.append("finished points were lost or damaged")
-            wrong = done[rms(run.read("sweeps", done) - truth[done]) > 1.5 * NOISE]
-            problems += [f"point {index} is marked done, and is wrong" for index in wrong]
-            if (kept := len(done)) == len(run):
+class Session:
+    """A scanning process, seen from outside."""
+
+    def __init__(self, job, folder, **options):
+        self._cause, self._log = folder / "cause.txt", folder / "stderr.txt"
+        self._cause.write_text("")
+        job = {"cause": str(self._cause), "intruder": False, **job}
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                [sys.executable, __file__, "--session", json.dumps(job)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                process_group=0,
+                **options,
+            )
+        self.process.stdout.readline()
+        self.measured = 0
+
+    def reaches(self, points) -> bool:
+        """Wait until so many points are finished. False if the process ends first."""
+        for line in () if self.process.stdout.closed else self.process.stdout:
+            self.measured = int(line)
+            if self.measured >= points:
+                return True
+        return False
+
+    def finish(self) -> str:
+        """Wait for the end, and return its cause."""
+        with self.process:
+            self.process.stdin.close()
+            self.reaches(POINTS + 1)
+        return self._cause.read_text()
+
+    def last_words(self) -> str:
+        return " / ".join(self._log.read_text().splitlines()[-3:])
+
+
+class Soak:
+    """One run, measured to its end through the given accidents."""
+
+    def __init__(self, setting, simulator, folder, tally):
+        self.simulator, self.folder, self.tally = simulator, folder, tally
+        self.path, self.chance = folder / "run.h5", random.Random(setting[-1])
+        self.job = {
+            "bench": setting,
+            "run": str(self.path),
+            "addresses": simulator.addresses,
+            "clock": str(simulator.clock_path),
+        }
+        scene = Simulation.parse(make_bench(*setting).simulation, "simulation").scene
+        self.truth = World(scene.model_copy(update={"noise": False})).sweeps(
+            PLAN.poses()[:, :3], PLAN.sweep.frequencies, PLAN.sweep.if_bandwidth
+        )
+        self.problems, self.kept = [], 0
+        if rms(np.diff(self.truth, axis=0)).min() < 3 * NOISE:
+            self.problems.append("neighbouring sweeps are too alike for the check to mean anything")
+
+    def measure(self, accidents):
+        waiting = list(accidents)
+        for _ in range(MOST_SESSIONS):
+            scan, struck = Session(self.job, self.folder), []
+            while waiting and self.strike(waiting[0], scan):
+                struck.append(waiting.pop(0))
+                self.tally[f"accident: {struck[-1]}"] += 1
+                if struck[-1] not in ("second shell", "Ctrl-Z"):
+                    break
+            cause = scan.finish()
+            self.check_ending(scan, struck[-1] if struck else None, cause)
+            self.check_points(scan.measured)
+            if self.kept == POINTS:
                 break
         else:
-            problems.append(f"not complete after {MOST_SITTINGS} sittings: {cause}")
-        tally["points"] += kept
-        for event in simulator.events():
-            if event.get("injected"):
-                tally["faults"] += 1
-                tally[f"  {event['kind']}"] += 1
-            # A restart, a stall or a limit alarm cuts the motor's power whatever a driver does.
-            elif event["kind"] != "axis-dropped" or event["cause"] in ("command", "idle"):
-                problems.append(f"harm: {event}")
-    return [f"{vna}, {stage}, seed {seed}: {problem}" for problem in dict.fromkeys(problems)]
+            self.problems.append(f"not complete after {MOST_SESSIONS} sessions: {cause}")
+        self.tally["points"] += self.kept
 
+    def strike(self, accident, scan) -> bool:
+        """False if the session has ended before its accident."""
+        if accident == "kill" and self.kept == 0:
+            # Also while it connects and makes the file.
+            time.sleep(self.chance.uniform(0, 0.5))
+        elif not self.await_moment(scan):
+            return False
+        match accident:
+            case "kill":
+                scan.process.kill()
+            case "file replaced":
+                self.old_copy.replace(self.path)
+            case "file overwritten":
+                self.path.write_bytes(self.old_copy.read_bytes())
+            case "file deleted":
+                self.path.unlink()
+            case "file cut":
+                os.truncate(self.path, self.chance.randrange(self.path.stat().st_size))
+            case "closed pipe":
+                scan.process.stdout.close()
+            case "SIGQUIT":
+                scan.process.send_signal(signal.SIGQUIT)
+            case "Ctrl-Z":
+                self.suspend(scan)
+            case "second shell":
+                self.intrude(scan)
+            case "frozen instruments":
+                self.freeze(scan)
+        return True
 
-def after_a_clean_exit(status, cause, simulator, tally) -> list[str]:
-    tally["stops with a cause"] += bool(cause)
-    if status or "\n" in cause:
-        return [f"ended without a clear cause (status {status})"]
-    # A stop needs a moment to brake. An instrument that never answered was never switched on.
-    simulator.clock.sleep(0.5)
-    state = simulator.state()
-    if not cause and (state["moving"] or state["rf_on"]):
-        return [f"left unsafe: {state}"]
-    return []
+    @property
+    def old_copy(self):
+        return self.folder / "copy of a sync tool"
+
+    def await_moment(self, scan) -> bool:
+        """A random moment a few points on, by which a copy of the run has gone stale."""
+        if scan.measured >= POINTS - 1 or not scan.reaches(0):
+            return False
+        shutil.copy(self.path, self.old_copy)
+        moment = len(echobench.Run(self.old_copy).done()) + self.chance.randint(2, 15)
+        if moment >= POINTS or not scan.reaches(moment):
+            return False
+        time.sleep(self.chance.uniform(0, 0.01))
+        return scan.process.poll() is None
+
+    def suspend(self, scan):
+        process = psutil.Process(scan.process.pid)
+        process.send_signal(signal.SIGTSTP)
+        while scan.process.poll() is None:
+            if process.status() == psutil.STATUS_STOPPED:
+                self.require_safe("while suspended")
+                process.resume()
+                return
+            time.sleep(0.01)
+
+    def intrude(self, scan):
+        (elsewhere := self.folder / "second shell").mkdir(exist_ok=True)
+        environment = os.environ | dict.fromkeys(["TMPDIR", "TEMP", "HOME"], str(elsewhere))
+        refusal = Session({**self.job, "intruder": True}, elsewhere, env=environment).finish()
+        if "another program is using" not in refusal and scan.process.poll() is None:
+            self.problems.append(f"a second shell reached the stage: {refusal or 'and moved it'}")
+
+    def freeze(self, scan):
+        instruments = psutil.Process(self.simulator._process._child.pid)
+        instruments.suspend()
+        began = time.monotonic()
+        scan.process.send_signal(signal.SIGINT)
+        scan.finish()
+        self.tally[SLOWEST] = max(self.tally[SLOWEST], round(time.monotonic() - began, 1))
+        instruments.resume()
+
+    def check_ending(self, scan, accident, cause):
+        if accident == "kill":
+            return
+        self.tally["stops with a cause"] += bool(cause)
+        if scan.process.returncode or "\n" in cause:
+            status = f"status {scan.process.returncode}: {scan.last_words()}"
+            self.problems.append(f"{accident}: ended without a clear cause ({status})")
+        if accident in FILE_ACCIDENTS:
+            rescued = self.folder / "run.rescued.h5"
+            if str(rescued) in cause:
+                rescued.replace(self.path)
+            else:
+                self.problems.append(f"{accident}, and the scan said: {cause or 'nothing'}")
+                self.path.unlink(missing_ok=True)
+        if accident == "frozen instruments" and NOT_SAFE not in cause:
+            self.problems.append(f"frozen instruments went unmentioned: {cause}")
+        # After a kill RF is on, and stays on if the next session cannot reach the analyser.
+        if NOT_SAFE not in cause and (scan.measured or not cause):
+            self.require_safe(f"after {accident or cause or 'the last point'}")
+
+    def require_safe(self, when):
+        self.simulator.clock.sleep(0.5)  # A stop needs a moment to brake.
+        state = self.simulator.state()
+        if state["moving"] or state["rf_on"]:
+            self.problems.append(f"unsafe {when}: {state}")
+
+    def check_points(self, measured):
+        run = echobench.Run(self.path) if self.path.exists() else None
+        done = run.done() if run else []
+        if len(done) < max(self.kept, measured) or (run and len(run.intact()) != len(done)):
+            self.problems.append("finished points were lost or damaged")
+        if run:
+            wrong = done[rms(run.read("sweeps", done) - self.truth[done]) > 1.5 * NOISE]
+            self.problems += [f"point {index} is marked done, and is wrong" for index in wrong]
+        self.kept = len(done)
 
 
 def rms(sweeps):
     return np.sqrt((np.abs(sweeps) ** 2).mean(axis=1))
 
 
-def soak(faults: int, kills: int, seed: int, pairs) -> tuple[Counter, list[str]]:
-    tally, problems = Counter(), []
-    kills_each = min(5, -(-kills // len(pairs)))
-    with tempfile.TemporaryDirectory() as folder:
-        for number, (vna, stage) in enumerate(cycle(pairs)):
-            if number >= len(pairs) and tally["faults"] >= faults and tally["kills"] >= kills:
-                break
-            path = Path(folder, f"{number}.h5")
-            problems += soak_one_run(vna, stage, seed + number, path, kills_each, tally)
-            tally["runs"] += 1
+def harms(simulator, tally) -> list[str]:
+    found = []
+    for event in simulator.events():
+        if event.get("injected"):
+            tally[f"fault: {event['kind']}"] += 1
+        # A restart, a stall or a limit alarm cuts a motor's power whatever a driver does.
+        elif event["kind"] != "motor-released" or event["cause"] in ("command", "idle"):
+            found.append(f"harm: {event}")
+    return found
+
+
+def soak_one_run(setting, accidents) -> tuple[Counter, list[str]]:
+    """`setting` is the analyser, its protocol, the stage and the seed."""
+    tally = Counter(runs=1)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        echobench.simulate(make_bench(*setting)) as simulator,
+    ):
+        soak = Soak(setting, simulator, Path(folder), tally)
+        soak.measure(accidents)
+        problems = dict.fromkeys(soak.problems + harms(simulator, tally))
+    return tally, [f"{setting}: {problem}" for problem in problems]
+
+
+def soak_hidden_drive(vna, protocol, commands, tally) -> list[str]:
+    """The scan may be refused, or go on at a safe level. The extender must not be overdriven."""
+    bench = make_bench(vna, protocol, STAGES[0], 0, faults=[], analyser_commands=[commands])
+    control = echobench.Control(on_point=lambda index, row: control.stop())
+    with tempfile.TemporaryDirectory() as folder, echobench.simulate(bench) as simulator:
+        try:
+            with echobench.connect(bench, simulator=simulator) as station:
+                echobench.run(PLAN, station, Path(folder, "run.h5"), control=control)
+        except echobench.EchobenchError as refusal:
+            if "limit" not in str(refusal):
+                return [f"{vna}, {commands}: the drive was not the reason: {refusal}"]
+        tally["accident: hidden drive"] += 1
+        return [f"{vna}, {commands}: {harm}" for harm in harms(simulator, tally)]
+
+
+def soak(rounds: int, seed: int) -> tuple[Counter, list[str]]:
+    chance, jobs = random.Random(seed), []
+    accidents = cycle(chance.sample(ACCIDENTS, len(ACCIDENTS)))
+    for number, (_, *bench) in enumerate(product(range(rounds), VNAS, PROTOCOLS, STAGES)):
+        chosen = [*islice(accidents, ACCIDENTS_TO_A_RUN), *["kill"] * KILLS_TO_A_RUN]
+        chance.shuffle(chosen)
+        # Nothing is heard from a session once its pipe is closed, so no accident can follow.
+        chosen.sort(key="closed pipe".__eq__)
+        jobs.append(([*bench, seed + number], chosen))
+    # Two at a time, because much of a run is waiting for timeouts.
+    with ThreadPoolExecutor(2) as pool:
+        tallies, found = zip(*pool.map(lambda job: soak_one_run(*job), jobs), strict=True)
+    tally, problems = sum(tallies, Counter()), [*chain(*found)]
+    tally[SLOWEST] = max(each[SLOWEST] for each in tallies)
+    for vna, settings in HIDDEN_DRIVES.items():
+        for protocol, commands in product(PROTOCOLS, settings):
+            problems += soak_hidden_drive(vna, protocol, commands, tally)
     return tally, problems
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--faults", type=int, default=1000)
-    parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--rounds", type=int, default=1, help="each is a run on all 18 benches")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--sitting", type=json.loads, help=argparse.SUPPRESS)
+    parser.add_argument("--session", type=json.loads, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if options.sitting:
-        return sitting(options.sitting)
-    tally, problems = soak(options.faults, options.kills, options.seed, [*product(VNAS, STAGES)])
-    for name, count in sorted(tally.items(), key=lambda item: (item[0][0] == " ", item[0])):
-        print(f"{name}: {count}")
+    if options.session:
+        return session(options.session)
+    began = time.monotonic()
+    tally, problems = soak(options.rounds, options.seed)
+    for group in "accident", "fault":
+        tally[f"{group}s"] = sum(n for name, n in tally.items() if name.startswith(f"{group}: "))
+    tally["seconds"] = round(time.monotonic() - began)
+    for name in sorted(tally, key=lambda name: (": " in name, name)):
+        print(f"{name}: {tally[name]}")
     print(*problems, f"problems: {len(problems)}", sep="\n")
     sys.exit(bool(problems))
 

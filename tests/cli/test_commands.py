@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import echobench
-from benchmarks.soak import soak
+from benchmarks.soak import soak_one_run
 from tests.support import C, assert_complete_and_true, bench, command, plan, real, write
 
 LONG = {"y": {"stop": "69 mm"}, "z": {"stop": "39 mm"}}
@@ -199,7 +199,9 @@ def test_every_command_has_an_example_and_help_loads_nothing_heavy():
 
 
 def test_a_short_soak():
-    tally, problems = soak(30, 2, seed=0, pairs=[("rohde-schwarz-zva", "newport-esp")])
+    accidents = ["kill", "file overwritten", "closed pipe"]
+    tally, problems = soak_one_run(["rohde-schwarz-zva", "hislip", "newport-esp", 0], accidents)
     assert problems == []
-    assert tally["faults"] >= 40
-    assert tally["kills"] >= 2
+    assert tally["points"] == 200
+    assert all(tally[f"accident: {name}"] == 1 for name in accidents)
+    assert sum(count for name, count in tally.items() if name.startswith("fault")) >= 20
