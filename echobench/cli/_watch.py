@@ -138,6 +138,6 @@ def how_to_go_on(out: Path, error: BaseException, began: bool) -> str:
 
 def _find_loss(error: BaseException | None) -> RunLost | None:
     """Also behind a later error, such as that the bench could not be made safe."""
-    while error and not isinstance(error, RunLost):
-        error = error.__context__
-    return error
+    if error is None or isinstance(error, RunLost):
+        return error
+    return _find_loss(error.__context__)

@@ -28,7 +28,7 @@ STOP_REQUESTS = _named("INT TERM HUP QUIT BREAK")
 _NEVER_FATAL = _named("CHLD CONT URG WINCH INFO STOP TSTP TTIN TTOU")
 _BEYOND_HELP = _named("KILL SEGV BUS FPE ILL")
 _FAILED_WRITES = _named("PIPE XFSZ")
-SIGNALS = signal.valid_signals() - _NEVER_FATAL - _BEYOND_HELP - _FAILED_WRITES
+SIGNALS = set(map(int, signal.valid_signals())) - _NEVER_FATAL - _BEYOND_HELP - _FAILED_WRITES
 """All that would end the process, and that a handler can do something about."""
 STUCK_SECONDS = 1.0
 # Windows' CTRL_CLOSE_EVENT, CTRL_LOGOFF_EVENT and CTRL_SHUTDOWN_EVENT.

@@ -12,7 +12,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import cycle
-from typing import BinaryIO
+from typing import IO
 
 import numpy as np
 
@@ -44,7 +44,7 @@ class GuardedWriter(RunWriter):
         self._marks: list[Piece] = [(0, header)]
         """What the file must hold: its header, and a sign of the newest write."""
         self._blocks = cycle(range(0, self._identity.st_size, BLOCK_BYTES))
-        self._spare: BinaryIO | None = None
+        self._spare: IO[bytes] | None = None
         self._make_spare()
         self._watcher = threading.Thread(target=self._keep_watching, daemon=True)
         self._watcher.start()
@@ -177,6 +177,6 @@ def _filled_spans(run: Run, size: int) -> Iterator[tuple[int, int]]:
     yield start, size
 
 
-def _read(file: BinaryIO, offset: int, count: int) -> bytes:
+def _read(file: IO[bytes], offset: int, count: int) -> bytes:
     file.seek(offset)
     return file.read(count)

@@ -5,7 +5,7 @@ import shutil
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
 from echobench.acquire.runfile.layout import drafting
 from echobench.acquire.runfile.reader import Run
@@ -21,7 +21,7 @@ class RunLost(EchobenchError):
         """The new run file that holds the points, if they could be saved."""
 
 
-def rescue(content: BinaryIO, path: Path, cause: str) -> RunLost:
+def rescue(content: IO[bytes], path: Path, cause: str) -> RunLost:
     """Save `content` near `path`, and return the error that says what became of the points.
 
     The old name is left alone even if it is free, because a sync tool may be about to use it.

@@ -6,7 +6,7 @@ import threading
 import zlib
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +21,7 @@ Piece = tuple[int, bytes]
 """An offset in the file, and the bytes that belong there."""
 
 
-def write_pieces(file: BinaryIO, pieces: list[Piece]) -> None:
+def write_pieces(file: IO[bytes], pieces: list[Piece]) -> None:
     for offset, data in pieces:
         file.seek(offset)
         while data:

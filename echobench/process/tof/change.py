@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.ndimage import median_filter
 
 DRIFT_MM = 10.0
@@ -33,7 +33,8 @@ class Frames(NamedTuple):
         """Over the frames in which a pixel is valid, and NaN where it never is."""
         counts = self.valid.sum(axis=0)
         total = np.sum(images, axis=0, where=self.valid, dtype=float)
-        return np.divide(total, counts, np.full(counts.shape, np.nan), where=counts > 0)
+        means: Image = np.divide(total, counts, np.full(counts.shape, np.nan), where=counts > 0)
+        return means
 
     @property
     def brightness(self) -> Image:
@@ -70,9 +71,9 @@ def _find_step(
     # With Gaussian noise of deviation s, the median of that is 0.95 s.
     noise = median_filter(np.nan_to_num(roughness, nan=np.inf), 2 * PATCH - 1) / 0.95
 
-    def stands_out(median: Image, deviation: Image, count: int) -> NDArray[np.bool_]:
-        standard_error = 1.25 * deviation / np.sqrt(count)
-        return np.abs(median) > np.maximum(drift, STANDARD_ERRORS * standard_error)
+    def stands_out(median: ArrayLike, deviation: ArrayLike, count: int) -> NDArray[np.bool_]:
+        standard_error = 1.25 * np.asarray(deviation) / np.sqrt(count)
+        return np.asarray(np.abs(median) > np.maximum(drift, STANDARD_ERRORS * standard_error))
 
     known = np.isfinite(difference[region])
     if (count := int(known.sum())) >= PATCH**2:
