@@ -39,9 +39,17 @@ def simulated_bench() -> Iterator[Callable[..., "Station"]]:
 
 
 @pytest.fixture
-def replayed_bench() -> Iterator[Callable[[str | Path], "Station"]]:
-    """`replayed_bench("scan.jsonl")` gives a station that plays a transcript back."""
-    from echobench.workflows.benches import connect
+def replayed_bench() -> Iterator[Callable[..., "Station"]]:
+    """`replayed_bench("scan.jsonl")` gives a station that plays a transcript back.
+
+    With `byte_for_byte=True` the drivers run too, and must send exactly what was recorded.
+    """
+    from echobench.workflows.benches import REPLAY, REPLAY_BYTES, connect
 
     with ExitStack() as stack:
-        yield lambda transcript: stack.enter_context(connect(f"replay:{transcript}"))
+
+        def open_transcript(transcript: str | Path, byte_for_byte: bool = False) -> "Station":
+            prefix = REPLAY_BYTES if byte_for_byte else REPLAY
+            return stack.enter_context(connect(f"{prefix}{transcript}"))
+
+        yield open_transcript

@@ -57,7 +57,7 @@ class Recovery:
                 self._unprepared = True
             del self._lost[role]
         if self._unprepared:
-            require_same(self._settings, prepare(self._station, self._step))
+            _refuse_changes(self._settings, prepare(self._station, self._step))
             self._unprepared = False
 
 
@@ -66,6 +66,26 @@ def prepare(station: Station, step: Step) -> dict[str, Any]:
     return {"identities": station.identities, **step.prepare()}
 
 
-def require_same(before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
-    if changes := differences(before, json.loads(json.dumps(now))):
+def require_same(stored: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    """Refuse to resume a run if one of its settings has changed.
+
+    A later release, or a later version of a lab's own step, may report more settings or fewer.
+    Those cannot be compared, and are no change.
+    """
+    _refuse_changes(_shared(stored, _as_stored(now)), _shared(_as_stored(now), stored))
+
+
+def _refuse_changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    if changes := differences(_as_stored(before), _as_stored(now)):
         raise InstrumentError("the settings differ from the run's", "; ".join(changes))
+
+
+def _shared(value: Any, other: Any) -> Any:
+    """`value` without the keys that `other` lacks, at any depth."""
+    if isinstance(value, Mapping) and isinstance(other, Mapping):
+        return {key: _shared(item, other[key]) for key, item in value.items() if key in other}
+    return value
+
+
+def _as_stored(settings: Mapping[str, Any]) -> Any:
+    return json.loads(json.dumps(settings))

@@ -20,7 +20,8 @@ from echobench.simulators.launch import SimulatedBench, serve
 from echobench.simulators.settings import Simulation
 
 BenchSource = Bench | str | Path
-"""A bench, its file, `sim:NAME` or `replay:FILE`."""
+"""A bench, its file, `sim:NAME`, `replay:FILE` or `replay:bytes:FILE`."""
+REPLAY, REPLAY_BYTES = "replay:", "replay:bytes:"
 
 
 def built_in_benches() -> dict[str, Path]:
@@ -77,6 +78,7 @@ def assemble(
         raise InputError("only a simulated bench takes a speed")
     with ExitStack() as stack:
         clock: Clock
+        player = None
         if transcript:
             clock = player = stack.enter_context(closing(Player(transcript)))
             links = {role: player.link(role) for role in bench.instruments}
@@ -86,15 +88,19 @@ def assemble(
             clock, links = simulator.clock if simulator else RealClock(), {}
             for role, settings in bench.instruments.items():
                 links[role] = _reserve(role, settings, simulator, stack)
-        if record:
-            recorder = Recorder(Path(record), bench.to_toml(), clock, notes)
-            stack.callback(recorder.close)
-            clock, links = recorder, {role: recorder.wrap(role, links[role]) for role in links}
         devices = {
             role: find_driver(settings.driver)(role, settings, links[role])
             for role, settings in bench.instruments.items()
         }
-        yield stack.enter_context(closing(Station(bench, clock, devices, bool(transcript))))
+        if player:
+            player.start({} if str(source).lower().startswith(REPLAY_BYTES) else devices)
+        if record:
+            recorder = Recorder(Path(record), bench.to_toml(), clock, devices.values(), notes)
+            clock = stack.enter_context(closing(recorder))
+        station = Station(bench, clock, devices, bool(transcript))
+        # The release that wrote format 1 looked again only at a THz scene.
+        station.checks_still_scenes = not (player and player.format_version == 1)
+        yield stack.enter_context(closing(station))
 
 
 @contextmanager
@@ -136,6 +142,7 @@ def _reserve(
 
 
 def _transcript(source: BenchSource) -> Path | None:
-    if isinstance(source, str) and source.lower().startswith("replay:"):
-        return Path(source[len("replay:") :])
+    for prefix in REPLAY_BYTES, REPLAY:
+        if isinstance(source, str) and source.lower().startswith(prefix):
+            return Path(source[len(prefix) :])
     return None

@@ -23,9 +23,10 @@ def recorded(request, tmp_path_factory):
     return scan, run, folder / "scan.jsonl"
 
 
-def test_a_replay_equals_the_recording_bit_for_bit(recorded, tmp_path):
+@pytest.mark.parametrize("prefix", ["replay:", "replay:bytes:"])
+def test_a_replay_equals_the_recording_bit_for_bit(recorded, prefix, tmp_path):
     scan, run, transcript = recorded
-    replay = echobench.run(scan, f"replay:{transcript}", tmp_path / "replay.h5")
+    replay = echobench.run(scan, f"{prefix}{transcript}", tmp_path / "replay.h5")
     assert {"glitch", "drift"} <= set(kinds(run))
     assert kinds(replay) == kinds(run)
     for name in ("sweeps", "readback_m", "time_s", "drift_phase_rad", "done"):
@@ -35,6 +36,8 @@ def test_a_replay_equals_the_recording_bit_for_bit(recorded, tmp_path):
 def test_a_replay_names_the_first_command_that_differs(recorded, tmp_path):
     other = plan(drift_interval="2 s", sweep={"points": 101})
     with pytest.raises(ReplayMismatch, match=r"line \d+ .*SWE:POIN 101.* has .*SWE:POIN 201"):
+        echobench.run(other, f"replay:bytes:{recorded[2]}", tmp_path / "replay.h5")
+    with pytest.raises(ReplayMismatch, match=r"line \d+ .*points=101.* has .*points=201"):
         echobench.run(other, f"replay:{recorded[2]}", tmp_path / "replay.h5")
 
 
@@ -61,5 +64,6 @@ def test_any_transcript_plays_or_gives_our_own_error(tmp_path_factory, header, b
     path = tmp_path_factory.getbasetemp() / "any.jsonl"
     path.write_bytes(header + body)
     with contextlib.suppress(echobench.EchobenchError), contextlib.closing(Player(path)) as player:
+        player.start({})
         assert isinstance(player.now(), float)
         assert isinstance(player.link("a").read(None, 1), bytes)

@@ -1,0 +1,179 @@
+"""Network analysers in format 1: lines of SCPI that end in SYST:ERR?, and binary blocks."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from echobench.instruments.device import Device
+from echobench.instruments.errors import Glitch, InstrumentError, Silence
+from echobench.instruments.transcript.entries import Answer
+from echobench.instruments.transcript.format1.reader import Exchange, Reader
+from echobench.instruments.vna import Setup
+
+SWEEP_KEYS = {
+    "SENS1:SWE:POIN": "points",
+    "SENS1:FREQ:STAR": "start",
+    "SENS1:FREQ:STOP": "stop",
+    "SENS1:BWID": "if_bandwidth",
+}
+_SEPARATOR = re.compile(r""";(?=(?:[^"]*"[^"]*")*[^"]*$)""")
+_LEVEL = re.compile(r":SOUR1:POW(\d)\?;:SYST:ERR\?|:SOUR1:POW\?;:SOUR1:POW(\d):OFFS\?;:SYST:ERR\?")
+_SET_LEVEL = re.compile(r":SOUR1:POW(\d)(?::OFFS)? ([-+.\de]+)")
+
+
+class AnalyserReader(Reader):
+    def __init__(self, device: Device[Any], bench: Mapping[str, Any]) -> None:
+        super().__init__(device, bench)
+        extender = self.settings.extender
+        self._rf_port = extender.rf_port if extender else 1
+        self._inputs = {1: ("RF", np.inf)}
+        """The name and the limit of what each port drives."""
+        if extender:
+            self._inputs = {
+                extender.rf_port: ("RF", extender.rf_limit),
+                extender.lo_port: ("LO", extender.lo_limit),
+            }
+        self._trigger = f":{getattr(device, 'start_sweep', '')};:SYST:ERR?"
+        self._identity, self._trace, self._rf_is_on = "", b"", False
+        self._sweep: dict[str, float] = {}
+        self._bandwidth = self._sweep_time = 0.0
+        self._levels: dict[int, float] = {}
+        self._watched: dict[str, str] = {}
+
+    def read(self, exchange: Exchange) -> Iterator[Answer]:
+        text = exchange.text
+        if text == "*CLS;*IDN?":
+            self._identity = exchange.lines()[-1]
+        elif text.startswith("*CLS;:OUTP OFF"):
+            self.under_way = "make_safe"
+            if self.device.flag(*self._replies(exchange).values()):
+                raise InstrumentError(self.role, "RF does not switch off")
+            yield self.done()
+            # Configuring begins with RF off, and nothing else goes on from there.
+            self.under_way, self._sweep, self._rf_is_on = "configure", {}, False
+        elif level := _LEVEL.fullmatch(text):
+            yield from self._read_level(int(level[1] or level[2]), exchange)
+        elif self.under_way == "configure":
+            yield from self._configure(exchange)
+        elif self.under_way == "connect":
+            # A plug-in asks for its levels in words of its own.
+            yield self.connected(self._identity)
+        else:
+            yield from self._measure(exchange)
+
+    def _read_level(self, port: int, exchange: Exchange) -> Iterator[Answer]:
+        self.under_way = self.under_way or "level"
+        self._levels[port] = level = _level(port, self._replies(exchange))
+        if self.under_way == "level":
+            yield self.done({"port": port}, level)
+        elif self.under_way == "connect":
+            name, limit = self._inputs[port]
+            if level > limit:
+                raise InstrumentError(
+                    self.role,
+                    f"the {name} power on port {port} is {level:g} dBm, over the extender's "
+                    f"limit of {limit:g} dBm. RF is now off; lower the level on the analyser",
+                )
+            if port == list(self._inputs)[-1]:
+                yield self.connected(self._identity)
+
+    def _configure(self, exchange: Exchange) -> Iterator[Answer]:
+        if not exchange.text.endswith("SYST:ERR?"):
+            self._check_axis(np.frombuffer(self._block(exchange), "<f8"))
+            return
+        replies = self._replies(exchange)
+        header, _, value = _messages(exchange)[0].partition(" ")
+        level = _SET_LEVEL.match(exchange.text)
+        if self._rf_is_on:
+            yield self._configured(replies)
+        elif header == "OUTP":
+            self._rf_is_on = self.device.flag(replies["OUTP?"])
+            if not self._rf_is_on:
+                raise InstrumentError(self.role, "RF does not switch on")
+        elif header in SWEEP_KEYS:
+            self._sweep[SWEEP_KEYS[header]] = float(value)
+            if header == "SENS1:BWID":
+                self._bandwidth, self._sweep_time = map(self.device.number, replies.values())
+        # Later on, a level is also set to restore an analyser that has restarted.
+        elif level and int(level[1]) == self._rf_port and not self._watched:
+            self._sweep["power"] = float(level[2])
+
+    def _configured(self, watched: dict[str, str]) -> Answer:
+        self._watched = watched
+        levels = {port: _level(port, watched) for port in self._inputs}
+        setup = Setup(self._bandwidth, dict(levels), self.device.flag(watched["SENS1:CORR:STAT?"]))
+        # A level that the analyser already had was not sent.
+        implied = {"power": levels[self._rf_port]}
+        attributes = {"sweep_time": self._sweep_time}
+        return self.done(self._sweep, setup, attributes=attributes, implied=implied)
+
+    def _check_axis(self, axis: Any) -> None:
+        ends, points = (self._sweep["start"], self._sweep["stop"]), int(self._sweep["points"])
+        if len(axis) != points or not np.allclose(axis, np.linspace(*ends, points), 1e-9, 1):
+            raise Glitch(self.role, "its frequency axis differs from the sweep that was set")
+
+    def _measure(self, exchange: Exchange) -> Iterator[Answer]:
+        text, trace, self._trace = exchange.text, self._trace, b""
+        self.under_way = ""
+        if text == self._trigger:
+            self.under_way = "trigger"
+            self._replies(exchange, Glitch)
+            yield self.done()
+        elif text == "*OPC?;:SYST:ERR?":
+            self.under_way = "finish"
+            if not self.device.flag(*self._replies(exchange, Glitch).values()):
+                raise Glitch(self.role, "the sweep did not finish")
+            yield self.done()
+        elif text == "CALC1:DATA? SDATA":
+            self.under_way = "fetch"
+            self._trace = self._block(exchange)
+            self.under_way = ""
+        elif trace and _messages(exchange) == list(self._watched):
+            self.under_way = "fetch"
+            for query, answer in self._replies(exchange, Glitch).items():
+                if answer != self._watched[query]:
+                    cause = f"{query} changed from {self._watched[query]} to {answer}"
+                    raise Glitch(self.role, cause)
+            yield self.done({}, np.frombuffer(trace, "<c8"))
+        elif level := _SET_LEVEL.match(text):
+            self.under_way = "set_level"
+            self._replies(exchange)
+            yield self.done({"port": int(level[1]), "level": float(level[2])})
+
+    def _replies(
+        self, exchange: Exchange, refusal: type[InstrumentError] = InstrumentError
+    ) -> dict[str, str]:
+        """By query."""
+        messages, reply = _messages(exchange), exchange.lines()[-1]
+        *answers, status = _SEPARATOR.split(reply)
+        error = re.fullmatch(r"([+-]?\d{1,9}) *,.*", status)
+        if error and int(error[1]):
+            raise refusal(self.role, f"{'; '.join(messages)[:80]} gave error {status}")
+        queries = [message for message in messages if "?" in message.split()[0]]
+        if not error or len(answers) != len(queries):
+            raise self.device.garbled(reply)
+        return dict(zip(queries, answers, strict=True))
+
+    def _block(self, exchange: Exchange) -> bytes:
+        """Its parts are "#" and a digit, the length, the data, and an LF that may be left out."""
+        parts = exchange.replies
+        if len(parts) < 3 or not isinstance(exchange.failure, Silence):
+            exchange.require_whole()
+        if len(parts) < 3 or b"".join(parts[3:]).strip():
+            raise self.device.garbled(parts[-1].strip())
+        return parts[2]
+
+
+def _messages(exchange: Exchange) -> list[str]:
+    return [message.removeprefix(":") for message in exchange.text.split(";")[:-1]]
+
+
+def _level(port: int, replies: Mapping[str, str]) -> float:
+    """A ZVA's offset either replaces the channel's power or adds to it."""
+    if f"SOUR1:POW{port}:OFFS?" not in replies:
+        return float(replies[f"SOUR1:POW{port}?"])
+    offset, mode = replies[f"SOUR1:POW{port}:OFFS?"].split(",")
+    base = replies.get("SOUR1:POW?") or replies["SOUR1:POW1?"]
+    return float(offset) + (0 if "ONLY" in mode else float(base))

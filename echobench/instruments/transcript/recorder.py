@@ -1,0 +1,137 @@
+"""Writes a transcript."""
+
+import base64
+import json
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from echobench.clock import Clock
+from echobench.errors import EchobenchError, InputError
+from echobench.instruments.device import Device
+from echobench.instruments.errors import Glitch, InstrumentError, Silence
+from echobench.instruments.links import Link
+from echobench.instruments.transcript.interface import (
+    ATTRIBUTES,
+    Rule,
+    has_methods_of_its_own,
+    rules_of,
+)
+from echobench.instruments.transcript.lines import FORMAT_VERSION, Fault, encode
+
+
+class _CallUnderWay(threading.local):
+    """For each thread, since another may halt a stage in the middle of any call."""
+
+    name = ""
+
+
+class Recorder:
+    """Stands in for the clock that it is given, and listens in on drivers and their links."""
+
+    def __init__(
+        self,
+        path: Path,
+        bench_toml: str,
+        clock: Clock,
+        devices: Iterable[Device[Any]],
+        notes: object = None,
+    ) -> None:
+        try:
+            self._file = path.open("x", encoding="utf-8", buffering=1)
+        except OSError as error:
+            raise InputError(f"cannot create {path}: {error.strerror}") from None
+        self._lock, self._clock, self._under_way = threading.Lock(), clock, _CallUnderWay()
+        self.sleep = clock.sleep
+        roles = []
+        for device in devices:
+            device.link = _RecordedLink(device.role, device.link, self)
+            if not has_methods_of_its_own(type(device)):
+                roles.append(device.role)
+                for name, rule in rules_of(device).items():
+                    setattr(device, name, self._recorded(device, name, rule))
+        self.note(echobench_transcript=FORMAT_VERSION, bench=bench_toml, calls=roles, notes=notes)
+
+    def now(self) -> float:
+        now = self._clock.now()
+        self.note(clock=now)
+        return now
+
+    def note(self, **entry: Any) -> None:
+        if "link" in entry and self._under_way.name:
+            entry["within"] = self._under_way.name
+        with self._lock:
+            if self._file.closed:
+                return
+            try:
+                self._file.write(json.dumps(entry) + "\n")
+            except OSError as error:
+                # Given up, so that the commands that make the bench safe still get through.
+                self.close()
+                raise EchobenchError(f"cannot write the transcript: {error.strerror}") from None
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._file.close()
+
+    def _recorded(self, device: Device[Any], name: str, rule: Rule) -> Callable[..., Any]:
+        method = getattr(device, name)
+
+        def call(*positional: Any, **keywords: Any) -> Any:
+            if self._under_way.name:
+                return method(*positional, **keywords)
+            entry: dict[str, Any] = {"device": device.role, "call": name}
+            entry["arguments"] = encode(rule.arguments(device, *positional, **keywords))
+            before = {key: getattr(device, key, None) for key in ATTRIBUTES}
+
+            def note_outcome(**outcome: Any) -> None:
+                after = {key: getattr(device, key, None) for key in ATTRIBUTES}
+                found = {key: value for key, value in after.items() if value != before[key]}
+                self.note(**entry, **found, **outcome)
+
+            self._under_way.name = name
+            try:
+                result = method(*positional, **keywords)
+            except InstrumentError as error:
+                note_outcome(fault=Fault.of(error).model_dump())
+                raise
+            finally:
+                self._under_way.name = ""
+            note_outcome(result=encode(result))
+            return result
+
+        return call
+
+
+class _RecordedLink:
+    def __init__(self, role: str, link: Link, recorder: Recorder) -> None:
+        self._role, self._link, self._recorder = role, link, recorder
+
+    def open(self) -> None:
+        self._record("open", self._link.open)
+
+    def write(self, data: bytes) -> None:
+        self._record("write", lambda: self._link.write(data), data)
+
+    def read(self, count: int | None, timeout: float) -> bytes:
+        return self._record("read", lambda: self._link.read(count, timeout))
+
+    def close(self) -> None:
+        self._link.close()
+
+    def _record(self, do: str, action: Callable[[], bytes | None], data: bytes = b"") -> bytes:
+        entry = {"link": self._role, "do": do}
+        try:
+            data = action() or data
+        except Glitch as error:
+            entry["silence" if isinstance(error, Silence) else "glitch"] = error.cause
+            raise
+        finally:
+            if data.isascii():
+                entry["text"] = data.decode()
+            else:
+                entry["base64"] = base64.b64encode(data).decode()
+            self._recorder.note(**entry)
+        return data
