@@ -15,7 +15,7 @@ from echobench.rigs.thz.step import ThzStep
 from echobench.simulators.launch import serve
 from echobench.simulators.settings import Simulation
 from tests.simulators.wire_client import Client
-from tests.support import VNAS, C, bench, plan
+from tests.support import VNAS, C, bench, plan, real, stop_after
 
 MODULE = {"band": [325e9, 500e9], "rf_limit": 10.0, "lo_limit": 10.0}
 STORED = MODULE | {"configuration": "WR2.2"}
@@ -254,10 +254,19 @@ def test_an_unlevelled_source_fails_no_scan_and_the_preference_stays(lab, prefer
         tell(lab, "direct", "SYST:POW1:LIM:STAT OFF")
 
 
-def test_a_scan_is_refused_for_what_the_simulated_lab_has_set_up(tmp_path):
+def test_a_scan_is_refused_over_the_limit_and_does_not_resume_with_another_drive(tmp_path):
     described = bench(simulation={"analyser_commands": ["SOUR:POW1:CORR:OFFS 6"]})
-    with pytest.raises(InstrumentError, match="up to 11 dBm"):
-        echobench.run(plan(sweep={"power": "5 dBm"}), described, tmp_path / "run.h5")
+    path = tmp_path / "run.h5"
+    with echobench.simulate(described) as lab:
+        connected = real(described, lab)
+        with pytest.raises(InstrumentError, match="up to 11 dBm"):
+            echobench.run(plan(sweep={"power": "5 dBm"}), connected, path)
+        tell(lab, "vna", "SOUR:POW1 0")
+        with echobench.connect(described, simulator=lab) as station:
+            echobench.run(plan(), station, path, control=stop_after(1))
+            tell(lab, "vna", "SOUR:POW1:CORR:OFFS 0")
+            with pytest.raises(InstrumentError, match="port_1_added_db"):
+                echobench.resume(path, station)
 
 
 @pytest.mark.parametrize("lo_port", [0, 7, 2.5, True, "", 'a"b', "rear"])

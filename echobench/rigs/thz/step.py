@@ -44,6 +44,7 @@ class ThzStep(Step):
         self._previous = self._vna.fetch()
         self._is_repeat(self._previous)
         levels = {f"port_{port}_dbm": level for port, level in setup.levels.items()}
+        levels |= {f"port_{port}_added_db": added for port, added in setup.added.items()}
         return {"if_bandwidth_hz": setup.if_bandwidth, "calibrated": setup.calibrated, **levels}
 
     def measure(self) -> None:
