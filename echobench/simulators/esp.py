@@ -4,6 +4,7 @@ import math
 import re
 from collections import deque
 from collections.abc import Mapping
+from time import monotonic, sleep
 from typing import Any
 
 from echobench.simulators.lab import Lab
@@ -60,11 +61,13 @@ def _number(text: str) -> float:
 class Esp(Controller):
     terminator = re.compile(rb"\r")
     channels = ("1", "2", "3")
+    models = ("ESP300",)
 
     def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
         super().__init__(role, lab)
         self._errors: deque[tuple[int, float]] = deque(maxlen=10)
         self._stored = self._defaults()
+        self._silent_until = 0.0
         for axis in self.axes.values():
             if axis.referenced:
                 self._stored[axis]["JW"] = HOMED_JOG_SPEED
@@ -89,8 +92,15 @@ class Esp(Controller):
             self.release(axis, time, cause)
         else:
             self._errors.append((_code(axis, 4 if axis.target > axis.rest else 5), time))
+            self._silent_until = monotonic() + self.setup.silence_after_limit
 
     def answer(self, message: bytes) -> bytes:
+        if self._silent_until > monotonic():  # what it is sent waits in its input buffer
+            self.lab.lock.release()
+            try:
+                sleep(max(0.0, self._silent_until - monotonic()))
+            finally:
+                self.lab.lock.acquire()
         line = message.decode("latin-1").strip()
         if len(line) > MAX_LINE:
             self._errors.append((24, self.lab.now()))
@@ -152,6 +162,8 @@ class Esp(Controller):
                 return _UNIT_CODES[axis.unit]
             case "ID":
                 return f"SIMULATED, SN{axis.channel}"
+            case "JW":
+                return f"{self._stored[axis][name]:.{self.setup.jog_speed_decimals}f}"
             case "TP":
                 value = axis.reading(self.lab.now())
             case "TV":

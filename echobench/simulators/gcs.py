@@ -1,9 +1,9 @@
-"""A Physik Instrumente servo controller that speaks GCS 2.0."""
+"""Physik Instrumente controllers that speak GCS 2.0: a servo, a stepper and a piezo motor."""
 
 import math
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from echobench.simulators.lab import Lab
 from echobench.simulators.motion import Axis
@@ -11,11 +11,26 @@ from echobench.simulators.stage import Controller, RefusedError
 
 SYNTAX, UNKNOWN_COMMAND, NOT_READY, OUT_OF_TRAVEL, TOO_FAST, STOPPED = 1, 2, 5, 7, 8, 10
 BAD_AXIS, OUT_OF_RANGE, DOUBLE_AXIS, PARAMETER_COUNT = 15, 17, 22, 24
+NO_REFERENCE_SWITCH, NO_LIMIT_SWITCH, REFERENCING_OFF, UNKNOWN_PARAMETER = 31, 32, 50, 54
 ON_LIMIT_SWITCH, MOTION_ERROR = 216, -1024
+UNIT_PARAMETER = 0x07000601
 
 _UNIT_NAMES = {"mm": "mm", "um": "µm", "in": "in", "deg": "deg"}
 _RAMPS = {"VEL": "speed", "ACC": "acceleration", "DEC": "deceleration"}
-_OTHER_COMMANDS = "#5 #7 #24 *IDN? CSV? ERR? FRF HLP? HLT MOV MVR SAI? STP SVO"
+_OTHER_COMMANDS = "#5 #7 #24 *IDN? CSV? EAX ERR? FNL FPL FRF HLP? HLT MOV MVR RON SAI? SPA? STP SVO"
+
+
+class Product(NamedTuple):
+    name: str
+    lacks: tuple[str, ...]
+    is_stepper: bool = False
+
+
+_PRODUCTS = {
+    "C-884": Product("C-884.4DC", lacks=("EAX", "EAX?")),
+    "C-663": Product("C-663.12", lacks=("EAX", "EAX?"), is_stepper=True),
+    "E-873": Product("E-873.3QTU", lacks=("VEL", "VEL?", "ACC", "ACC?", "DEC", "DEC?", "PUN?")),
+}
 
 
 def _number(text: str) -> float:
@@ -30,11 +45,14 @@ def _number(text: str) -> float:
 
 class Gcs(Controller):
     terminator = re.compile(rb"[\n\x05\x07\x18]")
+    models = tuple(_PRODUCTS)
 
     def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
         super().__init__(role, lab)
         self._error = 0
         self._line = b""
+        self._product = _PRODUCTS[self.model]
+        self._switch_on(enabled=lab.simulation.referenced)
         self._queries: dict[str, Callable[[Axis], object]] = {
             "POS?": lambda axis: axis.reading(lab.now()),
             "MOV?": lambda axis: axis.target + axis.offset,
@@ -48,13 +66,25 @@ class Gcs(Controller):
             "TMX?": lambda axis: axis.soft_limits[1],
             "PUN?": lambda axis: _UNIT_NAMES[axis.unit],
             "CST?": lambda axis: "SIMULATED",
-            "TRS?": lambda axis: 1,
-            "LIM?": lambda axis: 1,
+            "TRS?": lambda axis: int(self.setup.switches == "reference"),
+            "LIM?": lambda axis: int(self.setup.switches != "none"),
+            "RON?": lambda axis: int(self._flags["RON"][axis]),
+            "EAX?": lambda axis: int(self._flags["EAX"][axis]),
         }
+
+    def _switch_on(self, *, enabled: bool) -> None:
+        self._flags = {
+            "RON": dict.fromkeys(self.axes.values(), True),
+            "EAX": dict.fromkeys(self.axes.values(), enabled or "EAX" in self._product.lacks),
+        }
+        if self.setup.switches == "none":  # an absolute encoder
+            for axis in self.axes.values():
+                axis.referenced, axis.offset = True, 0.0
 
     def reboot(self) -> None:
         super().reboot()
         self._error, self._line = 0, b""
+        self._switch_on(enabled=False)
 
     def tripped(self, axis: Axis, cause: str, time: float) -> None:
         self._error = MOTION_ERROR if cause == "stall" else ON_LIMIT_SWITCH
@@ -77,6 +107,8 @@ class Gcs(Controller):
     def _obey(self, name: str, words: list[str]) -> list[str]:
         now = self.lab.now()
         match name:
+            case _ if name in self._product.lacks:
+                raise RefusedError(UNKNOWN_COMMAND)
             case _ if name in self._queries:
                 values = {axis: self._queries[name](axis) for axis in self._named(words)}
                 return [
@@ -84,14 +116,18 @@ class Gcs(Controller):
                     for axis, value in values.items()
                 ]
             case "*IDN?":
-                return ["(c)2020 Physik Instrumente (PI) GmbH & Co. KG, C-884.4DC, SIMULATED, 1.0"]
+                maker = "(c)2020 Physik Instrumente (PI) GmbH & Co. KG"
+                return [f"{maker}, {self._product.name}, SIMULATED, 1.0"]
+            case "SPA?":
+                return self._parameters(words)
             case "CSV?":
                 return ["2.0"]
             case "SAI?":
                 return list(self.axes) or [""]
             case "HLP?":
-                known = sorted([*_OTHER_COMMANDS.split(), *_RAMPS, *self._queries])
-                return ["The following commands are valid:", *known, "end of help"]
+                known = {*_OTHER_COMMANDS.split(), *_RAMPS, *self._queries}
+                known -= set(self._product.lacks)
+                return ["The following commands are valid:", *sorted(known), "end of help"]
             case "ERR?":
                 error, self._error = self._error, 0
                 return [str(error)]
@@ -105,13 +141,12 @@ class Gcs(Controller):
             case "#24" | "STP" | "HLT":
                 self._stop(self._named(words), now, dead=name != "HLT")
                 self._error = STOPPED
-            case "FRF":
-                if not all(axis.powered for axis in self._named(words)):
-                    raise RefusedError(NOT_READY)
-                for axis in self._named(words):
-                    self.home(axis, now)
+            case "FRF" | "FNL" | "FPL":
+                self._reference(name, self._named(words), now)
             case "SVO":
-                self._switch_servos(self._pairs(words), now)
+                self._switch_servos(self._states(words), now)
+            case "RON" | "EAX":
+                self._flags[name] |= self._states(words)
             case "MOV" | "MVR":
                 self._go(self._pairs(words), relative=name == "MVR")
             case _ if name in _RAMPS:
@@ -134,9 +169,38 @@ class Gcs(Controller):
             raise RefusedError(PARAMETER_COUNT)
         return dict(zip(self._named(words[::2]), map(_number, words[1::2]), strict=True))
 
+    def _states(self, words: list[str]) -> dict[Axis, bool]:
+        states = self._pairs(words)
+        if not set(states.values()) <= {0, 1}:
+            raise RefusedError(OUT_OF_RANGE)
+        return {axis: bool(state) for axis, state in states.items()}
+
+    def _parameters(self, words: list[str]) -> list[str]:
+        if len(words) != 2:
+            raise RefusedError(PARAMETER_COUNT)
+        (axis,) = self._named(words[:1])
+        if words[1].lstrip("0X") not in (f"{UNIT_PARAMETER:X}", str(UNIT_PARAMETER)):
+            raise RefusedError(UNKNOWN_PARAMETER)
+        return [f"{axis.channel} {UNIT_PARAMETER:#x}={_UNIT_NAMES[axis.unit]}"]
+
+    def _reference(self, command: str, axes: list[Axis], now: float) -> None:
+        if command == "FRF" and self.setup.switches != "reference":
+            raise RefusedError(NO_REFERENCE_SWITCH)
+        if self.setup.switches == "none":
+            raise RefusedError(NO_LIMIT_SWITCH)
+        if not all(self._flags["RON"][axis] for axis in axes):
+            raise RefusedError(REFERENCING_OFF)
+        if not all(axis.powered for axis in axes):
+            raise RefusedError(NOT_READY)
+        for axis in axes:
+            low, high = axis.soft_limits
+            axis.home = {"FRF": 0.0, "FNL": low, "FPL": high}[command]
+            self.home(axis, now)
+
     def _on_target(self, axis: Axis) -> int:
         self.lab.polled(axis.end)
-        return int(axis.powered and not self.seems_moving(axis))
+        at_rest = axis.powered and not self.seems_moving(axis)
+        return int(at_rest and not self.suffers("unsettled"))
 
     def _referenced(self, axis: Axis) -> int:
         if axis.homing:
@@ -145,12 +209,24 @@ class Gcs(Controller):
 
     def _stop(self, axes: list[Axis], time: float, *, dead: bool) -> None:
         for axis in axes:
+            velocity = axis.at(time).velocity
             self.stop(axis, time, dead=dead)
+            if dead and velocity and axis.referenced and self._product.is_stepper:
+                self._lose_steps(axis, velocity, time)
             axis.target = axis.rest
 
-    def _switch_servos(self, states: dict[Axis, float], now: float) -> None:
-        if not set(states.values()) <= {0, 1}:
-            raise RefusedError(OUT_OF_RANGE)
+    def _lose_steps(self, axis: Axis, velocity: float, time: float) -> None:
+        """The steps end at once, and the load carries the rotor on."""
+        overshoot = velocity * abs(velocity) / (2 * axis.top_acceleration)
+        before = axis.coordinate(time)
+        axis.jump(axis.rest + overshoot, time)
+        axis.offset -= overshoot
+        distance = abs(axis.coordinate(time) - before)
+        self.lab.record("steps-lost", self.role, axis=axis.name, distance=distance)
+
+    def _switch_servos(self, states: dict[Axis, bool], now: float) -> None:
+        if any(state and not self._flags["EAX"][axis] for axis, state in states.items()):
+            raise RefusedError(NOT_READY)
         for axis, state in states.items():
             if not state:
                 self.release(axis, now, "command")

@@ -1,4 +1,4 @@
-"""A GRBL 1.1h board with open-loop steppers, homing and hard limits."""
+"""A GRBL board with open-loop steppers, homing and hard limits."""
 
 import math
 import re
@@ -8,24 +8,31 @@ from typing import Any, NamedTuple
 
 from echobench.errors import InputError
 from echobench.simulators.gcode import AXES, MM_PER_INCH, Block, Modes, interpret
+from echobench.simulators.grbl_boards import (
+    ACCELERATION,
+    FIRMWARES,
+    HARD_LIMITS,
+    HOMING,
+    HOMING_RATE,
+    IDLE_DELAY,
+    INCHES,
+    LOCK_AT_START,
+    MAX_RATE,
+    REPORT_MASK,
+    RESET_UNLOCKS,
+    SOFT_LIMITS,
+    TRAVEL,
+    ZERO_AT_HOME,
+    build_machine,
+)
 from echobench.simulators.lab import Lab
 from echobench.simulators.motion import Axis
 from echobench.simulators.stage import Controller, RefusedError
 
 PLANNER_BLOCKS = 15
 LINE_LENGTH = 80
-IDLE_DELAY, REPORT_MASK, INCHES, SOFT_LIMITS, HARD_LIMITS, HOMING = 1, 10, 13, 20, 21, 22
-MAX_RATE, ACCELERATION, TRAVEL = 110, 120, 130
+CRITICAL_EVENT = 79
 
-_SETTINGS: dict[int, float] = {
-    **{0: 10, 1: 255, 2: 0, 3: 0, 4: 0, 5: 0, 6: 0, 10: 1, 11: 0.01, 12: 0.002, 13: 0},
-    **{20: 0, 21: 1, 22: 1, 23: 0, 24: 25.0, 25: 1200.0, 26: 250, 27: 1.0, 30: 1000, 31: 0, 32: 0},
-    **{
-        first + index: value
-        for first, value in {100: 1000.0, 110: 1200.0, 120: 80.0, 130: 200.0}.items()
-        for index in range(len(AXES))
-    },
-}
 _UNWIRED = {
     "unit": "mm", "origin": 0.0, "direction": 1, "travel": (-1e3, 1e3),
     "speed": 0.02, "acceleration": 0.08,
@@ -44,10 +51,16 @@ class Move(NamedTuple):
 class Grbl(Controller):
     terminator = re.compile(rb"[\r\n?!~\x18\x80-\xff]")
     channels = tuple(AXES)
+    models = tuple(FIRMWARES)
 
     def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
         super().__init__(role, lab)
-        self._settings = dict(_SETTINGS)
+        self._firmware, self._is_hal = FIRMWARES[self.model], self.model == "grblHAL"
+        defaults = self._firmware.settings
+        if unknown := self.setup.settings.keys() - defaults.keys():
+            raise InputError(f"{role}: {self.model} has no setting ${min(unknown)}")
+        given = {key: type(defaults[key])(value) for key, value in self.setup.settings.items()}
+        self._settings = {**defaults, **given}
         for index, name in enumerate(AXES):
             # The board counts steps on all three outputs, whether or not a motor is wired to them.
             spare = Axis("", {"controller": role, "channel": name, **_UNWIRED})
@@ -57,13 +70,27 @@ class Grbl(Controller):
             self._settings[MAX_RATE + index] = round(axis.bench_speed * 60, 3)
             self._settings[ACCELERATION + index] = round(axis.bench_acceleration, 3)
             if axis is not spare:
-                self._settings[TRAVEL + index] = round(axis.switches[1] - axis.switches[0], 3)
+                travel = build_machine(axis, self._settings, given.get(TRAVEL + index))
+                self._settings[TRAVEL + index] = round(travel, 3)
+        self._settings |= given
         self._output: list[str] = []
         self._moves: deque[Move] = deque()
         self._lines: deque[str] = deque()
         self._slip: tuple[Axis, float] | None = None
-        self._restart(alarm=not lab.simulation.referenced)
+        self._restart(alarm=self._locks_at_start() and not lab.simulation.referenced)
         self._output.clear()
+
+    def _locks_at_start(self) -> bool:
+        homing = int(self._settings[HOMING])
+        return bool(homing & LOCK_AT_START if self._is_hal else homing)
+
+    def _build_info(self) -> list[str]:
+        lines = [f"[VER:{self._firmware.version}:]"]
+        if not self._is_hal:
+            return [*lines, f"[OPT:V,{PLANNER_BLOCKS},128]"]
+        options = "VNM" + ("Z" if int(self._settings[HOMING]) & ZERO_AT_HOME else "")
+        options += "" if self._locks_at_start() else "L"
+        return [*lines, f"[OPT:{options},{PLANNER_BLOCKS},128,3,0]", "[FIRMWARE:grblHAL]"]
 
     def _restart(self, *, alarm: bool) -> None:
         self._alarm, self._halted, self._held = alarm, False, False
@@ -74,13 +101,15 @@ class Grbl(Controller):
         self._wake, self._slip = 0.0, None
         for axis in self.axes.values():
             axis.powered |= self._settings[IDLE_DELAY] == 255
-        self._output += ["", "Grbl 1.1h ['$' for help]"]
-        if alarm:
+        self._output += ["", self._firmware.banner]
+        if alarm and self._is_hal:
+            self._output += ["ALARM:11", "[MSG:Homing cycle required]"]
+        elif alarm:
             self._output.append("[MSG:'$H'|'$X' to unlock]")
 
     def reboot(self) -> None:
         super().reboot()
-        self._restart(alarm=bool(self._settings[HOMING]))
+        self._restart(alarm=self._locks_at_start())
 
     @property
     def may_speak(self) -> bool:
@@ -91,7 +120,7 @@ class Grbl(Controller):
         now, last = self.lab.now(), message[-1:]
         if last == b"\x18":
             self._reset(now)
-        elif self._halted:
+        elif self._halted and not self._is_hal:
             pass
         elif last in (b"\r", b"\n"):
             self._lines.append(self._line.decode("latin-1"))
@@ -171,7 +200,7 @@ class Grbl(Controller):
         self._slip = None
 
     def _halt(self, alarm: str) -> None:
-        """A critical alarm, after which only a reset gets through."""
+        """A critical alarm, after which only a reset gets through. grblHAL still reports."""
         self._output += [alarm, "[MSG:Reset to continue]"]
         self._alarm = self._halted = True
         self._job, self._wake = None, 0.0
@@ -188,8 +217,9 @@ class Grbl(Controller):
         if moving:
             homing = any(axis.homing for axis in self.axes.values())
             self._output.append("ALARM:6" if homing else "ALARM:3")
-            self._release_all(now, "command")
-        self._restart(alarm=self._alarm or moving)
+            self._release_all(now, "homing-stopped" if homing else "command")
+        stays_locked = self._alarm and not int(self._settings[HOMING]) & RESET_UNLOCKS
+        self._restart(alarm=stays_locked or moving)
 
     def _hold(self, now: float, *, jogs_only: bool) -> None:
         jogging = bool(self._moves) and self._moves[0].jog
@@ -234,11 +264,14 @@ class Grbl(Controller):
 
     def _obey(self, text: str) -> Job:
         line = re.sub(r"\([^)]*\)?|;.*|[\x00- /]", "", text).upper()
+        was_halted = self._halted
         while self._held:  # lines wait unread during a hold
             yield math.inf
         try:
             if len(line) >= LINE_LENGTH:
                 raise RefusedError(11)
+            if self._halted and line not in ("$$", "$G", "$I"):
+                raise RefusedError(CRITICAL_EVENT)
             if line.startswith("$"):
                 yield from self._system(line[1:])
             elif line:
@@ -250,7 +283,7 @@ class Grbl(Controller):
         except RefusedError as error:
             self._output.append(f"error:{error.code}")
         else:
-            if not self._halted:
+            if was_halted or not self._halted:
                 self._output.append("ok")
 
     def _planned(self) -> dict[str, float]:
@@ -307,9 +340,11 @@ class Grbl(Controller):
             self._output += [
                 f"${key}={value:{'d' if isinstance(value, int) else '.3f'}}"
                 for key, value in self._settings.items()
+                if key not in self._firmware.unlisted
             ]
+            self._output += self._firmware.text_settings
         elif line == "I":
-            self._output += ["[VER:1.1h.20190825:]", f"[OPT:V,{PLANNER_BLOCKS},128]"]
+            self._output += self._build_info()
         elif line == "N":
             self._output += ["$N0=", "$N1="]
         elif line.startswith("H"):
@@ -323,9 +358,10 @@ class Grbl(Controller):
         if line != "H":
             raise RefusedError(3)
         self._moves.clear()
+        self._alarm = True  # until the cycle is through
         for names in "Z", "XY":
             for axis in (self.axes[name] for name in names):
-                axis.powered, axis.speed = True, max(self._settings[25], 1e-3) / 60
+                axis.powered, axis.speed = True, max(self._settings[HOMING_RATE], 1e-3) / 60
                 axis.acceleration = axis.deceleration = self._limit(ACCELERATION, axis)
                 self.home(axis, self.lab.now())
             yield self.end
@@ -344,4 +380,4 @@ class Grbl(Controller):
             raise RefusedError(4)
         if int(key) == SOFT_LIMITS and float(text) and not self._settings[HOMING]:
             raise RefusedError(10)
-        self._settings[int(key)] = type(_SETTINGS[int(key)])(float(text))
+        self._settings[int(key)] = type(self._firmware.settings[int(key)])(float(text))

@@ -1,4 +1,4 @@
-"""The mechanics of one axis, in its controller's unit, with zero at its home."""
+"""The mechanics of one axis, in its controller's unit and as the controller reads once homed."""
 
 import math
 from collections import deque
@@ -35,7 +35,11 @@ class Axis:
         self._per_si: float = table["direction"] / size
         self.small = 1.0 if self.unit == "deg" else UNITS["mm"] / size
         """A millimetre or a degree."""
-        ends = [0.0, self._origin, *(self._origin + self._per_si * end for end in table["travel"])]
+        self.reach = sorted(self._origin + self._per_si * end for end in table["travel"])
+        """The lowest and the highest reading that the bench allows."""
+        self.home = 0.0
+        self.held = bool(table.get("held_by"))
+        ends = [self.home, self._origin, *self.reach]
         self.soft_limits = [min(ends) - self.small, max(ends) + self.small]
         self.switches = (min(ends) - 2 * self.small, max(ends) + 2 * self.small)
         self.bench_speed: float = table["speed"] / size
@@ -119,9 +123,14 @@ class Axis:
     def fall(self, time: float) -> float:
         """Drop to the bottom of the travel, and say how far that was, in metres."""
         height = self.coordinate(time)
-        self._cut(time)
-        self._path.append(Piece(time, self.switches[self._per_si < 0]))
+        self.jump(self.switches[self._per_si < 0], time)
         return height - self.coordinate(time)
+
+    def jump(self, position: float, time: float) -> None:
+        """Come to rest somewhere else, in no time."""
+        self._cut(time)
+        self._path.append(Piece(time, position))
+        self.target = position
 
     def _cut(self, time: float) -> Piece:
         state = self.at(time)

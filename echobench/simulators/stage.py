@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from echobench.errors import InputError
 from echobench.simulators.lab import Lab
 from echobench.simulators.motion import Axis
+from echobench.simulators.stage_settings import StageSetup
 from echobench.simulators.wire import Device
 
 HESITATION_S = 0.5
@@ -22,9 +23,17 @@ class Controller(Device):
     serial = True
     channels: Sequence[str] = ()
     """The axis names that the controller can have; any, if empty."""
+    models: Sequence[str]
+    """What it can stand in for. The first is the default."""
 
     def __init__(self, role: str, lab: Lab) -> None:
         super().__init__(role, lab)
+        self.setup = lab.simulation.stages.get(role, StageSetup())
+        names = {model.lower(): model for model in self.models}
+        wanted = self.setup.model or self.models[0]
+        if wanted.lower() not in names:
+            raise InputError(f"{role} has no model {wanted!r}: use {', '.join(self.models)}")
+        self.model = names[wanted.lower()]
         self.axes: dict[str, Axis] = {}
         for axis in lab.axes.values():
             if axis.controller != role:
@@ -78,8 +87,8 @@ class Controller(Device):
 
     def home(self, axis: Axis, time: float) -> None:
         self.stop(axis, time)
-        axis.homing, axis.referenced, axis.target = True, False, 0.0
-        axis.travel(0.0, time)
+        axis.homing, axis.referenced, axis.target = True, False, axis.home
+        axis.travel(axis.home, time)
 
     def stop(self, axis: Axis, time: float, *, dead: bool = False) -> None:
         axis.homing = axis.claims_stopped = False
@@ -95,7 +104,9 @@ class Controller(Device):
         """Cut a motor's power, and say by how much that changed its position."""
         self.stop(axis, time, dead=True)
         before = axis.rest
-        if axis.powered and axis.name == "z":
+        if axis.powered and axis.held:
+            self.lab.record("motor-released", self.role, axis=axis.name, cause=cause)
+        elif axis.powered and axis.name == "z":
             distance = axis.fall(time)
             self.lab.record("axis-dropped", self.role, axis="z", cause=cause, distance=distance)
         axis.powered = False
