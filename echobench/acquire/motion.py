@@ -16,7 +16,11 @@ from echobench.instruments.stage import Stage
 
 FIRST_POLL, SLOWEST_POLL = 0.002, 0.2
 PATIENCE = 2.0
-"""Seconds that an overdue axis may go without getting closer."""
+"""Seconds that an overdue axis may go without getting closer.
+
+One that stays within its tolerance for this long is there, whatever its controller says: a servo's
+own settling window may be far narrower than the bench needs.
+"""
 
 
 class Halted(EchobenchError):
@@ -105,7 +109,11 @@ class Motion:
                     raise PositionInDoubt(role, f"homing did not end within {allowed:.0f} s")
 
             self.wait(0)
-            self._stages[role].home([axis.channel for axis in axes], pause)
+            try:
+                self._stages[role].home([axis.channel for axis in axes], pause)
+            except (Halted, KeyboardInterrupt) as stop:
+                stop.add_note(self._stages[role].stopped_homing)
+                raise
 
     def pose_with(self, coordinates: Mapping[str, float]) -> Poses:
         """The present pose with some coordinates changed."""
@@ -144,9 +152,9 @@ class Motion:
         return self._target
 
     def verify(self) -> Poses:
-        """The read-back, which must be at rest on the target."""
-        moving, pose = self.read()
-        if moving or (self._errors(pose) > 1).any():
+        """The read-back, which must be within tolerance of the target."""
+        pose = self.read()[1]
+        if (self._errors(pose) > 1).any():
             raise self._doubt(pose, "left its place")
         return pose
 
@@ -173,26 +181,41 @@ class Motion:
         """A move may take as long as it likes while it gets closer. "Stopped" is not believed."""
         self.wait(self._due - self._clock.now())
         closest, deadline, poll = np.inf, 0.0, FIRST_POLL
+        settled_at = np.inf
         while True:
             moving, pose = self.read()
             errors = self._errors(pose)
-            if not moving and (errors <= 1).all():
+            in_place = (errors <= 1).all()
+            if in_place and not moving:
+                return
+            now = self._clock.now()
+            settled_at = min(settled_at, now + PATIENCE) if in_place else np.inf
+            if now > settled_at:
                 return
             if errors.sum() < closest - 1:
-                closest, deadline = errors.sum(), self._clock.now() + PATIENCE
-            elif self._clock.now() > deadline:
+                closest, deadline = errors.sum(), now + PATIENCE
+            elif now > deadline and not in_place:
                 raise self._doubt(pose, "stalled" if moving else "stopped out of tolerance")
             self.wait(poll)
             poll = min(2 * poll, SLOWEST_POLL)
 
     def _await_rest(self) -> Poses:
         braking = max((axis.speed / axis.acceleration for *_, axis in self._axes), default=0)
-        deadline = self._clock.now() + braking + PATIENCE
-        while (status := self.read())[0]:
-            if self._clock.now() > deadline:
-                raise PositionInDoubt(", ".join(self._stages), "an axis is moving unasked")
+        since = self._clock.now()
+        deadline = since + braking + PATIENCE
+        moving, pose = self.read()
+        place = pose
+        while moving:
+            now = self._clock.now()
+            if (np.abs(pose - place) > self._tolerance).any():
+                if now > deadline:
+                    raise PositionInDoubt(", ".join(self._stages), "an axis is moving unasked")
+                place, since = pose, now
+            elif now > since + PATIENCE:
+                break
             self.wait(SLOWEST_POLL / 4)
-        return status[1]
+            moving, pose = self.read()
+        return pose
 
     def _errors(self, pose: Poses) -> Poses:
         """Each axis's distance from the target, in tolerances."""

@@ -11,7 +11,7 @@ import typer
 
 import echobench
 from echobench.cli._options import BENCH_HELP, Speed, Text, option
-from echobench.cli.app import Json, command, show
+from echobench.cli.app import Json, command, fail, show
 
 if TYPE_CHECKING:
     from echobench.acquire.station import Station
@@ -49,11 +49,15 @@ def doctor(
 @command("home bench.toml")
 def home(bench: BenchArgument, as_json: Json = False) -> None:
     """Reference every axis, in the bench's homing order. Clear their way first."""
+    from echobench.workflows.guards import Interrupted
     from echobench.workflows.sitting import steered
 
-    with steered(bench) as station:
-        station.home()
-        _show_position(station, as_json)
+    try:
+        with steered(bench) as station:
+            station.home()
+            _show_position(station, as_json)
+    except Interrupted as stop:
+        raise typer.Exit(fail(str(stop), 128 + signal.SIGINT)) from None
 
 
 @command('move bench.toml --y "10 mm" --z "-5 mm"')

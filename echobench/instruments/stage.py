@@ -42,9 +42,13 @@ class Drive:
     held: bool = False
     """Whether a brake or the mechanism holds it while its motor has no power."""
 
+    def lies_within(self, low: float, high: float) -> bool:
+        return low - 1e-6 <= self.low and self.high <= high + 1e-6
+
 
 class StageStatus(NamedTuple):
     moving: bool
+    """Also true of a servo that stands just outside its settling window."""
     positions: Mapping[str, float]
 
 
@@ -68,6 +72,21 @@ class Stage(Device[SerialSettings]):
     @property
     def channels(self) -> list[str]:
         return [drive.channel for drive in self.drives]
+
+    @property
+    def could_fall(self) -> bool:
+        return any(drive.vertical and not drive.held for drive in self.drives)
+
+    @property
+    def stopped_homing(self) -> str:
+        """What a person should know who has stopped a home search."""
+        return "Homing was stopped, so home again before the next move"
+
+    def connect(self) -> None:
+        # Before the port is opened, because that alone restarts some controllers.
+        if self.could_fall and self.is_hardware:
+            raise InstrumentError(self.role, WOULD_FALL)
+        super().connect()
 
     @abstractmethod
     def check(self) -> None:
@@ -100,11 +119,12 @@ class Stage(Device[SerialSettings]):
         if unit != drive.unit:
             cause = f"axis {drive.channel} counts in {unit}, but the bench says {drive.unit}"
             raise InstrumentError(self.role, cause)
-        if drive.low < low - 1e-6 or drive.high > high + 1e-6:
+        if not drive.lies_within(low, high):
             raise InstrumentError(
                 self.role,
                 f"the bench lets axis {drive.channel} go from {drive.low:g} to {drive.high:g} "
-                f"{unit}, but the controller only from {low:g} to {high:g}: check its origin",
+                f"{unit}, but the controller only from {low:g} to {high:g}: check its origin "
+                "and its travel",
             )
 
     def require_setting(self, name: str, reply: str, wanted: float) -> None:

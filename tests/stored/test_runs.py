@@ -16,7 +16,7 @@ from tests.support import assert_complete_and_true
 
 pytestmark = pytest.mark.usefixtures("stored")
 MEASURED = {"thz": "sweeps", "sonar": "recordings", "tof": "distance_mm", "doppler": "iq"}
-ADDED_LINES = {}
+ADDED_LINES = {"axes": {"z": {"held_by": "brake"}}}
 """What the changelog tells a lab to add to a real bench of the first release."""
 
 
