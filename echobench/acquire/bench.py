@@ -215,10 +215,11 @@ class Bench(Model):
         for role, settings in self.instruments.items():
             for key in settings.link_keys:
                 table["instruments"][role].pop(key, None)
-        # These guard the hardware and change no measurement. Each move is checked against them.
+        # A run's own bench may be refused until these are put right. They change no measurement.
         for axis in table["axes"].values():
-            axis.pop("travel")
             axis.pop("held_by", None)
+            if self.instruments[axis["controller"]].driver == "grbl":
+                del axis["travel"]
         return table
 
 

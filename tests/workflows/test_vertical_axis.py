@@ -58,8 +58,10 @@ def test_the_line_in_the_message_is_all_that_an_unfinished_run_needs(tmp_path):
             assert_complete_and_true(echobench.resume(path, station))
 
 
-def test_a_narrower_travel_is_no_difference():
-    assert bench().differences(bench(axes={"y": {"travel": ["0 mm", "50 mm"]}})) == []
+@pytest.mark.parametrize("stage", STAGES)
+def test_only_grbls_travel_may_be_cut_to_fit_the_machine_before_resuming(stage):
+    narrower = bench(stage=stage, axes={"y": {"travel": ["-200 mm", "-1 mm"]}})
+    assert len(bench(stage=stage).differences(narrower)) == (0 if stage == "grbl" else 1)
 
 
 def test_a_simulation_and_its_replay_need_no_line(tmp_path):
