@@ -17,7 +17,7 @@ BOOT_SECONDS = 2.5
 MAX_REPLY_LINES = 2000
 IDLE_DELAY, REPORT_MASK, REPORT_INCHES, HOMING, HOMING_DIRECTIONS, PULL_OFF = 1, 10, 13, 22, 23, 27
 FIRST_MAX_RATE, FIRST_ACCELERATION, FIRST_TRAVEL = 110, 120, 130
-AUTO_REPORT = 481
+AUTO_REPORT, HOMING_PASSES = 481, range(44, 50)
 NEVER_RELEASE = 255
 # The bits of grblHAL's $22. Grbl fixes the first two when it is built, and tells them in `$I`.
 LOCK_AT_START, ZERO_AT_HOME, RESET_UNLOCKS = 4, 8, 64
@@ -67,6 +67,7 @@ class Grbl(Stage):
             require(AUTO_REPORT, lambda value: value == 0, "unasked reports go stale; set $481=0")
         self._require_lock(int(self._setting(settings, HOMING)))
         for drive in self.drives:
+            self._require_homing_pass(settings, drive.channel)
             # A simulated board has whatever travel its bench asks for.
             ends = self._travel(settings, drive) if self.is_hardware else (-math.inf, math.inf)
             # A rotation stage is a linear axis whose "millimetres" are scaled to degrees.
@@ -206,6 +207,14 @@ class Grbl(Stage):
         cause = f"$22 is {homing}, and the board would count as homed after a restart: {advice}"
         raise InstrumentError(self.role, cause)
 
+    def _require_homing_pass(self, settings: Mapping[int, str], channel: str) -> None:
+        """grblHAL unlocks after homing the axes of its passes, even if they leave one out."""
+        passes = [int(self.number(settings[each])) for each in HOMING_PASSES if each in settings]
+        bit = 1 << CHANNELS.index(channel)
+        if self._is_hal and passes and not any(mask & bit for mask in passes):
+            cause = f"homing leaves axis {channel} out: add {bit} to one of $44, $45 and $46"
+            raise InstrumentError(self.role, cause)
+
     def _travel(self, settings: Mapping[int, str], drive: Drive) -> tuple[float, float]:
         """The machine coordinates from where homing leaves an axis to the far end of its travel.
 
@@ -225,6 +234,7 @@ class Grbl(Stage):
         line = self.receive_until(lambda line: self._checked(line).startswith("<"))
         if not (match := _STATUS.fullmatch(line)):
             raise self.garbled(line)
+        self._alarmed &= match[1] == "Alarm"
         return match[1], dict(zip(CHANNELS, map(self.number, match.groups()[1:]), strict=True))
 
     def _command(self, command: str) -> list[str]:

@@ -37,8 +37,12 @@ FIRMWARES = {
     "grblHAL": Firmware(
         "GrblHAL 1.1f ['$' or '$HELP' for help]",
         "1.1f.20250225",
-        # The zeros stand for the settings of its drivers and plug-ins.
-        {**SETTINGS, HOMING: 1 + LOCK_AT_START, **dict.fromkeys(range(380, 490), 0)},
+        {
+            **SETTINGS,
+            HOMING: 1 + LOCK_AT_START,
+            **{44: 4, 45: 3, 46: 0},  # the axes of each homing pass: Z, then X and Y
+            **dict.fromkeys(range(380, 490), 0),  # in place of its drivers' and plug-ins' settings
+        },
         text_settings=("$300=grblHAL", "$302=127.0.0.1", "$330="),
     ),
     "FluidNC": Firmware(

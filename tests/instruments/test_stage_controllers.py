@@ -121,6 +121,7 @@ def test_a_simulated_grbl_has_the_travel_of_its_bench_and_doctor_says_that_a_rea
         ({"model": "grblHAL", "settings": {22: 5 + 64}}, r"set \$22=5"),
         ({"model": "grblHAL", "settings": {1: 1000}}, r"set \$1=255"),
         ({"model": "grblHAL", "settings": {481: 200}}, r"set \$481=0"),
+        ({"model": "grblHAL", "settings": {45: 1}}, "homing leaves axis Y out"),
         ({"model": "FluidNC"}, "FluidNC is not supported"),
     ],
 )
@@ -136,6 +137,15 @@ def test_a_grbl_that_was_built_without_its_lock_is_refused():
     grbl.connect()
     with pytest.raises(InstrumentError, match="HOMING_INIT_LOCK"):
         grbl.check()
+
+
+def test_an_alarm_that_is_over_is_no_reason_to_reset_a_moving_board():
+    grbl = device("grbl", b"ALARM:9\n" + b"<Jog|MPos:0,0,0>\n" * 2)
+    with pytest.raises(PositionInDoubt):
+        grbl.status()
+    assert grbl.status().moving
+    grbl.make_safe()
+    assert grbl.link.sent == b"??\x85?"
 
 
 def test_grblhal_homes_after_a_limit_alarm():

@@ -48,6 +48,8 @@ def test_the_line_in_the_message_is_all_that_an_unfinished_run_needs(tmp_path):
             station.bench = echobench.load_bench(file)
             echobench.run(plan(), station, path, control=stop_after(3))
 
+        with pytest.raises(echobench.InputError, match=LINE):
+            echobench.check(plan(), file)
         with pytest.raises(echobench.EchobenchError, match="--bench") as refusal:
             echobench.resume(path)
         assert echobench.info(path)["points_done"] == 3
