@@ -10,6 +10,7 @@ import numpy as np
 from echobench.classify.confidence import Novelty, Prediction, fit_temperature
 from echobench.classify.dataset import Dataset
 from echobench.classify.estimators import Estimator, Matrix, fit_frozen, softmax
+from echobench.classify.features import FeatureSet
 from echobench.classify.splits import grouped_folds
 from echobench.classify.stored import Stored
 from echobench.errors import InputError
@@ -30,6 +31,16 @@ class Classifier(Stored, ABC):
 
 class Method(ABC):
     """A named way to learn, such as `default` or `paper`."""
+
+    earlier: tuple["Method", ...] = ()
+    """This method as it was with each earlier version of its features, newest first.
+
+    A stored model is served by the one whose features it was trained with.
+    """
+
+    def feature_set(self, classifier: Classifier) -> FeatureSet | None:
+        """The features on which a classifier that this method has fitted depends."""
+        return None
 
     def prepare(self, data: Dataset) -> Dataset:
         """The work on each example that needs no label and learns nothing, such as its features.

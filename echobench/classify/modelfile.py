@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -10,13 +10,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from echobench.classify.classifiers import Classifier
+from echobench.classify.classifiers import Classifier, Method
 from echobench.classify.dataset import Dataset, read_arrays
+from echobench.classify.features import Probe
 from echobench.classify.stored import put_together, take_apart
 from echobench.errors import InputError
 from echobench.files import head, replacing, require_replaceable
+from echobench.parsing import load_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_MODEL_BYTES = 2e9
 HEADER = "echobench_model"
 
@@ -53,12 +55,28 @@ class TrainedModel:
     training: Training
     name: str = ""
     """Where it was loaded from."""
+    probe: Probe | None = None
+    """None if its method names no feature set."""
+
+    def version_of(self, method: Method) -> Method:
+        """`method`, or its earlier version whose features the model was trained with."""
+        if not self.probe:
+            return (method, *method.earlier)[-1]
+        for each in method, *method.earlier:
+            known = each.feature_set(self.classifier)
+            if known and (known.name, known.version) == (self.probe.name, self.probe.version):
+                return each
+        raise InputError(
+            f"it needs version {self.probe.version} of the features {self.probe.name}, which this "
+            "installation lacks: upgrade echobench, or the plug-in with which it was trained"
+        )
 
     def describe(self) -> dict[str, Any]:
         return {
             "name": self.name,
             "rig": self.rig,
             "method": self.method,
+            "features": self.probe and f"{self.probe.name} {self.probe.version}",
             "classes": list(self.classifier.classes),
             "trained_on": self.training.origin,
             "sources": self.training.sources,
@@ -76,6 +94,7 @@ class TrainedModel:
             "method": self.method,
             "training": asdict(self.training),
             "classifier": take_apart(self.classifier, arrays),
+            "probe": take_apart(self.probe, arrays),
         }
         arrays[HEADER] = np.frombuffer(json.dumps(header).encode(), np.uint8)
         with replacing(path) as draft, draft.open("wb") as file:
@@ -83,26 +102,43 @@ class TrainedModel:
 
     @classmethod
     def load(
-        cls, path: Path, name: str = "", ready: Callable[[str, str], object] | None = None
+        cls, path: Path, name: str = "", find_method: Callable[[str, str], Method] | None = None
     ) -> Self:
-        """`ready(rig, method)` is called first, to import the rig's own Stored classes."""
+        """`find_method(rig, method)` imports the rig's own Stored classes, and has the features
+        against which the model is checked."""
         foreign = path.is_file() and head(path, 2) != b"PK"
         if foreign or HEADER not in (arrays := read_arrays(path, MAX_MODEL_BYTES)):
             raise InputError(f"{path} is not a model file")
         try:
-            header = json.loads(arrays[HEADER].tobytes())
+            header = load_json(arrays[HEADER].tobytes(), "its header")
             if header["format_version"] > FORMAT_VERSION:
                 raise InputError(f"it has format {header['format_version']}: upgrade echobench")
             rig, method = str(header["rig"]), str(header["method"])
-            if ready:
-                ready(rig, method)
+            found = find_method(rig, method) if find_method else None
             if not isinstance(classifier := put_together(header["classifier"], arrays), Classifier):
                 raise ValueError("it holds no classifier")
-            return cls(rig, method, classifier, Training(**header["training"]), name or str(path))
+            model = cls(rig, method, classifier, Training(**header["training"]), name or str(path))
+            if header["format_version"] > 1:
+                probe = put_together(header["probe"], arrays)
+            else:
+                probe = _probe_of_format_1(found, classifier) if found else None
+            if not isinstance(probe, Probe | None):
+                raise ValueError("it holds no probe")
+            model = replace(model, probe=probe)
+            if found and probe:
+                feature_set = model.version_of(found).feature_set(classifier)
+                assert feature_set
+                probe.check(feature_set)
+            return model
         except InputError as error:
             raise InputError(f"cannot use {path}: {error}") from None
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise InputError(f"the model {path} is damaged ({error})") from None
+
+
+def _probe_of_format_1(method: Method, classifier: Classifier) -> Probe | None:
+    oldest = (method, *method.earlier)[-1].feature_set(classifier)
+    return Probe.of_format_1(oldest.name) if oldest else None
 
 
 def check_replaceable(path: Path) -> None:

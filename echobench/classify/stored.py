@@ -54,6 +54,7 @@ def put_together(value: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
         return parts
     if value["kind"] not in Stored.kinds:
         raise InputError(
-            f"it holds a {value['kind']!r}, which this release of echobench lacks: train it again"
+            f"it holds a {value['kind']!r}, which this installation lacks: upgrade echobench, or "
+            "install the plug-in with which it was trained"
         )
     return Stored.kinds[value["kind"]](**parts)

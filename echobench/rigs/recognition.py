@@ -187,6 +187,11 @@ def load_model(source: ModelSource) -> TrainedModel:
     return TrainedModel.load(path, name, lambda rig, method: find_recognizer(rig).method(method))
 
 
+def method_of(model: TrainedModel) -> Method:
+    """The version of the model's method that prepares examples as they were in its training."""
+    return model.version_of(find_recognizer(model.rig).method(model.method))
+
+
 def model_for(run: Run, model: ModelSource | None, method: str | None) -> TrainedModel | None:
     """A built-in model knows only simulated objects, so it is no default for measured ones."""
     if model is None:

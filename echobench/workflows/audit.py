@@ -26,12 +26,12 @@ def audit(
     """
     loaded = load_model(model) if model else None
     rig, method = (loaded.rig, loaded.method) if loaded else (rig.lower(), method.lower())
-    examples = load_examples(data, rig, method)
+    examples = load_examples(data, rig, method, model=loaded)
     if missing := [name for name in by if name not in examples.extras]:
         raise InputError(f"the data has no {missing[0]}, only {', '.join(examples.extras)}")
     if wide := [name for name in by if examples.extras[name].ndim > 1]:
         raise InputError(f"{wide[0]} has several values to an example, so it cannot part them")
-    parts = {TEST: load_examples(test, rig, method)} if test else {}
+    parts = {TEST: load_examples(test, rig, method, model=loaded)} if test else {}
     if loaded:
         classifier = loaded.classifier
         taught = [group for groups in loaded.training.groups.values() for group in groups]

@@ -12,6 +12,7 @@ from echobench.acquire.runfile.reader import Run, is_run
 from echobench.classify.confidence import Prediction
 from echobench.classify.dataset import UNKNOWN, Dataset
 from echobench.classify.evaluation import Evaluation, cross_validate
+from echobench.classify.features import Probe
 from echobench.classify.modelfile import TrainedModel, Training, check_replaceable
 from echobench.errors import InputError
 from echobench.rigs.recognition import (
@@ -20,7 +21,9 @@ from echobench.rigs.recognition import (
     builtin_path,
     find_recognizer,
     load_model,
+    method_of,
 )
+from echobench.rigs.run_settings import RunSettings
 from echobench.workflows.labels import read_marks
 from echobench.workflows.streams import is_part
 
@@ -34,10 +37,14 @@ Progress = Callable[[int, int], None]
 def load_examples(
     data: Data, rig: str, method: str = DEFAULT, settings: Mapping[str, Any] | None = None,
     progress: Progress | None = None, labelled: bool = True, cluster: str | None = None,
+    model: TrainedModel | None = None,
 ) -> Dataset:  # fmt: skip
-    """The examples in `data`, prepared for `method`. One file is in memory at a time."""
+    """The examples in `data`, prepared for `method`, as it was for `model` if one is given.
+
+    One file is in memory at a time.
+    """
     recognizer, progress = find_recognizer(rig), progress or (lambda done, total: None)
-    prepare, parts = recognizer.method(method).prepare, []
+    prepare, parts = (method_of(model) if model else recognizer.method(method)).prepare, []
     sources = list(_expanded(data, recognizer.suffixes))
     for number, source in enumerate(sources, 1):
         if isinstance(source, Dataset):
@@ -65,9 +72,13 @@ def train(
     examples = examples[examples.labels != UNKNOWN]
     if not len(examples):
         raise InputError(f"every example is labelled {UNKNOWN}: there is nothing to learn")
-    classifier = find_recognizer(rig).method(method).fit(examples)
+    learner = find_recognizer(rig).method(method)
+    classifier = learner.fit(examples)
+    feature_set = learner.feature_set(classifier)
+    probe = Probe.of(feature_set) if feature_set else None
     names = [_name_of(source) for source in _listed(data)]
-    model = TrainedModel(rig, method, classifier, Training.of(examples, names), str(out or ""))
+    training = Training.of(examples, names)
+    model = TrainedModel(rig, method, classifier, training, str(out or ""), probe)
     if path:
         model.save(path)
     return model
@@ -83,7 +94,8 @@ def evaluate(
     them all, its method is cross-validated by group; failing that, a note says so.
     """
     model = load_model(model)
-    examples = _labelled(load_examples(data, model.rig, model.method, settings, progress))
+    examples = load_examples(data, model.rig, model.method, settings, progress, model=model)
+    examples = _labelled(examples)
     taught = model.training.groups
     seen = np.isin(examples.groups, [group for each in taught.values() for group in each])
     notes, prediction = [], None
@@ -93,9 +105,8 @@ def evaluate(
             notes.append(f"{seen.sum()} examples of specimens that it was trained on are left out.")
         examples = examples[~seen]
     else:
-        method = find_recognizer(model.rig).method(model.method)
         learnable = examples[examples.labels != UNKNOWN]
-        tested, prediction = cross_validate(method, learnable, folds)
+        tested, prediction = cross_validate(method_of(model), learnable, folds)
         if tested.any():
             examples, split = learnable[tested], "cross-validation by specimen"
             notes.append("The model has seen all of these groups, so its method was refitted.")
@@ -125,7 +136,9 @@ def predict(
 ) -> Prediction:
     """A label for each example in `data`, in order."""
     model = load_model(model)
-    examples = load_examples(data, model.rig, model.method, settings, progress, labelled=False)
+    examples = load_examples(
+        data, model.rig, model.method, settings, progress, labelled=False, model=model
+    )
     if not len(examples):
         classes = model.classifier.classes
         return Prediction(classes, np.empty((0, len(classes))), np.empty(0, bool))
@@ -181,7 +194,9 @@ def _from_run(
         raise InputError(f"{run.path} is a {run.rig} run, not a {rig} run")
     plan = run.stored("plan")
     try:
-        examples = find_recognizer(rig).examples(run, method, read_marks(run), settings)
+        chosen = RunSettings(run, settings)
+        with chosen.in_use():
+            examples = find_recognizer(rig).examples(run, method, read_marks(run), chosen)
     except InputError as error:
         # Among many runs, the one at fault must be named.
         named = str(run.path) in str(error)

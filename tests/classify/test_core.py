@@ -140,7 +140,7 @@ def rewritten(path, change):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda header, _: header.update(format_version=2), "upgrade"),
+        (lambda header, _: header.update(format_version=99), "upgrade"),
         (lambda header, _: header["classifier"].update(kind="os.system"), "lacks"),
         (lambda _, arrays: arrays["array_4"].fill(10**6), "trees are broken"),
         (lambda _, arrays: arrays.update(array_0=np.array([{}])), "plain arrays"),

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from echobench.acquire.damage import sound_points
 from echobench.acquire.runfile.reader import Indices, Run
 from echobench.classify.dataset import UNKNOWN
 from echobench.classify.estimators import Matrix
@@ -200,7 +201,7 @@ def follow_runs(
         if follower:
             follower.reader.go_on_with(run)
         follower = follower or TrackFollower(run, model, until_s)
-        follower.add(points := run.intact())
+        follower.add(points := sound_points(run))
         used, total = used + len(points), total + len(run)
     if not (follower and used):
         raise InputError("nothing has been recorded yet")

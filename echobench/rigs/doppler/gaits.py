@@ -11,10 +11,11 @@ from echobench.classify.classifiers import Classifier
 from echobench.classify.confidence import Novelty, Prediction
 from echobench.classify.dataset import Dataset, Names
 from echobench.classify.estimators import Estimator, Matrix, freeze, softmax
+from echobench.classify.features import FeatureSet, Signals
 from echobench.errors import InputError
 from echobench.process.doppler.gait import SUMMARY, gait_features
 from echobench.process.doppler.presence import presence_features
-from echobench.process.doppler.spectra import FRAME, Complex, doppler_power, segment_frames
+from echobench.process.doppler.spectra import FRAME, SEGMENT, Complex, doppler_power, segment_frames
 from echobench.process.doppler.tracking import Line, track_body
 from echobench.rigs.doppler.networks import Recipe, fit_networks
 from echobench.rigs.doppler.pooling import evidence, pool
@@ -44,6 +45,23 @@ class Sighting(NamedTuple):
 def sight(segments: Complex) -> Sighting:
     power = doppler_power(segment_frames(segments))
     return Sighting(segments, power, track_body(power))
+
+
+def walker(random: np.random.Generator) -> Signals:
+    """One segment of a body that surges as it recedes, and a limb that swings about it."""
+    stride = np.sin(2 * np.pi * 3.7 * np.arange(SEGMENT) / SEGMENT)
+    body, limb = (np.exp(-2j * np.pi * np.cumsum(0.06 + swing * stride)) for swing in (0.01, 0.07))
+    noise = random.normal(size=(SEGMENT, 2)) @ [1, 1j]
+    return (np.array([4 * body + limb + noise], np.complex64),)
+
+
+def _gait_and_presence(segments: Complex) -> Matrix:
+    seen = sight(segments)
+    gait = gait_features(seen.line)
+    return np.hstack([gait, gait[:, SUMMARY], presence_features(*seen)])
+
+
+GAIT_FEATURES = FeatureSet("doppler.gait", 1, walker, _gait_and_presence)
 
 
 @dataclass(frozen=True, eq=False)

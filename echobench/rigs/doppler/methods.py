@@ -11,12 +11,13 @@ from echobench.classify.classifiers import Classifier, Method
 from echobench.classify.confidence import Prediction
 from echobench.classify.dataset import Dataset
 from echobench.classify.estimators import Average, Estimator, Matrix, freeze, softmax
+from echobench.classify.features import FeatureSet, Signals
 from echobench.errors import InputError
 from echobench.process.doppler.baseline import baseline_spectrogram
 from echobench.process.doppler.maps import CUTOUT_ROWS, map_features
 from echobench.process.doppler.spectra import FRAME, SEGMENT, segment_frames
 from echobench.rigs.doppler.cnn import fit_cnn, require_torch
-from echobench.rigs.doppler.gaits import EMPTY, fit_gaits, sight
+from echobench.rigs.doppler.gaits import EMPTY, GAIT_FEATURES, fit_gaits, sight, walker
 from echobench.rigs.doppler.networks import Recipe, fit_networks
 from echobench.rigs.doppler.segments import Grid, as_signals, is_iq
 
@@ -39,7 +40,25 @@ class MapClassifier(Classifier, kind="doppler.maps"):
         return _in_batches(map_features, data.signals)
 
 
+def _peaks_in_noise(random: np.random.Generator) -> Signals:
+    """A cut-out and a whole map, whose features differ."""
+    maps = []
+    for rows, columns in (11, 31), (20, 24):
+        down, across = np.ogrid[:rows, :columns]
+        peak = 300 * np.exp(-((down - rows // 2 - 0.3) ** 2) - (across - columns // 2) ** 2 / 5)
+        maps.append(10 * np.log10([peak + random.exponential(size=peak.shape)], dtype=np.float32))
+    return tuple(maps)
+
+
+MAP_FEATURES = FeatureSet(
+    "doppler.maps", 1, _peaks_in_noise, lambda *maps: np.hstack([*map(map_features, maps)])
+)
+
+
 class DefaultMethod(Method):
+    def feature_set(self, classifier: Classifier) -> FeatureSet:
+        return MAP_FEATURES if isinstance(classifier, MapClassifier) else GAIT_FEATURES
+
     def prepare(self, data: Dataset) -> Dataset:
         if is_iq(data):
             return as_signals(data)
@@ -76,24 +95,36 @@ def _fit_maps(data: Dataset) -> MapClassifier:
     return MapClassifier(data.classes, maps.shape[1:], Average((freeze(trees), networks)))
 
 
+def _spectrograms(data: Dataset) -> Dataset:
+    """Of each example's first segment. With no `doppler_burst`, the line is tracked here."""
+    signals, images = as_signals(data), []
+    for rows, segments in Grid(min(SEGMENT, *map(len, signals.signals))).batches(signals):
+        frames = segment_frames(segments)
+        if "doppler_burst" in data.extras:
+            burst = data.extras["doppler_burst"][rows]
+        else:
+            burst = np.rint(sight(segments).line.bins).astype(int) % FRAME
+        if burst.shape != frames.shape[:2]:
+            raise InputError("doppler_burst must have 32 entries to a segment")
+        images.append((rows, baseline_spectrogram(frames.transpose(0, 2, 1), burst)))
+    rows, stacked = map(np.concatenate, zip(*images, strict=True))
+    return data.with_signals(stacked[np.diff(rows, prepend=-1) > 0])
+
+
+SPECTROGRAMS = FeatureSet(
+    "doppler.baseline", 1, walker, lambda iq: _spectrograms(Dataset.of(iq)).signals
+)
+
+
 class BaselineMethod(Method):
+    def feature_set(self, classifier: Classifier) -> FeatureSet:
+        return SPECTROGRAMS
+
     def prepare(self, data: Dataset) -> Dataset:
-        """An example's first segment. With no `doppler_burst`, the line is tracked here."""
         require_torch()
         if not is_iq(data):
             raise InputError("the baseline takes I/Q, not maps")
-        signals, images = as_signals(data), []
-        for rows, segments in Grid(min(SEGMENT, *map(len, signals.signals))).batches(signals):
-            frames = segment_frames(segments)
-            if "doppler_burst" in data.extras:
-                burst = data.extras["doppler_burst"][rows]
-            else:
-                burst = np.rint(sight(segments).line.bins).astype(int) % FRAME
-            if burst.shape != frames.shape[:2]:
-                raise InputError("doppler_burst must have 32 entries to a segment")
-            images.append((rows, baseline_spectrogram(frames.transpose(0, 2, 1), burst)))
-        rows, stacked = map(np.concatenate, zip(*images, strict=True))
-        return data.with_signals(stacked[np.diff(rows, prepend=-1) > 0])
+        return _spectrograms(data)
 
     def fit(self, data: Dataset) -> Classifier:
         return fit_cnn(data[data.labels != EMPTY] if len(data.classes) > 2 else data)

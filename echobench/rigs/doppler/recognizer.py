@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from echobench.acquire.damage import sound_points
 from echobench.acquire.runfile.reader import Run
 from echobench.classify.dataset import Dataset, read_npz
 from echobench.classify.modelfile import TrainedModel
@@ -47,7 +48,7 @@ class DopplerRecognizer(Recognizer):
         rate = working_rate(own_rate, carrier)
         length = round(max(SEGMENT_S, 2 * SHORTEST / rate) * own_rate)
         waiting = np.empty(0, np.complex64)
-        for piece in reader.pieces(run.intact()):
+        for piece in reader.pieces(sound_points(run)):
             waiting = waiting if piece.gap_s == 0 else waiting[:0]
             start_s, waiting = piece.start_s - len(waiting) / own_rate, np.append(waiting, piece.iq)
             for n in range(whole := len(waiting) // length):

@@ -17,6 +17,7 @@ from echobench.classify.classifiers import Classifier, FeatureClassifier
 from echobench.classify.confidence import Novelty, fit_temperature
 from echobench.classify.dataset import Dataset
 from echobench.classify.estimators import Estimator, Matrix, freeze
+from echobench.classify.features import FeatureSet
 from echobench.classify.splits import grouped_folds
 from echobench.errors import InputError
 from echobench.process.sonar.blind import (
@@ -28,6 +29,7 @@ from echobench.process.sonar.blind import (
 )
 from echobench.process.sonar.chirp import sound_speed
 from echobench.process.sonar.health import SILENT, find_flaw
+from echobench.rigs.sonar import probe
 from echobench.rigs.sonar.pings import FEWEST_SAMPLES, MOST_SAMPLES, Example
 from echobench.rigs.sonar.verdicts import Verdicts, warn_of
 
@@ -38,6 +40,12 @@ LEAST_VARIANCE = 0.5
 """Added to each class's, as a share of the whole's: a new set-up differs more than pings do."""
 FAINT = 0.02
 """A recording with this much of the faintest taught one's swing is silent."""
+BLIND_FEATURES = FeatureSet(
+    "sonar.blind",
+    1,
+    probe.ping,
+    lambda ping: blind_features([ping], [probe.SONAR.rate_hz], Scales(21e3, 149e3, 0.23e-3)),
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,12 +10,14 @@ from echobench.classify.classifiers import Classifier, FeatureClassifier, Method
 from echobench.classify.confidence import Prediction
 from echobench.classify.dataset import Dataset, Names
 from echobench.classify.estimators import Matrix, softmax
+from echobench.classify.features import FeatureSet
 from echobench.errors import InputError
 from echobench.process.sonar.chirp import Real, Sonar, Sweep
 from echobench.process.sonar.echoes import Echoes, Rows, find_echoes, link
 from echobench.process.sonar.health import SILENT, find_flaw
 from echobench.process.sonar.matched import correlate, likeness
-from echobench.rigs.sonar.blind import fit_blind
+from echobench.rigs.sonar import probe
+from echobench.rigs.sonar.blind import BLIND_FEATURES, BlindClassifier, fit_blind
 from echobench.rigs.sonar.pings import NO_TARGET, PASS_LENGTH, Example, each_example
 from echobench.rigs.sonar.verdicts import Verdicts, warn_of
 
@@ -47,6 +49,11 @@ def listen(recording: Real, sonar: Sonar, full_scale: float) -> tuple[Echoes, st
     echoes = find_echoes(correlate(recording, sonar), sonar)
     flaw = find_flaw(recording, full_scale) or ("" if echoes.heard else SILENT)
     return echoes.within(np.inf, 0) if flaw else echoes, flaw
+
+
+ECHO_FEATURES = FeatureSet(
+    "sonar.echoes", 1, probe.ping, lambda ping: listen(ping, probe.SONAR, np.inf)[0].features
+)
 
 
 def hear(example: Example, sonar: Sonar) -> Heard:
@@ -145,6 +152,9 @@ class EchoClassifier(Classifier, kind="sonar.echoes"):
 @dataclass(frozen=True)
 class DefaultMethod(Method):
     calibration_folds: int = 2
+
+    def feature_set(self, classifier: Classifier) -> FeatureSet:
+        return BLIND_FEATURES if isinstance(classifier, BlindClassifier) else ECHO_FEATURES
 
     def prepare(self, data: Dataset) -> Dataset:
         """Recordings with an unknown chirp stay whole: what to measure in them is learnt."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from echobench.acquire.damage import sound_points
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
 from echobench.process.sonar.echoes import CERTAIN
@@ -16,7 +17,7 @@ def measure_delay(run: Run, range_m: float) -> float:
     """In seconds, from pings of a flat target that is `range_m` away at x = 0."""
     scan, delays = Scan.of(run), []
     sonar = scan.sonar._replace(delay_s=0.0)
-    for point in run.intact().tolist():
+    for point in sound_points(run).tolist():
         recording = run.read(RECORDINGS, slice(point, point + 1))[0]
         true = range_m + scan.shifts_m[point]
         echoes, _ = listen(recording, sonar, scan.full_scale_v)

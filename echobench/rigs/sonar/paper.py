@@ -12,11 +12,13 @@ from echobench.acquire.runfile.reader import Indices
 from echobench.classify.classifiers import Classifier, FeatureClassifier, Method, fit_features
 from echobench.classify.dataset import Dataset
 from echobench.classify.estimators import Matrix
+from echobench.classify.features import FeatureSet
 from echobench.errors import InputError
-from echobench.process.sonar.chirp import Real
+from echobench.process.sonar.chirp import Real, Sonar
 from echobench.process.sonar.health import find_flaw
 from echobench.process.sonar.matched import correlate
 from echobench.process.sonar.spectra import REGION_S, paper_features
+from echobench.rigs.sonar import probe
 from echobench.rigs.sonar.pings import NO_TARGET, PASS_LENGTH, Passes, Scan, each_example
 from echobench.rigs.sonar.verdicts import Verdicts
 
@@ -77,6 +79,15 @@ class PaperClassifier(Classifier, kind="sonar.paper"):
 class PaperMethod(Method):
     feature: str
 
+    def feature_set(self, classifier: Classifier) -> FeatureSet:
+        def compute(ping: Real) -> Real:
+            return self._features(ping, probe.SONAR, probe.RANGE_M)
+
+        return FeatureSet(f"sonar.{self.feature.lower()}", 1, probe.ping, compute)
+
+    def _features(self, ping: Real, sonar: Sonar, range_m: float) -> Real:
+        return paper_features(correlate(ping, sonar), sonar, range_m)[FEATURES[self.feature]]
+
     def prepare(self, data: Dataset) -> Dataset:
         """(example, ping, feature)"""
         rows, flaws = [], []
@@ -86,9 +97,9 @@ class PaperMethod(Method):
                     "the paper's method needs passes of five pings, their chirp and range_m"
                 )
             pairs = zip(pings, ranges, strict=True)
-            rows.append([paper_features(correlate(ping, sonar), sonar, r) for ping, r in pairs])
+            rows.append([self._features(ping, sonar, r) for ping, r in pairs])
             flaws.append(max(find_flaw(ping, full_scale) for ping in pings))
-        features = np.array(rows)[:, :, FEATURES[self.feature]]
+        features = np.array(rows)
         return replace(data, signals=features, extras={**data.extras, "flaw": np.array(flaws)})
 
     def fit(self, data: Dataset) -> PaperClassifier:

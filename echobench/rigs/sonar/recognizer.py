@@ -7,12 +7,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from echobench.acquire.damage import sound_points
 from echobench.acquire.runfile.reader import Rows, Run
 from echobench.classify.dataset import Dataset
 from echobench.classify.modelfile import TrainedModel
 from echobench.errors import InputError
 from echobench.process.sonar.chirp import DEPTH_M
-from echobench.rigs.recognition import DEFAULT, Follower, Mark, Recognizer, Result
+from echobench.rigs.recognition import DEFAULT, Follower, Mark, Recognizer, Result, method_of
 from echobench.rigs.results import marked
 from echobench.rigs.sonar.default import DefaultMethod
 from echobench.rigs.sonar.follower import PaperFollower, SonarFollower
@@ -37,7 +38,7 @@ class SonarRecognizer(Recognizer):
         self, run: Run, method: str, marks: Sequence[Mark], settings: Mapping[str, Any]
     ) -> Dataset:
         """One to a ping; or, if objects are marked, one to each of them in each of its pings."""
-        scan, points = Scan.of(run), run.intact()
+        scan, points = Scan.of(run), sound_points(run)
         chosen = Settings.parse(dict(settings), "the settings")
         if method != DEFAULT:
             return paper_examples(scan, partial(run.read, RECORDINGS), points)
@@ -70,7 +71,7 @@ class SonarRecognizer(Recognizer):
         self, run: Run, method: str, model: TrainedModel | None, settings: Mapping[str, Any]
     ) -> Follower:
         if model and method != DEFAULT:
-            return PaperFollower(run, self.method(method), model, settings)
+            return PaperFollower(run, method_of(model), model, settings)
         return SonarFollower(run, model, settings)
 
     def draw(self, result: Result, png: Path) -> None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from echobench.acquire.damage import sound_points
 from echobench.acquire.runfile.reader import Indices, Run
 from echobench.classify.classifiers import Method
 from echobench.classify.dataset import Dataset, Names
@@ -101,7 +102,7 @@ def gather(scans: Iterable[tuple[Scan, Any, Indices]]) -> dict[str, Examples]:
 
 
 def gather_runs(runs: Iterable[Run]) -> dict[str, Examples]:
-    return gather((Scan.of(run), partial(run.read, RECORDINGS), run.intact()) for run in runs)
+    return gather((Scan.of(run), partial(run.read, RECORDINGS), sound_points(run)) for run in runs)
 
 
 def gather_simulated(seed: int = 0, noise: str = "1 mV", **changes: Any) -> dict[str, Examples]:

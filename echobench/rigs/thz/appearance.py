@@ -11,8 +11,9 @@ from echobench.classify.classifiers import Classifier, Method
 from echobench.classify.confidence import Prediction, fit_temperature
 from echobench.classify.dataset import Dataset
 from echobench.classify.estimators import Estimator, Matrix, fit_frozen, softmax
+from echobench.classify.features import FeatureSet
 from echobench.classify.splits import grouped_folds
-from echobench.rigs.thz.faces import Face, features_of
+from echobench.rigs.thz.faces import FACE_FEATURES, Face, features_of
 from echobench.rigs.thz.variants import stranger, variant
 
 # A class gets this many variants, times the square root of its examples.
@@ -64,6 +65,9 @@ def _fits(face: Face, taught_mm: Matrix) -> bool:
 
 class Appearance(Method):
     """Signals are Detections."""
+
+    def feature_set(self, classifier: Classifier) -> FeatureSet:
+        return FACE_FEATURES
 
     def prepare(self, data: Dataset) -> Dataset:
         return data.with_signals([Face.of(found) for found in data.signals])

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echobench.classify.estimators import Matrix
+from echobench.classify.features import FeatureSet, Signals
 from echobench.process.detect.outline import Detection, Image
 
 ROWS, COLUMNS = 96, 48
@@ -74,6 +75,25 @@ def features_of(face: Face, upside_down: bool = False) -> NDArray[np.float32]:
         *(_rhythms(each) for each in (picture, relief)),
     ]
     return np.concatenate(parts).astype(np.float32)
+
+
+def _handset(random: np.random.Generator) -> Signals:
+    """The picture and the relief of a face with a dark, sunken screen, and rows of keys."""
+    picture, relief = random.rayleigh(8, (30, 70)), random.normal(0, 1e-4, (30, 70))
+    picture[4:26, 44:64] /= 6
+    relief[4:26, 44:64] += 1e-3
+    picture[:, 6:36:6] /= 3
+    picture[:3, :5] = np.nan
+    return picture.astype(np.float32), relief.astype(np.float32)
+
+
+def _of_detection(picture: Image, relief_m: Image) -> NDArray[np.float32]:
+    sides_m, slopes = np.array([0.03, 0.07]), np.array([0.1, -0.05])
+    found = Detection(np.zeros(3), sides_m, 0.2, slopes, 0.012, picture, relief_m, (0.05, 0.0))
+    return features_of(Face.of(found))
+
+
+FACE_FEATURES = FeatureSet("thz.faces", 1, _handset, _of_detection)
 
 
 def _blocks(image: Image) -> Matrix:

@@ -9,7 +9,8 @@ from echobench.classify.classifiers import Classifier, FeatureClassifier, Method
 from echobench.classify.confidence import Prediction
 from echobench.classify.dataset import Dataset
 from echobench.classify.estimators import Matrix, squared_distances
-from echobench.process.detect.keypoints import Keypoints
+from echobench.classify.features import FeatureSet, Signals
+from echobench.process.detect.keypoints import WINDOWS, Keypoints, _described, _Sift, _Surf
 
 MOST_DESCRIPTORS = 40_000
 
@@ -34,6 +35,14 @@ class WordClassifier(Classifier, kind="thz.grid-words"):
         return self.machine.classify(self.features(data))
 
 
+def _blotches(random: np.random.Generator) -> Signals:
+    """A smooth, uneven picture, and the corners of a cluster in it."""
+    rows, columns = np.indices((24, 40))
+    waves = random.normal(0, 0.25, (8, 2, 1, 1))
+    picture = 8 + np.cos(waves[:, 0] * rows + waves[:, 1] * (columns - 9)).sum(axis=0)
+    return picture.astype(np.float32), np.array([(2, 2), (2, 36), (21, 36), (21, 2)])
+
+
 @dataclass(frozen=True)
 class BagOfWords(Method):
     """Signals are Clusters."""
@@ -41,6 +50,16 @@ class BagOfWords(Method):
     keypoints: Keypoints
     words: int = 300
     penalty: float = 3.0
+
+    def feature_set(self, classifier: Classifier) -> FeatureSet:
+        def mean_descriptors(picture: Matrix, corners: Any) -> Matrix:
+            """One for each size of window."""
+            library = _Surf() if self.keypoints == "surf" else _Sift()
+            descriptors = _described(library, picture, corners)
+            return np.array([each.mean(axis=0) for each in np.split(descriptors, len(WINDOWS))])
+
+        # Pictures and descriptors are rounded to bytes, so the last bit of a sum can show.
+        return FeatureSet(f"thz.{self.keypoints}", 1, _blotches, mean_descriptors, tolerance=0.1)
 
     def prepare(self, data: Dataset) -> Dataset:
         return data.with_signals([cluster.descriptors for cluster in data.signals])

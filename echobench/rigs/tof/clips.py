@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from echobench.acquire.damage import damage_notes, require_points
 from echobench.acquire.runfile.reader import Indices, Run
 from echobench.classify.dataset import Dataset
 from echobench.errors import InputError
 from echobench.instruments.depth import DOUBTFUL, INVALID, SATURATED, CameraSettings
+from echobench.notes import tell
 from echobench.process.tof.lens import Image, Lens
 from echobench.rigs.lookup import bench_of, plan_of
 from echobench.rigs.tof.plan import Region, TofPlan
@@ -61,8 +63,10 @@ class Recording:
 
     def finished(self, frames: int) -> Indices:
         """The first undamaged points, with so many frames between them at most."""
-        if not len(points := self.run.intact(self.run.done()[: max(frames // self.plan.block, 1)])):
-            raise InputError(f"{self.run.path} has no finished point yet")
+        first = self.run.done()[: max(frames // self.plan.block, 1)]
+        points = self.run.intact(first)
+        tell(*damage_notes(self.run, len(first) - len(points)))
+        require_points(self.run, len(points))
         return points
 
     def clip(self, points: Indices, region: Region | None = None) -> tuple[Image, float]:

@@ -10,9 +10,11 @@ from echobench.classify.classifiers import Classifier, FeatureClassifier, Method
 from echobench.classify.confidence import Prediction
 from echobench.classify.dataset import Dataset
 from echobench.classify.estimators import Chain, Estimator, Matrix
+from echobench.classify.features import FeatureSet
 from echobench.process.tof.history import summarise
 from echobench.process.tof.lens import rays
 from echobench.process.tof.surface import PHYSICAL, describe, mirror_images
+from echobench.rigs.tof import probe
 from echobench.rigs.tof.clips import Example, examples_in
 from echobench.rigs.tof.familiar import Familiar
 from echobench.rigs.tof.votes import one_by_one, some_of, vote
@@ -39,6 +41,11 @@ def patch_features(example: Example) -> Matrix:
     features = np.stack([describe(piece, directions, example.shutter_s) for piece in pieces])
     features = features.reshape(-1, features.shape[-1])
     return features[some_of(len(features), MOST_PATCHES)]
+
+
+PATCH_FEATURES = FeatureSet(
+    "tof.patches", 1, probe.clip, lambda clip: patch_features(probe.example(clip))
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +103,9 @@ class PatchVote(Classifier, kind="tof.patches"):
 
 
 class DefaultMethod(Method):
+    def feature_set(self, classifier: Classifier) -> FeatureSet:
+        return PATCH_FEATURES
+
     def prepare(self, data: Dataset) -> Dataset:
         return data.with_signals([patch_features(each) for each in examples_in(data)])
 

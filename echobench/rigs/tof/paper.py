@@ -9,9 +9,11 @@ from echobench.classify.classifiers import Classifier, Method
 from echobench.classify.confidence import Prediction
 from echobench.classify.dataset import Dataset
 from echobench.classify.estimators import Matrix
+from echobench.classify.features import FeatureSet
 from echobench.classify.stored import Stored
 from echobench.errors import InputError
 from echobench.process.tof import transforms
+from echobench.rigs.tof import probe
 from echobench.rigs.tof.clips import Example, examples_in
 from echobench.rigs.tof.tree import Tree
 from echobench.rigs.tof.votes import one_by_one, some_of, vote
@@ -99,9 +101,21 @@ class PixelVote(Classifier, kind="tof.pixel-vote"):
         return np.array([self.columns.table(each).mean(axis=0) for each in data.signals])
 
 
+def _every_transform(clip: Matrix) -> Matrix:
+    rows = pixel_rows(probe.example(clip[:, 3:4, 3:6]))
+    basis = np.eye(2 * len(clip), 5, dtype=np.float32)
+    return Features("fourier+hilbert+dct+chirp+kl", basis).table(rows)
+
+
+PIXEL_FEATURES = FeatureSet("tof.pixels", 1, probe.clip, _every_transform)
+
+
 class PaperMethod(Method):
-    def __init__(self, feature_set: str = BEST_PAIR) -> None:
-        self.feature_set = feature_set
+    def __init__(self, columns: str = BEST_PAIR) -> None:
+        self.columns = columns
+
+    def feature_set(self, classifier: Classifier) -> FeatureSet:
+        return PIXEL_FEATURES
 
     def prepare(self, data: Dataset) -> Dataset:
         tables = map(pixel_rows, examples_in(data))
@@ -109,7 +123,7 @@ class PaperMethod(Method):
 
     def fit(self, data: Dataset) -> PixelVote:
         pixels = pixels_of(data)
-        columns = Features.fit(self.feature_set, pixels.signals)
+        columns = Features.fit(self.columns, pixels.signals)
         tree = Tree.fit(columns.attributes, columns.table(pixels.signals), pixels.labels)
         return PixelVote(tree.classifier.classes, columns, tree)
 
