@@ -103,7 +103,7 @@ def test_a_sweep_that_may_leave_the_range_in_doubt_is_warned_of(points, warned):
 
 def test_a_new_plan_is_valid_and_a_new_bench_must_be_filled_in(tmp_path):
     plan_file, bench_file = echobench.new("thz", tmp_path)
-    assert echobench.check(plan_file, "sim:thz-point").points_total == 81 * 81
+    assert echobench.check(plan_file, "sim:thz-point").points_total == 81 * 101
     assert echobench.load_plan(plan_file).sweep.power is None
     with pytest.raises(InputError, match="rf_limit is missing"):
         echobench.load_bench(bench_file)
