@@ -91,4 +91,5 @@ def describe_figure(key: str, value: float) -> tuple[str, str]:
     if not name:
         return key, f"{value:,g}"
     kind = {"m": LENGTH, "s": DURATION, "hz": FREQUENCY}.get(unit)
+    unit = {"db": "dB"}.get(unit, unit)
     return name.replace("_", " "), kind.format(value, 4) if kind else f"{value:.3g} {unit}"

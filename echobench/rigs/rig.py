@@ -47,6 +47,10 @@ class Rig(ABC, Generic[PlanT]):
     def review(self, plan: PlanT, bench: Bench | None) -> Review:
         """Raises InputError if the plan would take an instrument past the bench's limits."""
 
+    def check_limits(self, plan: PlanT, bench: Bench) -> None:
+        """Raises as `review` does. A rig whose figures take time leaves them out here."""
+        self.review(plan, bench)
+
     def draw(self, run: Run, png: Path) -> None:
         """A picture of the run, with default settings. A rig with no recognizer needs its own."""
         from echobench.rigs.results import draw_run
