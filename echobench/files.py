@@ -1,7 +1,6 @@
 """Files that people and other programs write or open."""
 
 import csv
-import json
 import math
 import os
 import re
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from echobench.errors import InputError
+from echobench.parsing import read_json
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 DRAFT_NAME_LENGTH = 50
@@ -40,13 +40,13 @@ def read_text(path: Path, limit_bytes: int) -> str:
 def versioned_json(path: Path, newest: int) -> Iterator[Any]:
     """One of our JSON files. Whatever the block finds amiss in it is called damage."""
     try:
-        stored = json.loads(path.read_bytes())
+        stored = read_json(path)
         if stored["format_version"] > newest:
             raise InputError(f"{path} has a newer format: upgrade echobench to open it")
         yield stored
     except InputError:
         raise
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged") from None
 
 

@@ -17,9 +17,9 @@ def damage_notes(run: Run, damaged: int) -> list[str]:
     return [note]
 
 
-def sound_points(run: Run) -> Indices:
-    """The finished points that are not damaged. The user is told of the others."""
-    done = run.done()
+def sound_points(run: Run, done: Indices | None = None) -> Indices:
+    """Of the finished points, or of these, the undamaged ones. The user is told of the others."""
+    done = run.done() if done is None else done
     points = run.intact(done)
     tell(*damage_notes(run, len(done) - len(points)))
     return points

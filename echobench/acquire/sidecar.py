@@ -9,6 +9,7 @@ from typing import Any
 from echobench.acquire.identity import digest, run_id, run_id_at
 from echobench.acquire.runfile.reader import Run
 from echobench.files import replacing
+from echobench.parsing import read_json
 
 
 @dataclass(frozen=True)
@@ -66,11 +67,11 @@ class Sidecar:
     def _is_of_this_run(self, path: Path) -> bool | None:
         """None if the file does not say."""
         try:
-            stored = json.loads(path.read_bytes())
+            stored = read_json(path)
             if "run_id" in stored:
                 return bool(stored["run_id"] == run_id(self.run))
             return bool(stored["run_created"] == self.run.attributes.get("created"))
-        except (OSError, ValueError, KeyError, TypeError, RecursionError):
+        except (OSError, ValueError, KeyError, TypeError):
             return None
 
     def _serves_a_copy(self, path: Path) -> bool:

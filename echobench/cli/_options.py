@@ -111,7 +111,9 @@ def picture_from(png: Path | None, command: str, *sources: str | Path) -> "Outpu
     from echobench.acquire.identity import digest, source_id
     from echobench.outputs import checked_picture
 
-    return png and checked_picture(png, command, digest(*(source_id(s, png) for s in sources)))
+    if png is None:
+        return None
+    return checked_picture(png, command, digest(*(source_id(s, png) for s in sources)))
 
 
 def progress(things: str) -> Callable[[int, int], None]:

@@ -57,7 +57,7 @@ def info(
         summary["events"] = events = [event for run in runs for event in run.events()]
         lines += [f"{event['utc']} {event['kind']}: {event['message']}" for event in events]
     show(as_json, summary, *lines)
-    raise typer.Exit(1 if summary.get("points_damaged") else 0)
+    raise typer.Exit(1 if summary.get("points_damaged") or summary.get("problems") else 0)
 
 
 @command('image run.h5 --out image.h5 --range "0.98 m" "1.03 m"')

@@ -1,6 +1,5 @@
 """Editors of single values. Each holds its value as TOML does, and None for "left out"."""
 
-import tomllib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QLineEdit, QPlainTextEdit, QWidget
 
 from echobench.errors import InputError
 from echobench.gui.widgets import Choice, holding, label, mark_bad, row
+from echobench.parsing import load_toml
 
 Changed = Callable[[], None]
 
@@ -54,8 +54,8 @@ class Text(Editor):
         if not (text := self.widget.text().strip()) or self._words:
             return text or None
         try:
-            return tomllib.loads(f"value = {text}")["value"]
-        except (tomllib.TOMLDecodeError, RecursionError):
+            return load_toml(f"value = {text}", "the field")["value"]
+        except InputError:
             return text
 
     def put(self, value: Any) -> None:
@@ -152,9 +152,10 @@ class FreeTable(Editor):
         self.widget.textChanged.connect(changed)
 
     def get(self) -> Any:
+        text = self.widget.toPlainText()
         try:
-            return tomllib.loads(text := self.widget.toPlainText())
-        except (tomllib.TOMLDecodeError, RecursionError):
+            return load_toml(text, "the field")
+        except InputError:
             return text
 
     def put(self, value: Any) -> None:

@@ -14,7 +14,13 @@ from echobench.gui.background import Errand
 from echobench.gui.notices import Choices
 from echobench.gui.widgets import STRETCH, button, column, dress, label, pick_files, row
 from echobench.gui.workspace import Workspace
-from echobench.workflows.campaign_folder import MANIFEST, campaign_table, read_manifest
+from echobench.workflows.campaign_folder import (
+    MANIFEST,
+    Unusable,
+    campaign_table,
+    open_run,
+    read_manifest,
+)
 from echobench.workflows.campaigns import Turn, load_campaign
 from echobench.workflows.queueing import Queue
 from echobench.workflows.runs import info
@@ -153,7 +159,7 @@ class QueuePanel(QWidget):
         link, turn, queue = self._work.link, self._turn, self._queue
         if turn and queue and not link.busy and (self._under_way or not self.running):
             self._turn, self._under_way = None, False
-            summary = info(turn.path) if turn.path.exists() else {}
+            summary = _summary(turn.path)
             self._states[turn.number] = _state(summary)
             self.running = self.running and bool(summary.get("complete"))
             queue.note()
@@ -214,7 +220,16 @@ class QueuePanel(QWidget):
         self.status.setText(text + " Keep the window open: it starts each scan." * self.running)
 
 
+def _summary(path: Path) -> dict[str, Any]:
+    if not path.exists():
+        return {}
+    run = open_run(path)
+    return {"problem": run.problem} if isinstance(run, Unusable) else info(run)
+
+
 def _state(summary: dict[str, Any]) -> str:
+    if summary.get("problem"):
+        return "unusable"
     if summary.get("complete"):
         return "done"
     done = summary.get("points_done")

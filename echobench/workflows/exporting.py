@@ -2,9 +2,7 @@
 
 import hashlib
 import shutil
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +17,7 @@ from echobench.acquire.runfile.layout import POINTS, require_room
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
 from echobench.files import replacing, require_new, write_csv
+from echobench.folders import new_folder
 from echobench.outputs import Output
 from echobench.process.sar import Volume
 from echobench.rigs.rig import picture_of
@@ -63,7 +62,7 @@ def export(
     if path.is_dir():
         if not format:
             raise InputError("a campaign is exported to a folder: name the format with --format")
-        with _new_folder(out) as draft:
+        with new_folder(out) as draft:
             for run in runs_in(path):
                 if len(run.done()):
                     name = run.path.stem + f".{kind}" * (kind != "touchstone")
@@ -116,21 +115,6 @@ def _source_id(given: Volume | Source, opened: Volume | Run) -> Any:
 
 def _open(path: Path) -> Volume | Run:
     return Image.load(path) if is_image(path) else Run(path)
-
-
-@contextmanager
-def _new_folder(out: Path) -> Iterator[Path]:
-    """A folder that gets its name only once it is whole."""
-    if not (empty := out.is_dir() and not any(out.iterdir())):
-        require_new(out)
-    with tempfile.TemporaryDirectory(".draft", out.name + ".", out.absolute().parent) as holder:
-        (draft := Path(holder, "files")).mkdir()
-        yield draft
-        if empty:
-            for each in draft.iterdir():
-                each.rename(out / each.name)
-        else:
-            draft.rename(out)
 
 
 def _finished(path: Path) -> xr.Dataset:
@@ -190,7 +174,7 @@ def _touchstone(dataset: xr.Dataset, out: Path) -> None:
         if prefix or axis != "x" or values.any()
     }  # fmt: skip
     origin = "simulated" if dataset.attrs["simulated"] else "measured"
-    with _new_folder(out) as folder:
+    with new_folder(out) as folder:
         rows = []
         for i, point in enumerate(dataset[POINTS].values):
             place = {name: values[i] for name, values in columns.items()}

@@ -5,7 +5,7 @@ from pathlib import Path
 from echobench.acquire.runfile.reader import Run
 from echobench.acquire.sidecar import Sidecar
 from echobench.errors import InputError
-from echobench.files import versioned_json
+from echobench.files import printable, versioned_json
 from echobench.rigs.recognition import Found, Mark, find_recognizer
 
 FORMAT_VERSION = 1
@@ -28,7 +28,7 @@ def label(run: Run | str | Path, found: Found, name: str, specimen: str = "") ->
     Returns all the run's labels.
     """
     run = Run.of(run)
-    name, specimen = name.strip(), specimen.strip()
+    name, specimen = printable(name.strip()), printable(specimen.strip())
     if max(len(name), len(specimen)) > MAX_LABEL_LENGTH:
         raise InputError(f"a label or a specimen's name has at most {MAX_LABEL_LENGTH} characters")
     same = find_recognizer(run.rig).same_object

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -18,10 +17,11 @@ from echobench.classify.dataset import UNKNOWN
 from echobench.files import printable
 from echobench.model import leaves
 from echobench.outputs import Output, checked_picture
+from echobench.parsing import load_json
 from echobench.rigs.recognition import ModelSource
 from echobench.rigs.run_settings import spelt_out
 from echobench.workflows.batch import Outcome, outcomes
-from echobench.workflows.campaign_folder import MANIFEST, campaign_table, runs_in
+from echobench.workflows.campaign_folder import MANIFEST, Unusable, campaign_table, run_files
 from echobench.workflows.runs import info
 
 MOST_ROWS = 200
@@ -45,15 +45,18 @@ def report(
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     path = source.path if isinstance(source, Run) else Path(source)
-    runs, folder = runs_in(source), path.is_dir()
+    files, folder = run_files(source), path.is_dir()
+    runs = [each for each in files if isinstance(each, Run)]
+    problems = {each.path.name: each.problem for each in files if isinstance(each, Unusable)}
     name = Path(out or (path / "report.html" if folder else path.with_suffix(".html")))
     output = Output(name, "report", source_id(path, name), "a report")
     output = output if out else output.or_numbered()
     output.check()
     picture = None if png is None else checked_picture(png, "report", source_id(path, Path(png)))
     shown, sections = [_image(Path(each)) for each in images], []
-    for outcome, run in zip(outcomes(runs, model, method, settings, cluster), runs, strict=True):
-        sections.append(_section(run, outcome, small=len(runs) > MOST_FULL_PICTURES))
+    for outcome, run in zip(outcomes(files, model, method, settings, cluster), files, strict=True):
+        if isinstance(run, Run):
+            sections.append(_section(run, outcome, small=len(runs) > MOST_FULL_PICTURES))
         if picture and outcome.png and not folder:
             picture.write(outcome.png)
         if on_result:
@@ -65,7 +68,7 @@ def report(
     )  # fmt: skip
     page = environment.get_template("report.html").render(
         title=path.absolute().name,
-        overview=_overview(planned, sections) if folder else None,
+        overview=_overview(planned, sections, problems) if folder else None,
         sections=sections,
         images=shown,
         simulated=any(run.simulated for run in runs),
@@ -99,8 +102,8 @@ def _section(run: Run, outcome: Outcome, small: bool) -> dict[str, Any]:
         "Plan": plan,
         "Bench": bench,
         "Instruments": summary["instruments"] | summary["settings"],
-        "Import": json.loads(attributes.get("import_settings", "{}")),
-        "Corrections": json.loads(attributes.get("corrections", "{}")),
+        "Import": load_json(attributes.get("import_settings", "{}"), str(run.path)),
+        "Corrections": load_json(attributes.get("corrections", "{}"), str(run.path)),
     }
     events = run.events()
     # Of a long log, the start and the end tell most.
@@ -130,20 +133,23 @@ def _section(run: Run, outcome: Outcome, small: bool) -> dict[str, Any]:
     }  # fmt: skip
 
 
-def _overview(planned: list[dict[str, Any]], sections: list[dict[str, Any]]) -> dict[str, Any]:
+def _overview(
+    planned: list[dict[str, Any]], sections: list[dict[str, Any]], problems: Mapping[str, str]
+) -> dict[str, Any]:
     begun = {section["name"]: section for section in sections}
     rows = []
-    for entry in planned or [{"file": name} for name in begun]:
-        section = begun.get(entry["file"])
+    for entry in planned or [{"file": name} for name in sorted([*begun, *problems])]:
+        section, problem = begun.get(entry["file"]), problems.get(entry["file"])
         labels = section["labels"] if section else []
         counts = [f"{labels.count(name)} × {name}" for name in dict.fromkeys(labels)]
         hidden = "file", "complete", "simulated", "created", "points_done", "points_total"
+        points = section["facts"]["Points"] if section else "none" if problem else "not begun"
         rows.append({
             "Run": entry["file"],
             **{key.capitalize() if "." not in key else key: value
-               for key, value in entry.items() if key not in hidden and value != ""},
-            "Points": section["facts"]["Points"] if section else "not begun",
-            "Found": section and (section["error"] or ", ".join(counts) or "nothing"),
+               for key, value in entry.items() if key not in (*hidden, "problem") and value != ""},
+            "Points": points,
+            "Found": (section["error"] or ", ".join(counts) or "nothing") if section else problem,
         })  # fmt: skip
     return _table(rows) | {"links": {name: i for i, name in enumerate(begun, 1)}}
 
@@ -153,7 +159,7 @@ def _image(path: Path) -> dict[str, Any]:
 
     image = Image.load(path)
     made = image.settings.to_table() | {"method": image.method}
-    made |= json.loads(image.attributes.get("corrections", "{}"))
+    made |= load_json(image.attributes.get("corrections", "{}"), str(path))
     return {
         "name": path.name,
         "picture": _embedded(image._repr_png_()),

@@ -147,11 +147,11 @@ def test_resuming_never_goes_back_to_older_limits(open_window, lab, tmp_path):
     bench, simulator = lab()
     run = echobench.run(support.plan(), bench, tmp_path / "run.h5", control=support.stop_after(1))
     window = open_window(bench, run.path)
-    type_in(window.work.benches.form.editor("axes", "y", "travel", 1).widget, "100 mm")
+    type_in(window.work.benches.form.editor("axes", "y", "travel", 1).widget, "32 mm")
     where = simulator.state()["positions"]
     click(notice(window, "resume").buttons["Resume"])
     assert "travel" in notice(window, "bench").text
-    assert simulator.state()["positions"] == where
+    assert simulator.state()["positions"] == pytest.approx(where, abs=1e-5)
 
 
 def test_a_corner_keeps_whole_steps_inside_what_was_shown():

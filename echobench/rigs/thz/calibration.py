@@ -14,6 +14,7 @@ import numpy as np
 from echobench.acquire.formats.arrays import open_arrays, reading
 from echobench.errors import InputError
 from echobench.files import replacing, require_new
+from echobench.parsing import load_json
 from echobench.process.calibration import ErrorTerms
 from echobench.process.sar.scan import Floats, Integers
 from echobench.rigs.thz.sources.source import describe_sweep
@@ -48,7 +49,7 @@ class Calibration:
             if attributes["calibration_format_version"] > FORMAT_VERSION:
                 raise InputError("it has a newer format: upgrade echobench to open it")
             frequencies, *terms = (arrays[name].whole() for name in ("frequencies_hz", *_TERMS))
-            steps = tuple(json.loads(attributes["steps"]))
+            steps = tuple(load_json(attributes["steps"], "its record of steps"))
             found = cls(
                 frequencies, ErrorTerms(*terms), steps, bool(attributes["conjugate"]), path.name
             )
@@ -60,6 +61,10 @@ class Calibration:
     def digest(self) -> str:
         values = self.frequencies_hz, *vars(self.terms).values()
         return hashlib.sha256(b"".join(each.tobytes() for each in values)).hexdigest()
+
+    @property
+    def has_reflector(self) -> bool:
+        return any(step["kind"] != "one-port" for step in self.steps)
 
     @property
     def phase_rad(self) -> Floats:

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 from echobench.acquire.runfile.reader import Indices, Run
+from echobench.errors import InputError
 from echobench.process.sar import ImageSettings
 from echobench.process.sar.estimate import Estimate, estimate
 from echobench.process.sar.scan import Scan
@@ -69,6 +70,13 @@ class Focusing:
         if earlier and (found["evidence"] or self.focus):
             evidence.append(FOUND_BEFORE)
         filled = ImageSettings.build(**settings.model_dump() | found["settings"])
+        calibration = self.sar.calibration
+        if calibration and calibration.has_reflector and found["settings"].get("conjugate"):
+            # A plate cannot show the sign, and with the wrong one every range is wrong too.
+            raise InputError(
+                f"{self.sar.run.path} focuses with the other sign than the calibration was made "
+                f"with: make that again with{'out' if calibration.conjugate else ''} --conjugate"
+            )
         return Estimate(filled, tuple(evidence))
 
     def autofocus(self, points: Indices, scan: Scan) -> "Focus":
@@ -87,6 +95,9 @@ class Focusing:
 
     def _autofocused(self, scan: Scan, focus: "Focus") -> ImageSettings:
         """A sign or a delay that was chosen after autofocus goes before what that finds."""
-        chosen = {"conjugate": self.settings.conjugate, "delay_s": self.settings.delay}
+        chosen: dict[str, Any] = {
+            "conjugate": self.settings.conjugate,
+            "delay_s": self.settings.delay,
+        }
         overruled = replace(focus, **{k: v for k, v in chosen.items() if v is not None})
         return overruled.applied(scan, self.settings)

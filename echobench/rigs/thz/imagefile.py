@@ -17,6 +17,7 @@ from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
 from echobench.files import printable, replacing, require_folder_of
 from echobench.model import parse_toml
+from echobench.parsing import load_json
 from echobench.process.sar import ImageSettings, Volume
 from echobench.process.sar.scan import require_voxels_fit
 from echobench.rigs.thz.pictures import caption, projection_figure
@@ -65,7 +66,7 @@ class Image(Volume):
             attributes = dict(file.attrs)
             settings = ImageSettings.parse(parse_toml(attributes.pop("settings"), "settings"), "")
             image, x, y, z = (file[name][()] for name in ("image", *AXES))
-            evidence = tuple(json.loads(attributes.pop("evidence", "[]")))
+            evidence = tuple(load_json(attributes.pop("evidence", "[]"), "its evidence"))
             method = attributes.pop("method")
             return cls(image, x, y, z, settings, method, attributes, evidence=evidence)
 
@@ -145,4 +146,5 @@ def check_replaceable(path: Path, run_record: Mapping[str, str]) -> None:
 
 
 def _run_record(attributes: Mapping[str, Any]) -> dict[str, str]:
-    return dict(json.loads(attributes.get("corrections", "{}")).get("run", {}))
+    made = load_json(attributes.get("corrections", "{}"), "the image's record of corrections")
+    return dict(made.get("run", {}))

@@ -1,7 +1,6 @@
 """A SAR run with its corrections applied as it is read."""
 
 import hashlib
-import json
 import math
 from collections.abc import Callable
 from dataclasses import astuple, dataclass, replace
@@ -19,6 +18,7 @@ from echobench.acquire.runfile.reader import DamagedPoint, Indices, Rows, Run
 from echobench.errors import InputError
 from echobench.files import printable
 from echobench.model import Length, Model
+from echobench.parsing import load_json
 from echobench.process.coherence import remove_offset
 from echobench.process.sar.scan import Floats, Scan
 from echobench.rigs.thz.calibration import Calibration, matching
@@ -188,17 +188,15 @@ class SarRun:
             stated["range"] = Statement(ends, f"Range: {near} to {far}, as {by}.")
 
         # A corrected copy has no bench, but records what has come off it.
-        made = json.loads(self.run.attributes.get("corrections", "{}")) | self.describe()
-        steps = made.get("calibration", {}).get("steps", ())
-        if steps:
+        recorded = self.run.attributes.get("corrections", "{}")
+        made = load_json(recorded, f"the corrections in {self.run.path}") | self.describe()
+        if "calibration" in made:
             stated["delay"] = Statement(0.0, "Delay: none is left by the calibration.")
         elif made.get("delay_s"):
             stated["delay"] = Statement(0.0, "Delay: the bench's was taken off this copy.")
         elif self.delay_s:
             sentence = f"Delay: {DURATION.format(self.delay_s, 6)}, as the bench states."
             stated["delay"] = Statement(self.delay_s, sentence)
-        if any(step["kind"] != "one-port" for step in steps):
-            stated["conjugate"] = Statement(False, "Sign: as the calibration has set it.")
         if reach := made.get("antenna_reach"):
             sentence = f"Echoes from within {reach} are the antenna's own, as the bench states."
             stated["antenna_reach"] = Statement(LENGTH.parse(reach), sentence)
@@ -220,9 +218,8 @@ class SarRun:
         if self.calibration:
             made["calibration"] = self.calibration.describe()
         if self.empty:
-            made["empty"] = record_of(self.empty.run)
-        if self.alignment:
-            made["empty"] |= self.alignment.describe()
+            fit = self.alignment.describe() if self.alignment else {}
+            made["empty"] = record_of(self.empty.run) | fit
         return {"run": record_of(self.run), **made}
 
     def digest(self, points: Indices) -> str:

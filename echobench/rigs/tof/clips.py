@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from echobench.acquire.damage import damage_notes, require_points
+from echobench.acquire.damage import require_points, sound_points
 from echobench.acquire.runfile.reader import Indices, Run
 from echobench.classify.dataset import Dataset
 from echobench.errors import InputError
 from echobench.instruments.depth import DOUBTFUL, INVALID, SATURATED, CameraSettings
-from echobench.notes import tell
 from echobench.process.tof.lens import Image, Lens
 from echobench.rigs.lookup import bench_of, plan_of
 from echobench.rigs.tof.plan import Region, TofPlan
@@ -64,8 +63,7 @@ class Recording:
     def finished(self, frames: int) -> Indices:
         """The first undamaged points, with so many frames between them at most."""
         first = self.run.done()[: max(frames // self.plan.block, 1)]
-        points = self.run.intact(first)
-        tell(*damage_notes(self.run, len(first) - len(points)))
+        points = sound_points(self.run, first)
         require_points(self.run, len(points))
         return points
 
