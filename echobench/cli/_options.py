@@ -21,7 +21,7 @@ def option(metavar: str, meaning: str) -> Any:
 
 
 Text = str | None
-BENCH_HELP = "A bench file, sim:NAME or replay:FILE."
+BENCH_HELP = "A bench file, sim:NAME, replay:FILE or replay:bytes:FILE."
 MODEL_HELP = "A model file, or builtin:RIG."
 RunFile = Annotated[
     Path, typer.Argument(metavar="RUN.h5", help="A run file, or a campaign's folder.")

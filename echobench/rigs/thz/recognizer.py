@@ -15,7 +15,7 @@ from echobench.classify.dataset import Dataset
 from echobench.classify.modelfile import TrainedModel
 from echobench.errors import InputError
 from echobench.process.detect.survey import Survey, View
-from echobench.rigs.recognition import Follower, Mark, Recognizer, Result, StopRule
+from echobench.rigs.recognition import Follower, Mark, Recognizer, Result, StopRule, method_of
 from echobench.rigs.run_settings import RunSettings
 from echobench.rigs.thz.focusing import Focusing
 from echobench.rigs.thz.pictures import save_objects
@@ -46,7 +46,8 @@ class ThzFollower(Follower):
     ) -> None:
         self._focusing = focusing = Focusing(run, settings)
         check_settings(method, focusing.choices.given)
-        self._method, self._settings = METHODS[method], focusing.chosen
+        self._method = method_of(model) if model else METHODS[method]
+        self._settings = focusing.chosen
         self._classifier = model.classifier if model else None
         self._points = np.empty(0, np.intp)
         self._aligned_at = 0
