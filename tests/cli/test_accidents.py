@@ -20,6 +20,7 @@ from tests.cli.test_commands import done, posix_only, wait_for
 from tests.support import assert_complete_and_true, bench, kinds, plan, real, write
 
 FAR = plan(aperture={"z": {"start": "190 mm", "stop": "190 mm"}})
+NEAR = plan(aperture={name: {"start": "0 mm", "stop": "1 mm"} for name in "yz"})
 SLOW = {"z": {"speed": "2 mm/s"}}
 
 
@@ -104,11 +105,11 @@ def test_a_closed_pipe_ends_neither_the_scan_nor_its_notice(tmp_path):
     reader, writer = os.pipe()
     os.close(reader)
     # The glitch is what the scan prints.
-    fault = {"instrument": "vna", "kind": "garbage-sweep", "after": 5}
+    fault = {"instrument": "vna", "kind": "garbage-sweep", "after": 3}
     hook = f"echo first; echo $ECHOBENCH_EVENT > {tmp_path / 'told'}"
     described, options = bench(simulation={"faults": [fault]}), ["--notify", hook]
     pipes = {"stdout": writer, "stderr": writer}
-    with scanning(tmp_path, described, plan(), *options, speed=200, **pipes) as (_, child):
+    with scanning(tmp_path, described, NEAR, *options, speed=200, **pipes) as (_, child):
         os.close(writer)
         assert child.wait() == 0
     run = echobench.Run(tmp_path / "run.h5")
@@ -129,7 +130,8 @@ def test_a_callback_that_fails_is_logged_once_and_ends_nothing(tmp_path):
 
 @posix_only
 def test_ctrl_c_does_not_sit_out_the_timeouts_of_frozen_instruments(tmp_path):
-    with scanning(tmp_path, bench(timeout="10 min"), plan(), speed=3) as (simulator, child):
+    scanned = plan(aperture={name: {"start": "0 mm"} for name in "yz"})
+    with scanning(tmp_path, bench(timeout="10 min"), scanned) as (simulator, child):
         wait_for(lambda: done(tmp_path / "run.h5") > 0)
         instruments = psutil.Process(simulator._process._child.pid)
         instruments.suspend()

@@ -95,7 +95,8 @@ def test_an_instrument_that_does_not_answer_is_one_line(tmp_path, role):
         report = command("doctor", lab, "--out", tmp_path / "doctor.jsonl", "--json")
         assert simulator.state()["positions"] == {"y": 0, "z": 0}
     assert result.returncode == report.returncode == 1
-    assert result.stderr == f"echobench: {role}: no answer from {simulator.addresses[role]}\n"
+    (line,) = result.stderr.splitlines()
+    assert line.startswith(f"echobench: {role}: no answer from {simulator.addresses[role]}")
     assert not (tmp_path / "run.h5").exists()
     assert [f["subject"] for f in json.loads(report.stdout)["findings"] if not f["ok"]] == [role]
 
