@@ -27,15 +27,17 @@ _STRING_OR_COMMENT = re.compile(
 )
 _DEEP_KEY = re.compile(rf"(?:\.[\w \t-]*+){{{MAX_DEPTH}}}")
 _LONG_NUMBER = re.compile(rf"\b\d\w{{{MAX_DIGITS}}}")
+_TYPESET = re.compile("[\u00a0\u202f\u2018-\u201e]")
 
 
 def load_toml(text: str, source: str) -> dict[str, Any]:
     """`source` names the text in messages."""
     if len(text) > MAX_TOML_BYTES:
         raise _too_large(source, MAX_TOML_BYTES)
-    # These cannot wait until it is parsed: tomllib's time grows with the square of a key's depth.
+    # The limits cannot wait for tomllib, whose time grows with the square of a key's depth.
     bare = _STRING_OR_COMMENT.sub(lambda found: "s" + "\n" * found[0].count("\n"), text)
-    for pattern, refusal in (_DEEP_KEY, _too_deep), (_LONG_NUMBER, _too_many_digits):
+    refusals = {_DEEP_KEY: _too_deep, _LONG_NUMBER: _too_many_digits, _TYPESET: _typeset}
+    for pattern, refusal in refusals.items():
         if found := pattern.search(bare):
             line = bare.count("\n", 0, found.start()) + 1
             raise refusal(f"{source}, line {line},")
@@ -106,3 +108,7 @@ def _too_deep(source: str) -> InputError:
 
 def _too_many_digits(source: str) -> InputError:
     return InputError(f"{source} has a number of over {MAX_DIGITS} digits")
+
+
+def _typeset(source: str) -> InputError:
+    return InputError(f"{source} has a no-break space or a curly quotation mark: type it again")

@@ -1,6 +1,5 @@
 """What the rigs on a DAQ share: its wiring, its rate, and WAV files from other recorders."""
 
-import json
 import struct
 import warnings
 from pathlib import Path
@@ -14,6 +13,7 @@ from echobench.acquire.station import Station, role_of
 from echobench.errors import InputError
 from echobench.instruments.nidaq import NiDaq
 from echobench.instruments.nidaq_settings import Microphone, Radar, Speaker
+from echobench.parsing import load_json
 from echobench.rigs.lookup import device_of
 
 KIND = "DAQ"
@@ -34,7 +34,8 @@ def wired(part: type[PartT], bench: Bench) -> PartT:
 
 def sample_rate_of(run: Run) -> float:
     """As the DAQ read it back, which may differ from the plan's."""
-    return float(json.loads(run.attributes["settings"])["sample_rate_hz"])
+    settings = load_json(run.attributes["settings"], f"the set-up in {run.path}")
+    return float(settings["sample_rate_hz"])
 
 
 def read_wav(path: Path) -> tuple[NDArray[Any], float]:

@@ -45,6 +45,12 @@ def test_a_refusal_names_the_line():
         load_toml('# a\nb = """\n\n"""\nc = ' + "1" * 101, "it")
 
 
+@pytest.mark.parametrize("text", ['rig\u00a0= "thz"', "rig = \u201cthz\u201d"])
+def test_text_from_a_web_page_is_refused_with_its_cause(text):
+    with pytest.raises(echobench.InputError, match="line 1, has a no-break space or a curly"):
+        load_toml(text, "it")
+
+
 def test_dots_and_digits_in_strings_comments_and_lists_are_within_the_limits():
     long = "1." * 200 + "9" * 200
     text = f"""# it's "{long}

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from echobench.acquire.aperture import Aperture
 from echobench.acquire.plan import Column, Constant, Plan
@@ -17,7 +17,7 @@ class ThzPlan(Plan):
     coherent = True
 
     rig: Literal["thz"] = "thz"
-    scene: StatedScene = StatedScene()
+    scene: StatedScene = Field(StatedScene(), json_schema_extra={"first_in_form": True})
     aperture: Aperture
     sweep: Sweep
     stop_when_stable: bool = False
