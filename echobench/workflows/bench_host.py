@@ -103,7 +103,7 @@ class Host:
         self._switch_off()
         parsed = parse_plan(plan, "the plan")
         rig = find_rig(parsed.rig)
-        rig.review(parsed, self._station.bench)
+        rig.check_limits(parsed, self._station.bench)
         self._step = rig.step(parsed, self._station)
         try:
             self._step.prepare()

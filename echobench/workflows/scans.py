@@ -36,7 +36,7 @@ def run(
     `step` is a class of your own, called with the plan and the station, in place of the rig's.
     """
     plan, described, out = load_plan(plan), _described(bench), Path(out)
-    find_rig(plan.rig).review(plan, described)
+    find_rig(plan.rig).check_limits(plan, described)
     layout = blueprint(plan, described, step)
     layout.check_room(out)
     if record and Path(record).resolve() == out.resolve():

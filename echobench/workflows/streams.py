@@ -68,7 +68,7 @@ def stream(
     """
     plan, folder = load_plan(plan), Path(out)
     described = bench.bench if isinstance(bench, Station) else load_bench(bench)
-    find_rig(plan.rig).review(plan, described)
+    find_rig(plan.rig).check_limits(plan, described)
     layout, control = blueprint(plan, described), control or Control()
     if duration is not None and duration <= 0:
         raise InputError("a stream's duration must be over 0 s")
