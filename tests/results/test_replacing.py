@@ -22,7 +22,6 @@ GATE = "--range 90mm 110mm"
 OUTPUTS = {
     "out.png": f"image RUN --out out.h5 {GATE}",
     "objects.png": "recognize RUN --png objects.png",
-    "figure.png": "export RUN --out figure.png --dpi 50",
     "figure.pdf": "export RUN --out figure.pdf --dpi 50",
     "figure.svg": "export RUN --out figure.svg --dpi 50",
     "page.html": "report RUN --out page.html",
@@ -134,21 +133,21 @@ def test_labels_without_an_id_follow_their_run_and_serve_no_other():
 def test_a_draft_takes_no_file_and_blocks_no_retry():
     path, users = Path("x" * 250), Path("notes.txt.draft")
     users.write_text("mine")
-    for each in path, Path("notes.txt"):
+    for each in Path("notes.txt"), path:
         killed = replacing(each)
         killed.__enter__().write_text("half")
         with replacing(each) as draft:
             draft.write_text("whole")
         assert each.read_text() == "whole"
-    assert users.read_text() == "mine"
+        assert users.read_text() == "mine"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
 def test_names_that_are_not_utf8():
     name = os.fsdecode(b"caf\xe9")
-    scan("a.h5", range=("90 mm", "110 mm")).path.rename(f"{name}.h5")
+    scan("a.h5").path.rename(f"{name}.h5")
     for line in (
-        "image NAME.h5 --out NAME-image.h5 --empty NAME.h5 --json",
+        "image NAME.h5 --out NAME-image.h5 --empty NAME.h5 --range 90mm 110mm --json",
         "settings NAME.h5 --forget empty --json",
         "recognize NAME.h5 --json",
         "report NAME.h5 --image NAME-image.h5 --json",

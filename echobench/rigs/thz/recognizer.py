@@ -16,7 +16,6 @@ from echobench.classify.modelfile import TrainedModel
 from echobench.errors import InputError
 from echobench.process.detect.survey import Survey, View
 from echobench.rigs.recognition import Follower, Mark, Recognizer, Result, StopRule, method_of
-from echobench.rigs.run_settings import RunSettings
 from echobench.rigs.thz.focusing import Focusing
 from echobench.rigs.thz.pictures import save_objects
 from echobench.rigs.thz.plan import ThzPlan
@@ -130,11 +129,9 @@ class ThzRecognizer(Recognizer):
     def examples(
         self, run: Run, method: str, marks: Sequence[Mark], settings: Mapping[str, Any]
     ) -> Dataset:
-        settings = RunSettings.of(run, settings)
-        with settings.in_use():
-            follower = self.follow(run, method, None, settings)
-            follower.add(points := sound_points(run))
-            view, sightings = follower.look() if len(points) else (None, [])
+        follower = self.follow(run, method, None, settings)
+        follower.add(points := sound_points(run))
+        view, sightings = follower.look() if len(points) else (None, [])
         if view and view.ghosts and view.ghosts.crowded:
             raise InputError(
                 "its step is over six wavelengths, so ghosts spoil the objects' shapes: "
