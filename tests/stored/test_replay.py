@@ -82,6 +82,20 @@ def test_faults_in_questions_that_are_no_longer_asked_still_come(monkeypatch, tm
     assert answers.contents(run, ["sweeps"])["sweeps"] == CASES[name]["arrays"]["sweeps"]
 
 
+def test_a_question_does_not_take_the_fault_of_a_later_one(tmp_path):
+    """Format 1 holds no `check` that went well, so the first must not be answered by the second."""
+    lines = Path("rohde-schwarz-zva-pi-gcs2.jsonl").read_text().splitlines(keepends=True)
+    opened = next(n for n, line in enumerate(lines) if '"stage", "do": "open"' in line)
+    checked = next(n for n, line in enumerate(lines) if "TMN?" in line)
+    asked = next(n for n, line in enumerate(lines) if "FRF?" in line)
+    silence = '{"link": "stage", "do": "read", "silence": "no answer"}\n'
+    lines[asked:asked] = [lines[asked], silence, *lines[opened : checked + 1], silence]
+    (transcript := tmp_path / "twice.jsonl").write_text("".join(lines))
+    assert_replays(
+        f"replay:{transcript}", CASES["rohde-schwarz-zva-pi-gcs2.jsonl"], tmp_path / "1.h5"
+    )
+
+
 def test_byte_for_byte_a_newer_driver_is_noticed(todays, replayed_bench, monkeypatch, tmp_path):
     assert_replays("replay:bytes:todays.jsonl", todays, tmp_path / "run.h5")
     ask_one_more_on_connecting(monkeypatch)

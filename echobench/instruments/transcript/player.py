@@ -151,38 +151,40 @@ class Player:
         return answer
 
     def _take(self, role: str, fits: Callable[[Entry], object]) -> Entry | None:
-        """Play up to the first entry that fits. A fault on the way is raised, and not skipped."""
+        """Play up to the first entry that fits. What comes after a fault has to wait for it."""
         if self._mismatch:
             raise self._mismatch
         waiting = self._waiting[role]
-        entry = next(filter(fits, waiting), None)
-        if entry:
-            self._skip(waiting, until=entry)
-            waiting.popleft()
+        entry = next((each for each in waiting if fits(each) or each.fault), None)
+        if entry and fits(entry):
+            while waiting.popleft() is not entry:
+                pass
         elif self._action and self._action.role == role and fits(self._action):
             entry = self._action
-            for each in self._waiting.values():
-                self._skip(each)
+            for each in self._waiting:
+                self._raise_next_fault(each)
+            self._waiting.clear()
             self._latest[role, Kind.EXPECTED].clear()
             self._read_to_next_action()
-        if entry:
-            self._played = max(self._played, entry.line)
+        else:
+            return None
+        self._played = max(self._played, entry.line)
         return entry
-
-    def _skip(self, waiting: deque[Entry], until: Entry | None = None) -> None:
-        while waiting and waiting[0] is not until:
-            entry = waiting.popleft()
-            if entry.fault:
-                self._played = max(self._played, entry.line)
-                raise entry.fault
 
     def _has_fault(self, role: str) -> bool:
         return any(entry.fault for entry in self._waiting[role])
 
-    def _refuse(self, role: str, asked: str) -> NoReturn:
-        # What was asked may be missing because a fault came in its place.
+    def _raise_next_fault(self, role: str) -> None:
+        """If there is one. It struck in a call that the program has not made this time."""
         if self._has_fault(role):
-            self._skip(self._waiting[role])
+            entry = self._waiting[role].popleft()
+            while not entry.fault:
+                entry = self._waiting[role].popleft()
+            self._played = max(self._played, entry.line)
+            raise entry.fault
+
+    def _refuse(self, role: str, asked: str) -> NoReturn:
+        self._raise_next_fault(role)
         if self._damage:
             raise self._damage
         kind = ReplayMismatch if self._action else TranscriptEnded

@@ -37,10 +37,12 @@ class WordClassifier(Classifier, kind="thz.grid-words"):
 
 def _blotches(random: np.random.Generator) -> Signals:
     """A smooth, uneven picture, and the corners of a cluster in it."""
-    rows, columns = np.indices((24, 40))
+    rows, columns = np.indices((26, 38))
     waves = random.normal(0, 0.25, (8, 2, 1, 1))
     picture = 8 + np.cos(waves[:, 0] * rows + waves[:, 1] * (columns - 9)).sum(axis=0)
-    return picture.astype(np.float32), np.array([(2, 2), (2, 36), (21, 36), (21, 2)])
+    # At 14 degrees. At 0 and below, versions of OpenCV count the angle from opposite ends.
+    corners = np.array([(0, 4), (8, 36), (24, 32), (16, 0)])
+    return picture.astype(np.float32), corners
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numpy as np
 
 from echobench.instruments.device import Device
 from echobench.instruments.errors import Glitch, InstrumentError, Silence
+from echobench.instruments.extender import Port
 from echobench.instruments.transcript.entries import Answer
 from echobench.instruments.transcript.format1.reader import Exchange, Reader
 from echobench.instruments.vna import Setup
@@ -39,7 +40,6 @@ class AnalyserReader(Reader):
         self._identity, self._trace, self._rf_is_on = "", b"", False
         self._sweep: dict[str, float] = {}
         self._bandwidth = self._sweep_time = 0.0
-        self._levels: dict[int, float] = {}
         self._watched: dict[str, str] = {}
 
     def read(self, exchange: Exchange) -> Iterator[Answer]:
@@ -65,7 +65,7 @@ class AnalyserReader(Reader):
 
     def _read_level(self, port: int, exchange: Exchange) -> Iterator[Answer]:
         self.under_way = self.under_way or "level"
-        self._levels[port] = level = _level(port, self._replies(exchange))
+        level = _level(port, self._replies(exchange))
         if self.under_way == "level":
             yield self.done({"port": port}, level)
         elif self.under_way == "connect":
@@ -102,8 +102,8 @@ class AnalyserReader(Reader):
 
     def _configured(self, watched: dict[str, str]) -> Answer:
         self._watched = watched
-        levels = {port: _level(port, watched) for port in self._inputs}
-        setup = Setup(self._bandwidth, dict(levels), self.device.flag(watched["SENS1:CORR:STAT?"]))
+        levels: dict[Port, float] = {port: _level(port, watched) for port in self._inputs}
+        setup = Setup(self._bandwidth, levels, self.device.flag(watched["SENS1:CORR:STAT?"]))
         # A level that the analyser already had was not sent.
         implied = {"power": levels[self._rf_port]}
         attributes = {"sweep_time": self._sweep_time}

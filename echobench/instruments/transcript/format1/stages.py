@@ -164,7 +164,9 @@ class GcsReader(StageReader):
             raise PositionInDoubt(self.role, f"{self.position_faults[code]} (error {code})")
         if code not in (0, self.stopped_on_request):
             raise InstrumentError(self.role, f"{self.refusals.get(code, 'refused')} (error {code})")
-        if not values and text.split()[0].endswith("?"):
+        asked = [line.split() for line in text.splitlines()[:-1]]
+        channels = [channel for name, *each in asked if name.endswith("?") for channel in each]
+        if len(values) < len(channels) and not text.startswith("SPA?"):
             raise self.device.garbled(last)
         return [line.partition("=")[2].strip() for line in values]
 
