@@ -31,6 +31,8 @@ ECHO_WIDTH = 9
 """In range cells. It holds the main lobe of a tapered profile, and the drift."""
 DYNAMIC_RANGE = 1e3
 """In power. Echoes that are this much weaker than the strongest decide nothing."""
+ROUNDING = 1e-9
+"""In power. It keeps what a perfect match leaves above zero, so that it has a logarithm."""
 
 
 class Offset(NamedTuple):
@@ -40,7 +42,7 @@ class Offset(NamedTuple):
 
     def phasor(self, frequencies_hz: Floats) -> Sweeps:
         from_centre = frequencies_hz - frequencies_hz.mean()
-        return np.exp(1j * self.phase_rad - 2j * np.pi * from_centre * self.delay_s)
+        return np.asarray(np.exp(1j * self.phase_rad - 2j * np.pi * from_centre * self.delay_s))
 
 
 @dataclass(frozen=True)
@@ -153,7 +155,7 @@ def _cancelled_db(left: Sweeps, empty: Sweeps) -> float:
     if not len(empty):
         return 0.0
     share = np.median(_energy(left) / _energy(empty))
-    return float(-10 * np.log10(max(share, np.finfo(np.float32).eps ** 2)))
+    return float(-10 * np.log10(max(float(share), ROUNDING)))
 
 
 def _fit_offset(target: Sweeps, part: Sweeps, frequencies_hz: Floats) -> Offset:
@@ -169,8 +171,7 @@ def _fit_offset(target: Sweeps, part: Sweeps, frequencies_hz: Floats) -> Offset:
     def misfits(phases_rad: Floats, delay_s: float) -> Floats:
         """The share of the part that is left, shaped (phase, point)."""
         overlap = cross @ Offset(0.0, delay_s).phasor(frequencies_hz)
-        # The last term is above the rounding errors, which could make a perfect match negative.
-        return np.asarray(both - 2 * np.outer(np.exp(1j * phases_rad), overlap).real + 1e-9)
+        return np.asarray(both - 2 * np.outer(np.exp(1j * phases_rad), overlap).real + ROUNDING)
 
     def cost(shares: Floats) -> Floats:
         """In decibels, points that cancel count for much, and those with an object for little."""

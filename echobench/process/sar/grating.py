@@ -90,7 +90,7 @@ def ghost_level_db(grating: Grating, range_m: float) -> float:
     for _ in range(3):
         sines = sines.clip(-1, 1)
         found = amplitudes(distances, sines)
-        row, column = np.unravel_index(found.argmax(), found.shape)
+        row, column = divmod(int(found.argmax()), len(sines))
         distances, sines = _around(distances, row), _around(sines, column)
     return 20 * math.log10(found.max()) if found.any() else -math.inf
 
@@ -125,6 +125,6 @@ def _lit_positions(
     return positions, weights / weights.sum()
 
 
-def _around(values: Floats, best: np.intp) -> Floats:
+def _around(values: Floats, best: int) -> Floats:
     """A finer row of values, between the neighbours of the best."""
     return np.linspace(values[max(best - 1, 0)], values[min(best + 1, len(values) - 1)], 7)
