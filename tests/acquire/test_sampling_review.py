@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import echobench
+from echobench.process.detect.ghosts import ghosts_in
 from echobench.process.sar.grating import BEAM_WIDTH, Grating, ghost_level_db
+from echobench.process.sar.scan import Scan
 from echobench.rigs.rig import find_rig
 from tests.support import C, plan
 
@@ -126,3 +128,12 @@ def test_the_template_covers_the_objects_of_the_bench_that_it_suggests():
             edge = abs(float(middle.split()[0])) + float(size.split()[0]) / 2
             assert span.start < -edge / 1e3 - 0.01
             assert span.stop > edge / 1e3 + 0.01
+
+
+@pytest.mark.parametrize("path", OWN_PLANS, ids=lambda path: path.name)
+def test_recognition_has_no_ghosts_to_report_for_our_own_plans(path):
+    own = echobench.load_plan(path)
+    positions = own.poses()[:, :3]
+    sweeps = np.broadcast_to(np.complex64(0), (len(positions), own.sweep.points))
+    scan = Scan.checked(sweeps, own.sweep.frequencies, positions, None, 1.0)
+    assert ghosts_in(scan, range_m=0.99, faint=False) is None

@@ -2,10 +2,13 @@
 
 import csv
 import shutil
+from importlib import import_module
 
 import pytest
+from typer.testing import CliRunner
 
 import echobench
+from echobench.cli.app import app
 from echobench.workflows.queueing import Queue
 from tests.support import assert_complete_and_true, bench, plan, real, stop_after
 
@@ -127,3 +130,19 @@ def test_the_first_scene_is_asked_for_again_if_it_has_been_changed(tmp_path):
 def test_a_kill_before_the_first_scan_does_not_block_the_folder(tmp_path):
     (tmp_path / "campaign.json.0123456789ab.draft").write_text("{")
     assert len(echobench.run_campaign(PLANS[:1], "sim:thz-point", tmp_path)) == 1
+
+
+@pytest.mark.parametrize("verb", ["info", "process", "report"])
+def test_the_commands_name_the_bad_run_and_exit_with_1(folder, verb, monkeypatch):
+    monkeypatch.setattr("echobench.workflows.batch.MOST_WORKERS", 1)
+    monkeypatch.setattr("echobench.workflows.batch._examine", lambda *given: analysed(given[-1]))
+    for module in "results", "exchange":
+        import_module(f"echobench.cli.{module}")
+    assert CliRunner().invoke(app, [verb, str(folder)], catch_exceptions=False).exit_code == 0
+    cut_short(folder / "0002.h5")
+    result = CliRunner().invoke(app, [verb, str(folder)], catch_exceptions=False)
+    assert result.exit_code == 1
+    assert "0002.h5 is not a run file, or is damaged" in result.output
+    if verb == "report":
+        page = (folder / "report.html").read_text("utf-8")
+        assert all(text in page for text in ("1 × 0001", "is damaged", "1 × 0003"))
