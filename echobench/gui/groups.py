@@ -88,6 +88,9 @@ class Group(Keyed):
             key: (0 if tables_lead and key in needed else 2) if part.wide else 1
             for key, part in self.parts.items()
         }
+        for key, field in model.model_fields.items():
+            if key in rank and field.json_schema_extra == {"first_in_form": True}:
+                rank[key] = -1
         after_table = False
         for name in sorted(rank, key=rank.__getitem__):
             part = self.parts[name]

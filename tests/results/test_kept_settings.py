@@ -99,6 +99,8 @@ def test_autofocus_is_kept_until_a_calibration_takes_its_place():
     say("autofocus run.h5")
     assert chosen() == {"autofocus": True}
     assert echobench.image(run).settings.delay == pytest.approx(DELAY_S, abs=0.02e-9)
+    (found,) = echobench.recognize(run).objects
+    assert (found["x_m"], found["y_m"], found["z_m"]) == near(NEAR)
     say("image run.h5 --out image.h5 --delay 0.4ns --no-conjugate")
     assert echobench.image(run).settings.delay == pytest.approx(DELAY_S, rel=1e-9)
 
@@ -171,5 +173,7 @@ def test_the_empty_scene_is_aligned_before_it_is_subtracted():
     assert echobench.Image.load("image.h5").peak()[:3] == near(NEAR)
     copy = echobench.correct(run, "copy.h5", empty="empty.h5")
     assert np.abs(copy.read("sweeps") - coin).max() < 0.01
-    seen = echobench.recognize(run, image="plain").arrays
+    result = echobench.recognize(run, image="plain")
+    assert result.summary["evidence"][0] in said
+    seen = result.arrays
     assert seen["x_m"][seen["amplitude"].max(axis=(1, 2)).argmax()] == near(NEAR[0])

@@ -50,10 +50,13 @@ class Focusing:
         self.sar = self.sar.aligned(points)
         return self.sar.scan(points, self.settings.permittivity, verify)
 
+    def stated_evidence(self) -> list[str]:
+        """Sentences on the empty scene, and on what is taken from the plan and the bench."""
+        return [*self.sar.evidence(), *(each.sentence for each in self._stated.values())]
+
     def estimate(self, points: Indices, scan: Scan) -> Estimate:
         """The settings filled in. A search is spared while its kept result still holds."""
-        settings, evidence = self.settings, self.sar.evidence()
-        evidence += [statement.sentence for statement in self._stated.values()]
+        settings, evidence = self.settings, self.stated_evidence()
         if self.chosen.autofocus:
             focus = self.autofocus(points, scan)
             evidence += focus.summary()

@@ -15,6 +15,7 @@ from echobench.classify.dataset import Dataset
 from echobench.classify.modelfile import TrainedModel
 from echobench.errors import InputError
 from echobench.process.detect.survey import Survey, View
+from echobench.process.sar import ImageSettings
 from echobench.rigs.recognition import Follower, Mark, Recognizer, Result, StopRule, method_of
 from echobench.rigs.thz.focusing import Focusing
 from echobench.rigs.thz.pictures import save_objects
@@ -49,33 +50,47 @@ class ThzFollower(Follower):
         self._settings = focusing.chosen
         self._classifier = model.classifier if model else None
         self._points = np.empty(0, np.intp)
-        self._aligned_at = 0
+        self._settled_at = 0
+        self._evidence: list[str] = []
+        if not self._settings.autofocus:
+            self._survey(focusing.settings)  # What it cannot search is refused at once.
+
+    def _survey(self, imaging: ImageSettings) -> None:
+        """Begin anew, with the points so far."""
+        sar = self._focusing.sar
 
         def survey(level: bool) -> Survey:
-            sar = focusing.sar
-            return Survey(
-                lambda points: focusing.sar.sweeps(points),
-                sar.frequencies_hz,
-                sar.positions_m,
-                focusing.settings,
-                sar.receivers_m,
-                level,
+            made = Survey(
+                sar.sweeps, sar.frequencies_hz, sar.positions_m, imaging, sar.receivers_m, level
             )
+            made.add(self._points)
+            return made
 
         self._shown = self._searched = survey(self._settings.image == "levelled")
         if self._settings.image == "plain" and not isinstance(self._method, BagOfWords):
             self._searched = survey(level=True)
 
+    def _settle(self) -> None:
+        """Align the empty scene and autofocus, where those are chosen, on the points so far."""
+        focusing = self._focusing
+        imaging, scan = focusing.settings, focusing.take(self._points)
+        self._evidence = focusing.stated_evidence()
+        if self._settings.autofocus:
+            found = focusing.estimate(self._points, scan)
+            imaging, self._evidence = found.settings, list(found.evidence)
+        self._survey(imaging)
+
     def add(self, points: Indices) -> None:
         self._points = np.union1d(self._points, points)
-        for survey in {self._shown, self._searched}:
+        for survey in {self._shown, self._searched} if self._settled_at else ():
             survey.add(points)
 
     def look(self) -> tuple[View | None, list[Sighting]]:
-        count, sar = len(self._points), self._focusing.sar
-        if count >= 2 * self._aligned_at or self._aligned_at < count == len(sar.run):
-            # As often as a survey reads its sweeps anew, so the last view is that of the whole run.
-            self._focusing.sar, self._aligned_at = sar.aligned(self._points), count
+        count, total = len(self._points), len(self._focusing.sar.run)
+        # As often as a survey reads its sweeps anew, so the last view is that of the whole run.
+        if count >= 2 * self._settled_at or self._settled_at < count == total:
+            self._settle()
+            self._settled_at = count
         view = self._searched.view()
         return view, search(view, self._method, self._settings, self._namer(view))
 
@@ -95,8 +110,8 @@ class ThzFollower(Follower):
         }
         notes = list(_notes(view))
         summary = {"range_m": view.x_m[[0, -1]].tolist(), "levelled": view.levelled, "notes": notes}
-        if view.evidence:
-            summary["evidence"] = list(view.evidence)
+        if evidence := [*self._evidence, *view.evidence]:
+            summary["evidence"] = list(dict.fromkeys(evidence))
         objects = named(sightings, self._method, self._namer(view), self._settings)
         return Result(objects, arrays, summary)
 
