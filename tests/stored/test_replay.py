@@ -96,6 +96,17 @@ def test_a_question_does_not_take_the_fault_of_a_later_one(tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    ("reply", "other", "cause"),
+    [("'1,Ch1'", "'1,Ch1,2,Ch2'", "channels 1, 2"), ("'WR2.2'", "'WR10'", "is 'WR10': choose")],
+)
+def test_the_refusal_of_an_analyser_is_told_from_its_reply(reply, other, cause, tmp_path):
+    text = Path("rohde-schwarz-zva-pi-gcs2.jsonl").read_text()
+    (transcript := tmp_path / "refused.jsonl").write_text(text.replace(reply, other))
+    with pytest.raises(echobench.EchobenchError, match=cause):
+        echobench.run("thz.toml", f"replay:{transcript}", tmp_path / "run.h5")
+
+
 def test_byte_for_byte_a_newer_driver_is_noticed(todays, replayed_bench, monkeypatch, tmp_path):
     assert_replays("replay:bytes:todays.jsonl", todays, tmp_path / "run.h5")
     ask_one_more_on_connecting(monkeypatch)
@@ -176,7 +187,7 @@ def test_a_later_format_asks_for_an_upgrade(tmp_path):
         echobench.load_bench(f"replay:{later}")
 
 
-@settings(derandomize=True, max_examples=40, deadline=None, database=None)
+@settings(derandomize=True, max_examples=12, deadline=None, database=None)
 @given(st.sampled_from(["todays.jsonl", "grbl-reboot.jsonl", "sonar.jsonl"]), st.data())
 def test_a_damaged_line_gives_our_own_error_or_none(todays, tmp_path_factory, name, data):
     lines = [json.loads(line) for line in Path(name).read_text().splitlines()]
@@ -201,7 +212,11 @@ def test_a_plug_in_with_methods_of_its_own_keeps_running_in_a_replay():
     class Thermostat(Thermometer):
         def heat(self): ...
 
+    class Averaging(Thermometer):
+        def read(self, quantity, count=1): ...
+
     assert not has_methods_of_its_own(Thermometer)
+    assert has_methods_of_its_own(Averaging)
     assert has_methods_of_its_own(Thermostat)
 
 

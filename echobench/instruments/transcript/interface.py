@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
+from inspect import isroutine, signature
 from typing import Any
 
 import numpy as np
@@ -118,11 +119,22 @@ def rules_of(device: Device[Any]) -> dict[str, Rule]:
 
 
 def has_methods_of_its_own(driver: type) -> bool:
-    """Whether a plug-in offers more than our interfaces do, and so must run in a replay."""
+    """Whether a plug-in has more methods or arguments than our interfaces, and so must run in a replay."""
     ours = [each for each in driver.__mro__ if each.__module__.startswith("echobench.")]
-    added = set(dir(driver)).difference(*map(dir, ours))
-    public = [getattr(driver, name) for name in added if not name.startswith("_")]
-    return any(callable(each) or isinstance(each, property) for each in public)
+    if driver in ours:
+        return False
+    for name in dir(driver):
+        own = getattr(driver, name)
+        if name.startswith("_") or not (isroutine(own) or isinstance(own, property)):
+            continue
+        inherited = next((getattr(each, name) for each in ours if hasattr(each, name)), None)
+        if inherited is None or _parameters(own) != _parameters(inherited):
+            return True
+    return False
+
+
+def _parameters(method: Any) -> list[str]:
+    return list(signature(method).parameters) if isroutine(method) else []
 
 
 def agree(recorded: Any, asked: Any) -> bool:

@@ -99,7 +99,7 @@ class Recorder:
                 raise
             finally:
                 self._under_way.name = ""
-            note_outcome(result=encode(result))
+            note_outcome(result=encode(result) if rule.returns else None)
             return result
 
         return call

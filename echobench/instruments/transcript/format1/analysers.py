@@ -39,7 +39,7 @@ class AnalyserReader(Reader):
         self._trigger = f":{getattr(device, 'start_sweep', '')};:SYST:ERR?"
         self._identity, self._trace, self._rf_is_on = "", b"", False
         self._sweep: dict[str, float] = {}
-        self._bandwidth = self._sweep_time = 0.0
+        self._points, self._bandwidth, self._sweep_time = 0, 0.0, 0.0
         self._watched: dict[str, str] = {}
 
     def read(self, exchange: Exchange) -> Iterator[Answer]:
@@ -86,6 +86,7 @@ class AnalyserReader(Reader):
         replies = self._replies(exchange)
         header, _, value = _messages(exchange)[0].partition(" ")
         level = _SET_LEVEL.match(exchange.text)
+        self._check_set_up(header, replies.get(header, "").strip().strip("\"'"))
         if self._rf_is_on:
             yield self._configured(replies)
         elif header == "OUTP":
@@ -100,8 +101,24 @@ class AnalyserReader(Reader):
         elif level and int(level[1]) == self._rf_port and not self._watched:
             self._sweep["power"] = float(level[2])
 
+    def _check_set_up(self, query: str, reply: str) -> None:
+        if query in ("SYST:CHAN:CAT?", "CONF:CHAN:CAT?"):
+            # A ZVA gives each channel's name after its number.
+            channels = reply.split(",")[:: 2 if query.startswith("CONF") else 1]
+            if channels != ["1"]:
+                raise InstrumentError(
+                    self.role,
+                    f"has the channels {', '.join(channels)}: keep only channel 1, because another "
+                    "would drive the extender at a level of its own",
+                )
+        elif query in ("SYST:CONF:MWAV:CONF:ACT?", "SENS:FREQ:CONV:DEV:NAME?"):
+            name = self.settings.extender.configuration
+            if reply != name:
+                cause = f"the active configuration is {reply!r}: choose {name!r} on the analyser"
+                raise InstrumentError(self.role, cause)
+
     def _configured(self, watched: dict[str, str]) -> Answer:
-        self._watched = watched
+        self._watched, self._points = watched, int(self._sweep["points"])
         levels: dict[Port, float] = {port: _level(port, watched) for port in self._inputs}
         setup = Setup(self._bandwidth, levels, self.device.flag(watched["SENS1:CORR:STAT?"]))
         # A level that the analyser already had was not sent.
@@ -136,7 +153,7 @@ class AnalyserReader(Reader):
                 if answer != self._watched[query]:
                     cause = f"{query} changed from {self._watched[query]} to {answer}"
                     raise Glitch(self.role, cause)
-            yield self.done({}, np.frombuffer(trace, "<c8"))
+            yield self.done({}, np.frombuffer(trace, "<c8", self._points))
         elif level := _SET_LEVEL.match(text):
             self.under_way = "set_level"
             self._replies(exchange)

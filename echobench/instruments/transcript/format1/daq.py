@@ -20,6 +20,7 @@ CALLS = {"release": "make_safe", "ramp": "prepare_pings", "load": "load_chirp"} 
 
 class DaqReader(Reader):
     _identity = ""
+    _samples_to_a_ping = 0
 
     def read(self, exchange: Exchange) -> Iterator[Answer]:
         request, arguments = json.loads(exchange.sent)
@@ -47,7 +48,8 @@ class DaqReader(Reader):
     def _finished(self, arguments: dict[str, Any], value: Any, samples: Any) -> Answer:
         match self.under_way:
             case "prepare_pings":
-                asked = {"rate": arguments["rate"], "samples": arguments["recorded"]}
+                self._samples_to_a_ping = arguments["recorded"]
+                asked = {"rate": arguments["rate"], "samples": self._samples_to_a_ping}
                 return self.done(asked, Rates(*value))
             case "load_chirp":
                 # The last sample is the bias.
@@ -56,5 +58,6 @@ class DaqReader(Reader):
             case "start_stream":
                 return self.done({"rate": arguments["rate"]}, float(value))
             case "read_stream":
-                return self.done({"count": arguments["count"]}, samples.reshape(2, -1))
-        return self.done({}, samples)
+                count = arguments["count"]
+                return self.done({"count": count}, samples.reshape(2, count))
+        return self.done({}, samples.reshape(self._samples_to_a_ping))
