@@ -8,6 +8,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from echobench.acquire.identity import run_id, run_id_at
 from echobench.acquire.runfile.reader import Run, is_run
 from echobench.classify.confidence import Prediction
 from echobench.classify.dataset import UNKNOWN, Dataset
@@ -25,7 +26,7 @@ from echobench.rigs.recognition import (
 )
 from echobench.rigs.run_settings import RunSettings
 from echobench.workflows.labels import read_marks
-from echobench.workflows.streams import is_part
+from echobench.workflows.streams import is_part, stream_parts
 
 SIMULATED = "simulated"
 Source = Dataset | Run | str | Path
@@ -50,7 +51,7 @@ def load_examples(
         if isinstance(source, Dataset):
             part = source.filled(group="all")
         elif isinstance(source, Run):
-            part = _from_run(source, rig, method, settings or {}, labelled)
+            part = _from_run(source, rig, method, settings or {}, labelled, model)
         elif isinstance(source, Path):
             part = recognizer.read(source).filled(group=source.name)
         else:
@@ -188,7 +189,12 @@ def _rig_of(data: Data) -> str:
 
 
 def _from_run(
-    run: Run, rig: str, method: str, settings: Mapping[str, Any], labelled: bool
+    run: Run,
+    rig: str,
+    method: str,
+    settings: Mapping[str, Any],
+    labelled: bool,
+    model: TrainedModel | None,
 ) -> Dataset:
     if run.rig != rig:
         raise InputError(f"{run.path} is a {run.rig} run, not a {rig} run")
@@ -201,9 +207,6 @@ def _from_run(
         # Among many runs, the one at fault must be named.
         named = str(run.path) in str(error)
         raise InputError(str(error) if named else f"{run.path}: {error}") from None
-    recording = f"{run.path.name} {run.attributes.get('created', '')}"
-    if is_part(run.path):
-        recording = run.path.resolve().parent.name
     label, open_labels = plan.get("label", "").strip(), int(np.sum(examples.labels == ""))
     if label and open_labels > 1 and find_recognizer(rig).plan_labels_one:
         if labelled and open_labels == len(examples):
@@ -212,8 +215,24 @@ def _from_run(
                 "`echobench label`"
             )
         label = ""
-    examples = examples.filled(label, plan.get("specimen") or recording)
+    examples = examples.filled(label, plan.get("specimen") or _recording(run, model))
     return replace(examples, simulated=np.full(len(examples), run.simulated))
+
+
+def _recording(run: Run, model: TrainedModel | None) -> str:
+    """The group of a run that names no specimen: the model's own for it, if it has seen the run."""
+    name, identity, created = run.path.name, run_id(run), run.attributes.get("created")
+    # Models of format 1 know a run by its name and its date, and a stream by its folder.
+    former = f"{name} {created}"
+    if is_part(run.path):
+        folder = run.path.resolve().parent
+        name = former = folder.name
+        identity = run_id_at(stream_parts(folder)[0]) or identity
+    taught = [group for each in model.training.groups.values() for group in each] if model else []
+    if former in taught:
+        return former
+    renamed = (group for group in taught if group.endswith((f" {identity}", f" {created}")))
+    return next(renamed, f"{name} {identity}")
 
 
 def _labelled(examples: Dataset) -> Dataset:

@@ -119,7 +119,7 @@ def rules_of(device: Device[Any]) -> dict[str, Rule]:
 
 
 def has_methods_of_its_own(driver: type) -> bool:
-    """Whether a plug-in has more methods or arguments than our interfaces, and so must run in a replay."""
+    """Whether a plug-in has methods or arguments that ours lack, and so must run in a replay."""
     ours = [each for each in driver.__mro__ if each.__module__.startswith("echobench.")]
     if driver in ours:
         return False
