@@ -93,13 +93,15 @@ def assemble(
             for role, settings in bench.instruments.items()
         }
         if player:
-            player.start({} if str(source).lower().startswith(REPLAY_BYTES) else devices)
+            player.answer_for({} if str(source).lower().startswith(REPLAY_BYTES) else devices)
         if record:
             recorder = Recorder(Path(record), bench.to_toml(), clock, devices.values(), notes)
             clock = stack.enter_context(closing(recorder))
         station = Station(bench, clock, devices, bool(transcript))
-        # The release that wrote format 1 looked again only at a THz scene.
-        station.checks_still_scenes = not (player and player.format_version == 1)
+        if player:
+            player.start()
+            # The release that wrote format 1 looked again only at a THz scene.
+            station.checks_still_scenes = player.format_version > 1
         yield stack.enter_context(closing(station))
 
 

@@ -64,6 +64,7 @@ def test_any_transcript_plays_or_gives_our_own_error(tmp_path_factory, header, b
     path = tmp_path_factory.getbasetemp() / "any.jsonl"
     path.write_bytes(header + body)
     with contextlib.suppress(echobench.EchobenchError), contextlib.closing(Player(path)) as player:
-        player.start({})
+        player.answer_for({})
+        player.start()
         assert isinstance(player.now(), float)
         assert isinstance(player.link("a").read(None, 1), bytes)

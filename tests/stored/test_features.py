@@ -34,8 +34,8 @@ FEATURE_FUNCTIONS = {
     "tof-clips-default.model": "tof.default.describe",
     "tof-clips-dct.model": "tof.paper.transforms.transform",
     "imported-default.model": "thz.faces._rhythms",
-    "imported-paper.model": "thz.words._described",
-    "imported-paper-sift.model": "thz.words._described",
+    "imported-paper.model": "thz.words.describe_cluster",
+    "imported-paper-sift.model": "thz.words.describe_cluster",
 }
 
 

@@ -96,17 +96,6 @@ def test_a_question_does_not_take_the_fault_of_a_later_one(tmp_path):
     )
 
 
-@pytest.mark.parametrize(
-    ("reply", "other", "cause"),
-    [("'1,Ch1'", "'1,Ch1,2,Ch2'", "channels 1, 2"), ("'WR2.2'", "'WR10'", "is 'WR10': choose")],
-)
-def test_the_refusal_of_an_analyser_is_told_from_its_reply(reply, other, cause, tmp_path):
-    text = Path("rohde-schwarz-zva-pi-gcs2.jsonl").read_text()
-    (transcript := tmp_path / "refused.jsonl").write_text(text.replace(reply, other))
-    with pytest.raises(echobench.EchobenchError, match=cause):
-        echobench.run("thz.toml", f"replay:{transcript}", tmp_path / "run.h5")
-
-
 def test_byte_for_byte_a_newer_driver_is_noticed(todays, replayed_bench, monkeypatch, tmp_path):
     assert_replays("replay:bytes:todays.jsonl", todays, tmp_path / "run.h5")
     ask_one_more_on_connecting(monkeypatch)
@@ -179,6 +168,19 @@ def test_a_transcript_that_was_cut_short_plays_as_far_as_it_goes(todays, tmp_pat
     kind, message = answers.scan(todays, f"replay:{cut}", tmp_path / "run.h5")
     assert (kind, message[-10:]) == ("InputError", "is damaged")
     assert len(echobench.Run(tmp_path / "run.h5").intact()) == 12
+
+
+@pytest.mark.parametrize(
+    ("plan", "name"), [("thz.toml", "sweeps"), ("sonar.toml", "recordings"), ("doppler.toml", "iq")]
+)
+def test_a_measurement_is_in_a_transcript_once(plan, name, tmp_path):
+    transcript = tmp_path / "scan.jsonl"
+    source = plan.replace(".toml", "-bench.toml")
+    recorded = echobench.run(plan, source, tmp_path / "1.h5", record=transcript)
+    lines = [json.loads(line) for line in transcript.read_text().splitlines()]
+    assert max(len(json.dumps(line.get("result"))) for line in lines) < 200
+    replayed = echobench.run(plan, f"replay:{transcript}", tmp_path / "2.h5")
+    assert np.array_equal(replayed.read(name), recorded.read(name))
 
 
 def test_a_later_format_asks_for_an_upgrade(tmp_path):

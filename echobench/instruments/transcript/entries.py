@@ -1,5 +1,6 @@
 """A transcript as a replay sees it, whichever format it was read from."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -72,23 +73,27 @@ Numbered = Iterable[tuple[int, Line]]
 def entries_of(lines: Numbered, called: Mapping[str, Device[Any]]) -> Iterator[Entry | Time]:
     """The calls of the devices that are `called`, and all traffic that is no part of those."""
     rules = {role: rules_of(device) for role, device in called.items()}
+    replies: dict[str, list[bytes]] = defaultdict(list)
     for number, line in lines:
         if isinstance(line, Reading):
             yield Time(number, line.clock)
         elif isinstance(line, Traffic):
             if not (line.within and line.link in called):
                 yield Entry(number, line.link, is_action=True, traffic=(line,))
+            elif line.do == "read":
+                replies[line.link].append(line.data)
         elif line.device in called and line.call != "halt":
             rule = rules[line.device][line.call]
-            yield Entry(number, line.device, rule.kind is Kind.ACTION, (_answer(line, rule),))
+            answer = _answer(line, rule, b"".join(replies.pop(line.device, [])))
+            yield Entry(number, line.device, rule.kind is Kind.ACTION, (answer,))
 
 
-def _answer(line: Call, rule: Rule) -> Answer:
+def _answer(line: Call, rule: Rule, replies: bytes) -> Answer:
     attributes = line.model_dump(include=set(ATTRIBUTES), exclude_none=True)
     arguments = dict(decode(line.arguments))
     if line.fault:
         return Answer(line.call, arguments, None, line.fault.error(line.device), attributes)
-    result = rule.result.validate_python(decode(line.result))
+    result = rule.result.validate_python(decode(line.result, replies))
     return Answer(line.call, arguments, result, None, attributes)
 
 

@@ -1,6 +1,7 @@
 """The lines of a transcript, each a JSON object, and how values and faults are written in them."""
 
 import base64
+import math
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -88,29 +89,41 @@ Line = Traffic | Call | Reading
 LINE: TypeAdapter[Line] = TypeAdapter(Line)
 
 
-def encode(value: Any) -> Any:
-    """For JSON, which has no arrays and whose keys are all text."""
+def encode(value: Any, replies: bytes = b"") -> Any:
+    """For JSON, which has no arrays and whose keys are all text.
+
+    `replies` are the bytes that the call has read. The transcript has those already, so an array
+    that lies in them is given by its place.
+    """
     if isinstance(value, np.ndarray):
-        data = base64.b64encode(value.tobytes()).decode()
-        return {"dtype": value.dtype.str, "shape": value.shape, "base64": data}
+        array, data = {"dtype": value.dtype.str, "shape": value.shape}, value.tobytes()
+        if data and data in replies:
+            return array | {"from_end": len(replies) - replies.index(data)}
+        return array | {"base64": base64.b64encode(data).decode()}
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
-        return encode(value._asdict())
+        return encode(value._asdict(), replies)
     if isinstance(value, Mapping):
-        return {"items": [[key, encode(item)] for key, item in value.items()]}
+        return {"items": [[key, encode(item, replies)] for key, item in value.items()]}
     if isinstance(value, tuple | list):
-        return [encode(item) for item in value]
+        return [encode(item, replies) for item in value]
     return value.item() if isinstance(value, np.generic) else value
 
 
-def decode(value: Any) -> Any:
+def decode(value: Any, replies: bytes = b"") -> Any:
     """The reverse of `encode`, but a named tuple comes back as a dict."""
     if isinstance(value, list):
-        return [decode(item) for item in value]
+        return [decode(item, replies) for item in value]
     if not isinstance(value, dict):
         return value
     if "items" in value:
-        return {key: decode(item) for key, item in value["items"]}
+        return {key: decode(item, replies) for key, item in value["items"]}
     if np.dtype(value["dtype"]).kind not in "biufc":
         raise ValueError("an array holds no numbers")
-    data = bytearray(base64.b64decode(value["base64"]))
-    return np.frombuffer(data, value["dtype"]).reshape(value["shape"])
+    if "base64" in value:
+        data = base64.b64decode(value["base64"])
+    elif 0 < value["from_end"] <= len(replies):
+        data = replies[-value["from_end"] :]
+    else:
+        raise ValueError("an array lies outside what was read")
+    shape = value["shape"]
+    return np.frombuffer(data, value["dtype"], math.prod(shape)).reshape(shape).copy()

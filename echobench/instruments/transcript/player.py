@@ -73,7 +73,7 @@ class Player:
         self._damage: InputError | None = None
         self._mismatch: ReplayMismatch | None = None
 
-    def start(self, devices: Mapping[str, Device[Any]]) -> None:
+    def answer_for(self, devices: Mapping[str, Device[Any]]) -> None:
         """Answer in place of these drivers, where the transcript allows. All others get bytes."""
         if self.format_version == 1:
             from echobench.instruments.transcript import format1
@@ -87,6 +87,9 @@ class Player:
         for device in called.values():
             for name, rule in rules_of(device).items():
                 setattr(device, name, self._stand_in(device, name, rule))
+
+    def start(self) -> None:
+        """Call it once each stage knows its drives, by which a refusal in format 1 is told."""
         self._read_to_next_action()
 
     def link(self, role: str) -> Link:

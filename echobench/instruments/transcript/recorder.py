@@ -25,7 +25,10 @@ from echobench.instruments.transcript.lines import FORMAT_VERSION, Fault, encode
 class _CallUnderWay(threading.local):
     """For each thread, since another may halt a stage in the middle of any call."""
 
-    name = ""
+    def __init__(self) -> None:
+        self.name = ""
+        self.replies: dict[str, list[bytes]] = {}
+        """What the call has read, under the role of its device."""
 
 
 class Recorder:
@@ -59,9 +62,19 @@ class Recorder:
         self.note(clock=now)
         return now
 
-    def note(self, **entry: Any) -> None:
-        if "link" in entry and self._under_way.name:
+    def note_traffic(self, role: str, do: str, data: bytes, **failure: str) -> None:
+        entry = {"link": role, "do": do, **failure}
+        if data.isascii():
+            entry["text"] = data.decode()
+        else:
+            entry["base64"] = base64.b64encode(data).decode()
+        if self._under_way.name:
             entry["within"] = self._under_way.name
+        if do == "read" and role in self._under_way.replies:
+            self._under_way.replies[role].append(data)
+        self.note(**entry)
+
+    def note(self, **entry: Any) -> None:
         with self._lock:
             if self._file.closed:
                 return
@@ -91,15 +104,16 @@ class Recorder:
                 found = {key: value for key, value in after.items() if value != before[key]}
                 self.note(**entry, **found, **outcome)
 
-            self._under_way.name = name
+            replies: list[bytes] = []
+            self._under_way.name, self._under_way.replies = name, {device.role: replies}
             try:
                 result = method(*positional, **keywords)
             except InstrumentError as error:
                 note_outcome(fault=Fault.of(error).model_dump())
                 raise
             finally:
-                self._under_way.name = ""
-            note_outcome(result=encode(result) if rule.returns else None)
+                self._under_way.name, self._under_way.replies = "", {}
+            note_outcome(result=encode(result, b"".join(replies)) if rule.returns else None)
             return result
 
         return call
@@ -122,16 +136,12 @@ class _RecordedLink:
         self._link.close()
 
     def _record(self, do: str, action: Callable[[], bytes | None], data: bytes = b"") -> bytes:
-        entry = {"link": self._role, "do": do}
+        failure = {}
         try:
             data = action() or data
         except Glitch as error:
-            entry["silence" if isinstance(error, Silence) else "glitch"] = error.cause
+            failure["silence" if isinstance(error, Silence) else "glitch"] = error.cause
             raise
         finally:
-            if data.isascii():
-                entry["text"] = data.decode()
-            else:
-                entry["base64"] = base64.b64encode(data).decode()
-            self._recorder.note(**entry)
+            self._recorder.note_traffic(self._role, do, data, **failure)
         return data

@@ -87,12 +87,16 @@ class _Sift:
         return np.asarray(self._sift.compute(small, points)[1] / 512, np.float32)
 
 
+def _library(kind: Keypoints) -> _Features:
+    return _Surf() if kind == "surf" else _Sift()
+
+
 def find_clusters(
     view: View, kind: Keypoints, threshold_db: float, radius_m: float, least_points: int
 ) -> list[Cluster]:
     from sklearn.cluster import DBSCAN
 
-    features = _Surf() if kind == "surf" else _Sift()
+    features = _library(kind)
     grain = max(1e-3, min(view.resolution_m[1:]) / GRAINS_PER_RESOLUTION)
     speckle = _projection(view, 0, grain / features.zoom)
     outlines, picture = (_projection(view, n * grain, grain) for n in (OUTLINE_BLUR, PICTURE_BLUR))
@@ -111,7 +115,7 @@ def find_clusters(
     corner_m = np.array([view.y_m[0], view.z_m[0]]) - view.pitch_m[1:] / 2
     excess = picture - np.quantile(picture, 0.1)
     return [
-        Cluster(_box(view, corner_m + grain * own), _described(features, excess, own.astype(int)))
+        Cluster(_box(view, corner_m + grain * own), describe_cluster(kind, excess, own.astype(int)))
         for own in (grains[numbers == number] for number in range(numbers.max() + 1))
     ]
 
@@ -130,8 +134,9 @@ def _grey(brightness: Any) -> Grey:
     return np.asarray(255 * brightness.clip(0, 1), np.uint8)
 
 
-def _described(features: _Features, excess: Image, cells: NDArray[np.intp]) -> Descriptors:
+def describe_cluster(kind: Keypoints, excess: Image, cells: NDArray[np.intp]) -> Descriptors:
     """Of the cluster's own part of the picture, cut out and laid on black."""
+    features = _library(kind)
     low, high, border = cells.min(axis=0), cells.max(axis=0) + 1, 2 * max(WINDOWS)
     hull = cv2.convexHull((cells - low)[:, ::-1].astype(np.int32))
     inside = cv2.fillConvexPoly(np.zeros(high - low, np.uint8), hull, 1) > 0

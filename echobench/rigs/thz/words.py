@@ -10,7 +10,7 @@ from echobench.classify.confidence import Prediction
 from echobench.classify.dataset import Dataset
 from echobench.classify.estimators import Matrix, squared_distances
 from echobench.classify.features import FeatureSet, Signals
-from echobench.process.detect.keypoints import WINDOWS, Keypoints, _described, _Sift, _Surf
+from echobench.process.detect.keypoints import WINDOWS, Keypoints, describe_cluster
 
 MOST_DESCRIPTORS = 40_000
 
@@ -56,8 +56,7 @@ class BagOfWords(Method):
     def feature_set(self, classifier: Classifier) -> FeatureSet:
         def mean_descriptors(picture: Matrix, corners: Any) -> Matrix:
             """One for each size of window."""
-            library = _Surf() if self.keypoints == "surf" else _Sift()
-            descriptors = _described(library, picture, corners)
+            descriptors = describe_cluster(self.keypoints, picture, corners)
             return np.array([each.mean(axis=0) for each in np.split(descriptors, len(WINDOWS))])
 
         # Pictures and descriptors are rounded to bytes, so the last bit of a sum can show.

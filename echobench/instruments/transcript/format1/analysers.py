@@ -41,6 +41,8 @@ class AnalyserReader(Reader):
         self._sweep: dict[str, float] = {}
         self._points, self._bandwidth, self._sweep_time = 0, 0.0, 0.0
         self._watched: dict[str, str] = {}
+        self._offset: float | None = None
+        """The level that a ZVA's port has just been given. The next exchange reads it back."""
 
     def read(self, exchange: Exchange) -> Iterator[Answer]:
         text = exchange.text
@@ -63,9 +65,16 @@ class AnalyserReader(Reader):
         else:
             yield from self._measure(exchange)
 
+    def opened(self) -> None:
+        super().opened()
+        self._offset = None
+
     def _read_level(self, port: int, exchange: Exchange) -> Iterator[Answer]:
         self.under_way = self.under_way or "level"
+        offset, self._offset = self._offset, None
         level = _level(port, self._replies(exchange))
+        if offset is not None and abs(level - offset) > 0.006:
+            self.refuse(f"port {port} gives {level:g} dBm, not {offset:g}")
         if self.under_way == "level":
             yield self.done({"port": port}, level)
         elif self.under_way == "connect":
@@ -87,6 +96,8 @@ class AnalyserReader(Reader):
         header, _, value = _messages(exchange)[0].partition(" ")
         level = _SET_LEVEL.match(exchange.text)
         self._check_set_up(header, replies.get(header, "").strip().strip("\"'"))
+        self._check_read_back(header, value, replies)
+        self._offset = float(level[2]) if level and header.endswith("OFFS") else None
         if self._rf_is_on:
             yield self._configured(replies)
         elif header == "OUTP":
@@ -116,6 +127,23 @@ class AnalyserReader(Reader):
             if reply != name:
                 cause = f"the active configuration is {reply!r}: choose {name!r} on the analyser"
                 raise InstrumentError(self.role, cause)
+
+    def _check_read_back(self, header: str, value: str, replies: Mapping[str, str]) -> None:
+        """Of a setting that was sent with its own query, and no other."""
+        if list(replies) != [f"{header}?"] or header == "OUTP":
+            return
+        reply = replies[f"{header}?"]
+        if header == "CALC1:PAR:SEL":
+            name = value.strip("'")
+            if reply.strip().strip("\"'") != name:
+                self.refuse(f"cannot select the trace {name}")
+        elif header == "SENS1:FOM":
+            if not self.device.flag(reply):
+                self.refuse("frequency offset mode does not switch on")
+        elif re.fullmatch(r"[-+.\de]+", value):
+            wanted = float(value)
+            if abs(self.device.number(reply) - wanted) > max(1e-9 * abs(wanted), 0.006):
+                self.refuse(f"{header} reads {reply} after it was set to {wanted:g}")
 
     def _configured(self, watched: dict[str, str]) -> Answer:
         self._watched, self._points = watched, int(self._sweep["points"])

@@ -12,12 +12,13 @@ from echobench.instruments.transcript.entries import Answer
 from echobench.instruments.transcript.format1.reader import Exchange, Reader
 
 FRAME, ERROR = b"0000", b"0001"
+MAX_STALE_FRAMES = 10
 
 
 class O3dReader(Reader):
     _article = _firmware = ""
     _in_session = _streaming = False
-    _exposure_us = 0
+    _exposure_us = _stale_frames = 0
     _previous: Frame | None = None
 
     def read(self, exchange: Exchange) -> Iterator[Answer]:
@@ -69,6 +70,11 @@ class O3dReader(Reader):
         if self.under_way == "start" or previous is None:
             if round(frame.shutter_s * 1e6) == self._exposure_us:
                 yield self.done({"us": self._exposure_us})
+                return
+            self._stale_frames += 1
+            if self._stale_frames == MAX_STALE_FRAMES:
+                actual_us = frame.shutter_s * 1e6
+                self.refuse(f"exposes for {actual_us:.0f} us when asked for {self._exposure_us} us")
         elif lost := (frame.number - previous.number - 1) % 2**32:
             raise Glitch(self.role, f"lost {lost} frame(s) after number {previous.number}")
         elif frame.shutter_s != previous.shutter_s:
@@ -96,11 +102,14 @@ class O3dReader(Reader):
                 self._article = f"{reply['ArticleNumber']} {reply['Name']}"
             case "getSWVersion":
                 self._firmware = reply["IFM_Software"]
+                if tuple(map(int, re.findall(r"\d{1,9}", self._firmware))) < (1, 20):
+                    self.refuse(f"firmware {self._firmware} cannot set the exposure: 1.20 can")
             case "getHWInfo":
                 identity = f"ifm {self._article}, {reply['MACAddress']}, firmware {self._firmware}"
                 yield self.connected(identity)
             case "setTemporaryApplicationParameters":
                 self._exposure_us = int(arguments[0]["imager_001/ExposureTime"])
+                self._stale_frames = 0
             case "cancelSession":
                 self.under_way, self._in_session = "make_safe", False
                 yield self.done()

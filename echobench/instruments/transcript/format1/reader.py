@@ -52,6 +52,11 @@ class Reader(ABC):
     def is_halt(self, step: Traffic) -> bool:
         return False
 
+    def refuse(self, cause: str) -> None:
+        """As our driver did, on reading such a reply. A plug-in may have been content with it."""
+        if type(self.device).__module__.startswith("echobench."):
+            raise InstrumentError(self.role, cause)
+
     def opened(self) -> None:
         self.under_way = "connect"
 

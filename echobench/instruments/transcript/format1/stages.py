@@ -1,19 +1,21 @@
 """Stage controllers in format 1: Newport's ESP, PI's GCS 2 and GRBL."""
 
+import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import groupby
 from typing import Any, ClassVar
 
 from echobench.instruments.device import Device
 from echobench.instruments.errors import Glitch, InstrumentError, PositionInDoubt, Silence
-from echobench.instruments.stage import StageStatus
+from echobench.instruments.stage import Drive, Stage, StageStatus
 from echobench.instruments.transcript.entries import Answer
 from echobench.instruments.transcript.format1.reader import Exchange, Reader
 from echobench.instruments.transcript.lines import Traffic
 
 
 class StageReader(Reader):
+    device: Stage
     halt: ClassVar[bytes]
     calls: ClassVar[Mapping[str, str]]
     """How the first message of each call begins."""
@@ -21,6 +23,8 @@ class StageReader(Reader):
     def __init__(self, device: Device[Any], bench: Mapping[str, Any]) -> None:
         super().__init__(device, bench)
         self._identity = ""
+        self._wanted = math.nan
+        """The speed or acceleration that was set last."""
         axes = list(bench["axes"].values())
         self.channels = [each["channel"] for each in axes if each["controller"] == self.role]
         axes.sort(key=lambda axis: (axis["homing_order"], axis["controller"]))
@@ -44,6 +48,20 @@ class StageReader(Reader):
             if channels[-1] == channel:
                 yield self.done({"channels": channels})
 
+    def require_fit(self, channel: str, unit: str, low: float, high: float) -> None:
+        drive = self.device.drives[self.device.channels.index(channel)]
+        if unit != drive.unit:
+            self.refuse(f"axis {channel} counts in {unit}, but the bench says {drive.unit}")
+        if drive.low < low - 1e-6 or drive.high > high + 1e-6:
+            self.refuse(
+                f"the bench lets axis {channel} go from {drive.low:g} to {drive.high:g} "
+                f"{unit}, but the controller only from {low:g} to {high:g}: check its origin"
+            )
+
+    def require_setting(self, name: str, reply: str) -> None:
+        if abs(self.device.number(reply) - self._wanted) > 0.01 * self._wanted:
+            self.refuse(f"{name} reads {reply} after it was set to {self._wanted:g}")
+
     def status(self, at_rest: list[str], positions: list[str]) -> Answer:
         places = dict(zip(self.channels, map(self.device.number, positions), strict=True))
         return self.done({}, StageStatus(not all(map(self.device.flag, at_rest)), places))
@@ -61,6 +79,15 @@ class EspReader(StageReader):
         "status": r"(\dMD\?\r\dTP\r)+TB\?",
     }
     homed_mark = 0.0123
+    units: ClassVar[Mapping[float, str]] = {
+        0: "counts",
+        1: "steps",
+        2: "mm",
+        3: "um",
+        4: "in",
+        7: "deg",
+        9: "rad",
+    }
     position_faults = 3, 4, 5, 13, 20
 
     def read(self, exchange: Exchange) -> Iterator[Answer]:
@@ -83,13 +110,17 @@ class EspReader(StageReader):
                 yield self.done({channel: float(value) for channel, value in targets})
             elif text[1:] == f"JW{self.homed_mark};TB?":
                 yield from self.homed(text[0])
+            elif self.under_way == "configure":
+                self._wanted = float(text[3:].partition(";")[0])
         elif self.under_way == "referenced":
             powered = self.device.flag(lines[0])
             marked = powered and abs(self.device.number(lines[1]) - self.homed_mark) < 5e-5
             yield self.done({"channel": text[0]}, marked)
-        elif self.under_way in ("check", "configure"):
-            for line in lines:
-                self.device.number(line)
+        elif self.under_way == "check":
+            code, low, high = map(self.device.number, lines)
+            self.require_fit(text[0], self.units.get(code, f"unit {code:g}"), low, high)
+        elif self.under_way == "configure":
+            self.require_setting(text[:3], lines[0])
 
     def _error(self, reply: str) -> tuple[int, str]:
         error = re.fullmatch(r"(\d{1,4}), *-?\d+, *(.*)", reply)
@@ -127,7 +158,9 @@ class GcsReader(StageReader):
         8: "the speed is out of range",
         15: "no such axis",
     }
+    units: ClassVar[Mapping[str, str]] = {"µm": "um", "°": "deg", "degree": "deg"}
     unknown_command, stopped_on_request = 2, 10
+    _travel = -math.inf, math.inf
 
     def read(self, exchange: Exchange) -> Iterator[Answer]:
         self.begin(text := exchange.text)
@@ -137,8 +170,9 @@ class GcsReader(StageReader):
         if text == "*IDN?":
             self._identity = lines[-1]
         elif self.under_way == "connect":
-            for line in lines:
-                self.device.number(line)
+            _, version = map(self.device.number, lines)
+            if int(version) != 2:
+                self.refuse(f"speaks GCS {int(version)}; this driver needs GCS 2")
             yield self.connected(self._identity)
         elif self.under_way == "make_safe":
             yield self.done()
@@ -155,6 +189,18 @@ class GcsReader(StageReader):
             yield self.done({"channel": words[1]}, all(map(self.device.flag, values)))
         elif words[0] == "FRF?" and all(map(self.device.flag, values)):
             yield from self.homed(words[1])
+        elif words[0] == "TMN?":
+            low, high = map(self.device.number, values)
+            self._travel = low, high
+        elif self.under_way == "check":
+            if not values:
+                raise InstrumentError(self.role, f"does not say what axis {words[1]} counts in")
+            unit = values[0].lower()
+            self.require_fit(words[1], self.units.get(unit, unit), *self._travel)
+        elif words[0] in ("VEL", "ACC", "DEC"):
+            self._wanted = float(words[2])
+        elif self.under_way == "configure":
+            self.require_setting(f"{words[0][:3]} {words[1]}", values[0])
 
     def _values(self, text: str, lines: list[str]) -> list[str]:
         """Of the `channel=value` lines. The last line is the error code, unless it was garbled."""
@@ -201,6 +247,34 @@ class GrblReader(StageReader):
             elif self.under_way == "move":
                 targets = re.findall(r"([XYZ])([-.\d]+)", text)
                 yield self.done({channel: float(value) for channel, value in targets})
+            elif self.under_way == "check":
+                self._check_settings(exchange.lines())
+
+    def _check_settings(self, lines: list[str]) -> None:
+        listed = re.findall(r"^\$(\d{1,3})=(\S+)$", "\n".join(lines), re.MULTILINE)
+        settings = {int(number): self.device.number(value) for number, value in listed}
+
+        def require(number: int, fits: Callable[[float], bool], advice: str) -> None:
+            if number not in settings:
+                raise Glitch(self.role, f"${number} is missing from the list of settings")
+            if not fits(settings[number]):
+                self.refuse(f"${number} is {settings[number]:g}: {advice}")
+
+        def check_axis(drive: Drive) -> None:
+            unit = "deg" if drive.unit == "deg" else "mm"
+            self.require_fit(drive.channel, unit, -math.inf, math.inf)
+            if drive.vertical:
+                require(1, lambda delay: delay >= 255, "the vertical axis would drop; set $1=255")
+            axis, feed = "XYZ".index(drive.channel), drive.speed * 60 * 0.999
+            require(110 + axis, lambda rate: rate >= feed, "slower than the bench's speed")
+            limit = drive.acceleration * 1.001
+            require(120 + axis, lambda value: value <= limit, "over the bench's acceleration")
+
+        require(13, lambda inches: inches == 0, "it counts in inches; set $13=0")
+        require(10, lambda mask: mask % 2 == 1, "set $10=1 to report machine positions")
+        require(22, bool, "without homing a reset goes unnoticed; set $22=1")
+        for drive in self.device.drives:
+            check_axis(drive)
 
     def _get_in_step(self, exchange: Exchange) -> Iterator[Answer]:
         """A controller that is silent gets a reset, and one more question."""
