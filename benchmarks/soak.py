@@ -123,7 +123,7 @@ def session(job: dict) -> None:
     simulator = SimulatedBench(job["addresses"], VirtualClock(Path(job["clock"])), None, None)
 
     def report(progress):
-        os.write(1, b"%d\n" % progress.done)
+        print(progress.done, flush=True)
         # The last point waits, so that the scan cannot end before its accident.
         while progress.done == POINTS - 1 and hold.is_alive() and not control.suspension:
             hold.join(0.01)
@@ -131,7 +131,7 @@ def session(job: dict) -> None:
     hold = threading.Thread(target=os.read, args=(0, 1), daemon=True)
     hold.start()
     control = echobench.Control(report, may_home=lambda cause: True)
-    os.write(1, b"ready\n")
+    print("ready", flush=True)
     try:
         with echobench.connect(bench, simulator=simulator) as station:
             if job["intruder"]:

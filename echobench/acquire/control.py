@@ -1,6 +1,5 @@
 """How other threads watch and steer a scan."""
 
-import logging
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -24,7 +23,7 @@ class Progress(NamedTuple):
 class Control:
     """Callbacks run on the scan's thread, so they must be quick. Methods suit any thread.
 
-    A callback that raises does not end the scan: to end it, call `stop` or `halt`.
+    One that raises ends the scan: the bench is made safe, and the exception is passed on.
     """
 
     on_progress: Callable[[Progress], None] | None = None
@@ -44,26 +43,13 @@ class Control:
     halt_motion: Callable[[], None] | None = field(default=None, init=False, repr=False)
     suspension: Callable[[], None] | None = field(default=None, init=False, repr=False)
     """Set by `suspend`, until the engine has called it."""
-    _failed: list[object] = field(default_factory=list, init=False, repr=False)
-
-    def call(self, callback: Callable[..., object] | None, *arguments: object) -> str:
-        """Call a watcher, if there is one. Returns a warning the first time that it fails."""
-        try:
-            if callback:
-                callback(*arguments)
-        except Exception as error:
-            if callback not in self._failed:
-                self._failed.append(callback)
-                warning = f"a callback failed, and the scan goes on: {error!r}"
-                logging.getLogger("echobench").exception(warning)
-                return warning
-        return ""
 
     def call_for_help(self, message: str) -> None:
         """For a question that comes before there is a run to log it in."""
         self.state = "asking"
-        utc = datetime.now(UTC).isoformat(timespec="milliseconds")
-        self.call(self.on_event, {"utc": utc, "kind": "help", "message": message})
+        if self.on_event:
+            utc = datetime.now(UTC).isoformat(timespec="milliseconds")
+            self.on_event({"utc": utc, "kind": "help", "message": message})
 
     def pause(self) -> None:
         """Wait after the present point."""

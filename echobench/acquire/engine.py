@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import nullcontext, suppress
 from typing import Any
 
@@ -141,7 +141,8 @@ class Engine:
             row = self._visit(index, todo[count] if count < len(todo) else None)
             self._writer.write(index, {**row, **self._sensors.read(self._time)})
             self._done[index] = True
-            self._tell(self._control.on_point, index, row)
+            if self._control.on_point:
+                self._control.on_point(index, row)
             # The plan's figure counts as 100 points, so that the first few do not mislead.
             pace = (self._time - began + 100 * planned) / (count + 100)
             self._report(Progress(done + count, total, pace * (len(todo) - count)))
@@ -264,18 +265,16 @@ class Engine:
 
     def _report(self, progress: Progress) -> None:
         self._control.progress = progress
-        self._tell(self._control.on_progress, progress)
-
-    def _tell(self, callback: Callable[..., object] | None, *arguments: object) -> None:
-        if callback and (warning := self._control.call(callback, *arguments)):
-            self.log("warning", warning)
+        if self._control.on_progress:
+            self._control.on_progress(progress)
 
     def log(self, kind: str, message: str, **details: Any) -> None:
         event = {"kind": kind, "message": message, "time_s": self._time, **details}
         try:
             event = self._writer.log(**event)
         finally:
-            self._tell(self._control.on_event, event)
+            if self._control.on_event:
+                self._control.on_event(event)
 
 
 def _spread(poses: Poses, candidates: Indices) -> list[int]:

@@ -14,9 +14,9 @@ from echobench.acquire.control import Control, Event, Progress
 from echobench.acquire.runfile.reader import Run
 from echobench.acquire.runfile.rescue import RunLost
 from echobench.acquire.safety import NotSafe
-from echobench.cli._output import outlive_readers
 from echobench.cli.app import clock_time
 from echobench.errors import EchobenchError
+from echobench.workflows.console import Unbreakable
 from echobench.workflows.guards import Interrupted
 from echobench.workflows.notify import notify
 
@@ -25,7 +25,8 @@ REDRAW_SECONDS, PLAIN_LINE_SECONDS = 0.2, 10.0
 
 class Terminal:
     def __init__(self, run: Path, command: str | None) -> None:
-        outlive_readers()
+        # Not only during the scan: its summary must not turn a success into a failure either.
+        sys.stdout, sys.stderr = Unbreakable(sys.stdout), Unbreakable(sys.stderr)
         attended = sys.stdin is not None and sys.stdin.isatty()
         self.control = Control(self._advance, self._report, self._may_home if attended else None)
         self._run, self._command = run, command

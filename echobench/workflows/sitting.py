@@ -18,6 +18,7 @@ from echobench.acquire.station import Station
 from echobench.acquire.step import Step
 from echobench.rigs.rig import find_rig
 from echobench.workflows.benches import BenchSource, connect
+from echobench.workflows.console import unbreakable_output
 from echobench.workflows.failsafe import off_if_killed
 from echobench.workflows.guards import awake, halt_on_signals
 from echobench.workflows.live import STABLE, stop_rule
@@ -43,6 +44,7 @@ def steered(
         # The failsafe is dismissed last, once the bench has been made safe.
         with (
             halt_on_signals(control),
+            unbreakable_output(),
             ExitStack() as outermost,
             connect(bench, speed=speed, record=record) as station,
         ):

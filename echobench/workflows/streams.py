@@ -103,7 +103,8 @@ def stream(
                 path = folder / PART.format(number)
                 with lock_run(path), guarded(sitting.create(layout, path), control) as writer:
                     sitting.measure(writer, keep_going=True)
-                control.call(on_run, writer.run)
+                if on_run:
+                    on_run(writer.run)
                 left -= len(poses)
                 if left <= 0 or control.stop_reason:
                     break

@@ -8,7 +8,8 @@ import subprocess
 import sys
 import threading
 import types
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
+from functools import partial
 
 import psutil
 import pytest
@@ -118,14 +119,42 @@ def test_a_closed_pipe_ends_neither_the_scan_nor_its_notice(tmp_path):
     wait_for(lambda: (tmp_path / "told").exists() and (tmp_path / "told").read_text() == "end\n")
 
 
-def test_a_callback_that_fails_is_logged_once_and_ends_nothing(tmp_path):
-    def broken(*arguments):
-        raise BrokenPipeError
+def test_a_callback_that_raises_is_an_interlock(tmp_path):
+    def interlock(*arguments):
+        raise BrokenPipeError("the thermometer has gone")
 
-    control = echobench.Control(broken, lambda event: 1 / 0, on_point=broken)
-    run = echobench.run(plan(), bench(), tmp_path / "run.h5", control=control)
-    assert_complete_and_true(run)
-    assert kinds(run) == ["start", "warning", "warning", "end"]
+    controls = [
+        (echobench.Control(on_event=lambda event: event["kind"] == "start" and interlock()), 0),
+        (echobench.Control(on_progress=interlock), 0),
+        (echobench.Control(on_point=interlock), 1),
+        (None, 4),  # It is left to on_run.
+    ]
+    with echobench.simulate(bench(), speed=200) as simulator:
+        lab = real(bench(), simulator)
+        for number, (control, points) in enumerate(controls):
+            folder = tmp_path / str(number)
+            with pytest.raises(BrokenPipeError, match="thermometer"):
+                echobench.run_campaign([NEAR, NEAR], lab, folder, control=control, on_run=interlock)
+            assert not simulator.state()["rf_on"]
+            (run,) = echobench.campaign_runs(folder)
+            assert (len(run.intact()), kinds(run)[-1]) == (points, "end")
+
+
+def test_a_callback_that_prints_into_a_closed_pipe_runs_on(tmp_path):
+    def report(*arguments):
+        print(*arguments, flush=True)
+        calls.append(arguments)
+
+    for name, scan in {
+        "run.h5": partial(echobench.run, NEAR, control=echobench.Control(on_point=report)),
+        "campaign": partial(echobench.run_campaign, [NEAR], on_run=report),
+    }.items():
+        reader, writer = os.pipe()
+        os.close(reader)
+        calls = []
+        with os.fdopen(writer, "w") as pipe, redirect_stdout(pipe):
+            scan(bench(), tmp_path / name)
+        assert len(calls) == (4 if name == "run.h5" else 1)
 
 
 @posix_only

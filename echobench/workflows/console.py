@@ -3,14 +3,17 @@
 import io
 import os
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from typing import Any, TextIO
 
 
-class _Unbreakable:
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
+class Unbreakable:
+    """A text stream that drops what it cannot write."""
+
+    def __init__(self, stream: TextIO | None) -> None:
+        # A stream that was closed before the program started is None.
+        self._stream = stream or io.StringIO()
 
     def write(self, text: str) -> int:
         self._try(self._stream.write, text)
@@ -31,8 +34,8 @@ class _Unbreakable:
         return getattr(self._stream, name)
 
 
-def outlive_readers() -> None:
-    """From now on, a failed write to stdout or stderr is dropped."""
-    for name in "stdout", "stderr":
-        # A stream that was closed before the program started is None.
-        setattr(sys, name, _Unbreakable(getattr(sys, name) or io.StringIO()))
+@contextmanager
+def unbreakable_output() -> Iterator[None]:
+    """A callback's `print` cannot fail, so what follows it, such as an interlock, still runs."""
+    with redirect_stdout(Unbreakable(sys.stdout)), redirect_stderr(Unbreakable(sys.stderr)):
+        yield
