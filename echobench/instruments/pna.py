@@ -3,7 +3,7 @@
 from echobench.instruments.errors import InstrumentError
 from echobench.instruments.extender import REAR, Extender, Port, describe, port_named
 from echobench.instruments.scpi import unquoted
-from echobench.instruments.vna import HIGHEST_WITHOUT_EXTENDER, Vna
+from echobench.instruments.vna import HIGHEST_WITHOUT_EXTENDER, Vna, added_by_slope
 
 MILLIMETRE = "SYST:CONF:MWAV"
 LEVELLING_TEST_SETS = "N5261A", "N5262A"
@@ -81,7 +81,7 @@ class KeysightPna(Vna):
             added["the source power calibration"] = max(self.values(_query(port, ":CORR:DATA")))
         if self.flag(sloping):
             highest = self._highest_source_frequency(port, extender)
-            added["the power slope"] = self.number(slope) * highest / 1e9
+            added |= added_by_slope(self.number(slope), highest)
         if levels := self._swept_levels(port, sweep_type):
             added["the swept or segmented power"] = max(levels) - self.level(port)
         if extender.configuration and port == extender.rf_port:

@@ -49,7 +49,15 @@ class Sweep(Model):
 
 
 class VnaSettings(DeviceSettings):
-    link_keys: ClassVar[frozenset[str]] = DeviceSettings.link_keys | {"antenna_reach"}
+    # The levels that a run was measured with are compared as they are read back.
+    link_keys: ClassVar[frozenset[str]] = DeviceSettings.link_keys | {
+        "delay",
+        "antenna_reach",
+        "extender.rf_limit",
+        "extender.lo_limit",
+        "extender.lo_port",
+        "extender.lo_level",
+    }
 
     extender: Extender | None = None
     """The frequency extender, if one is attached."""
@@ -82,6 +90,11 @@ class Setup(NamedTuple):
     """Whether the analyser corrects its data, which a restart can end."""
     added: Mapping[Port, float] = {}
     """The most that slopes, offsets and calibrations add to each level, in dB."""
+
+
+def added_by_slope(decibels_per_gigahertz: float, frequency: float) -> dict[str, float]:
+    gigahertz = frequency / 1e9
+    return {f"the power slope at {gigahertz:.4g} GHz": decibels_per_gigahertz * gigahertz}
 
 
 class Vna(ScpiDevice[VnaSettings]):
@@ -205,11 +218,14 @@ class Vna(ScpiDevice[VnaSettings]):
                 raise InstrumentError(self.role, cause) from None
             if levels[port] + sum(self._added[port].values()) > limit + 1e-9:
                 self.make_safe()
+                advice = "lower the level on the analyser"
+                if self._added[port]:
+                    advice = "on the analyser, set what adds to the level to 0 or switch it off"
+                    advice += ", or else lower the level"
                 raise InstrumentError(
                     self.role,
                     f"the {name} power on {describe(port)} is {self._drive(port, levels[port])}, "
-                    f"over the extender's limit of {limit:g} dBm. RF is now off; lower the level "
-                    "on the analyser",
+                    f"over the extender's limit of {limit:g} dBm. RF is now off; {advice}",
                 )
         return levels
 

@@ -8,7 +8,7 @@ from echobench.errors import InputError
 from echobench.instruments.errors import InstrumentError
 from echobench.instruments.extender import Extender, Port, describe
 from echobench.instruments.scpi import unquoted
-from echobench.instruments.vna import Vna, VnaSettings
+from echobench.instruments.vna import Vna, VnaSettings, added_by_slope
 
 GENERATOR = "generator"
 LO_SOURCES: dict[str, tuple[Port, ...]] = {
@@ -76,26 +76,22 @@ class RohdeSchwarzZva(Vna):
         return [*super().watched_queries(1), *(f"{_source(port)}:OFFS?" for port in ports)]
 
     def added_levels(self, port: Port, extender: Extender) -> dict[str, float]:
-        if port == GENERATOR:
-            correction, wave = "SOUR1:POW:CORR:GEN1", "ESRC1"
+        if port == GENERATOR:  # It has no slope and no ALC.
+            correction, wave, slope = "SOUR1:POW:CORR:GEN1", "ESRC1", 0.0
         else:
             correction, wave = f"SOUR1:POW{port}:CORR", f"A{port}"
+            slope = self.number(*self.ask_about_drive(f"SOUR1:POW{port}:SLOP?"))
             if self.flag(self.ask_if_known(f"SOUR1:POW{port}:ALC?") or "0"):
                 cause = f"{describe(port)} is levelled by a receiver: switch its ALC off"
                 raise InstrumentError(self.role, cause)
-        sweep_type, slope, offset, calibrated = self.ask_about_drive(
-            "SENS1:SWE:TYPE?",
-            f"{_source(port)}:SLOP?",
-            f"{correction}:LEV:OFFS?",
-            f"{correction}:STAT?",
+        sweep_type, offset, calibrated = self.ask_about_drive(
+            "SENS1:SWE:TYPE?", f"{correction}:LEV:OFFS?", f"{correction}:STAT?"
         )
         added = {"the cal power offset": self.number(offset)}
-        if self.number(slope):
+        if slope:
             # The manual counts from the sweep's start to the source's frequency. With a converter
             # that can be nearly the whole test-port frequency, and negative.
-            added["the power slope"] = (
-                abs(self.number(slope)) * self.highest_frequency(extender) / 1e9
-            )
+            added |= added_by_slope(abs(slope), self.highest_frequency(extender))
         if self.flag(calibrated):
             corrections = self.values(f"SOUR1:POW:CORR:DATA? '{wave}'")
             added["the source power calibration"] = max(corrections)

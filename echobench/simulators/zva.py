@@ -79,7 +79,6 @@ class Zva(Analyser):
         Setting(f"{_CORRECTION}:STATe", "power_corrected", boolean),
         Setting(f"{_CORRECTION}:LEVel:OFFSet", "gains", between(-300, 300)),
         Setting("SOURce#:POWer<n>:ALC[:STATe]", "levelled", boolean),
-        _GeneratorSetting("SOURce#:POWer#:GENerator#:SLOPe", "slopes", between(-40, 40)),
         _GeneratorSetting(
             "SOURce#:POWer#:CORRection:GENerator#[:STATe]", "power_corrected", boolean
         ),

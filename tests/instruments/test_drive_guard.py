@@ -125,7 +125,7 @@ TOO_MUCH = [
     ("pna", ["SOUR:POW1:ALC:REC ON"], "levelled by a receiver.*RF drive cannot be known"),
     ("pna", ["SOUR:POW3 8;:SOUR:POW3:ALC OPEN"], "open loop.*LO drive cannot be known"),
     ("external", ['SOUR:POW:COUP OFF;:SOUR:POW 11,"MXG"'], "LO power on MXG is 11 dBm"),
-    ("zva", ["SOUR:POW1:SLOP 0.4"], "RF.*power slope"),
+    ("zva", ["SOUR:POW1:SLOP 0.4"], "RF.*200 dB from the power slope at 500 GHz.*set what adds"),
     ("zva", ["SOUR:POW4:SLOP 0.8"], "LO.*power slope"),
     ("zva", ["SOUR:POW1:CORR:LEV:OFFS 6"], "RF.*up to 11 dBm.*cal power offset"),
     ("zva", ["SOUR:POW:CORR:DATA 'A1',0,6,0;:SOUR:POW1:CORR:STAT ON"], "RF.*6 dB from the source"),
