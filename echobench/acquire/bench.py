@@ -30,6 +30,8 @@ from echobench.model import (
 
 AXES = ("x", "y", "z", "rotation")
 """The columns of a pose: range, azimuth and elevation in metres, and rotation in radians."""
+FREE_AXIS_KEYS = "travel", "speed", "acceleration", "tolerance", "homing_order", "held_by"
+"""They say how an axis may move and not where a point lies, so they may change before resuming."""
 
 
 class Axis(Model):
@@ -210,17 +212,12 @@ class Bench(Model):
         return differences(self._settings(), other._settings())
 
     def _settings(self) -> dict[str, Any]:
-        table = self.to_table()
-        table.update(name="", simulation=self.simulation is not None)
+        free = ["name", "keep_out"]
+        free += [f"axes.{name}.{key}" for name in AXES for key in FREE_AXIS_KEYS]
         for role, settings in self.instruments.items():
-            for key in settings.link_keys:
-                table["instruments"][role].pop(key, None)
-        # A run's own bench may be refused until these are put right. They change no measurement.
-        for axis in table["axes"].values():
-            axis.pop("held_by", None)
-            if self.instruments[axis["controller"]].driver == "grbl":
-                del axis["travel"]
-        return table
+            free += [f"instruments.{role}.{key}" for key in settings.link_keys]
+        table = self.to_table() | {"simulation": self.simulation is not None}
+        return {key: value for key, value in leaves(table) if key not in free}
 
 
 def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:

@@ -14,8 +14,7 @@ from echobench.instruments.links import Link, SerialLink
 WOULD_FALL = (
     "axis z would fall when its controller cuts the motor's power, as after a restart or a fault. "
     "If a brake holds it then, add this line under [axes.z] in the bench file: "
-    'held_by = "brake" (or, if that is what holds it, held_by = "self-locking screw"). '
-    "An unfinished run resumes with --bench and that file"
+    'held_by = "brake" (or, if that is what holds it, held_by = "self-locking screw")'
 )
 
 

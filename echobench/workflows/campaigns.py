@@ -28,8 +28,9 @@ from echobench.workflows.campaign_folder import (
     scans_begun,
     set_aside,
 )
+from echobench.workflows.console import unbreakable_output
 from echobench.workflows.plans import DryRun, parse_plan
-from echobench.workflows.scans import resume, run
+from echobench.workflows.scans import require_usable, resume, run
 from echobench.workflows.sitting import steered
 
 CampaignSource = Campaign | Iterable[Plan | Scan] | str | Path
@@ -107,7 +108,7 @@ def run_campaign(
     claim(folder, scans, described, size)
     control, runs = control or Control(), list[Run]()
     connection = steered(bench, control, speed, record) if shared else nullcontext()
-    with lock_run(folder / MANIFEST), connection as station:
+    with unbreakable_output(), lock_run(folder / MANIFEST), connection as station:
         index = Index(folder, scans)
         for number, scan, path, own_bench, set_up, complete in turns(scans, described, folder):
             if not complete:
@@ -124,8 +125,8 @@ def run_campaign(
                     index.update(number)
                 home = False
             runs.append(Run(path))
-            if complete or not control.stop_reason:
-                control.call(on_run, runs[-1])
+            if on_run and (complete or not control.stop_reason):
+                on_run(runs[-1])
     return runs
 
 
@@ -165,6 +166,8 @@ def resume_campaign(
     runs = [each for each in run_files(folder) if isinstance(each, Run)]
     if bench is None and any(each.attributes["replayed"] for each in runs):
         raise InputError(f"{folder} was replayed: name the bench to resume it on")
+    if bench is None:
+        require_usable(stored, folder)
     return run_campaign(scans, stored if bench is None else bench, folder, **options)
 
 

@@ -19,6 +19,7 @@ from filelock import FileLock, Timeout
 from echobench.acquire.control import Control
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import EchobenchError
+from echobench.parsing import read_json
 from echobench.workflows.lines import Line, Message, state_folder
 
 HOST = "127.0.0.1"
@@ -63,7 +64,7 @@ def running_scans() -> list[Notice]:
             try:
                 FileLock(path.with_suffix(".lock"), timeout=0).acquire().lock.release()
             except Timeout:
-                notices.append(Notice(**json.loads(path.read_bytes())))
+                notices.append(Notice(**read_json(path)))
             else:
                 _remove(path)
     return notices

@@ -74,9 +74,13 @@ def resume(
             raise InputError(f"{path} was replayed: name the bench to resume it on")
         if (used := stored.attributes["step"]) != step_name(step):
             raise InputError(f"{path} was measured with step={used or None}: resume it so too")
-        bench = original if bench is None else bench
-        if changes := original.differences(_described(bench)):
+        if bench is None:
+            require_usable(original, path)
+            bench = original
+        described = _described(bench)
+        if changes := original.differences(described):
             raise InputError(f"the bench differs from the run's: {'; '.join(changes)}")
+        find_rig(plan.rig).check_limits(plan, described)
         first_missing = min(set(range(len(intact) + 1)) - set(intact.tolist()))
         approach = stored_poses(stored)[first_missing]
         settings = load_json(stored.attributes["settings"], f"the settings in {path}")
@@ -87,6 +91,17 @@ def resume(
             sitting = Sitting(plan, station, control, approach, home, step, settings)
             sitting.measure(writer, intact, accept_scene=accept_scene)
     return stored
+
+
+def require_usable(stored: Bench, path: str | Path) -> None:
+    """Refuse the bench that a run or a campaign holds, if it lacks a line that hardware needs."""
+    try:
+        stored.require_held()
+    except InputError as error:
+        raise InputError(
+            f"{error}. {path} keeps the bench as it was, so then name that file: "
+            f"echobench resume {path} --bench BENCH.toml"
+        ) from None
 
 
 def _version(path: Path) -> tuple[int, int]:

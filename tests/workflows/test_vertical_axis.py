@@ -50,7 +50,7 @@ def test_the_line_in_the_message_is_all_that_an_unfinished_run_needs(tmp_path):
 
         with pytest.raises(echobench.InputError, match=LINE):
             echobench.check(plan(), file)
-        with pytest.raises(echobench.EchobenchError, match="--bench") as refusal:
+        with pytest.raises(echobench.InputError, match=r"resume .*run\.h5 --bench") as refusal:
             echobench.resume(path)
         assert echobench.info(path)["points_done"] == 3
 
@@ -60,10 +60,17 @@ def test_the_line_in_the_message_is_all_that_an_unfinished_run_needs(tmp_path):
             assert_complete_and_true(echobench.resume(path, station))
 
 
-@pytest.mark.parametrize("stage", STAGES)
-def test_only_grbls_travel_may_be_cut_to_fit_the_machine_before_resuming(stage):
-    narrower = bench(stage=stage, axes={"y": {"travel": ["-200 mm", "-1 mm"]}})
-    assert len(bench(stage=stage).differences(narrower)) == (0 if stage == "grbl" else 1)
+def test_a_run_resumes_within_new_limits_but_not_beyond_them(tmp_path):
+    path = echobench.run(plan(), bench(), tmp_path / "run.h5", control=stop_after(3)).path
+    with pytest.raises(echobench.InputError, match="travel"):
+        echobench.resume(path, bench(axes={"y": {"travel": ["-200 mm", "-150 mm"]}}))
+    assert echobench.info(path)["points_done"] == 3
+    careful = bench(
+        axes={"y": {"travel": ["-100 mm", "100 mm"], "speed": "5 mm/s", "tolerance": "20 um"}},
+        keep_out=[{"y": ["90 mm", "100 mm"]}],
+        instruments={"vna": {"delay": "1 ps", "extender": {"rf_limit": "9 dBm"}}},
+    )
+    assert_complete_and_true(echobench.resume(path, careful))
 
 
 def test_a_simulation_and_its_replay_need_no_line(tmp_path):
