@@ -105,6 +105,27 @@ def test_without_drift_no_object_moves_the_empty_scene(count, level):
     assert error_db(ball, empty, empty, frequencies) < -52
 
 
+@pytest.mark.parametrize("count", [1, 8, 101])
+@pytest.mark.parametrize("band", [0.2e9, 4e9, 35e9])
+@pytest.mark.parametrize("tilt", [0, 0.1])
+def test_a_flat_object_in_the_holders_range_cell_is_not_taken_for_drift(count, band, tilt):
+    frequencies, random = np.linspace(77e9, 77e9 + band, count), np.random.default_rng(count)
+    empty = 0.1 * flange(frequencies) + holder(frequencies, tilt * Y)
+    for gap in np.geomspace(1e-3, C / (2 * band), 3):
+        # Of all amplitudes, this one leaves the holder's as it is, and only turns its phase.
+        turn = np.exp(1j * random.uniform(0.1, 1)) - 1
+        factor = turn * np.exp(-4j * np.pi * frequencies.mean() * gap / C)
+        plate = factor * holder(frequencies, tilt * Y - gap)
+        assert error_db(plate, empty, empty, frequencies) < -52
+
+
+def test_two_flat_echoes_that_turn_alike_have_drifted_however_narrow_the_band():
+    frequencies = np.linspace(77e9, 79e9, 101)
+    background = flange(frequencies) + echo(frequencies, 2.0, 0.3)
+    ball = echo(frequencies, np.hypot(0.8, Y), 0.05)
+    assert error_db(ball, background, background * np.exp(0.4j), frequencies) < -50
+
+
 def test_the_scan_of_another_scene_is_said_to_cancel_nothing():
     assert align_empty(room(THZ), holder(THZ), THZ).cancelled_db < 0.5
     assert align_empty(room(THZ), np.zeros((1, len(THZ))), THZ).cancelled_db == 0
