@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +32,13 @@ def run_id_at(path: Path) -> str | None:
         return run_id(Run(path))
     except InputError:
         return None
+
+
+def runs_beside(path: Path) -> Iterator[Run]:
+    """Those in its folder whose names end as its own does."""
+    for each in path.parent.glob(f"*{path.suffix}"):
+        with suppress(InputError):
+            yield Run(each)
 
 
 def source_id(source: str | Path, output: Path) -> str:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from echobench.acquire.identity import digest, run_id, run_id_at
+from echobench.acquire.identity import digest, run_id, run_id_at, runs_beside
 from echobench.acquire.runfile.reader import Run
 from echobench.files import replacing
+from echobench.notes import tell
 from echobench.parsing import read_json
 
 
@@ -25,7 +26,7 @@ class Sidecar:
             if path.exists() and self._is_of_this_run(path) is not False:
                 return path
         for path in sorted(self.run.path.parent.glob(f"*{self._ending}")):
-            if self._is_of_this_run(path) and not self._serves_a_copy(path):
+            if self._is_of_this_run(path) and not self._serves_a_copy(path) and self._adopts(path):
                 return path
         return None
 
@@ -73,6 +74,28 @@ class Sidecar:
             return bool(stored["run_created"] == self.run.attributes.get("created"))
         except (OSError, ValueError, KeyError, TypeError):
             return None
+
+    def _adopts(self, orphan: Path) -> bool:
+        """Labels that lack an id know their run only by its second of creation."""
+        if "run_id" in read_json(orphan):
+            return True
+        if "id" in self.run.attributes:
+            return False  # Its own files have had an id from the start.
+        name, created = self.run.path.name, self.run.attributes.get("created")
+        twins = {
+            run_id(r) for r in runs_beside(self.run.path) if r.attributes.get("created") == created
+        }
+        if len(twins) > 1:
+            tell(
+                f"{orphan.name} is not used: it fits {name} and another run of the same second. "
+                f"If it is this run's, rename it to {self._usual_path.name}."
+            )
+            return False
+        tell(
+            f"Using {orphan.name} for {name}, since it is of a run created in the same second. "
+            "If it is another run's, move it out of this folder."
+        )
+        return True
 
     def _serves_a_copy(self, path: Path) -> bool:
         """Whether the run that the file is named after still answers to it."""

@@ -96,7 +96,10 @@ class RunSettings(Table):
         """A sentence, if any kept choice is in force."""
         if not self.kept:
             return []
-        return [f"Using the settings kept for {self.run.path.name}: {spelt_out(self.kept)}."]
+        return [
+            f"Using the settings kept for {self.run.path.name}: {spelt_out(self.kept)}. "
+            f"`echobench settings {self.run.path} --reset` forgets them."
+        ]
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -105,7 +108,7 @@ class RunSettings(Table):
             yield
         except InputError as error:
             if self.kept:
-                error.args = (f"{error} (with the kept settings {spelt_out(self.kept)})",)
+                error.args = (f"{error}. {self.notes()[0]}",)
             raise
         tell(*self.notes())
 

@@ -10,7 +10,7 @@ import numpy as np
 from echobench.acquire.damage import damage_notes, require_points
 from echobench.acquire.identity import run_id
 from echobench.acquire.runfile.reader import Run
-from echobench.notes import tell
+from echobench.notes import collecting_notes, tell
 from echobench.outputs import Output, checked_picture
 from echobench.rigs.recognition import DEFAULT, ModelSource, Result, find_recognizer, model_for
 from echobench.rigs.results import described
@@ -58,16 +58,20 @@ class Analysis:
 
     def result(self) -> Result:
         require_points(self.run, self.points_used)
-        result, marks = self._follower.result(), read_marks(self.run)
+        result = self._follower.result()
+        with collecting_notes() as notes:
+            marks = read_marks(self.run)
+        notes += damage_notes(self.run, self.points_damaged)
         taught = [self.recognizer.mark_of(found, marks) for found in result.objects]
         objects = [
             found | {"taught_label": mark.label} if mark else found
             for found, mark in zip(result.objects, taught, strict=True)
         ]
         summary = dict(result.summary)
+        if notes:
+            summary["notes"] = [*summary.get("notes", ()), *notes]
         if self.points_damaged:
-            notes = [*summary.get("notes", ()), *damage_notes(self.run, self.points_damaged)]
-            summary |= {"points_damaged": self.points_damaged, "notes": notes}
+            summary["points_damaged"] = self.points_damaged
         if self.settings.kept:
             summary["kept_settings"] = self.settings.kept
         result = replace(result, objects=objects, summary=summary, method=self.method)

@@ -13,7 +13,10 @@ from echobench.rigs.thz import focusing
 from tests.exchange.scans import C, imported, refused
 from tests.results.runs import FAR, FREQUENCIES, GATE, NEAR, POSITIONS, damage, near, say, scan
 
-KEPT = "Using the settings kept for run.h5: range = 210 mm, 230 mm"
+KEPT = (
+    "Using the settings kept for run.h5: range = 210 mm, 230 mm. "
+    "`echobench settings run.h5 --reset` forgets them."
+)
 DELAY_S = 0.4e-9
 CABLE = np.exp(-2j * np.pi * FREQUENCIES * DELAY_S)
 
@@ -64,7 +67,7 @@ def test_settings_follow_their_run_and_pass_to_no_other():
 
 def test_a_failure_keeps_nothing_and_names_what_is_kept():
     echobench.keep_settings(scan("run.h5"), range=GATE)
-    with refused("voxels are over .* the kept settings range = 90 mm, 110 mm"):
+    with refused("voxels are over .* kept for run.h5: range = 90 mm, 110 mm.*--reset"):
         say("image run.h5 --out image.h5 --pitch 1nm")
     with refused("unknown key 'rnage'"):
         say("settings run.h5 --set rnage=1mm,2mm")

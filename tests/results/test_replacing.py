@@ -116,18 +116,24 @@ def test_a_run_that_takes_a_name_leaves_the_files_of_the_first():
     }
 
 
-def test_labels_without_an_id_follow_their_run_and_serve_no_other():
+def test_labels_without_an_id_follow_their_run_and_serve_no_other(caplog):
     for name in "run.h5", "twin.h5":
         imported(name)
         with h5py.File(name, "r+") as file:
             file.attrs.pop("id", None)
+            file.attrs["source"] = name
             file.attrs["created"] = "2026-01-01T00:00:00+00:00"
     marks = [{"label": "phone", "specimen": "", "object": {"x_m": 0.1}}]
     stored = {"format_version": 1, "run_created": "2026-01-01T00:00:00+00:00", "marks": marks}
     Path("run.labels.json").write_text(json.dumps(stored))
     assert read_marks(echobench.Run("twin.h5")) == []
     Path("run.h5").rename("first.h5")
+    for name in "first.h5", "twin.h5":
+        assert read_marks(echobench.Run(name)) == []
+    assert "rename it to first.labels.json" in caplog.text
+    Path("twin.h5").unlink()
     assert [mark.label for mark in read_marks(echobench.Run("first.h5"))] == ["phone"]
+    assert "Using run.labels.json for first.h5" in caplog.text
 
 
 def test_a_draft_takes_no_file_and_blocks_no_retry():
