@@ -19,7 +19,7 @@ import numpy as np
 from echobench.acquire.runfile.layout import SPARE_DISK_BYTES
 from echobench.acquire.runfile.reader import Run
 from echobench.acquire.runfile.rescue import rescue
-from echobench.acquire.runfile.writer import Piece, RunWriter, write_pieces
+from echobench.acquire.runfile.writer import Piece, RunWriter, read_at, write_pieces
 from echobench.errors import EchobenchError
 
 WATCH_SECONDS = 0.2
@@ -65,14 +65,16 @@ class GuardedWriter(RunWriter):
     def close(self) -> None:
         self._closing.set()
         self._watcher.join()
+        if self.is_sound(BLOCKS_AT_THE_END):
+            self._drop_spare()
+            return super().close()
+        if self._spare:
+            self._release()  # A deleted file keeps its disk space while open. The rescue needs it.
         try:
-            if not self.is_sound(BLOCKS_AT_THE_END):
-                raise rescue(self._spare or self._file, self._path, self._loss)
+            raise rescue(self._spare or self._file, self._path, self._loss)
         finally:
             self._drop_spare()
-            if self._loss:
-                self._release()
-        super().close()
+            self._release()
 
     def _store(self, pieces: list[Piece], mark: Piece) -> None:
         with self._turn:
@@ -178,5 +180,4 @@ def _filled_spans(run: Run, size: int) -> Iterator[tuple[int, int]]:
 
 
 def _read(file: IO[bytes], offset: int, count: int) -> bytes:
-    file.seek(offset)
-    return file.read(count)
+    return read_at(file.fileno(), count, offset)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 import threading
 import zlib
 from collections.abc import Mapping
@@ -21,11 +22,27 @@ Piece = tuple[int, bytes]
 """An offset in the file, and the bytes that belong there."""
 
 
+if sys.platform == "win32":
+
+    def read_at(descriptor: int, count: int, offset: int) -> bytes:
+        os.lseek(descriptor, offset, os.SEEK_SET)
+        return os.read(descriptor, count)
+
+    def write_at(descriptor: int, data: bytes, offset: int) -> int:
+        os.lseek(descriptor, offset, os.SEEK_SET)
+        return os.write(descriptor, data)
+
+else:
+    # One system call in place of two. Those calls are much of the engine's time for a point.
+    read_at, write_at = os.pread, os.pwrite
+
+
 def write_pieces(file: IO[bytes], pieces: list[Piece]) -> None:
+    descriptor = file.fileno()
     for offset, data in pieces:
-        file.seek(offset)
-        while data:
-            data = data[file.write(data) :]
+        written = 0
+        while written < len(data):
+            written += write_at(descriptor, data[written:], offset + written)
 
 
 class RunWriter:
