@@ -43,7 +43,12 @@ def lock_instrument(role: str, address: str, cleaning_up: bool = False) -> Itera
 
 def _shared_folder() -> Path:
     """Not the temporary folder, which differs between users, shells and batch jobs."""
-    return Path(os.environ["PUBLIC"] if sys.platform == "win32" else "/tmp")
+    # In /tmp itself, which is sticky, what one user's killed scan leaves would lock others out.
+    folder = Path(os.environ["PUBLIC"] if sys.platform == "win32" else "/tmp", "echobench-locks")
+    with suppress(FileExistsError):
+        folder.mkdir()
+        folder.chmod(0o777)
+    return folder
 
 
 @contextmanager

@@ -13,8 +13,10 @@ from functools import partial
 
 import psutil
 import pytest
+from filelock import FileLock
 
 import echobench
+from echobench.acquire import locks
 from echobench.acquire.locks import lock_instrument
 from echobench.workflows import guards
 from tests.cli.test_commands import done, posix_only, wait_for
@@ -199,6 +201,21 @@ def test_the_instrument_lock_does_not_follow_the_environment(tmp_path):
             [sys.executable, "-c", script, address], env=os.environ | elsewhere, capture_output=True
         )
     assert b"another program is using" in other.stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32" or os.geteuid(), reason="only root gives files away")
+def test_a_lock_that_another_users_killed_scan_left_is_no_obstacle(tmp_path, monkeypatch):
+    address, left = f"socket://127.0.0.1:1/{tmp_path.name}-{os.getpid()}", []
+
+    def leave_first(path, **options):
+        path.touch()
+        os.chown(path, 54321, 54321)
+        left.append(path)
+        return FileLock(path, **options)
+
+    monkeypatch.setattr(locks, "FileLock", leave_first)
+    with lock_instrument("stage", address):
+        assert left[-1].parent.stat().st_mode & 0o7777 == 0o777
 
 
 @pytest.mark.parametrize(
