@@ -2,7 +2,6 @@
 
 import select
 import time
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, Protocol
@@ -11,6 +10,9 @@ from echobench.instruments.errors import Glitch, Silence
 
 MAX_LINE_BYTES = 16_384
 SERIAL_WAIT_SECONDS = 0.02
+RECONNECT_SECONDS = 0.3
+"""What pyserial gives a server that takes one connection, to notice that the last has closed."""
+_reopen_at: dict[str, float] = {}
 
 
 class Link(Protocol):
@@ -142,6 +144,7 @@ class SerialLink:
         if self._broken:
             self.close()
         if self._port is None:
+            time.sleep(max(0, _reopen_at.pop(self._address, 0) - time.monotonic()))
             try:
                 self._port = serial.serial_for_url(self._address, **self._options)
             except (OSError, ValueError) as error:
@@ -178,10 +181,14 @@ class SerialLink:
         return bytes(self._port.read(MAX_LINE_BYTES if self._is_socket else self._port.in_waiting))
 
     def close(self) -> None:
-        # pyserial leaves a socket that was reset for the garbage collector to close.
-        unclosed = warnings.catch_warnings(action="ignore", category=ResourceWarning)
-        with suppress(Glitch), self._failures(), unclosed:
-            self._port.close()
+        with suppress(Glitch), self._failures():
+            if self._is_socket:
+                # pyserial would sleep even if nobody reconnects, and leave a reset socket open.
+                self._port.is_open = False
+                _reopen_at[self._address] = time.monotonic() + RECONNECT_SECONDS
+                self._port._socket.close()
+            else:
+                self._port.close()
         self._port, self._broken = None, False
 
     @contextmanager

@@ -1,5 +1,6 @@
 """The simulator process: reads a bench from stdin, and serves it until stdin closes."""
 
+import gc
 import json
 import os
 import pkgutil
@@ -65,3 +66,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    gc.freeze()  # The client waits for this process, and a last collection would only slow it.

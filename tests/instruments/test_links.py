@@ -52,6 +52,23 @@ def test_an_open_serial_port_is_never_reconfigured(monkeypatch):
     assert not reconfigured
 
 
+def test_a_socket_waits_before_it_reconnects_and_not_on_closing(monkeypatch):
+    sleeps = []
+    monkeypatch.setattr("time.sleep", sleeps.append)
+    monkeypatch.setattr("echobench.instruments.links.RECONNECT_SECONDS", 600)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        link = SerialLink("it", f"socket://127.0.0.1:{server.getsockname()[1]}", 5)
+        link.open()
+        link.close()
+        with server.accept()[0] as connection:
+            assert connection.recv(1) == b""
+        assert max(sleeps) < 0.3
+        link.open()
+        assert sleeps[-1] > 300
+        monkeypatch.setattr("echobench.instruments.links.RECONNECT_SECONDS", 0)
+        link.close()
+
+
 def test_a_visa_resource_without_a_device_clear_opens():
     with listening(echo) as port:
         link = VisaLink("it", f"ASRLsocket://127.0.0.1:{port}::INSTR", 5)
