@@ -10,6 +10,7 @@ import pytest
 
 import echobench
 from echobench.instruments.errors import InstrumentError
+from echobench.workflows.doctor import doctor
 from tests.stored.kept import ANSWERS
 
 pytestmark = pytest.mark.usefixtures("stored")
@@ -59,3 +60,19 @@ def test_a_refusal_is_told_from_the_replies(name, after, reply, other, cause, tm
     plan = ANSWERS["transcripts"][name]["plan"]
     with pytest.raises(InstrumentError, match=cause):
         echobench.run(plan, f"replay:{transcript}", tmp_path / "run.h5")
+
+
+@pytest.mark.parametrize(
+    ("configuration", "ok", "detail"),
+    [("WR2.2", True, "; port 1 at 0 dBm; port 4 at 0 dBm"), ("WR10", False, "is 'WR10': choose")],
+)
+def test_the_transcript_of_a_doctor_gives_its_finding(configuration, ok, detail, tmp_path):
+    """A doctor connects, asks for the channels and the configuration, and reads the levels."""
+    lines = Path(ZVA_GCS).read_text().replace("'WR2.2'", repr(configuration)).splitlines(True)
+    asked = next(n for n, line in enumerate(lines) if "CHAN:CAT?" in line)
+    connecting, set_up, levels = lines[:8], lines[asked : asked + 4], lines[4:8]
+    transcript = tmp_path / "doctor.jsonl"
+    transcript.write_text("".join(connecting + set_up + (levels if ok else [])))
+    (found,) = [each for each in doctor(f"replay:{transcript}") if each.subject == "vna"]
+    assert found.ok == ok
+    assert detail in found.detail

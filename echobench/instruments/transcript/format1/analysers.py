@@ -41,11 +41,14 @@ class AnalyserReader(Reader):
         self._sweep: dict[str, float] = {}
         self._points, self._bandwidth, self._sweep_time = 0, 0.0, 0.0
         self._watched: dict[str, str] = {}
+        self._facts: list[str] = []
         self._offset: float | None = None
         """The level that a ZVA's port has just been given. The next exchange reads it back."""
 
     def read(self, exchange: Exchange) -> Iterator[Answer]:
         text = exchange.text
+        if not self._watched and text.startswith((":SYST:CHAN:CAT?", ":CONF:CHAN:CAT?")):
+            self.under_way = self.under_way or "examine"
         if text == "*CLS;*IDN?":
             self._identity = exchange.lines()[-1]
         elif text.startswith("*CLS;:OUTP OFF"):
@@ -59,6 +62,9 @@ class AnalyserReader(Reader):
             yield from self._read_level(int(level[1] or level[2]), exchange)
         elif self.under_way == "configure":
             yield from self._configure(exchange)
+        elif self.under_way == "examine":
+            for query, reply in self._replies(exchange).items():
+                self._check_set_up(query, reply)
         elif self.under_way == "connect":
             # A plug-in asks for its levels in words of its own.
             yield self.connected(self._identity)
@@ -67,7 +73,7 @@ class AnalyserReader(Reader):
 
     def opened(self) -> None:
         super().opened()
-        self._offset = None
+        self._offset, self._facts = None, []
 
     def _read_level(self, port: int, exchange: Exchange) -> Iterator[Answer]:
         self.under_way = self.under_way or "level"
@@ -77,6 +83,10 @@ class AnalyserReader(Reader):
             self.refuse(f"port {port} gives {level:g} dBm, not {offset:g}")
         if self.under_way == "level":
             yield self.done({"port": port}, level)
+        elif self.under_way == "examine":
+            self._facts.append(f"port {port} at {level:g} dBm")
+            if port == list(self._inputs)[-1]:
+                yield self.done({}, self._facts)
         elif self.under_way == "connect":
             name, limit = self._inputs[port]
             if level > limit:
@@ -95,7 +105,7 @@ class AnalyserReader(Reader):
         replies = self._replies(exchange)
         header, _, value = _messages(exchange)[0].partition(" ")
         level = _SET_LEVEL.match(exchange.text)
-        self._check_set_up(header, replies.get(header, "").strip().strip("\"'"))
+        self._check_set_up(header, replies.get(header, ""))
         self._check_read_back(header, value, replies)
         self._offset = float(level[2]) if level and header.endswith("OFFS") else None
         if self._rf_is_on:
@@ -113,6 +123,7 @@ class AnalyserReader(Reader):
             self._sweep["power"] = float(level[2])
 
     def _check_set_up(self, query: str, reply: str) -> None:
+        reply = _unquoted(reply)
         if query in ("SYST:CHAN:CAT?", "CONF:CHAN:CAT?"):
             # A ZVA gives each channel's name after its number.
             channels = reply.split(",")[:: 2 if query.startswith("CONF") else 1]
@@ -134,8 +145,8 @@ class AnalyserReader(Reader):
             return
         reply = replies[f"{header}?"]
         if header == "CALC1:PAR:SEL":
-            name = value.strip("'")
-            if reply.strip().strip("\"'") != name:
+            name = _unquoted(value)
+            if _unquoted(reply) != name:
                 self.refuse(f"cannot select the trace {name}")
         elif header == "SENS1:FOM":
             if not self.device.flag(reply):
@@ -209,6 +220,10 @@ class AnalyserReader(Reader):
         if len(parts) < 3 or b"".join(parts[3:]).strip():
             raise self.device.garbled(parts[-1].strip())
         return parts[2]
+
+
+def _unquoted(text: str) -> str:
+    return text.strip().strip("\"'")
 
 
 def _messages(exchange: Exchange) -> list[str]:
