@@ -52,10 +52,11 @@ def test_an_unfinished_run_resumes(rig, tmp_path):
     assert_resumed(echobench.resume(shutil.copy(original.path, tmp_path)), original)
 
 
-def test_an_unfinished_run_of_a_real_bench_resumes(tmp_path):
+def test_an_unfinished_run_of_a_real_bench_resumes(tmp_path, monkeypatch):
     original = echobench.Run("lab-unfinished.h5")
     table = overlay(echobench.load_bench("lab-bench.toml").to_table(), ADDED_LINES)
-    with echobench.simulate("thz-bench.toml", speed=200) as simulator:
+    with echobench.simulate("thz-bench.toml") as simulator:
+        monkeypatch.setattr("echobench.workflows.benches.RealClock", lambda: simulator.clock)
         for role, address in simulator.addresses.items():
             table["instruments"][role]["address"] = address
         run = echobench.resume(shutil.copy(original.path, tmp_path), parse_bench(table, "bench"))

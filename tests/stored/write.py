@@ -390,6 +390,16 @@ PARTS = {
 }
 
 
+def as_json(parts):
+    """One line to a stored file."""
+
+    def listed(part):
+        return ",\n".join(f"  {json.dumps(key)}: {json.dumps(each)}" for key, each in part.items())
+
+    tables = (f' "{name}": {{\n{listed(part)}\n }}' for name, part in parts.items())
+    return "{\n" + ",\n".join(tables) + "\n}\n"
+
+
 def anonymous(member):
     return member.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
 
@@ -400,7 +410,7 @@ if __name__ == "__main__":
     given = Path("../answers.json")
     for part in sys.argv[2:] or PARTS:
         earlier = json.loads(given.read_text()) if given.exists() else {}
-        given.write_text(json.dumps(earlier | {part: PARTS[part]()}, indent=1) + "\n")
+        given.write_text(as_json(earlier | {part: PARTS[part]()}))
     with tarfile.open("../files.tar.xz", "w:xz", preset=9) as archive:
         for path in sorted(Path().iterdir()):
             archive.add(path, filter=anonymous)
