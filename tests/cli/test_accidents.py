@@ -23,16 +23,17 @@ from tests.cli.test_commands import done, posix_only, wait_for
 from tests.support import assert_complete_and_true, bench, kinds, plan, real, write
 
 FAR = plan(aperture={"z": {"start": "190 mm", "stop": "190 mm"}})
-NEAR = plan(aperture={name: {"start": "0 mm", "stop": "1 mm"} for name in "yz"})
+SHORT_STEP = {"start": "0 mm", "stop": "0.1 mm", "step": "0.1 mm"}
+NEAR = plan(aperture={"y": SHORT_STEP, "z": SHORT_STEP, "settle": "0 s"})
 SLOW = {"z": {"speed": "2 mm/s"}}
 
 
 @contextmanager
-def scanning(folder, described, scanned, *options, speed=1, **pipes):
+def scanning(folder, described, scanned, *options, speed=1, start=("-m", "echobench"), **pipes):
     """`echobench run` on a bench that outlives it."""
     with echobench.simulate(described, speed=speed) as simulator:
         lab = write(folder / "bench.toml", real(described, simulator))
-        line = [sys.executable, "-m", "echobench", "run", write(folder / "plan.toml", scanned)]
+        line = [sys.executable, *start, "run", write(folder / "plan.toml", scanned)]
         line += ["--bench", lab, "--out", folder / "run.h5", *options]
         pipes = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE, **pipes}
         with subprocess.Popen(line, text=True, process_group=0, **pipes) as child:
@@ -162,7 +163,15 @@ def test_a_callback_that_prints_into_a_closed_pipe_runs_on(tmp_path):
 @posix_only
 def test_ctrl_c_does_not_sit_out_the_timeouts_of_frozen_instruments(tmp_path):
     scanned = plan(aperture={name: {"start": "0 mm"} for name in "yz"})
-    with scanning(tmp_path, bench(timeout="10 min"), scanned) as (simulator, child):
+    impatient = (
+        "-c",
+        (
+            "from echobench.acquire import safety; safety.PATIENCE_SECONDS = 1\n"
+            "from echobench.cli import main; main()"
+        ),
+    )
+    frozen = scanning(tmp_path, bench(timeout="10 min"), scanned, start=impatient)
+    with frozen as (simulator, child):
         wait_for(lambda: done(tmp_path / "run.h5") > 0)
         instruments = psutil.Process(simulator._process._child.pid)
         instruments.suspend()

@@ -21,6 +21,13 @@ UNHELD = {"z": {"held_by": None}}
 LINE = 'held_by = "brake"'
 
 
+def stages_alone(stage, **changes):
+    """With no analyser, whose simulator is slow to start."""
+    table = bench(stage=stage, **changes).to_table()
+    del table["instruments"]["vna"]
+    return echobench.Bench.parse(table, "bench")
+
+
 @pytest.mark.parametrize("stage", STAGES)
 def test_it_is_refused_before_the_port_is_opened(stage):
     with socket.create_server(("127.0.0.1", 0)) as port:
@@ -87,7 +94,7 @@ def test_a_simulation_and_its_replay_need_no_line(tmp_path):
 def test_the_simulator_honours_a_brake(stage, held_by, kind):
     cause = "limit-switch" if stage == "grbl" else "stall"
     faults = [{"instrument": "stage", "kind": cause, "after": 1}]
-    described = bench(stage=stage, axes={"z": {"held_by": held_by}}, simulation={"faults": faults})
+    described = stages_alone(stage, axes={"z": {"held_by": held_by}}, simulation={"faults": faults})
     with (
         echobench.simulate(described) as simulator,
         echobench.connect(described, simulator=simulator) as station,
