@@ -38,6 +38,7 @@ def test_an_imported_run_keeps_its_range(tmp_path):
         ("100 mm", "the nearest and the farthest x"),
         (["100 mm"], "the nearest and the farthest x"),
         (["1 mm", "2 mm", "3 mm"], "the nearest and the farthest x"),
+        (["1 m", "1e9 m"], "beyond"),
     ],
 )
 def test_a_wrong_range_is_refused(ends, cause):

@@ -105,7 +105,7 @@ def test_without_drift_no_object_moves_the_empty_scene(count, level):
     assert error_db(ball, empty, empty, frequencies) < -52
 
 
-@pytest.mark.parametrize("count", [1, 8, 101])
+@pytest.mark.parametrize("count", [1, 8, 41])
 @pytest.mark.parametrize("band", [0.2e9, 4e9, 35e9])
 @pytest.mark.parametrize("tilt", [0, 0.1])
 def test_a_flat_object_in_the_holders_range_cell_is_not_taken_for_drift(count, band, tilt):

@@ -7,6 +7,7 @@ from pydantic import field_validator
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
 from echobench.model import Length, Model
+from echobench.process.sar.scan import MAX_DISTANCE_M
 
 
 class StatedScene(Model):
@@ -25,6 +26,8 @@ class StatedScene(Model):
     def _near_then_far(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
         if ends and ends[0] > ends[1]:
             raise InputError("give the nearer x first, and then the farther")
+        if ends and max(map(abs, ends)) > MAX_DISTANCE_M:
+            raise InputError(f"it goes beyond {MAX_DISTANCE_M:g} m")
         return ends
 
 
