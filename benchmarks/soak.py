@@ -83,6 +83,8 @@ ACCIDENTS += FILE_ACCIDENTS
 KILLS_TO_A_RUN, ACCIDENTS_TO_A_RUN = 3, 4
 MOST_SESSIONS = 25
 SLOWEST = "slowest Ctrl-C with frozen instruments, s"
+SLOWEST_ALLOWED = 15
+"""A halt waits 4 s for the instruments, and PyVISA-py another 5 s for VXI-11 at exit."""
 NOT_SAFE = "could not be made safe"
 
 
@@ -288,7 +290,10 @@ class Soak:
         began = time.monotonic()
         scan.process.send_signal(signal.SIGINT)
         scan.finish()
-        self.tally[SLOWEST] = max(self.tally[SLOWEST], round(time.monotonic() - began, 1))
+        seconds = round(time.monotonic() - began, 1)
+        self.tally[SLOWEST] = max(self.tally[SLOWEST], seconds)
+        if seconds > SLOWEST_ALLOWED:
+            self.problems.append(f"Ctrl-C with frozen instruments took {seconds} s")
         instruments.resume()
 
     def check_ending(self, scan, accident, cause):

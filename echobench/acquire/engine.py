@@ -121,6 +121,9 @@ class Engine:
         sleep()
         control.suspension = None
         self._motion.halted.clear()
+        # The shell's `kill` wakes a suspended job, so a halt may have come just before the clear.
+        if control.halting:
+            self._motion.halt()
         self.log("pause", "the suspension is over")
         self._recovery.start_over()
         return not control.stop_reason

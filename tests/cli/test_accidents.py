@@ -65,6 +65,14 @@ def test_ctrl_z_makes_safe_until_it_is_over_and_sigquit_for_good(tmp_path):
         assert simulator.state()["positions"]["z"] < 0.15
 
 
+def test_a_halt_that_ends_a_suspension_is_still_urgent(tmp_path):
+    control = echobench.Control(on_point=lambda *_: control.suspend(sleep=control.halt))
+    with echobench.connect(bench()) as station:
+        run = echobench.run(NEAR, station, tmp_path / "run.h5", control=control)
+        assert station.motion.halted.is_set()
+    assert len(run.intact()) == 1
+
+
 @posix_only
 @pytest.mark.parametrize("name", ["QUIT", "USR1", "USR2", "VTALRM", "XCPU", "PWR", "RTMIN"])
 def test_every_fatal_signal_asks_for_a_halt(name):
