@@ -5,6 +5,7 @@ Moves are jogs, because a jog can be cancelled without the reset that a G-code m
 
 import math
 import re
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
@@ -14,6 +15,7 @@ from echobench.instruments.stage import Drive, Stage, StageStatus, decimal
 CHANNELS = "XYZ"
 STATUS, CANCEL_JOG, RESET = b"?", b"\x85", b"\x18"
 BOOT_SECONDS = 2.5
+BRAKING_POLLS, POLL_SECONDS = 200, 0.01
 MAX_REPLY_LINES = 2000
 IDLE_DELAY, REPORT_MASK, REPORT_INCHES, HOMING, HOMING_DIRECTIONS, PULL_OFF = 1, 10, 13, 22, 23, 27
 FIRST_MAX_RATE, FIRST_ACCELERATION, FIRST_TRAVEL = 110, 120, 130
@@ -170,6 +172,7 @@ class Grbl(Stage):
         self.link.write(CANCEL_JOG + b"$I\n")
         line = self.receive_until(lambda line: line.startswith(("[VER:", "error:")))
         if line.startswith("error:"):
+            self._await_braking()  # so that the next try gets through
             raise Glitch(self.role, "the controller is still busy")
         details = "\n".join(self._until_ok(str))
         if "FluidNC" in line:
@@ -181,6 +184,12 @@ class Grbl(Stage):
         self._options = "".join(_OPTIONS.findall(details))
         self._is_hal = "[FIRMWARE:grblHAL]" in details
         return "Grbl " + line.removeprefix("[VER:").strip("]:")
+
+    def _await_braking(self) -> None:
+        for _ in range(BRAKING_POLLS):
+            if self._state_if_heard() != "Jog":
+                return
+            time.sleep(POLL_SECONDS)
 
     def _read_settings(self) -> dict[int, str]:
         """As text, because some of grblHAL's are names and addresses."""

@@ -231,6 +231,18 @@ def test_one_lost_reply_does_not_reset_a_grbl_that_is_braking():
         assert [event["kind"] for event in simulator.events()] == ["missing-reply"]
 
 
+def test_a_grbl_that_a_killed_scan_left_moving_is_connected_to():
+    described = stages("grbl")
+    with echobench.simulate(described) as simulator:
+        with Client(simulator.addresses["stage"]) as grbl:
+            grbl.lines("$J=G21G90G53Y-20F1200", 1)
+        simulator.clock.sleep(1)
+        assert simulator.state()["moving"]
+        with echobench.connect(real(described, simulator), simulator=simulator):
+            assert not simulator.state()["moving"]
+        assert harm(simulator) == []
+
+
 @pytest.mark.parametrize("count", [1, 10**6])
 def test_a_servo_outside_its_settling_window_but_within_tolerance_is_in_place(count):
     # Each query has two axes, and one each comes before the move and on arriving.
