@@ -121,6 +121,10 @@ def session(job: dict) -> None:
 
     It prints the number of finished points, and leaves the reason why it ended in a file.
     """
+    # A shell starts a background job with these two ignored, and a scan would leave them so.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if sys.platform != "win32":
+        signal.signal(signal.SIGQUIT, signal.SIG_DFL)
     bench, path = make_bench(*job["bench"]), Path(job["run"])
     simulator = SimulatedBench(job["addresses"], VirtualClock(Path(job["clock"])), None, None)
 
@@ -310,6 +314,8 @@ class Soak:
             else:
                 self.problems.append(f"{accident}, and the scan said: {cause or 'nothing'}")
                 self.path.unlink(missing_ok=True)
+        if accident == "SIGQUIT" and not cause:
+            self.problems.append("SIGQUIT did not stop the scan")
         if accident == "frozen instruments" and NOT_SAFE not in cause:
             self.problems.append(f"frozen instruments went unmentioned: {cause}")
         # After a kill RF is on, and stays on if the next session cannot reach the analyser.
