@@ -1,6 +1,6 @@
 """Pictures and pages, which may replace their own earlier versions and no other file.
 
-Each carries a stamp: a digest of the command, its source and the file's own bytes. So a photo, a
+Each carries a stamp: digests of the command, its source and the file's own bytes. So a photo, a
 picture of another run, and a figure that someone has edited since are all told from it.
 """
 
@@ -10,7 +10,7 @@ import re
 import struct
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import count
@@ -19,10 +19,20 @@ from pathlib import Path
 from echobench.errors import InputError
 from echobench.files import check_picture, replacing, require_folder_of
 
-STAMP = re.compile(rb"echobench [0-9a-f]{32}")
+STAMP = re.compile(rb"echobench ([0-9a-f]{32}) ([0-9a-f]{32})")
 STAMP_WITHIN_BYTES = 256
 """Of the file's end."""
 PNG_END_BYTES = 12
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a picture is made of. A run that is deleted and measured again counts as the same."""
+
+    identity: str
+    name: str
+    neighbours: Callable[[], Iterable[str]] = tuple
+    """The identities of those that may have had this name before, and are still there."""
 
 
 @dataclass(frozen=True)
@@ -31,8 +41,7 @@ class Output:
 
     path: Path
     command: str
-    source: str
-    """Any text that tells this source from every other, such as a run's identity."""
+    source: Source
     kind: str = "a picture"
 
     def check(self) -> None:
@@ -67,18 +76,30 @@ class Output:
         if not self.path.is_file():
             return not os.path.lexists(self.path)
         content = self.path.read_bytes()
-        return not content or content == self._stamped(content)
+        if not (stamp := STAMP.search(content[-STAMP_WITHIN_BYTES:])):
+            return not content
+        content = content.replace(_comment(content, stamp[0])[1], b"")
+        by_identity, by_name = stamp.groups()
+        if by_identity == self._digest(self.source.identity, content):
+            return True
+        return by_name == self._digest(self.source.name, content) and not any(
+            by_identity == self._digest(other, content) for other in self.source.neighbours()
+        )
 
     def _stamped(self, content: bytes) -> bytes:
         """With this output's stamp in place of any other."""
-        for earlier in STAMP.findall(content[-STAMP_WITHIN_BYTES:]):
-            content = content.replace(_comment(content, earlier)[1], b"")
-        digest = hashlib.sha256(os.fsencode(f"{self.command}\n{self.source}\n") + content)
-        place, comment = _comment(content, b"echobench " + digest.hexdigest()[:32].encode())
+        if earlier := STAMP.search(content[-STAMP_WITHIN_BYTES:]):
+            content = content.replace(_comment(content, earlier[0])[1], b"")
+        digests = (self._digest(each, content) for each in (self.source.identity, self.source.name))
+        place, comment = _comment(content, b" ".join([b"echobench", *digests]))
         return content[:place] + comment + content[place:]
 
+    def _digest(self, source: str, content: bytes) -> bytes:
+        digest = hashlib.sha256(os.fsencode(f"{self.command}\n{source}\n") + content)
+        return digest.hexdigest()[:32].encode()
 
-def checked_picture(png: str | Path, command: str, source: str) -> Output:
+
+def checked_picture(png: str | Path, command: str, source: Source) -> Output:
     check_picture(Path(png))
     output = Output(Path(png), command, source)
     output.check()

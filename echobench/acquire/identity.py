@@ -9,6 +9,7 @@ from typing import Any
 
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
+from echobench.outputs import Source
 
 # Runs without an `id` can share their second of creation, so more than that goes in.
 _TELLING_ATTRIBUTES = "created", "plan", "bench", "source", "import_settings", "corrections"
@@ -41,11 +42,23 @@ def runs_beside(path: Path) -> Iterator[Run]:
             yield Run(each)
 
 
-def source_id(source: str | Path, output: Path) -> str:
-    """Of whatever `output` is made from: a run's identity, or else its place."""
-    place, folder = Path(source).resolve(), output.resolve().parent
+def source_of(output: str | Path, *inputs: str | Path) -> Source:
+    """What `output` is made of. A run is known by its identity, and anything else by its name."""
+    names = [_name_from(Path(output).resolve().parent, each) for each in inputs]
+    ids = [run_id_at(Path(each)) for each in inputs]
+
+    def neighbours() -> list[str]:
+        # Only the picture of one run can be traced to that run.
+        runs = runs_beside(Path(inputs[0])) if len(ids) == 1 and ids[0] else ()
+        return [digest(run_id(run)) for run in runs]
+
+    identities = (own or name for own, name in zip(ids, names, strict=True))
+    return Source(digest(*identities), digest(*names), neighbours)
+
+
+def _name_from(folder: Path, source: str | Path) -> str:
+    """Relative where it can be, so that a folder that holds both can be moved."""
+    place = Path(source).resolve()
     if not place.exists():
         return str(source)  # Such as a built-in model.
-    # A folder that holds both can then be moved.
-    shown = place.relative_to(folder) if place.is_relative_to(folder) else place
-    return run_id_at(place) or shown.as_posix()
+    return (place.relative_to(folder) if place.is_relative_to(folder) else place).as_posix()

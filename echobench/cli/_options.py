@@ -108,12 +108,10 @@ def parsed(settings: list[str] | None) -> dict[str, Any]:
 
 def picture_from(png: Path | None, command: str, *sources: str | Path) -> "Output | None":
     """The picture that `--png` asks for, if it may be written."""
-    from echobench.acquire.identity import digest, source_id
+    from echobench.acquire.identity import source_of
     from echobench.outputs import checked_picture
 
-    if png is None:
-        return None
-    return checked_picture(png, command, digest(*(source_id(s, png) for s in sources)))
+    return checked_picture(png, command, source_of(png, *sources)) if png else None
 
 
 def progress(things: str) -> Callable[[int, int], None]:

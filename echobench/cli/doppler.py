@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from echobench.cli._options import NewRun, Picture, Text, option
+from echobench.cli._options import NewRun, Picture, Text, option, picture_from
 from echobench.cli.app import Json, command, show
 from echobench.errors import InputError
 
@@ -43,9 +43,7 @@ def tracks(
     as_json: Json = False,
 ) -> None:
     """List who passed a Doppler radar, when and how fast, and where samples are missing."""
-    from echobench.acquire.identity import source_id
     from echobench.acquire.runfile.reader import Run
-    from echobench.outputs import checked_picture
     from echobench.rigs.doppler.following import follow_runs
     from echobench.rigs.doppler.recognizer import RECOGNIZER
     from echobench.rigs.doppler.showing import Settings
@@ -53,7 +51,7 @@ def tracks(
     from echobench.rigs.results import name_of
     from echobench.workflows.streams import stream_parts
 
-    picture = png and checked_picture(png, "tracks", source_id(source, png))
+    picture = picture_from(png, "tracks", source)
     if not (paths := stream_parts(source) if source.is_dir() else [source]):
         raise InputError(f"{source} holds no stream")
     until_s = Settings.parse({"until": until}, "").until

@@ -44,17 +44,15 @@ def recognize(
 
     What --set gives is kept beside the run, and later analyses use it: see `echobench settings`.
     """
-    from echobench.acquire.identity import run_id
+    from echobench.acquire.identity import source_of
     from echobench.notes import collecting_notes
-    from echobench.outputs import Output, checked_picture
+    from echobench.outputs import Output
     from echobench.workflows.recognition import Analysis
 
     analysis = Analysis(path, model, method, parsed(settings))
-    source = run_id(analysis.run)
-    if png:
-        picture = checked_picture(png, "recognize", source)
-    else:
-        picture = Output(path.with_suffix(".objects.png"), "recognize", source).or_numbered()
+    beside = path.with_suffix(".objects.png")
+    picture = picture_from(png, "recognize", path)
+    picture = picture or Output(beside, "recognize", source_of(beside, path)).or_numbered()
     with collecting_notes() as told:
         result = analysis.of_all_points()
         try:

@@ -181,7 +181,12 @@ def settings(
         echobench.keep_settings(path, method=method, **chosen)
     kept = echobench.kept_settings(path)
     lines = [f"Kept in {kept['file']}"]
-    for title, key in ("Chosen:", "chosen"), ("Found by the last search:", "found"):
+    titles = {
+        "chosen": "Chosen:",
+        "for_images": "Chosen for images only:",
+        "found": "Found by the last search:",
+    }
+    for key, title in titles.items():
         if kept[key]:
             lines += [title, *(f"  {spelt_out({k: v})}" for k, v in kept[key].items())]
     lines += [f"  {sentence}" for sentence in kept["evidence"]]

@@ -9,7 +9,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QPixmap
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from echobench.acquire.identity import run_id
+from echobench.acquire.identity import source_of
 from echobench.acquire.plan import Plan
 from echobench.files import check_picture, printable
 from echobench.gui.feed import Feed
@@ -72,7 +72,7 @@ class Display(QWidget):
 
     def picture_output(self, path: Path) -> Output:
         run = self._feed.run
-        return Output(path, "gui", run_id(run) if run else "")
+        return Output(path, "gui", source_of(path, *[run.path] if run else []))
 
     def save_picture(self, path: Path) -> None:
         """With the caption, so that a simulated picture always says that it is."""

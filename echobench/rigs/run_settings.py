@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from echobench.acquire.identity import digest, run_id_at
+from echobench.acquire.identity import digest, run_id, run_id_at, runs_beside
 from echobench.acquire.runfile.reader import Run
 from echobench.acquire.sidecar import Sidecar
 from echobench.errors import InputError
@@ -25,6 +25,17 @@ Table = dict[str, Any]
 FILE_SETTINGS = "calibration", "empty"
 VIEW_SETTINGS = "image", "until", "row", "column"
 """These only choose what is on show, so they are not kept."""
+FRAMING_SETTINGS = (
+    "y",
+    "z",
+    "pitch",
+    "range_pitch",
+    "window",
+    "aperture_window",
+    "widest_angle",
+    "method",
+)
+"""These say nothing of the run. Chosen for an image, they must not reach recognition."""
 SUPERSEDES = {
     # Both set the sign and the delay anew. An earlier delay would come off twice.
     "calibration": ("delay", "conjugate", "autofocus"),
@@ -43,6 +54,8 @@ class Kept:
     """For each setting that names a file, the identity of that file."""
     found: dict[str, Table] = field(default_factory=dict)
     """For each search, its `result`, and a digest of the `inputs` for which that holds."""
+    for_images: Table = field(default_factory=dict)
+    """Framing that was chosen for an image. Later images take it before what is `chosen`."""
 
     @classmethod
     def beside(cls, run: Run) -> "Kept":
@@ -54,16 +67,18 @@ class Kept:
                     name: {"inputs": search["inputs"], "result": dict(search["result"])}
                     for name, search in dict(stored["found"]).items()
                 }
-                return cls(dict(stored["chosen"]), dict(stored["files"]), found)
+                chosen, files = dict(stored["chosen"]), dict(stored["files"])
+                return cls(chosen, files, found, dict(stored["for_images"]))
         except InputError as error:
             raise InputError(
                 f"{error}; `echobench settings {run.path} --reset` deletes it"
             ) from None
 
     def without(self, names: set[str]) -> "Kept":
-        chosen = {name: value for name, value in self.chosen.items() if name not in names}
-        files = {name: value for name, value in self.files.items() if name not in names}
-        return Kept(chosen, files, self.found)
+        def rest(table: Table) -> Table:
+            return {name: value for name, value in table.items() if name not in names}
+
+        return Kept(rest(self.chosen), rest(self.files), dict(self.found), rest(self.for_images))
 
     def overruled_by(self, given: Mapping[str, Any]) -> "Kept":
         """Less the choices that `given` replace, or make void."""
@@ -75,11 +90,11 @@ class Kept:
 class RunSettings(Table):
     """The settings given now, over those that are kept. A given None takes a kept one away."""
 
-    def __init__(self, run: Run, given: Mapping[str, Any]) -> None:
-        self.run, self.given = run, dict(given)
+    def __init__(self, run: Run, given: Mapping[str, Any], for_image: bool = False) -> None:
+        self.run, self.given, self._for_image = run, dict(given), for_image
         self._kept = Kept.beside(run).overruled_by(given)
         self._found: dict[str, Table] = {}
-        self.update(self._kept.chosen)
+        self.update(self.kept)
         self.update({name: self._kept_file(name) for name in FILE_SETTINGS if name in self})
         self.update({name: value for name, value in given.items() if value is not None})
 
@@ -90,7 +105,7 @@ class RunSettings(Table):
     @property
     def kept(self) -> Table:
         """The kept choices that are in force."""
-        return self._kept.chosen
+        return self._kept.chosen | (self._kept.for_images if self._for_image else {})
 
     def notes(self) -> list[str]:
         """A sentence, if any kept choice is in force."""
@@ -134,14 +149,19 @@ class RunSettings(Table):
     def write(self) -> None:
         # Read again, since another program may have kept something meanwhile.
         before = Kept.beside(self.run)
-        now = before.overruled_by(self.given)
+        framing = self.given.keys() & FRAMING_SETTINGS if self._for_image else set()
+        now = before.overruled_by({k: v for k, v in self.given.items() if k not in framing})
         for name, value in self.given.items():
-            if name in FILE_SETTINGS and value is not None:
+            if name in framing:
+                now.for_images.pop(name, None)
+            if value is None or name in VIEW_SETTINGS:
+                continue
+            if name in FILE_SETTINGS:
                 path = _path_of(name, value)
                 now.chosen[name], now.files[name] = self._from_run(path), _file_id(path)
-            elif name not in VIEW_SETTINGS and value is not None:
-                now.chosen[name] = _as_json(value)
-        now = Kept(now.chosen, now.files, before.found | self._found)
+            else:
+                (now.for_images if name in framing else now.chosen)[name] = _as_json(value)
+        now.found.update(self._found)
         if now != before:
             settings_file(self.run).write(FORMAT_VERSION, vars(now))
         # A live analysis writes again at its end, and must not undo what was chosen meanwhile.
@@ -157,9 +177,9 @@ class RunSettings(Table):
         path, wanted = self.run.path.parent / str(self.kept[name]), self._kept.files.get(name)
         if path.is_file() and _file_id(path) == wanted:
             return path
-        for renamed in sorted(path.parent.glob(f"*{path.suffix}")):
-            if wanted and run_id_at(renamed) == wanted:
-                return renamed
+        for renamed in runs_beside(path):
+            if run_id(renamed) == wanted:
+                return renamed.path
         raise InputError(
             f"{self.run.path} was analysed with {name} = {path}, and that file is gone or is "
             f"another by now: give it again, or run `echobench settings {self.run.path} "

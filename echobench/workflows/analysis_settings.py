@@ -11,7 +11,7 @@ from echobench.workflows.recognition import Analysis
 
 
 def kept_settings(run: Run | str | Path) -> dict[str, Any]:
-    """For JSON: the `file`, what was `chosen`, what the last search `found`, and its `evidence`."""
+    """For JSON: the `file`, what is `chosen` and `for_images`, what was `found`, its `evidence`."""
     from echobench.process.sar import ImageSettings
 
     run = Run.of(run)
@@ -22,6 +22,7 @@ def kept_settings(run: Run | str | Path) -> dict[str, Any]:
     return {
         "file": path and str(path),
         "chosen": kept.chosen,
+        "for_images": kept.for_images,
         "found": {name: typed[name] for name in estimate["settings"] if name in typed},
         "evidence": estimate["evidence"],
     }
@@ -39,7 +40,8 @@ def reset_settings(run: Run | str | Path, *names: str) -> None:
         settings_file(run).delete()
         return
     kept = Kept.beside(run)
-    if unknown := [name for name in names if name not in kept.chosen]:
-        known = ", ".join(kept.chosen) or "none"
+    chosen = kept.chosen | kept.for_images
+    if unknown := [name for name in names if name not in chosen]:
+        known = ", ".join(chosen) or "none"
         raise InputError(f"no {unknown[0]} is kept for {run.path}; its kept settings are: {known}")
     settings_file(run).write(FORMAT_VERSION, vars(kept.overruled_by(dict.fromkeys(names))))

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from echobench.acquire.identity import source_id
+from echobench.acquire.identity import source_of
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import EchobenchError, InputError
 from echobench.files import head, replacing, require_folder_of, require_replaceable, write_csv
@@ -133,9 +133,9 @@ def process_campaign(
 
 
 def _save(outcome: Outcome, folder: Path) -> None:
-    """Its picture and its JSON. Those of an earlier run of the same name are left alone."""
+    """Its picture and its JSON. Those of a run that has since been renamed are left alone."""
     png = folder / f"{outcome.path.stem}.objects.png"
-    picture = Output(png, "process", source_id(outcome.path, png)).or_numbered()
+    picture = Output(png, "process", source_of(png, outcome.path)).or_numbered()
     if outcome.png:
         picture.write(outcome.png)
     else:

@@ -1,6 +1,5 @@
 """Runs, images and campaigns in other programs' formats."""
 
-import hashlib
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -12,7 +11,7 @@ import xarray as xr
 from echobench.acquire.damage import require_points, sound_points
 from echobench.acquire.formats import writers
 from echobench.acquire.formats.touchstone import is_touchstone, write_touchstone
-from echobench.acquire.identity import digest, run_id
+from echobench.acquire.identity import source_of
 from echobench.acquire.runfile.layout import POINTS, require_room
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
@@ -90,7 +89,7 @@ def save_figure(images: Sequence[Volume | Source], out: str | Path, **settings: 
     if (kind := out.suffix.lower()[1:]) not in FIGURES or not images:
         raise InputError(f"a figure takes one image or more, and ends in {', '.join(FIGURES)}")
     opened = [each if isinstance(each, Volume | Run) else _open(Path(each)) for each in images]
-    output = Output(out, "export", digest(*map(_source_id, images, opened)), "a figure")
+    output = Output(out, "export", source_of(out, *map(_name_of, images)), "a figure")
     output.check()
     with output.drawing() as draft:
         if isinstance(first := opened[0], Run) and first.rig != "thz":
@@ -103,14 +102,10 @@ def save_figure(images: Sequence[Volume | Source], out: str | Path, **settings: 
     return out
 
 
-def _source_id(given: Volume | Source, opened: Volume | Run) -> Any:
-    """An image formed again, of the same run and under the same name, is the same source."""
-    if isinstance(opened, Run):
-        return run_id(opened)
-    if isinstance(opened, Image):
-        run = opened.run_record.get("id", opened.run_record)
-        return run, Path(given).name if isinstance(given, str | Path) else None
-    return hashlib.sha256(opened.image.tobytes()).hexdigest()
+def _name_of(image: Volume | Source) -> str | Path:
+    if isinstance(image, Volume):
+        return f"an image of {image.attributes['run']}" if isinstance(image, Image) else "an image"
+    return image.path if isinstance(image, Run) else image
 
 
 def _open(path: Path) -> Volume | Run:

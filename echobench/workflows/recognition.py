@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from echobench.acquire.damage import damage_notes, require_points
-from echobench.acquire.identity import run_id
+from echobench.acquire.identity import source_of
 from echobench.acquire.runfile.reader import Run
 from echobench.notes import collecting_notes, tell
 from echobench.outputs import Output, checked_picture
@@ -102,7 +102,7 @@ def recognize(
     analysis = Analysis(run, model, method, settings)
     if png is None:
         return analysis.of_all_points()
-    picture = checked_picture(png, "recognize", run_id(analysis.run))
+    picture = checked_picture(png, "recognize", source_of(png, analysis.run.path))
     result = analysis.of_all_points()
     analysis.draw(result, picture)
     analysis.settings.keep()

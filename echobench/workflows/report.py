@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from echobench.acquire.drift import Drift
-from echobench.acquire.identity import source_id
+from echobench.acquire.identity import source_of
 from echobench.acquire.runfile.reader import Run
 from echobench.classify.dataset import UNKNOWN
 from echobench.files import printable
@@ -49,10 +49,10 @@ def report(
     runs = [each for each in files if isinstance(each, Run)]
     problems = {each.path.name: each.problem for each in files if isinstance(each, Unusable)}
     name = Path(out or (path / "report.html" if folder else path.with_suffix(".html")))
-    output = Output(name, "report", source_id(path, name), "a report")
+    output = Output(name, "report", source_of(name, path), "a report")
     output = output if out else output.or_numbered()
     output.check()
-    picture = None if png is None else checked_picture(png, "report", source_id(path, Path(png)))
+    picture = None if png is None else checked_picture(png, "report", source_of(png, path))
     shown, sections = [_image(Path(each)) for each in images], []
     for outcome, run in zip(outcomes(files, model, method, settings, cluster), files, strict=True):
         if isinstance(run, Run):

@@ -52,6 +52,22 @@ def test_every_analysis_uses_what_was_chosen_and_says_so(caplog):
     assert run.path.read_bytes() == before
 
 
+def test_the_framing_of_an_image_serves_later_images_and_no_recognition():
+    run = scan("run.h5", range=GATE)
+    (found,) = echobench.recognize(run).objects
+    say("image run.h5 --out image.h5 --y -20mm -10mm --pitch 5mm --aperture-window hann")
+    assert echobench.image(run).y_m == pytest.approx([-0.02, -0.015, -0.01])
+    assert echobench.recognize(run).objects == [found]
+
+    # What recognition was given is another matter: training must find a labelled object again.
+    say("label run.h5 1 ball --set y=-5mm,15mm")
+    assert echobench.image(run).settings.y == pytest.approx((-0.005, 0.015))
+    say("image run.h5 --out image.h5 --y -20mm -10mm")
+    assert chosen() == {"y": ["-5 mm", "15 mm"]}
+    assert "for images only:\n  pitch = 5 mm" in say("settings run.h5 --forget y")
+    assert echobench.image(run).settings.y == pytest.approx((-0.02, 0.02))
+
+
 def test_settings_follow_their_run_and_pass_to_no_other():
     echobench.keep_settings(scan("run.h5"), range=(0.09, 0.11), conjugate="false")
     Path("run.h5").rename("first.h5")

@@ -15,7 +15,7 @@ import echobench
 from echobench.files import replacing
 from echobench.workflows.labels import read_marks
 from tests.exchange.scans import imported, refused
-from tests.results.runs import FAR, say, scan
+from tests.results.runs import FAR, NEAR, near, say, scan
 from tests.support import command
 
 GATE = "--range 90mm 110mm"
@@ -48,7 +48,7 @@ def test_only_its_own_earlier_output_is_replaced(name, line):
 
     def stays_despite(line):
         before = {each: each.read_bytes() for each in Path().iterdir()}
-        with refused("exists already|image of another run"):
+        with refused("exists already"):
             say(line)
         assert {each: each.read_bytes() for each in Path().iterdir()} == before
 
@@ -56,8 +56,14 @@ def test_only_its_own_earlier_output_is_replaced(name, line):
     stays_despite(mine)
     path.unlink()
     say(mine)
+    Path("a.h5").unlink()
+    scan("a.h5")
+    say(mine)
+    Path("out.h5").unlink(missing_ok=True)
     stays_despite(line.replace("RUN", "b.h5"))
     Path("a.h5").rename("renamed.h5")
+    scan("a.h5")
+    stays_despite(mine)
     say(mine := line.replace("RUN", "renamed.h5"))
     if path.suffix == ".png":
         Image.open(path).verify()
@@ -71,6 +77,18 @@ def test_only_its_own_earlier_output_is_replaced(name, line):
     edited[len(edited) // 2] ^= 1
     path.write_bytes(edited)
     stays_despite(mine)
+
+
+def test_an_image_replaces_any_image_with_its_picture_and_its_figure():
+    pictures = set()
+    for name, place in ("a.h5", NEAR), ("b.h5", FAR):
+        scan(name, place, range=(place[0] - 0.01, place[0] + 0.01))
+        say(f"image {name} --out out.h5"), say("export out.h5 --out figure.svg --dpi 50")
+        pictures |= {Path(each).read_bytes() for each in ("out.png", "figure.svg")}
+    assert len(pictures) == 4
+    assert echobench.Image.load("out.h5").peak()[:3] == near(FAR)
+    with refused("a.h5 exists already and is not an image"):
+        say("image b.h5 --out a.h5")
 
 
 def test_one_command_leaves_the_picture_of_another():

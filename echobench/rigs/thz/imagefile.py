@@ -2,8 +2,7 @@
 
 import io
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -12,11 +11,12 @@ from typing import Any, Self
 import h5py
 
 from echobench.acquire.formats.arrays import reading, require_backed
-from echobench.acquire.identity import run_id
+from echobench.acquire.identity import run_id, source_of
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
-from echobench.files import printable, replacing, require_folder_of
+from echobench.files import printable, replacing, require_replaceable
 from echobench.model import parse_toml
+from echobench.outputs import Output, checked_picture
 from echobench.parsing import load_json
 from echobench.process.sar import ImageSettings, Volume
 from echobench.process.sar.scan import require_voxels_fit
@@ -74,13 +74,8 @@ class Image(Volume):
     def caption(self) -> str:
         return str(self.attributes.get("caption", self.attributes.get("run", "")))
 
-    @property
-    def run_record(self) -> dict[str, str]:
-        """Which run it shows, as `record_of` gives it."""
-        return _run_record(self.attributes)
-
     def save(self, path: Path) -> None:
-        check_replaceable(path, self.run_record)
+        check_replaceable(path)
         with replacing(path) as draft, h5py.File(draft, "w") as file:
             dataset = file.create_dataset("image", data=self.image)
             dataset.attrs["units"] = "1"
@@ -126,25 +121,18 @@ def record_of(run: Run) -> dict[str, str]:
     return {"file": printable(run.path.name), "created": created, "id": run_id(run)}
 
 
-def check_replaceable(path: Path, run_record: Mapping[str, str]) -> None:
-    """An image may take the place of another image of the same run, and of nothing else."""
+def check_replaceable(path: Path) -> None:
     if path.suffix.lower() == ".png":
         raise InputError(f"name the image file, such as {path.stem}.h5; the PNG goes beside it")
-    require_folder_of(path)
-    if not path.exists():
-        return
-    if not is_image(path):
-        raise InputError(f"{path} exists already and is not an image: choose another name")
-    with reading(path), h5py.File(path, "r", locking=False) as file:
-        shown = _run_record(file.attrs)
-    keys = ["id"] if "id" in shown else ["file", "created"]
-    if any(shown.get(key) != run_record.get(key) for key in keys):
-        raise InputError(
-            f"{path} is the image of another run ({shown.get('file')}, created "
-            f"{shown.get('created')}): choose another name, or delete it"
-        )
+    require_replaceable(path, "an image", is_image)
 
 
-def _run_record(attributes: Mapping[str, Any]) -> dict[str, str]:
-    made = load_json(attributes.get("corrections", "{}"), "the image's record of corrections")
-    return dict(made.get("run", {}))
+def picture_beside(path: Path, run: Run) -> Output:
+    """Of the image that is to be saved at `path`. Call it first, so that a refusal is quick."""
+    check_replaceable(path)
+    png = path.with_suffix(".png")
+    source = replace(source_of(png, run.path), name=path.name)
+    if path.exists():
+        # The picture is that image's, and goes with it, whichever run they show.
+        source = replace(source, neighbours=tuple)
+    return checked_picture(png, "image", source)

@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from echobench.acquire.damage import sound_points
-from echobench.acquire.identity import run_id
 from echobench.acquire.runfile.reader import Indices, Run
 from echobench.errors import InputError
-from echobench.outputs import checked_picture
 from echobench.process.sar import ImageSettings, Volume
 from echobench.process.sar.imaging import volume_of
+from echobench.rigs.run_settings import RunSettings
 from echobench.rigs.thz.focusing import Focusing
-from echobench.rigs.thz.imagefile import Image, check_replaceable, record_of
+from echobench.rigs.thz.imagefile import Image, picture_beside
 from echobench.rigs.thz.pictures import save_projection
 from echobench.rigs.thz.sar_run import CORRECTIONS, RunSource
 
@@ -39,8 +38,7 @@ def image(
     focusing = _focusing(run, settings, autofocus)
     if out is None:
         return _formed(focusing)
-    check_replaceable(Path(out), record_of(run))
-    picture = checked_picture(Path(out).with_suffix(".png"), "image", run_id(run))
+    picture = picture_beside(Path(out), run)
     formed = _formed(focusing)
     with picture.drawing() as sketch:
         save_projection(formed, sketch, formed.caption)
@@ -68,7 +66,8 @@ def _focusing(run: Run, settings: Mapping[str, Any], autofocus: bool | None) -> 
     # Those of recognition may be among the kept settings, but are a mistake here.
     own = {k: v for k, v in settings.items() if k not in CORRECTIONS and v is not None}
     ImageSettings.build(**own)
-    return Focusing(run, settings if autofocus is None else {**settings, "autofocus": autofocus})
+    given = settings if autofocus is None else {**settings, "autofocus": autofocus}
+    return Focusing(run, RunSettings(run, given, for_image=True))
 
 
 def _formed(focusing: Focusing) -> Image:
