@@ -1,6 +1,7 @@
 """Commands that work on run files."""
 
 import json
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -116,13 +117,14 @@ def image(
     with collecting_notes() as notes:
         volume = echobench.image(path, out, **options)
     peak, png = volume.peak(), out.with_suffix(".png")
-    place = ", ".join(f"{axis} = {at * 1e3:z.1f} mm" for axis, at in zip("xyz", peak, strict=False))
+    slabs = [slab.peak() for slab in volume.slabs()]
     table = {
         "image": out,
         "png": png,
         "shape": volume.image.shape,
         "method": volume.method,
         "peak": peak._asdict(),
+        "slab_peaks": [each._asdict() for each in slabs],
         "settings": volume.settings.to_table(),
         "kept_settings": json.loads(volume.attributes["kept_settings"]),
         "evidence": volume.evidence,
@@ -132,7 +134,18 @@ def image(
         "notes": notes,
     }
     size = f"{out}: {' x '.join(map(str, volume.image.shape))} voxels, by {volume.method}"
-    show(as_json, table, *notes, *volume.evidence, size, f"Peak at {place}", f"Picture: {png}")
+    peaks = [f"Peak at {_place(peak)}"]
+    peaks += [
+        f"Another slab peaks {20 * math.log10(peak.amplitude / each.amplitude):.0f} dB lower, at "
+        + _place(each)
+        for each in slabs
+        if 0 < each.amplitude < peak.amplitude
+    ]
+    show(as_json, table, *notes, *volume.evidence, size, *peaks, f"Picture: {png}")
+
+
+def _place(peak: tuple[float, ...]) -> str:
+    return ", ".join(f"{axis} = {at * 1e3:z.1f} mm" for axis, at in zip("xyz", peak, strict=False))
 
 
 @command('autofocus run.h5 --range "0.1 m" "0.5 m"')

@@ -206,8 +206,8 @@ def test_autofocus_finds_sign_range_and_delay(tmp_path, count, conjugate):
 def test_autofocus_refuses_a_scene_too_far_for_its_aperture_to_focus(tmp_path):
     small = np.column_stack([np.zeros(225), 2e-3 * (np.indices((15, 15)).reshape(2, -1).T - 7)])
     frequencies = np.linspace(75e9, 110e9, 81)
-    sweeps = echoes(small, frequencies, (0.1, 0, 0)) * np.exp(-2j * np.pi * frequencies * 0.7e-9)
-    with refused("so small or coarse a scan"):
+    sweeps = echoes(small, frequencies, (0.2, 0, 0)) * np.exp(-2j * np.pi * frequencies * 0.7e-9)
+    with refused("2 Fresnel zones or more"):
         autofocus(scan(tmp_path / "run.h5", sweeps, small, frequencies))
 
 

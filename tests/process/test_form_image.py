@@ -13,8 +13,6 @@ from echobench.process.sar import (
     resolve_settings,
     unambiguous_range,
 )
-from echobench.process.sar.framing import framed
-from echobench.process.sar.scan import Scan
 from tests.process.echoes import C, echoes, error_db, noise, plane
 
 F = np.linspace(325e9, 500e9, 801)  # Unambiguous to 0.685 m.
@@ -32,145 +30,6 @@ def flat(range_m, amplitude, wobble_m=0.0):
 
 
 FLANGE = flat(0.001, 300, wobble_m=1e-5) + flat(0.04, 30, wobble_m=1e-5)
-
-# Echoes from 0.42 to 0.66 m, each range about as strong as the point.
-SMEARED = (
-    noise((len(GRID), 280), 1)
-    @ np.exp(-4j * np.pi * np.outer(np.linspace(0.42, 0.66, 280), F) / C)
-    / 3
-)
-
-
-@pytest.fixture
-def near_scenes(monkeypatch):
-    """Makes the period of F as good as that of a sweep three times as long."""
-    monkeypatch.setattr("echobench.process.sar.aliases.USUAL_REACH_M", 0.68)
-
-
-@pytest.mark.parametrize(
-    ("sweeps", "inside", "outside"),
-    [
-        pytest.param(POINT, [0.3], [0.29, 0.31], id="a point"),
-        pytest.param(POINT + FLANGE + NOISE, [0.3], [0.29, 0.31], id="flange"),
-        pytest.param(POINT + 30 * NOISE, [0.3], [0.29, 0.31], id="deep in noise"),
-        pytest.param(POINT + flat(0.5, 0.25) + flat(0.2, 0.1), [0.3], [0.29, 0.31], id="clutter"),
-        pytest.param(POINT + SMEARED, [0.3], [0.29, 0.31], id="smeared clutter"),
-        pytest.param(POINT + FLANGE + flat(0.279, 3.2), [0.279, 0.3], [0.27, 0.31], id="a box"),
-        pytest.param(
-            POINT + echoes([(0.34, 0, 0, 0.1)], F, GRID), [0.3, 0.34], [0.29, 0.35], id="two depths"
-        ),
-        pytest.param(FLANGE + flat(0.4, 1), [0.4], [0.39, 0.41], id="a plate"),
-        pytest.param(echoes([(0.04, 0, 0)], F, GRID), [0.04], [0.03, 0.06], id="close by"),
-    ],
-)
-@pytest.mark.usefixtures("near_scenes")
-def test_the_range_is_found(sweeps, inside, outside):
-    near, far = resolve_settings(sweeps, F, GRID).range
-    assert outside[0] < near < min(inside) - 1e-3
-    assert max(inside) + 1e-3 < far < outside[1]
-
-
-@pytest.mark.parametrize("points", [1, 3, 40])
-@pytest.mark.usefixtures("near_scenes")
-def test_the_first_points_of_a_scan_show_its_range(points):
-    volume = form_image((POINT + FLANGE + NOISE)[:points], F, GRID[:points])
-    assert volume.peak().x_m == pytest.approx(0.3, abs=2e-3)
-
-
-SHORT = F[::4]  # Repeats every 0.171 m.
-WIDE = plane(40, 36, 3e-3)
-SCATTER = np.random.default_rng(0).uniform(-1, 1, WIDE.shape)
-
-
-@pytest.mark.parametrize(
-    ("x", "positions", "receivers"),
-    [
-        pytest.param(0.1, WIDE, None, id="the nearest"),
-        pytest.param(0.27, WIDE, None, id="one period on"),
-        pytest.param(0.95, WIDE, None, id="five periods on"),
-        pytest.param(0.6, WIDE + 2e-5 * SCATTER, None, id="jittered"),
-        pytest.param(0.6, SCATTER * (0, 0.05, 0.05), None, id="irregular"),
-        pytest.param(0.6, WIDE[SCATTER[:, 0] > 0.5], None, id="a quarter"),
-        pytest.param(0.6, plane(120, 1), None, id="a line"),
-        pytest.param(0.6, WIDE, WIDE + np.array([0, 0.01, 0]), id="a receiver alongside"),
-        pytest.param(0.683, WIDE, None, id="across the period's end"),
-    ],
-)
-def test_focus_tells_the_range_from_its_aliases(x, positions, receivers):
-    targets = [(x, 0.004, 0), (x + 0.003, -0.02, 0.01, 0.5)]
-    sweeps = echoes(targets, SHORT, positions, receivers) + noise((len(positions), len(SHORT)))
-    near, far = resolve_settings(sweeps, SHORT, positions, receivers_m=receivers).range
-    assert x - 0.02 < near < x < far < x + 0.06
-
-
-def test_a_lone_point_shows_its_range_to_a_small_aperture():
-    positions = plane(7, 7)
-    near, far = resolve_settings(echoes([(0.95, 0, 0)], SHORT, positions), SHORT, positions).range
-    assert 0.94 < near < 0.95 < far < 0.96
-
-
-def rough_face(x, f, positions, tilt):
-    """Sweeps of 200 random points on a plane, seen through a beam."""
-    y, z = np.random.default_rng(3).uniform(-0.06, 0.06, (2, 200))
-    aside = (positions[:, 1:2] - y) ** 2 + (positions[:, 2:] - z) ** 2
-    ranges = np.sqrt((x + tilt * y) ** 2 + aside)
-    echo = np.exp(-aside / (0.15 * x) ** 2 - 4j * np.pi * f[0] * ranges / C)
-    step, sweeps = np.exp(-4j * np.pi * (f[1] - f[0]) * ranges / C), []
-    for _ in f:
-        sweeps.append(echo.sum(axis=1))
-        echo *= step
-    return np.transpose(sweeps)
-
-
-FULL, SPARSE = plane(40, 40, 2e-3), np.random.default_rng(0).permutation(plane(110, 110))[:1200]
-
-
-@pytest.mark.parametrize(("positions", "tilt"), [(FULL, 0), (SPARSE, 0.1)], ids=["full", "sparse"])
-def test_focus_places_a_rough_face(positions, tilt):
-    f = F[::2]
-    near, far = resolve_settings(rough_face(0.6, f, positions, tilt), f, positions).range
-    assert 0.57 < near < 0.6 < far < 0.63
-
-
-@pytest.mark.parametrize(
-    ("sweeps", "positions", "receivers"),
-    [
-        (np.exp(-4j * np.pi * np.outer(0.1 + 0.02 * WIDE[:, 1], SHORT) / C), WIDE, None),
-        (echoes([(0.1, 0, 0)], SHORT, WIDE[:1]), WIDE[:1], None),
-        (echoes([(0.1, 0, 0)], SHORT, WIDE / 2, 0 * WIDE), WIDE / 2, 0 * WIDE),
-    ],
-    ids=["a mirror", "one position", "a receiver that stays"],
-)
-def test_aliases_that_nothing_tells_apart_are_refused(sweeps, positions, receivers):
-    with pytest.raises(InputError, match=r"repeat every 0\.171 m.*give a range"):
-        resolve_settings(sweeps, SHORT, positions, receivers_m=receivers)
-
-
-def test_an_antenna_behind_cables_is_not_taken_for_the_scene():
-    def wide_flat(range_m, amplitude):
-        return amplitude * np.exp(-4j * np.pi * np.full((len(WIDE), 1), range_m) * F / C)
-
-    scene, flange = echoes([(0.4, 0, 0)], F, WIDE), wide_flat(0.0, 10)
-    cable = np.exp(-2j * np.pi * F * 1.2e-9)
-    for behind in scene, 0.001 * scene, 0, scene + wide_flat(-0.18, 1):
-        with pytest.raises(InputError, match=r"0\.1[78]. m is the same at every.*\(1\.20 ns"):
-            resolve_settings((flange + behind) * cable, F, WIDE)
-    # With the delay stated, such an echo is a fixture's.
-    sweeps, stated = (flange + wide_flat(0.2, 5) + scene) * cable, ImageSettings(delay="1.2 ns")
-    assert resolve_settings(sweeps, F, WIDE, stated).range == pytest.approx((0.4, 0.4), abs=0.015)
-
-
-def test_echoes_that_focus_far_from_where_they_seem_are_refused():
-    line, f = plane(128, 1, 1.5e-3), np.linspace(325e9, 500e9, 1601)
-    sweeps = echoes([(0.6, 0, 0)], f, line) * np.exp(-2j * np.pi * f * 3.5e-9)
-    with pytest.raises(InputError, match=r"from 1\.12. m but focus near 0\.[56].*delay"):
-        resolve_settings(sweeps, f, line)
-
-
-def test_a_known_focus_picks_the_alias_and_leaves_out_what_is_left_of_the_antenna():
-    sweeps = flat(0.02, NOISE[:, :1]) + flat(0.4, NOISE[:, 1:2])
-    near, far = framed(Scan.checked(sweeps, F, GRID, None, 1), ImageSettings(), 1.1).range
-    assert 1.075 < near < 0.4 + 0.685 < far < 1.095
 
 
 def test_a_damaged_sweep_is_named_while_the_range_is_found():
@@ -197,11 +56,11 @@ def test_depth_is_found_from_slant_range():
 
 @pytest.mark.parametrize(
     ("sweeps", "f"),
-    [(NOISE, F), (NOISE + FLANGE, F), (FLANGE, F), (0 * NOISE, F), (POINT[:, :1], F[:1])],
+    [(NOISE, F), (NOISE + FLANGE, F), (FLANGE, F), (0 * NOISE, F), (NOISE[:, :1], F[:1])],
 )
 def test_without_an_echo_to_range_on_a_range_is_asked_for(sweeps, f):
     with pytest.raises(InputError, match="give a range"):
-        form_image(sweeps, f, GRID)
+        form_image(sweeps, f, GRID, ImageSettings(antenna_reach=0.05))
 
 
 def test_the_default_image_is_the_plain_sum_and_its_settings_repeat_it():

@@ -137,7 +137,7 @@ def test_a_scene_beyond_the_unambiguous_range_is_placed_and_an_unstated_delay_re
     sweeps = World(scene).sweeps(positions, band, 10e3)
     objects = objects_in(view_of(sweeps, band, positions, delay=scene.cable_delay))
     assert outcomes(objects, truth(scene)) == [("phone", "right"), ("usb-stick", "right")]
-    with pytest.raises(InputError, match="state their delay"):
+    with pytest.raises(InputError, match="give a range"):
         view_of(sweeps, band, positions)
 
 

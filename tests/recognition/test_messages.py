@@ -17,12 +17,9 @@ def test_the_run_that_cannot_be_searched_is_named(tmp_path):
         echobench.predict("builtin:thz", tmp_path)
 
 
-def test_an_echo_taken_for_the_antennas_is_found_as_the_note_says(tmp_path):
+def test_a_point_that_folds_to_near_the_antenna_is_placed_by_its_wavefront(tmp_path):
     run = scanned(tmp_path / "folded.h5", "sim:thz-point", 1001)
-    (note,) = echobench.recognize(run).summary["notes"]
-    assert "the antenna's own: try setting the range" in note
-    peak = echobench.image(run, range=("0.98 m", "1.02 m")).peak()
-    assert peak.x_m == pytest.approx(1, abs=1e-3)
+    assert echobench.image(run).peak().x_m == pytest.approx(1, abs=1e-3)
 
 
 def test_a_small_square_scan_is_called_too_narrow(tmp_path):

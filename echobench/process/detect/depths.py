@@ -1,21 +1,19 @@
-"""Which depths to search. Unlike a picture's range gate, it must keep the faintest of objects."""
+"""The slabs of an image as recognition searches them."""
 
 from typing import NamedTuple
 
-import numpy as np
+from echobench.process.sar import thresholds
+from echobench.process.sar.estimate.reading import Reading
+from echobench.process.sar.estimate.search import Search
+from echobench.process.sar.estimate.slabs import Located, without_room
+from echobench.process.sar.framing import joined
+from echobench.process.sar.scan import Scan
+from echobench.process.sar.settings import Extent, ImageSettings
 
-from echobench.process.sar.profile import ANTENNA_ZONE_M, MAIN_LOBE, Mask, Profile
-from echobench.process.sar.ranging import true_ranges
-from echobench.process.sar.sampling import USUAL_REACH_M
-from echobench.process.sar.scan import Floats, Integers, Scan
-
-PROFILES = 512
-# In metres, or in range cells where those are coarser.
-WIDEST_GAP, DEEPEST, DEEPEST_FAINT = (0.1, 20), (0.25, 100), (0.12, 50)
-# Beside the strongest echo: what may begin the scene, and what is worth a word if left out.
-NEAREST_LEVEL, MENTIONED_LEVEL = 10 ** (-25 / 10), 10 ** (-10 / 10)
 # Over the noise of a single frequency.
 WEAK = 10 ** (12 / 10)
+# In range cells: the noise is measured in the planes in front of the scene.
+MARGIN = 6
 
 
 class Depths(NamedTuple):
@@ -23,49 +21,57 @@ class Depths(NamedTuple):
     far_m: float
     faint: bool = False
     """Whether even the strongest echo is as weak as the room's are."""
-    beyond_m: float | None = None
-    """Where strong echoes that were left out begin."""
 
 
-def scene_depths(scan: Scan, delay_known: bool) -> Depths | None:
-    """From the nearest echoes to the first wide gap. What lies behind that is the room."""
-    profile = Profile.of(scan, PROFILES, delay_known)
-    ranges, cell = profile.ranges, profile.cell
-    noise = float(np.median(profile.power)) * len(np.unique(scan.wavenumbers)) / 2
-    echoes = np.where(_weak_and_still(profile, noise), 0, profile.echoes)
-    if not echoes.any():
-        return None
-    gap, deepest, deepest_faint = (
-        max(metres, cells * cell) for metres, cells in (WIDEST_GAP, DEEPEST, DEEPEST_FAINT)
-    )
-    present = np.flatnonzero(echoes)
-    if folded := profile.period < USUAL_REACH_M:
-        # The far room may then seem to be anywhere, so faint echoes count only beside strong ones.
-        present = np.concatenate(_groups(ranges, echoes, present, MAIN_LOBE * cell))
-    groups = _groups(ranges, echoes, present, gap)
-    # Faint echoes at the antenna itself are the farthest of the room.
-    likely = (g for g in groups if ranges[g[0]] > ANTENNA_ZONE_M or echoes[g].max() >= noise)
-    scene = max(groups, key=lambda g: echoes[g].max()) if folded else next(likely, groups[0])
-    strongest = echoes[scene].max()
-    near = float(ranges[scene[0]]) - 6 * cell
-    far = min(float(ranges[scene[-1]]), near + (deepest_faint if strongest < noise else deepest))
-    left_out = ranges[(ranges > far) & (echoes > MENTIONED_LEVEL * strongest)]
-    weak = bool(strongest < WEAK * noise)
-    true_near, true_far = true_ranges(scan, profile, near, far)
-    beyond = float(left_out[0]) + true_far - far if len(left_out) and not weak else None
-    return Depths(true_near, true_far, weak, beyond)
+def depths_to_search(scan: Scan, found: ImageSettings) -> list[Depths]:
+    """The found slabs that may hold objects, each with the faint echoes beside it.
+
+    Levelling shows what is too faint for a picture. It would also make objects of the room's
+    points, so the room is searched only if it is by far the strongest.
+    """
+    assert found.range
+    plane = float(scan.antenna_box[:, 0].mean())
+    slabs = [(near - plane, far - plane) for near, far in found.slabs or [found.range]]
+    search = Search(scan, with_flat=found.background != "mean")
+    band = search.band
+    if not band.has_profile or slabs[0][1] < band.lobe:
+        return [Depths(plane + near, plane + far) for near, far in slabs]
+
+    reading = Reading(band, bool(found.conjugate), (found.delay or 0) * scan.speed / 2)
+    heard = [
+        Located(echo, reading.unwrapped(echo.range, sum(slab) / 2), reading.conjugate)
+        for slab in slabs
+        for echo in search.echoes
+    ]
+    heard = [each for each in heard if each.range > (found.antenna_reach or 0)]
+    heard = without_room(heard, thresholds.ROOM_LEVEL)
+    shown = [each for slab in slabs for each in _within(heard, slab)]
+    brightest = max(shown, key=lambda each: each.brightness(scan), default=None)
+
+    stretches = []
+    for slab in slabs:
+        own = _within(heard, slab)
+        if brightest in own or _has_outline(own):
+            wider = slab[0] - thresholds.GAP_M, slab[1] + thresholds.GAP_M
+            beside = [each for each in _within(heard, wider) if each in own or not each.echo.flat]
+            ends = [end for each in beside for end in each.stretch()]
+            near, far = max(min(ends), wider[0]), min(max(ends), wider[1])
+            stretches.append((max(near - MARGIN * band.cell, near / 2, slab[0] / 2), far))
+
+    def is_faint(slab: Extent) -> bool:
+        levels = [each.echo.mean_level for each in _within(heard, slab)]
+        return max(levels, default=0.0) < WEAK * search.profile.noise
+
+    searched = joined(stretches, thresholds.GAP_M) or slabs
+    return [Depths(plane + near, plane + far, is_faint((near, far))) for near, far in searched]
 
 
-def _groups(ranges: Floats, echoes: Floats, present: Integers, gap: float) -> list[Integers]:
-    """The runs of `present` that have no wider gap, and an echo that may begin the scene."""
-    runs = np.split(present, np.flatnonzero(np.diff(ranges[present]) > gap) + 1)
-    return [run for run in runs if echoes[run].max() >= NEAREST_LEVEL * echoes.max()]
+def _within(echoes: list[Located], slab: Extent) -> list[Located]:
+    return [each for each in echoes if slab[0] <= each.range <= slab[1]]
 
 
-def _weak_and_still(profile: Profile, noise: float) -> Mask:
-    """Echoes that are the same at every position, as the room's are in an inverse scan."""
-    power, floor = profile.power, np.median(profile.power)
-    # Noise alone gives a strong echo's amplitude a variance of half the floor.
-    still = (power > 4 * floor) & (power - profile.amplitude**2 < 0.03 * power + 0.55 * floor)
-    weak = profile.spread(profile.echoes, 3 * MAIN_LOBE * profile.cell) < WEAK * noise
-    return profile.spread(still & weak, MAIN_LOBE * profile.cell)
+def _has_outline(echoes: list[Located]) -> bool:
+    """Flexing cables and noise leave a little of a flat echo that seems to change."""
+    flat = max((each.echo.level for each in echoes if each.echo.flat), default=0.0)
+    changing = max((each.echo.level for each in echoes if not each.echo.flat), default=0.0)
+    return changing > flat * thresholds.DYNAMIC_RANGE

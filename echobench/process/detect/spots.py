@@ -21,6 +21,8 @@ def find_spots(view: View) -> list[Detection]:
 
     An object hides what is straight behind it, as its blurred image fills that line.
     """
+    if view.slabs:
+        return [spot for slab in view.slabs for spot in find_spots(slab)]
     amplitude = view.amplitude
     noise = np.maximum(np.median(amplitude, axis=(1, 2)), 1e-4 * amplitude.max() + 1e-30)
     contrast = amplitude / noise[:, None, None]

@@ -31,6 +31,8 @@ class _Body:
 
 def find_surfaces(view: View) -> list[Detection]:
     """Faces that stand out from the noise, each with the parts and the back wall that are its."""
+    if view.slabs:
+        return [face for slab in view.slabs for face in find_surfaces(slab)]
     blur = max(SMOOTHING_M, 0.6 * min(max(view.resolution_m[1:]), 3 * min(view.resolution_m[1:])))
     noise = _noise(view.amplitude)
     tolerance = max(view.resolution_m[0], view.pitch_m[0]) / 2
@@ -64,7 +66,8 @@ def union(view: View, one: Detection, other: Detection) -> Detection | None:
     if gap > BRIDGED * JOINED_M or not flat or np.hypot(*whole.slopes) > STEEPEST:
         return None
     whole = replace(whole, thickness_m=max(one.thickness_m, other.thickness_m))
-    return pictured(view, _noise(view.amplitude), whole)
+    slab = view.slab_at(whole.centre_m[0])
+    return pictured(slab, _noise(slab.amplitude), whole)
 
 
 def _is_more_than(found: Detection, speck_m: float) -> bool:

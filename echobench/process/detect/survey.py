@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echobench.errors import InputError
-from echobench.process.detect.depths import Depths, scene_depths
+from echobench.process.detect.depths import Depths, depths_to_search
 from echobench.process.detect.ghosts import Ghosts, ghosts_in
 from echobench.process.detect.levelling import band_taper, levelled
-from echobench.process.sar import ImageSettings, SweepReducer, Sweeps, resolution, resolve_settings
-from echobench.process.sar.corrections import corrected
-from echobench.process.sar.profile import MIN_FREQUENCIES, require_band
+from echobench.process.sar import ImageSettings, SweepReducer, Sweeps, resolution
+from echobench.process.sar.estimate import Estimate, estimate
+from echobench.process.sar.estimate.reading import NoEcho
+from echobench.process.sar.framing import framed
 from echobench.process.sar.sampling import Resolution
 from echobench.process.sar.scan import Floats, Scan, in_threads, read_rows, row_blocks
 
@@ -22,6 +23,7 @@ Points = NDArray[np.intp]
 FINEST_M = 1.2e-3
 RANGE_PITCH_CELLS = 0.8
 LEAST_SPAN, FEW = 0.25, 1000
+FEWEST_TO_LEVEL = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,8 @@ class View:
     ghosts: Ghosts | None = None
     evidence: tuple[str, ...] = ()
     """What was chosen because the settings left it open, and why."""
+    slabs: tuple["View", ...] = ()
+    """Where x has gaps, a view of each stretch. The other fields then describe the nearest."""
 
     @property
     def axes(self) -> tuple[Floats, Floats, Floats]:
@@ -47,7 +51,10 @@ class View:
 
     @property
     def pitch_m(self) -> Floats:
-        return np.array([np.ptp(axis) / max(len(axis) - 1, 1) or 1e-3 for axis in self.axes])
+        return np.array([axis[1] - axis[0] if len(axis) > 1 else 1e-3 for axis in self.axes])
+
+    def slab_at(self, x_m: float) -> "View":
+        return min(self.slabs, key=lambda slab: np.abs(slab.x_m - x_m).min(), default=self)
 
 
 class Survey:
@@ -58,47 +65,51 @@ class Survey:
     """
 
     def __init__(
-        self, read: Callable[[Points], Sweeps], frequencies_hz: Floats, positions_m: Floats,
-        settings: ImageSettings, receivers_m: Floats | None = None, level: bool = True,
-    ) -> None:  # fmt: skip
+        self,
+        read: Callable[[Points], Sweeps],
+        frequencies_hz: Floats,
+        positions_m: Floats,
+        settings: ImageSettings,
+        receivers_m: Floats | None = None,
+        level: bool = True,
+        estimator: Callable[[Scan, ImageSettings], Estimate] = estimate,
+    ) -> None:
         blank = np.broadcast_to(np.complex64(0), (len(positions_m), len(frequencies_hz)))
         self._planned = Scan.checked(
             blank, frequencies_hz, positions_m, receivers_m, settings.permittivity
         )
-        self._read, self._settings = read, settings
-        depth, *sides = np.ptp(self._planned.antenna_box, axis=0)
-        self._planar = depth <= 0.1 * max(sides)
-        if self._planar and not settings.range:
-            require_band(frequencies_hz)
+        self._read, self._settings, self._estimator = read, settings, estimator
         steps = np.diff(self._planned.frequencies_hz)
-        even = len(steps) + 1 >= MIN_FREQUENCIES and np.ptp(steps) < 0.05 * abs(steps.mean())
-        self._may_level = bool(level and even and self._planar)
+        even = len(steps) + 1 >= FEWEST_TO_LEVEL and np.ptp(steps) < 0.05 * abs(steps.mean())
+        self._may_level = bool(level and even and self._planned.faces_scene)
         self._points = np.empty(0, np.intp)
-        self._framed_at = self._kept = 0
-        self._depths: Depths | None = None
+        self._framed_at = 0
+        self._slabs: list[_Slab] = []
+        self._evidence: tuple[str, ...] = ()
 
     def add(self, points: Points) -> None:
         self._points = np.append(self._points, points)
 
     def view(self) -> View | None:
-        """None while no echo stands out from the noise."""
+        """None while the points so far show no echo, or leave its range in doubt."""
         count, total = len(self._points), len(self._planned.positions_m)
-        if not self._depths or count >= 2 * self._framed_at or self._framed_at < count == total:
+        if not self._slabs or count >= 2 * self._framed_at or self._framed_at < count == total:
             self._frame()
-        if not self._depths:
+        if not self._slabs:
             return None
-        self._keep(slice(self._kept, count))
         scan = self._scan(self._points)
-        volume = self._reducer.form_image(self._reduced[:count], scan.positions_m, scan.receivers_m)
-        amplitude = np.abs(volume.image)
-        if self._level:
-            amplitude *= math.sqrt(count)
-        axes = volume.x_m, volume.y_m, volume.z_m
-        ghosts = ghosts_in(scan, self._distance, self._depths.faint) if self._planar else None
-        return View(
-            amplitude, *axes, self._resolution(scan), count, self._level, self._depths,
-            self._is_broad(scan), ghosts,
-        )  # fmt: skip
+        for slab in self._slabs:
+            slab.keep(self._read(self._points[slab.kept :]))
+        views = [slab.view(scan, self._is_broad(scan)) for slab in self._slabs]
+        if len(views) == 1:
+            return replace(views[0], evidence=self._evidence)
+        return replace(
+            views[0],
+            amplitude=np.concatenate([view.amplitude for view in views]),
+            x_m=np.concatenate([view.x_m for view in views]),
+            evidence=self._evidence,
+            slabs=tuple(views),
+        )
 
     def _is_broad(self, scan: Scan) -> bool:
         spans, planned = (np.ptp(each.antenna_box, axis=0) for each in (scan, self._planned))
@@ -106,90 +117,125 @@ class Survey:
 
     def _scan(self, points: Points) -> Scan:
         planned = self._planned
-        receivers = None if planned.receivers_m is None else planned.receivers_m[points]
         return replace(
-            planned, sweeps=self._read(points), positions_m=planned.positions_m[points],
-            receivers_m=receivers,
-        )  # fmt: skip
-
-    @property
-    def _distance(self) -> float:
-        """From the aperture to the nearest depth."""
-        assert self._depths
-        return max(abs(self._depths.near_m - self._planned.antenna_box[0, 0]), 1e-3)
-
-    def _resolution(self, scan: Scan) -> tuple[float, float, float]:
-        """Of the positions so far, at the nearest depth."""
-        widest = 2 * self._distance * math.tan(self._reducer.settings.widest_angle or math.pi / 2)
-        y, z = (self._resolved(min(side, widest)) for side in np.ptp(scan.antenna_box, axis=0)[1:])
-        return y.range_m, y.cross_range_m, z.cross_range_m
-
-    def _resolved(self, side_m: float) -> Resolution:
-        low, high = np.sort(self._planned.frequencies_hz)[[0, -1]]
-        return resolution(low, high, side_m, self._distance, self._planned.permittivity)
+            planned,
+            sweeps=self._read(points),
+            positions_m=planned.positions_m[points],
+            receivers_m=None if planned.receivers_m is None else planned.receivers_m[points],
+        )
 
     def _frame(self) -> None:
         self._points.sort()
-        scan = self._scan(self._points)
-        self._framed_at, self._kept, self._depths = len(self._points), 0, None
-        self._depths = self._depths_in(scan)
-        if self._depths:
-            self._prepare(scan, self._depths)
-
-    def _depths_in(self, scan: Scan) -> Depths | None:
-        settings, box = self._settings, self._planned.antenna_box
-        if settings.range or not self._planar:
-            return Depths(*settings.range or box[:, 0])
+        scan, planned, given = self._scan(self._points), self._planned, self._settings
+        self._framed_at, self._slabs = len(self._points), []
         try:
-            depths = scene_depths(corrected(scan, settings), bool(settings.delay))
+            found = self._estimator(scan, given)
+        except NoEcho:
+            return
         except InputError:
             # The first few positions leave the range in doubt, where more may settle it.
-            if self._is_broad(scan) and len(self._points) >= min(
-                FEW, self._planned.sweeps.shape[0]
-            ):
+            enough = min(FEW, len(planned.positions_m))
+            if self._is_broad(scan) and len(self._points) >= enough:
                 raise
-            return None
-        plane = box[:, 0].mean()
-        return depths and depths._replace(near_m=plane + depths.near_m, far_m=plane + depths.far_m)
-
-    def _prepare(self, scan: Scan, depths: Depths) -> None:
-        """Choose the volume, and what is done to each sweep that is kept."""
-        settings, planned = self._settings, self._planned
-        chosen: dict[str, object] = {"range": depths[:2]}
-        self._mean: complex | NDArray[np.complex64] = 0j
-        self._taper: Floats | float = 1.0
-        # Where focus tells the depth far better than the band does, levelling only adds ghosts.
-        along, across = self._resolved(np.ptp(planned.antenna_box, axis=0).max())
-        self._level = bool(self._may_level and along <= 2 * max(across, FINEST_M))
-        if self._level:
-            frequencies, speed = planned.frequencies_hz, planned.speed
-            sine = speed / frequencies.mean() / (4 * FINEST_M)
-            chosen["widest_angle"] = settings.widest_angle or (
-                math.asin(sine) if sine < 0.3 else None
-            )
-            chosen["range_pitch"] = settings.range_pitch or min(RANGE_PITCH_CELLS * along, 5e-3)
-            self._taper = band_taper(frequencies).astype(np.float32)
-            if settings.background == "mean":
-                # The mean has to go before the sweeps are levelled.
-                sums = [read_rows(scan.sweeps, rows).sum(0) for rows in row_blocks(scan.sweeps)]
-                self._mean, chosen["background"] = np.sum(sums, 0) / len(self._points), "none"
-        geometry = planned.frequencies_hz, planned.positions_m
-        unread = settings.model_copy(update=chosen | {"background": "none"})
-        framed = resolve_settings(planned.sweeps, *geometry, unread, planned.receivers_m)
-        framed = framed.model_copy(
-            update={"background": chosen.get("background", settings.background)}
+            return
+        # The grid suits the whole of the planned aperture, and not the points so far.
+        settings = found.settings.model_copy(
+            update={"pitch": given.pitch, "range_pitch": given.range_pitch, "slabs": None}
         )
-        self._reducer = SweepReducer(*geometry, framed, planned.receivers_m)
+        if given.range or not planned.faces_scene:
+            stated = given.slabs or [given.range or tuple(planned.antenna_box[:, 0])]
+            depths = [Depths(*slab) for slab in stated]
+        else:
+            depths = depths_to_search(scan, found.settings)
+        grid, level = _grid(planned, settings, depths, self._may_level)
+        self._slabs = [_Slab(planned, scan, grid, each, level) for each in depths]
+        self._evidence = found.evidence
+
+
+def _distance(planned: Scan, depths: Depths) -> float:
+    """From the aperture to the nearest depth."""
+    return max(abs(depths.near_m - planned.antenna_box[0, 0]), 1e-3)
+
+
+def _resolution(planned: Scan, side_m: float, depths: Depths) -> Resolution:
+    low, high = np.sort(planned.frequencies_hz)[[0, -1]]
+    return resolution(low, high, side_m, _distance(planned, depths), planned.permittivity)
+
+
+def _grid(
+    planned: Scan, settings: ImageSettings, depths: list[Depths], may_level: bool
+) -> tuple[ImageSettings, bool]:
+    """The grid that all slabs share, and whether sweeps are levelled."""
+    chosen: dict[str, object] = {"range": (depths[0].near_m, depths[-1].far_m)}
+    along, across = _resolution(planned, np.ptp(planned.antenna_box, axis=0).max(), depths[0])
+    # Where focus tells the depth far better than the band does, levelling only adds ghosts.
+    level = bool(may_level and along <= 2 * max(across, FINEST_M))
+    if level:
+        sine = planned.speed / planned.frequencies_hz.mean() / (4 * FINEST_M)
+        chosen["widest_angle"] = settings.widest_angle or (math.asin(sine) if sine < 0.3 else None)
+        chosen["range_pitch"] = settings.range_pitch or min(RANGE_PITCH_CELLS * along, 5e-3)
+    return framed(planned, settings.model_copy(update=chosen)), level
+
+
+class _Slab:
+    """The sweeps so far, gated to one stretch of depth."""
+
+    def __init__(
+        self, planned: Scan, scan: Scan, grid: ImageSettings, depths: Depths, level: bool
+    ) -> None:
+        self._planned, self._depths, self._level = planned, depths, level
+        self._mean: complex | NDArray[np.complex64] = 0j
+        self._taper = band_taper(planned.frequencies_hz).astype(np.float32) if level else 1.0
+        assert grid.range
+        assert grid.range_pitch
+        skipped = math.floor((depths.near_m - grid.range[0]) / grid.range_pitch)
+        chosen: dict[str, object] = {
+            "range": (grid.range[0] + skipped * grid.range_pitch, depths.far_m)
+        }
+        if level and grid.background == "mean":
+            # The mean has to go before the sweeps are levelled.
+            sums = [read_rows(scan.sweeps, rows).sum(0) for rows in row_blocks(scan.sweeps)]
+            self._mean, chosen["background"] = np.sum(sums, 0) / len(scan.positions_m), "none"
+        self._reducer = SweepReducer(
+            planned.frequencies_hz,
+            planned.positions_m,
+            grid.model_copy(update=chosen),
+            planned.receivers_m,
+        )
         # Pages that are never written take no memory.
         shape = len(planned.positions_m), len(self._reducer.frequencies_hz)
         self._reduced = np.empty(shape, np.complex64)
+        self.kept = 0
 
-    def _keep(self, part: slice) -> None:
-        sweeps, kept = self._read(self._points[part]), self._reduced[part]
+    def keep(self, sweeps: Sweeps) -> None:
+        kept = self._reduced[self.kept :]
 
         def fill(rows: slice) -> None:
             reduced = self._reducer.reduce((read_rows(sweeps, rows) - self._mean) * self._taper)
             kept[rows] = levelled(reduced) if self._level else reduced
 
         in_threads(fill, row_blocks(sweeps))
-        self._kept = part.stop
+        self.kept += sweeps.shape[0]
+
+    def view(self, scan: Scan, broad: bool) -> View:
+        planned, depths, reduced = self._planned, self._depths, self._reduced[: self.kept]
+        volume = self._reducer.form_image(reduced, scan.positions_m, scan.receivers_m)
+        amplitude = np.abs(volume.image)
+        if self._level:
+            amplitude *= math.sqrt(self.kept)
+        distance = _distance(planned, depths)
+        widest = 2 * distance * math.tan(volume.settings.widest_angle or math.pi / 2)
+        sides = np.ptp(scan.antenna_box, axis=0)[1:]
+        y, z = (_resolution(planned, min(side, widest), depths) for side in sides)
+        return View(
+            amplitude,
+            volume.x_m,
+            volume.y_m,
+            volume.z_m,
+            resolution_m=(y.range_m, y.cross_range_m, z.cross_range_m),
+            points=self.kept,
+            levelled=self._level,
+            depths=depths,
+            broad=broad,
+            ghosts=ghosts_in(scan, distance, depths.faint) if planned.faces_scene else None,
+        )

@@ -5,54 +5,108 @@ import math
 import numpy as np
 
 from echobench.errors import InputError
-from echobench.process.sar.ranging import find_depths
+from echobench.process.gaps import slabs_of
 from echobench.process.sar.sampling import resolution
 from echobench.process.sar.scan import Axes, Scan, coordinates, require_voxels_fit
-from echobench.process.sar.settings import ImageSettings
+from echobench.process.sar.settings import Extent, ImageSettings
+from echobench.process.sar.volume import Volume
 
 # However coarse the step, views out to here are kept: a horn's beam is narrower.
 LEAST_WIDEST_ANGLE = math.radians(20)
 
 
-def framed(scan: Scan, settings: ImageSettings, focus_m: float | None = None) -> ImageSettings:
-    """The settings with every extent, pitch and angle filled in. The scene may be at `focus_m`."""
+def framed(scan: Scan, settings: ImageSettings) -> ImageSettings:
+    """The settings with every extent, pitch and angle filled in. `estimate` gives the range."""
     box = [(float(low), float(high)) for low, high in scan.antenna_box.T]
-    depth, *sides = (high - low for low, high in box)
     y, z = settings.y or box[1], settings.z or box[2]
-    band = float(scan.frequencies_hz.min()), float(scan.frequencies_hz.max())
-    wavelength = 2 * scan.speed / sum(band)
-    steps = [] if scan.receivers_m is not None else [step for step in scan.steps_m if step]
-    grating_lobe = math.asin(min(wavelength / (2 * max(steps)), 1)) if steps else math.pi / 2
-    widest_angle = settings.widest_angle or max(grating_lobe, LEAST_WIDEST_ANGLE)
-
-    if depth > 0.1 * max(sides) + wavelength:
-        # Antennas that do not face a scene from one side surround it.
-        if not all([settings.y or sides[0], settings.z or sides[1]]):
+    if scan.faces_scene:
+        assert settings.range
+        x, plane = settings.range, sum(box[0]) / 2
+        nearest = min(abs(end - plane) for end in x)
+        pitch, range_pitch = _pitches(scan, settings, nearest, x[1] - x[0])
+    else:
+        if not all([settings.y or y[0] < y[1], settings.z or z[0] < z[1]]):
             raise InputError("the scan's plane does not face along x: give the y and z extents")
         x = settings.range or box[0]
-        pitch = settings.pitch or _round_down(wavelength / 8)
+        pitch = settings.pitch or _round_down(scan.wavelength / 8)
         range_pitch = settings.range_pitch or pitch
-    else:
-        plane = sum(box[0]) / 2
-        if not (found := settings.range):
-            expected = None if focus_m is None else focus_m - plane
-            near, far = find_depths(scan, np.array([y, z]), bool(settings.delay), expected)
-            found = plane + near, plane + far
-        nearest = min(abs(end - plane) for end in found)
-        # An antenna's beam, not the edge of a wide aperture, limits the views that count.
-        aperture = min(max(sides), 2 * nearest * math.tan(widest_angle / 2))
-        along, across = resolution(*band, aperture, nearest, scan.permittivity)
-        pitch = settings.pitch or _pitch(min(steps, default=0), across, wavelength)
-        # With a narrow band, it is the depth of focus that resolves range.
-        depth_of_focus = 8 * across**2 / wavelength
-        fine = min(0.6 * along, depth_of_focus / 4, max(found[1] - found[0], wavelength))
-        range_pitch = settings.range_pitch or _round_down(fine)
-        x = settings.range or (
-            math.floor(found[0] / range_pitch) * range_pitch,
-            math.ceil(found[1] / range_pitch) * range_pitch,
-        )
     chosen = {"range": x, "y": y, "z": z, "pitch": pitch, "range_pitch": range_pitch}
-    return settings.model_copy(update=chosen | {"widest_angle": widest_angle})
+    return settings.model_copy(update=chosen | {"widest_angle": _widest_angle(scan, settings)})
+
+
+def around_echoes(
+    scan: Scan, settings: ImageSettings, ranges: list[tuple[float, float]], finest: float
+) -> ImageSettings:
+    """The settings with slabs that hold echoes from these ascending stretches of range.
+
+    The pitches suit an echo at the range `finest`.
+    """
+    pitch, range_pitch = _pitches(scan, settings, finest, ranges[-1][1] - ranges[0][0])
+    plane, aside = float(scan.antenna_box[:, 0].mean()), _widest_gap(scan, settings)
+    slabs: list[tuple[float, float]] = []
+    for near, far in ranges:
+        # An echo from beside the nearest position is not as deep as it is far.
+        near = math.sqrt(max(near**2 - aside**2, (near / 2) ** 2))
+        near = math.ceil((plane + near) / range_pitch - (near > 2 * range_pitch)) * range_pitch
+        far = math.ceil((plane + far) / range_pitch) * range_pitch
+        slabs.append((near, max(near, far)))
+    update = _as_settings(joined(slabs, 2 * range_pitch))
+    return settings.model_copy(update=update | {"pitch": pitch, "range_pitch": range_pitch})
+
+
+def widened(scan: Scan, given: ImageSettings, volume: Volume) -> ImageSettings | None:
+    """The settings of a volume that reaches further wherever its peak lies on an edge.
+
+    None if it lies on none that `given` left open.
+    """
+    settings, peak = volume.settings, volume.peak()
+    distance = abs(peak.x_m - float(scan.antenna_box[:, 0].mean()))
+    band = float(scan.frequencies_hz.min()), float(scan.frequencies_hz.max())
+    update: dict[str, object] = {}
+    aside = 0.0
+    for axis, name in (1, "y"), (2, "z"):
+        (low, high), side = getattr(settings, name), float(np.ptp(scan.antenna_box[:, axis]))
+        # What lies further out shows as sidelobes, the brightest of them near the edge.
+        lobe = resolution(*band, side, distance, scan.permittivity).cross_range_m
+        on_edge = not low + lobe <= peak[axis] <= high - lobe
+        if on_edge and 4 * lobe < side and settings.pitch and not getattr(given, name):
+            more = settings.pitch * math.ceil(side / 2 / settings.pitch)
+            # To both sides, since the peak may be a ghost of something beyond the other.
+            update[name] = low - more, high + more
+            aside = max(aside, (high - low - side) / 2 + more)
+    # Where the band resolves little, a blurred background can outshine what is in focus.
+    if not given.range and 2 * resolution(*band, 0, 0, scan.permittivity).range_m < distance:
+        # From beside the aperture, an echo is not as deep as it is far.
+        shallower = distance - math.sqrt(max(distance**2 - aside**2, distance**2 / 4))
+        update |= _deepened(volume, peak.x_m, shallower, distance)
+    return settings.model_copy(update=update) if update else None
+
+
+def _deepened(volume: Volume, peak: float, shallower: float, distance: float) -> dict[str, object]:
+    """The peak's slab, reaching that much nearer than the peak, and past it if it is on an edge."""
+    slabs = [(float(volume.x_m[s][0]), float(volume.x_m[s][-1])) for s in slabs_of(volume.x_m)]
+    near, far = own = next(slab for slab in slabs if slab[0] <= peak <= slab[1])
+    step = volume.settings.range_pitch or 0.0
+    more = (far - near + step) / 2
+    nearest = peak - max(shallower, min(more, distance / 3) if peak == near else 0)
+    near -= step * max(math.ceil((near - nearest) / step), 0)
+    far += step * math.ceil(more / step) * (peak == far)
+    return {} if (near, far) == own else _as_settings(joined([*slabs, (near, far)], 2 * step))
+
+
+def joined(stretches: list[Extent], gap: float) -> list[Extent]:
+    """In order, and with those made one that are no more than `gap` apart."""
+    slabs: list[Extent] = []
+    for near, far in sorted(stretches):
+        if slabs and near - slabs[-1][1] <= gap:
+            slabs[-1] = slabs[-1][0], max(slabs[-1][1], far)
+        else:
+            slabs.append((near, far))
+    return slabs
+
+
+def _as_settings(slabs: list[Extent]) -> dict[str, object]:
+    return {"range": (slabs[0][0], slabs[-1][1]), "slabs": tuple(slabs) if slabs[1:] else None}
 
 
 def voxel_axes(settings: ImageSettings) -> Axes:
@@ -76,6 +130,41 @@ def voxel_axes(settings: ImageSettings) -> Axes:
     planes = np.unique(np.concatenate([np.arange(first, last + 1) for first, last in spans]))
     y, z = (extents[i, 0] + pitches[i] * np.arange(counts[i]) for i in (1, 2))
     return extents[0, 0] + pitches[0] * planes, y, z
+
+
+def _steps(scan: Scan) -> list[float]:
+    return [] if scan.receivers_m is not None else [step for step in scan.steps_m if step]
+
+
+def _widest_angle(scan: Scan, settings: ImageSettings) -> float:
+    steps = _steps(scan)
+    grating_lobe = math.asin(min(scan.wavelength / (2 * max(steps)), 1)) if steps else math.pi / 2
+    return settings.widest_angle or max(grating_lobe, LEAST_WIDEST_ANGLE)
+
+
+def _pitches(
+    scan: Scan, settings: ImageSettings, nearest: float, depth: float
+) -> tuple[float, float]:
+    """Across and along range, for a volume so deep that begins so near to the aperture."""
+    band = float(scan.frequencies_hz.min()), float(scan.frequencies_hz.max())
+    side = float(np.ptp(scan.antenna_box[:, 1:], axis=0).max())
+    # An antenna's beam, not the edge of a wide aperture, limits the views that count.
+    aperture = min(side, 2 * nearest * math.tan(_widest_angle(scan, settings) / 2))
+    along, across = resolution(*band, aperture, nearest, scan.permittivity)
+    pitch = settings.pitch or _pitch(min(_steps(scan), default=0), across, scan.wavelength)
+    # With a narrow band, it is the depth of focus that resolves range.
+    depth_of_focus = 8 * across**2 / scan.wavelength
+    fine = min(0.6 * along, depth_of_focus / 4, max(depth, scan.wavelength))
+    return pitch, settings.range_pitch or _round_down(fine)
+
+
+def _widest_gap(scan: Scan, settings: ImageSettings) -> float:
+    """How far to the side of the nearest position a voxel can be."""
+    positions, box = scan.positions_m[scan.sample(4096), 1:], scan.antenna_box.T
+    extents = settings.y or box[1], settings.z or box[2]
+    y, z = (np.linspace(low, high, 17)[:, None] for low, high in extents)
+    squares = (y - positions[:, 0])[:, None] ** 2 + (z - positions[:, 1]) ** 2
+    return math.sqrt(squares.min(axis=-1).max())
 
 
 def _pitch(step: float, across: float, wavelength: float) -> float:

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from echobench.errors import InputError
 from echobench.process.sar.corrections import corrected, windowed
-from echobench.process.sar.estimate import estimate
-from echobench.process.sar.framing import framed, voxel_axes
+from echobench.process.sar.estimate import Estimate, estimate
+from echobench.process.sar.framing import framed, voxel_axes, widened
 from echobench.process.sar.gate import Gate
 from echobench.process.sar.reconstruction import focus
 from echobench.process.sar.scan import Complexes, Floats, Scan, Sweeps, in_threads, row_blocks
@@ -16,6 +16,10 @@ from echobench.process.sar.settings import ImageSettings
 from echobench.process.sar.volume import Volume
 
 _DEFAULTS = ImageSettings()
+# A wider volume is kept only if it holds a clearly brighter peak.
+MOST_WIDENINGS, WORTH_WIDENING = 4, 1.02
+WIDENED = "The volume was widened, as its peak lay on its edge."
+AT_THE_END = "The peak lies at an end of the stated range: what is brightest may lie outside it."
 
 
 def form_image(
@@ -30,13 +34,26 @@ def form_image(
     return volume_of(scan, settings)
 
 
-def volume_of(scan: Scan, settings: ImageSettings) -> Volume:
-    found = estimate(scan, settings)
-    scan = corrected(scan, found.settings)
-    settings = framed(scan, found.settings)
-    axes = voxel_axes(settings)
-    image, method = focus(windowed(scan, settings), axes, settings.method, settings.widest_angle)
-    return Volume(image, *axes, settings, method, evidence=found.evidence)
+def volume_of(scan: Scan, settings: ImageSettings, found: Estimate | None = None) -> Volume:
+    """`found` is the estimate for these settings, if it has been made already."""
+    found = found or estimate(scan, settings)
+    scan = windowed(corrected(scan, found.settings), found.settings)
+
+    def formed(framed: ImageSettings) -> Volume:
+        axes = voxel_axes(framed)
+        image, method = focus(scan, axes, framed.method, framed.widest_angle)
+        return Volume(image, *axes, framed, method, evidence=found.evidence)
+
+    volume = formed(framed(scan, found.settings))
+    for _ in range(MOST_WIDENINGS if scan.faces_scene else 0):
+        wider = widened(scan, settings, volume)
+        trial = wider and formed(wider)
+        if not trial or trial.peak().amplitude < WORTH_WIDENING * volume.peak().amplitude:
+            break
+        volume = replace(trial, evidence=(*found.evidence, WIDENED))
+    if settings.range and len(volume.x_m) > 2 and volume.peak().x_m in volume.x_m[[0, -1]]:
+        return replace(volume, evidence=(*volume.evidence, AT_THE_END))
+    return volume
 
 
 def resolve_settings(
@@ -76,7 +93,8 @@ class SweepReducer:
         self._gate = gate if gate.size < shape[1] else None
         # What a sweep needs alone is done in `reduce`; what takes all of them, in `form_image`.
         self._each = settings.model_copy(update={"background": "none", "aperture_window": "none"})
-        self._all = settings.model_copy(update={"conjugate": False, "delay": 0.0, "window": "none"})
+        done = {"conjugate": False, "delay": 0.0, "window": "none"}
+        self._all = settings.model_copy(update=done | {"background": settings.background or "none"})
 
     @property
     def frequencies_hz(self) -> Floats:

@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from echobench.errors import InputError
+from echobench.process.gaps import slabs_of
 from echobench.process.sar.backprojection import Backprojection
 from echobench.process.sar.scan import (
     Axes,
     Complexes,
+    Floats,
     Scan,
     Sweeps,
     coordinates,
@@ -59,7 +61,7 @@ def focus(
     require_voxels_fit(*map(len, axes))
     image = np.zeros([len(axis) for axis in axes], np.complex64)
     planner = _Planner(scan, axes, method, widest_angle)
-    slabs = planner.plan(slice(0, len(image)))
+    slabs = [slab for planes in _between_gaps(axes[0]) for slab in planner.plan(planes)]
     energies = [former.form(image[planes]) * image[planes].size for planes, former in slabs]
     if widest_angle is None and energy_of(image) < DARK * sum(energies):
         image[:] = 0
@@ -68,6 +70,12 @@ def focus(
             former.form(image[planes])
     image /= math.prod(scan.sweeps.shape)
     return image, " and ".join(sorted({former.name for _, former in slabs}))
+
+
+def _between_gaps(x: Floats) -> list[slice]:
+    """An even axis with a few gaps is formed stretch by stretch, and any other as a whole."""
+    stretches = slabs_of(x) if (np.diff(x) > 0).all() else []
+    return stretches if 0 < 4 * len(stretches) <= len(x) else [slice(0, len(x))]
 
 
 @dataclass(frozen=True)

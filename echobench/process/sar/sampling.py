@@ -4,8 +4,6 @@ import math
 from typing import NamedTuple
 
 SPEED_OF_LIGHT = 299_792_458.0
-# Where nothing shows the true range, it is taken to be the only alias as near as this.
-USUAL_REACH_M = 2.0
 
 
 class Resolution(NamedTuple):

@@ -218,6 +218,23 @@ class Scan:
         return np.array([columns.min(axis=1), columns.max(axis=1)])
 
     @cached_property
+    def middles_m(self) -> Floats:
+        """The places midway between each sender and its receiver."""
+        receivers = self.positions_m if self.receivers_m is None else self.receivers_m
+        return (self.positions_m + receivers) / 2
+
+    @property
+    def wavelength(self) -> float:
+        """At the middle of the band."""
+        return 4 / float(self.wavenumbers.min() + self.wavenumbers.max())
+
+    @property
+    def faces_scene(self) -> bool:
+        """Whether the antennas look along x from one side. Otherwise they surround the scene."""
+        depth, *sides = np.ptp(self.antenna_box, axis=0)
+        return bool(depth <= 0.1 * max(sides) + self.wavelength)
+
+    @cached_property
     def grid(self) -> tuple[Lattice | None, Lattice | None]:
         """The lattices that the positions lie on along y and along z, where they do."""
         y, z = (Lattice.fit(self.positions_m[:, axis], self.tolerance_m) for axis in (1, 2))

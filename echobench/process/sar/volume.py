@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echobench.errors import InputError
+from echobench.process.gaps import slabs_of
 from echobench.process.sar.scan import Complexes, Floats
 from echobench.process.sar.settings import ImageSettings
 
@@ -72,8 +73,16 @@ class Volume:
         settings = self.settings.model_copy(update=update)
         return replace(self, image=self.image[planes], x_m=x_m, settings=settings)
 
+    def slabs(self) -> list["Volume"]:
+        """Its stretches of x that have no gap, nearest first."""
+        return [self.gated(*self.x_m[planes][[0, -1]]) for planes in slabs_of(self.x_m)]
+
     def peak(self) -> Peak:
         """The strongest voxel."""
+        return self._peak
+
+    @cached_property
+    def _peak(self) -> Peak:
         i, j, k = np.unravel_index(self.amplitude.argmax(), self.image.shape)
         return Peak(*map(float, (self.x_m[i], self.y_m[j], self.z_m[k], self.amplitude[i, j, k])))
 

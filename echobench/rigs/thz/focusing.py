@@ -62,7 +62,7 @@ class Focusing:
             evidence += focus.summary()
 
         def find() -> dict[str, Any]:
-            found = estimate(scan, self._autofocused(scan, focus) if self.focus else settings)
+            found = estimate(scan, self._autofocused(focus) if self.focus else settings)
             filled = found.settings.model_dump()
             left_open = [name for name in filled if filled[name] != getattr(settings, name)]
             return {"settings": {k: filled[k] for k in left_open}, "evidence": found.evidence}
@@ -96,11 +96,11 @@ class Focusing:
         self.focus = Focus(**found)
         return self.focus
 
-    def _autofocused(self, scan: Scan, focus: "Focus") -> ImageSettings:
+    def _autofocused(self, focus: "Focus") -> ImageSettings:
         """A sign or a delay that was chosen after autofocus goes before what that finds."""
         chosen: dict[str, Any] = {
             "conjugate": self.settings.conjugate,
             "delay_s": self.settings.delay,
         }
         overruled = replace(focus, **{k: v for k, v in chosen.items() if v is not None})
-        return overruled.applied(scan, self.settings)
+        return overruled.applied(self.settings)

@@ -1,7 +1,7 @@
 """From a run file to an image."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -91,4 +91,4 @@ def _formed(focusing: Focusing) -> Image:
 def _volume(focusing: Focusing, points: Indices, verify: bool) -> Volume:
     scan = focusing.take(points, verify)
     found = focusing.estimate(points, scan)
-    return replace(volume_of(scan, found.settings), evidence=found.evidence)
+    return volume_of(scan, focusing.settings, found)

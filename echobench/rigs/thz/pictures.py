@@ -10,13 +10,16 @@ from echobench.acquire.runfile.reader import Run
 from echobench.files import printable
 from echobench.process.gaps import slabs_of
 from echobench.process.sar import ImageSettings, Volume
+from echobench.process.sar.thresholds import DYNAMIC_RANGE_DB
 from echobench.rigs.recognition import Result
 from echobench.rigs.thz.figures import FigureSettings, colour_map, panels_of
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from matplotlib.image import AxesImage
 
-DYNAMIC_RANGE_DB = 35
+MOST_SLABS = 4
 
 
 def caption(run: Run, points_used: int | None = None, points_damaged: int = 0) -> str:
@@ -33,24 +36,48 @@ def projection_figure(volume: Volume, title: str, range_db: float = DYNAMIC_RANG
     """The maximum intensity projection, in dB below the peak, with y to the right and z up."""
     from matplotlib.figure import Figure
 
-    ((plane, box, labels, _),) = panels_of(volume, FigureSettings())
-    level = 20 * np.log10(np.maximum(plane / (np.nanmax(plane) or 1), 10 ** (-range_db / 20)))
     figure = Figure(figsize=(7.5, 7), dpi=140, layout="compressed")
-    axes = figure.subplots()
-    shown = axes.imshow(
-        level.T, origin="lower", extent=box, cmap=colour_map("inferno"),
-        vmin=-range_db, vmax=0, interpolation="bilinear",
-    )  # fmt: skip
-    axes.set(xlabel=f"{labels[0]} (mm)", ylabel=f"{labels[1]} (mm)")
-    slabs = (1e3 * volume.x_m[slab] for slab in slabs_of(volume.x_m))
-    depths = fill(f"x from {', '.join(f'{x[0]:.1f} to {x[-1]:.1f}' for x in slabs)} mm", 80)
-    axes.set_title(f"{title}\n{depths}", fontsize=10, parse_math=False)
+    shown = _draw_projection(figure.subplots(), volume, title, range_db)
     figure.colorbar(shown, label="dB below the peak")
     return figure
 
 
+def _draw_projection(axes: "Axes", volume: Volume, title: str, range_db: float) -> "AxesImage":
+    ((plane, box, labels, _),) = panels_of(volume, FigureSettings())
+    level = 20 * np.log10(np.maximum(plane / (np.nanmax(plane) or 1), 10 ** (-range_db / 20)))
+    axes.set(xlabel=f"{labels[0]} (mm)", ylabel=f"{labels[1]} (mm)")
+    slabs = (1e3 * volume.x_m[slab] for slab in slabs_of(volume.x_m))
+    depths = fill(f"x from {', '.join(f'{x[0]:.1f} to {x[-1]:.1f}' for x in slabs)} mm", 80)
+    axes.set_title(f"{title}\n{depths}", fontsize=10, parse_math=False)
+    return axes.imshow(
+        level.T,
+        origin="lower",
+        extent=box,
+        cmap=colour_map("inferno"),
+        vmin=-range_db,
+        vmax=0,
+        interpolation="bilinear",
+    )
+
+
 def save_projection(volume: Volume, png: Path, title: str) -> None:
-    projection_figure(volume, title).savefig(png, bbox_inches="tight")
+    """Under the whole, each of its brightest slabs alone, since one may outshine the others."""
+    from matplotlib.figure import Figure
+
+    slabs = volume.slabs()
+    if len(slabs) == 1:
+        return projection_figure(volume, title).savefig(png, bbox_inches="tight")
+    brightest = sorted(slabs, key=lambda slab: -slab.peak().amplitude)[:MOST_SLABS]
+    slabs = [slab for slab in slabs if slab in brightest]
+    figure = Figure(figsize=(9, 10), dpi=120, layout="constrained")
+    grid = figure.add_gridspec(2, len(slabs), height_ratios=(2, 1))
+    shown = _draw_projection(figure.add_subplot(grid[0, :]), volume, title, DYNAMIC_RANGE_DB)
+    for column, slab in enumerate(slabs):
+        down = 20 * np.log10(volume.peak().amplitude / (slab.peak().amplitude or np.nan))
+        name = f"{down:.0f} dB down" if down else "The brightest"
+        _draw_projection(figure.add_subplot(grid[1, column]), slab, name, DYNAMIC_RANGE_DB)
+    figure.colorbar(shown, ax=figure.axes, label="dB below each panel's peak", shrink=0.6)
+    figure.savefig(png, bbox_inches="tight")
 
 
 def save_objects(result: Result, png: Path) -> None:

@@ -15,7 +15,6 @@ from echobench.classify.dataset import Dataset
 from echobench.classify.modelfile import TrainedModel
 from echobench.errors import InputError
 from echobench.process.detect.survey import Survey, View
-from echobench.process.sar import ImageSettings
 from echobench.rigs.recognition import Follower, Mark, Recognizer, Result, StopRule, method_of
 from echobench.rigs.thz.focusing import Focusing
 from echobench.rigs.thz.pictures import save_objects
@@ -51,34 +50,29 @@ class ThzFollower(Follower):
         self._classifier = model.classifier if model else None
         self._points = np.empty(0, np.intp)
         self._settled_at = 0
-        self._evidence: list[str] = []
-        if not self._settings.autofocus:
-            self._survey(focusing.settings)  # What it cannot search is refused at once.
 
-    def _survey(self, imaging: ImageSettings) -> None:
-        """Begin anew, with the points so far."""
-        sar = self._focusing.sar
+    def _settle(self) -> None:
+        """Begin anew: align the empty scene and settle the settings, on the points so far."""
+        focusing, points = self._focusing, self._points
+        focusing.take(points)
+        sar = focusing.sar
 
         def survey(level: bool) -> Survey:
             made = Survey(
-                sar.sweeps, sar.frequencies_hz, sar.positions_m, imaging, sar.receivers_m, level
+                sar.sweeps,
+                sar.frequencies_hz,
+                sar.positions_m,
+                focusing.settings,
+                sar.receivers_m,
+                level,
+                estimator=lambda scan, _: focusing.estimate(self._points, scan),
             )
-            made.add(self._points)
+            made.add(points)
             return made
 
         self._shown = self._searched = survey(self._settings.image == "levelled")
         if self._settings.image == "plain" and not isinstance(self._method, BagOfWords):
             self._searched = survey(level=True)
-
-    def _settle(self) -> None:
-        """Align the empty scene and autofocus, where those are chosen, on the points so far."""
-        focusing = self._focusing
-        imaging, scan = focusing.settings, focusing.take(self._points)
-        self._evidence = focusing.stated_evidence()
-        if self._settings.autofocus:
-            found = focusing.estimate(self._points, scan)
-            imaging, self._evidence = found.settings, list(found.evidence)
-        self._survey(imaging)
 
     def add(self, points: Indices) -> None:
         self._points = np.union1d(self._points, points)
@@ -110,8 +104,8 @@ class ThzFollower(Follower):
         }
         notes = list(_notes(view))
         summary = {"range_m": view.x_m[[0, -1]].tolist(), "levelled": view.levelled, "notes": notes}
-        if evidence := [*self._evidence, *view.evidence]:
-            summary["evidence"] = list(dict.fromkeys(evidence))
+        if view.evidence:
+            summary["evidence"] = list(view.evidence)
         objects = named(sightings, self._method, self._namer(view), self._settings)
         return Result(objects, arrays, summary)
 
@@ -121,8 +115,6 @@ def _notes(view: View) -> Iterator[str]:
         yield "Too little of the aperture is measured to show objects."
     if is_line(view):
         yield "The scan is too narrow, along y or z, to resolve objects."
-    if beyond := view.depths.beyond_m:
-        yield f"Strong echoes from {beyond:.2f} m on were not searched: set the range."
     if view.ghosts:
         harm = "objects are not named, and" if view.ghosts.crowded else "small, faint objects"
         yield (

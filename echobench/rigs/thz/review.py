@@ -9,11 +9,11 @@ from echobench.process.coherence import FLANGE_REACH_M
 from echobench.process.sar.grating import Grating, ghost_level_db, range_without_ghosts
 from echobench.process.sar.sampling import (
     SPEED_OF_LIGHT,
-    USUAL_REACH_M,
     alias_free_angle,
     resolution,
     unambiguous_range,
 )
+from echobench.process.sar.thresholds import USUAL_REACH_M
 from echobench.rigs.rig import Review
 from echobench.rigs.thz.plan import ThzPlan
 from echobench.units import LENGTH

@@ -35,6 +35,8 @@ TEST_SEEDS = range(12_000, 12_200)
 
 STEP, GAP, MARGIN, LEAST_SIDE, WIDEST_SCENE = 1e-3, 12e-3, 15e-3, 0.12, 0.3
 LEAST_POSITIONS = 2_500
+# As the simulated benches state it.
+ANTENNA_REACH_M = 0.03
 MOST_TILT = math.radians(15)
 # The kinds that are most alike get the most examples.
 TRAINING_SHARES = 0.11, 0.33, 0.3, 0.15, 0.11
@@ -66,7 +68,8 @@ class Trial:
         sign = -1 if self.scene.stages_carry == "scene" else 1
         world = World(self.scene, self.seed)
         sweeps = world.sweeps(sign * self.positions_m, self.frequencies_hz, 10e3)
-        survey = Survey(sweeps.__getitem__, self.frequencies_hz, self.positions_m, ImageSettings())
+        stated = ImageSettings(antenna_reach=ANTENNA_REACH_M)
+        survey = Survey(sweeps.__getitem__, self.frequencies_hz, self.positions_m, stated)
         survey.add(np.arange(len(sweeps)))
         return survey.view()
 

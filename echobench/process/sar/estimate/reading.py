@@ -1,0 +1,202 @@
+"""From apparent ranges to true ones: the sign, the delay and the alias."""
+
+import math
+from dataclasses import dataclass, replace
+
+from echobench.errors import InputError
+from echobench.process.sar import thresholds
+from echobench.process.sar.estimate.focus import Focus
+from echobench.process.sar.estimate.profile import Band, Echo
+from echobench.process.sar.settings import Extent
+
+
+class NoEcho(InputError):
+    def __init__(self) -> None:
+        super().__init__("no echo stands out from the noise and the antenna's own: give a range")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A hypothesis: true range = sign x apparent range - cable + whole periods."""
+
+    band: Band
+    conjugate: bool
+    cable: float
+    """The delay, as range."""
+    anchor: float = 0.0
+    """The true range of the echo that settled it."""
+    doubt: float = 0.0
+    """How far off the cable may be, if the focus gave it."""
+    in_material: bool = False
+    """Whether the echo seems further than it focuses, and a face in front of it explains that."""
+
+    def unwrapped(self, apparent: float, near: float) -> float:
+        """The true range that lies nearest to `near`."""
+        true = (-apparent if self.conjugate else apparent) - self.cable
+        if math.isinf(self.band.period):
+            return true
+        return true + round((near - true) / self.band.period) * self.band.period
+
+    def first(self, apparent: float) -> float:
+        """The nearest true range. The antenna's own echo may come out a little under zero."""
+        period = self.band.period
+        lowest = -min(self.band.cell + self.doubt, period / 8)
+        return self.unwrapped(apparent, lowest + period / 2)
+
+    def of(self, echo: Echo) -> float:
+        """Its nearest true range, which is negative for that of a connector along the cable."""
+        at, period = self.first(echo.range), self.band.period
+        off_the_bench = echo.flat and at > max(
+            thresholds.USUAL_REACH_M, self.anchor + thresholds.GAP_M
+        )
+        return at - period if off_the_bench and period - at < self.cable + self.band.cell else at
+
+
+def mm(length: float) -> str:
+    return f"{length * 1e3:z.{0 if abs(length) >= 0.1 else 1}f} mm"
+
+
+def by_focus(focus: Focus, band: Band, cable: float | None, echoes: list[Echo]) -> Reading | None:
+    """The plainest reading that puts an echo where it focuses. None if the focus leaves it open.
+
+    `cable` is None unless it is stated.
+    """
+    plain = Reading(band, focus.conjugate, cable or 0.0, focus.distance)
+    if not band.has_profile and not focus.exact and focus.zones < thresholds.FEWEST_ZONES:
+        return None
+    if band.count == 1:
+        return plain
+    period, seeming = band.period, plain.unwrapped(focus.range, focus.distance)
+
+    def aliases_in(span: Extent) -> list[float]:
+        near, far = span[0] - band.cell / 4, span[1] + band.cell / 4
+        return [at for at in (seeming - period, seeming, seeming + period) if near <= at <= far]
+
+    fitting = aliases_in(focus.span)
+    if not band.has_profile:
+        return plain if fitting or cable is not None else with_cable(focus, band)
+    # If any cable would leave the echo in focus at some alias, a fit proves nothing.
+    untestable = cable is None and not focus.exact and focus.depth_of_focus > 0.7 * period
+    if untestable or len(aliases_in(focus.wide_span)) > 1:
+        return None
+    if fitting:
+        return replace(plain, anchor=fitting[0])
+    if focus.zones < thresholds.FEWEST_ZONES:
+        return None
+
+    behind = replace(plain, anchor=seeming if seeming > focus.distance else seeming + period)
+    if focus.contrast >= thresholds.SURE_CONTRAST and _is_in_material(focus, behind, echoes):
+        return replace(behind, in_material=True)
+    plain = replace(plain, anchor=seeming if seeming > 0 else behind.anchor)
+    if _is_due_to_shape(focus, plain, stated=cable is not None):
+        return plain
+
+    mismatch = f"the echo from {mm(plain.anchor)} comes into focus at {mm(focus.distance)}"
+    if cable is not None:
+        if focus.zones < thresholds.SURE_ZONES:
+            return None
+        raise InputError(f"{mismatch}: correct the delay or the permittivity, or give a range")
+    if not _is_due_to_cable(focus, plain, echoes):
+        raise InputError(
+            f"{mismatch}, which may be due to its shape or to cables: "
+            'state their delay ("0 s" for none), or give a range'
+        )
+    return with_cable(focus, band)
+
+
+def _is_due_to_shape(focus: Focus, plain: Reading, stated: bool) -> bool:
+    """Whether the focus misses the plain reading by no more than the scene itself can cause."""
+    miss, period = plain.anchor - focus.distance, plain.band.period
+    harmless = max(thresholds.HARMLESS * focus.depth_of_focus, 0.6 * plain.band.cell)
+    if not focus.exact and abs(miss) < harmless:
+        return True
+    curved = abs(miss) < min(thresholds.CURVED * focus.distance, period / 4)
+    if stated:
+        return curved
+    # A smooth face glints as something further away would. A cable looks the same only if it is
+    # nearly a whole period long.
+    glints = curved and not focus.exact and miss < 0 and plain.anchor < period
+    return glints and (plain.anchor >= focus.wide_span[0] or period >= thresholds.USUAL_REACH_M)
+
+
+def _is_due_to_cable(focus: Focus, plain: Reading, echoes: list[Echo]) -> bool:
+    """Whether a cable is clearly the cause, and the focus sharp enough to measure it by."""
+    nearest, period = plain.first(focus.range), plain.band.period
+    convex = nearest < focus.distance < min(nearest + thresholds.CONVEX * period, 4 * nearest)
+    not_ruled_out = focus.distance < plain.anchor < focus.wide_span[1]
+    weak = focus.zones < thresholds.SURE_ZONES or focus.contrast < thresholds.SURE_CONTRAST
+    vague = focus.doubt > thresholds.VAGUE or (weak and not focus.exact)
+    cabled = with_cable(focus, plain.band)
+    strongest = max(echoes, key=lambda echo: echo.level, default=None)
+    # Only a lone point is believed if the strongest echo would then lie inside the cable.
+    buries = bool(strongest and cabled.of(strongest) < -cabled.doubt and not focus.exact)
+    return not (convex or not_ruled_out or vague or buries)
+
+
+def with_cable(focus: Focus, band: Band) -> Reading:
+    """With the shortest cable that puts the echo where it focuses."""
+    plain = Reading(band, focus.conjugate, 0.0, focus.distance)
+    cable = plain.unwrapped(focus.range, focus.distance + band.period / 2) - focus.distance
+    return replace(plain, cable=cable, doubt=focus.depth_of_focus)
+
+
+def _is_in_material(focus: Focus, reading: Reading, echoes: list[Echo]) -> bool:
+    """In a material, an echo focuses between where it seems to be and the last face before it.
+
+    A flat echo that a cable would put at the antenna is no such face.
+    """
+    band, seeming = reading.band, reading.anchor
+    antenna = thresholds.FACE * min(focus.distance, band.period / 4)
+    flat = [echo.range for echo in echoes if echo.flat]
+    depth = seeming - focus.distance * (1 - focus.cosine) - band.cell / 2
+
+    def is_last_a_face(flat: list[float]) -> bool:
+        faces = (reading.unwrapped(at, depth - band.period / 2) for at in flat)
+        face = max((at for at in faces if at < depth), default=0.0)
+        # Where a cable would put it.
+        near, best, far = (
+            face - seeming + at for at in (focus.span[0], focus.distance, focus.span[1])
+        )
+        if face > focus.wide_span[1] + band.cell / 2 or best < thresholds.FACE * focus.distance:
+            return False
+        # That may be whole periods from the antenna, too. But a slab has a second face.
+        return len(flat) > 1 or not (near - antenna) // band.period < far // band.period
+
+    # The antenna's own echo may fold to between the face and what lies under it.
+    beyond = [at for at in flat if reading.first(at) > antenna]
+    return is_last_a_face(flat) or (seeming > band.period and is_last_a_face(beyond))
+
+
+def by_reach(plain: list[Reading], echoes: list[Echo], antenna_reach: float) -> Reading:
+    """With no focus to go by: the only reading that puts the strongest echo on a bench.
+
+    `plain` has a reading for each sign that is open, the usual one first.
+    """
+
+    def anchored(reading: Reading) -> Reading:
+        ranges = [(echo.level, reading.of(echo)) for echo in echoes]
+        scene = [(level, at) for level, at in ranges if at > antenna_reach]
+        return replace(reading, anchor=max(scene, default=(0, math.inf))[1])
+
+    usual, other, period = anchored(plain[0]), anchored(plain[-1]), plain[0].band.period
+    if math.isinf(usual.anchor) and (math.isfinite(period) or math.isinf(other.anchor)):
+        raise NoEcho
+    if usual.anchor > max(other.anchor, thresholds.USUAL_REACH_M):
+        if usual.anchor < 2 * thresholds.USUAL_REACH_M:
+            raise InputError(
+                f"the scan does not show whether the scene is at {mm(usual.anchor)}, or at "
+                f"{mm(other.anchor)} with the other sign: state conjugate, or give a range"
+            )
+        usual = other
+    if usual.anchor + period <= thresholds.USUAL_REACH_M:
+        raise aliased(usual)
+    return usual
+
+
+def aliased(reading: Reading) -> InputError:
+    first, period = reading.anchor, reading.band.period
+    return InputError(
+        f"this sweep's echoes repeat every {period:.3f} m, and the scan does not show whether the "
+        f"scene is at {mm(first)}, {mm(first + period)} or further: give a range, or sweep more "
+        "points"
+    )
