@@ -90,8 +90,8 @@ def draw(seed):
     kind, layout = rng.choice(KINDS, p=SHARES), rng.choice(LAYOUTS, p=(0.5, 0.25, 0.25))
     top = log_uniform(rng, 1.5e9, 500e9)
     share = rng.choice([log_uniform(rng, 0.01, 0.2), rng.uniform(0.2, 0.5)], p=(0.3, 0.7))
-    count = rng.choice([1, int(rng.integers(2, 32)), int(log_uniform(rng, 32, 3001)), 3001],
-                       p=(0.1, 0.1, 0.72, 0.08))  # fmt: skip
+    counts = 1, int(rng.integers(2, 32)), int(log_uniform(rng, 32, 3001)), 3001
+    count = rng.choice(counts, p=(0.1, 0.1, 0.72, 0.08))
     if kind in ("bare face", "rough face", "slab"):
         # These have no outline in view, so only a band can show where they are.
         count, share = max(count, int(log_uniform(rng, 101, 1001))), rng.uniform(0.2, 0.5)
@@ -184,7 +184,16 @@ def draw(seed):
         f"{distance * 1e3:.0f} mm, {zones:.0f} zones"
     )
     return Scene(
-        seed, str(kind), str(layout), frequencies, positions,
-        (sweeps.conj() if conjugate else sweeps).astype(np.complex64), targets, conjugate, cable,
-        wavelength / (2 * (1 - np.cos(half_angle))), refraction, ", ".join([description, *notes]),
-    )  # fmt: skip
+        seed=seed,
+        kind=str(kind),
+        layout=str(layout),
+        frequencies=frequencies,
+        positions=positions,
+        sweeps=(sweeps.conj() if conjugate else sweeps).astype(np.complex64),
+        targets=targets,
+        conjugate=conjugate,
+        cable=cable,
+        depth_of_focus=wavelength / (2 * (1 - np.cos(half_angle))),
+        refraction=refraction,
+        notes=", ".join([description, *notes]),
+    )

@@ -212,6 +212,10 @@ def measure(feature, rig):
     def ready():
         for path in Path().glob("again*"):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
+        if feature in ("image", "recognize", "report", "autofocus"):
+            # Each is timed with its search, which a kept result would spare it.
+            for path in Path().glob("*.analysis.json"):
+                path.unlink()
         if feature == "resume":
             with closing(RunWriter(echobench.Run("run.h5"))) as writer:
                 writer.unmark(len(writer.run) - 1)

@@ -40,7 +40,8 @@ def echobench(*parts):
 
 
 def imaged(options):
-    """The amplitude (x, y, z) of an image, and its axes in mm."""
+    """The amplitude (x, y, z) of an image with no other options than these, and its axes in mm."""
+    echobench("settings", options.split()[0], "--reset")
     echobench("image --out image.h5", options)
     with h5py.File("image.h5") as file:
         return np.abs(file["image"][:]), *(1e3 * file[f"{axis}_m"][:] for axis in "xyz")
@@ -52,10 +53,10 @@ def letter_r(data):
     focus = echobench("autofocus r.h5")
     # Before: the right sign, plane and background, so that the gain is the delay's alone.
     plane = f"r.h5 --range {focus['range_m']}m {focus['range_m']}m --conjugate --background mean"
-    before, after = (imaged(plane + more)[0][0].T for more in ("", f" --delay {focus['delay_s']}s"))
+    before, after = (imaged(f"{plane} --delay {s}s")[0][0].T for s in (0, focus["delay_s"]))
     letter = np.s_[19:53, 27:54]
     gain = 10 * np.log10(np.square(after[letter]).sum() / np.square(before[letter]).sum())
-    picture = imaged("r.h5 --autofocus")[0].max(axis=0).T
+    picture = imaged("r.h5")[0].max(axis=0).T
     ink = picture > picture.max() / 2
     box = [int(end(i)) for i in np.nonzero(ink) for end in (np.min, np.max)]
     loops = ndimage.label(ndimage.binary_fill_holes(ink) & ~ink)[1]
@@ -84,7 +85,7 @@ def letter_r_by_hand(data):
 def nine_targets(data):
     layout = "--axes z,y --frequencies 44.56GHz --step 2mm"
     echobench("import", data / "sar-nine-targets" / "blue_foam_2d.mat", layout, "--out nine.h5")
-    amplitude, x, _, _ = imaged("nine.h5 --background mean --range 25mm 100mm")
+    amplitude, x, _, _ = imaged("nine.h5")
     picture, depths = amplitude.max(axis=0).T, x[amplitude.argmax(axis=0)].T
     peaks = picture * (picture == ndimage.maximum_filter(picture, 5))
     brightest = np.unravel_index(np.argsort(peaks, axis=None)[-9:], peaks.shape)
@@ -104,11 +105,11 @@ def merit(data):
     for turn in "p000", "p036":
         source = data / "sar-merit" / f"B0_P3_{turn}.csv"
         echobench("import", source, layout, f"--channels channel_names.csv --out {turn}.h5")
-    box = "--range -70mm 70mm --y -70mm 70mm --z 0mm 70mm --pitch 5mm"
-    amplitude, *axes = imaged(f"p000.h5 --empty p036.h5 --permittivity 8 {box}")
+    amplitude, *axes = imaged("p000.h5 --empty p036.h5 --permittivity 8")
     index = np.unravel_index(amplitude.argmax(), amplitude.shape)
     peak = [round(float(axis[i])) for axis, i in zip(axes, index, strict=True)]
-    return peak == [15, 0, 25], f"peak at {peak} mm"
+    # MERIT's own example finds the tumour there, on a grid of 5 mm.
+    return np.allclose(peak, [15, 0, 25], atol=2.5), f"peak at {peak} mm"
 
 
 def one_port(data):

@@ -183,13 +183,13 @@ def teach(first_seed=20_000, repeats=10):
 
 
 def measured(folder):
-    def survey_of(name, order=slice(None), **settings):
+    def survey_of(name, order=slice(None)):
         scan = np.load(folder / f"{name}.npz")
         sweeps, positions = scan["sweeps"][order], scan["positions_m"][order]
-        imaging = ImageSettings.build(background="mean", **settings)
-        return Survey(sweeps.__getitem__, scan["frequencies_hz"], positions, imaging), len(sweeps)
+        survey = Survey(sweeps.__getitem__, scan["frequencies_hz"], positions, ImageSettings())
+        return survey, len(sweeps)
 
-    survey, total = survey_of("nine-targets", range=("25 mm", "100 mm"))
+    survey, total = survey_of("nine-targets")
     survey.add(np.arange(total))
     found = objects_in(survey.view(), model=lambda _: None)
     places = 1e3 * np.array([[each[key] for key in ("x_m", "z_m", "y_m")] for each in found])
@@ -201,9 +201,7 @@ def measured(folder):
     square = plan.aperture.build(y=span, z=span, order="progressive")
     rule = Stable(plan.model_copy(update={"aperture": square}))
     order = np.concatenate(passes(square.mask())) @ (75, 1)
-    survey, total = survey_of(
-        "letter-r", order, range=("150 mm", "250 mm"), conjugate=True, delay="5.4 ns"
-    )
+    survey, total = survey_of("letter-r", order)
     for start, end in zip([0, *rule.checkpoints], [*rule.checkpoints, total], strict=True):
         survey.add(np.arange(start, end))
         result = Result(objects_in(survey.view(), model=lambda _: None), points_used=end)

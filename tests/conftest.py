@@ -1,5 +1,6 @@
 import compileall
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,10 @@ import pytest
 
 def pytest_configure(config):
     """Runs before the workers of xdist start, and they inherit what it sets."""
+    # A job in a shell's background ignores these, and so would the scans that the tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if hasattr(signal, "SIGQUIT"):
+        signal.signal(signal.SIGQUIT, signal.SIG_DFL)
     if not hasattr(config, "workerinput"):
         # With PYTHONDONTWRITEBYTECODE, each process that a test starts would compile the package.
         compileall.compile_dir(Path(__file__).parents[1] / "echobench", quiet=2)

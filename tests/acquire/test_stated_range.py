@@ -46,14 +46,6 @@ def test_a_wrong_range_is_refused(ends, cause):
         plan(scene={"range": ends})
 
 
-def test_a_stated_range_lets_a_scan_of_one_frequency_stop_when_stable():
-    sweep = {"start": "400 GHz", "stop": "400 GHz", "points": 1}
-    changes = {"sweep": sweep, "aperture": {"order": "progressive"}, "stop_when_stable": True}
-    assert plan(scene=SCENE, **changes).stop_when_stable
-    with pytest.raises(echobench.InputError, match=r"range under \[scene\]"):
-        plan(**changes)
-
-
 def test_a_campaign_whose_stored_plans_have_no_scene_table_resumes(tmp_path):
     folder = tmp_path / "campaign"
     (run,) = echobench.run_campaign([plan()], "sim:thz-point", folder, control=stop_after(5))

@@ -43,7 +43,8 @@ class Page(HTMLParser):
 def campaign(tmp_path_factory):
     """Two scans, and a third that was never begun."""
     folder, control = tmp_path_factory.mktemp("campaign") / "runs", echobench.Control()
-    plans = [support.plan(label=label) for label in (SCRIPT, "=1+1", "later")]
+    scene = {"range": ("990 mm", "1010 mm")}
+    plans = [support.plan(label=label, scene=scene) for label in (SCRIPT, "=1+1", "later")]
 
     def stop(run):
         if run.path.name.startswith("0002"):

@@ -200,7 +200,7 @@ def test_a_notebook_shows_a_picture(image, run, tmp_path):
     assert '<img src="data:image/png' in dataset._repr_html_()
     assert "<img" not in dataset.isel(x_m=0)._repr_html_()
     assert image._repr_png_().startswith(b"\x89PNG")
-    assert "No picture: finding" in open_dataset(imported(tmp_path / "few.h5"))._repr_html_()
+    assert "No picture: under" in open_dataset(imported(tmp_path / "few.h5"))._repr_html_()
 
 
 def test_a_missing_dask_extra_says_how_to_get_it(monkeypatch):

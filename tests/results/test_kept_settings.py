@@ -103,7 +103,7 @@ def test_a_search_is_reused_only_while_it_holds(monkeypatch):
     assert first.evidence[0] in say("settings run.h5")
     assert first.evidence[0] in echobench.report(run, images=["image.h5"]).read_text("utf-8")
 
-    for change in {"permittivity": 1.1}, {"inverse": True}, {"empty": scan("empty.h5", FAR)}:
+    for change in {"background": "mean"}, {"inverse": True}, {"empty": scan("empty.h5", FAR)}:
         searches.clear()
         echobench.image(run, **change)
         assert searches

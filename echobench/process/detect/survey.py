@@ -139,9 +139,8 @@ class Survey:
                 raise
             return
         # The grid suits the whole of the planned aperture, and not the points so far.
-        settings = found.settings.model_copy(
-            update={"pitch": given.pitch, "range_pitch": given.range_pitch, "slabs": None}
-        )
+        reading = found.settings.model_dump(include={"conjugate", "delay", "background"})
+        settings = given.model_copy(update=reading | {"slabs": None})
         if given.range or not planned.faces_scene:
             stated = given.slabs or [given.range or tuple(planned.antenna_box[:, 0])]
             depths = [Depths(*slab) for slab in stated]

@@ -60,24 +60,29 @@ def _draw_projection(axes: "Axes", volume: Volume, title: str, range_db: float) 
     )
 
 
-def save_projection(volume: Volume, png: Path, title: str) -> None:
+def slabs_figure(volume: Volume, title: str) -> "Figure":
     """Under the whole, each of its brightest slabs alone, since one may outshine the others."""
     from matplotlib.figure import Figure
 
     slabs = volume.slabs()
-    if len(slabs) == 1:
-        return projection_figure(volume, title).savefig(png, bbox_inches="tight")
     brightest = sorted(slabs, key=lambda slab: -slab.peak().amplitude)[:MOST_SLABS]
     slabs = [slab for slab in slabs if slab in brightest]
-    figure = Figure(figsize=(9, 10), dpi=120, layout="constrained")
-    grid = figure.add_gridspec(2, len(slabs), height_ratios=(2, 1))
+    shape = float(np.clip(len(volume.z_m) / len(volume.y_m), 0.5, 1.25))
+    height = 2 + 7 * shape * (1 + 1 / len(slabs))
+    figure = Figure(figsize=(9, height), dpi=110, layout="constrained")
+    grid = figure.add_gridspec(2, len(slabs), height_ratios=(len(slabs), 1))
     shown = _draw_projection(figure.add_subplot(grid[0, :]), volume, title, DYNAMIC_RANGE_DB)
     for column, slab in enumerate(slabs):
         down = 20 * np.log10(volume.peak().amplitude / (slab.peak().amplitude or np.nan))
         name = f"{down:.0f} dB down" if down else "The brightest"
         _draw_projection(figure.add_subplot(grid[1, column]), slab, name, DYNAMIC_RANGE_DB)
     figure.colorbar(shown, ax=figure.axes, label="dB below each panel's peak", shrink=0.6)
-    figure.savefig(png, bbox_inches="tight")
+    return figure
+
+
+def save_projection(volume: Volume, png: Path, title: str) -> None:
+    draw = slabs_figure if len(volume.slabs()) > 1 else projection_figure
+    draw(volume, title).savefig(png, bbox_inches="tight")
 
 
 def save_objects(result: Result, png: Path) -> None:

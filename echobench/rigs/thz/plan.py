@@ -27,10 +27,6 @@ class ThzPlan(Plan):
     def _can_stop(self) -> Self:
         if self.stop_when_stable and self.aperture.order != "progressive":
             raise InputError('stop_when_stable needs order = "progressive" under [aperture]')
-        if self.stop_when_stable and self.sweep.points < 16 and not self.scene.range:
-            raise InputError(
-                "stop_when_stable needs the range under [scene], or 16 frequencies to find it"
-            )
         return self
 
     def path(self) -> dict[str, NDArray[np.float64]]:
