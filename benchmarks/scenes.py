@@ -51,7 +51,9 @@ RULES = {
     "materials": {THRESHOLD + "FACE": np.inf},
     "a vague focus": {THRESHOLD + "VAGUE": np.inf},
     "the reach of a bench": {THRESHOLD + "USUAL_REACH_M": 0.0},
-    "signs of a cable without a focus": {ESTIMATE + "require_no_sign_of_more": lambda *_: None},
+    "glints": {ESTIMATE + "reading.Reading.is_glint": lambda *_: False},
+    "a vague focus elsewhere": {ESTIMATE + "require_no_other_focus": lambda *_: None},
+    "a flat echo before the scene": {ESTIMATE + "require_no_hidden_cable": lambda *_: None},
 }
 
 

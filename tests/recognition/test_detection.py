@@ -44,10 +44,10 @@ def objects_in(view, method="default", model=True, **settings):
     return named(sightings, METHODS[method], classifier, chosen)
 
 
-def scanned(scene, width, height):
+def scanned(scene, width, height, **settings):
     positions = sixteenth(width, height)
     sweeps = World(scene).sweeps(positions, BAND, 10e3)
-    return view_of(sweeps, BAND, positions, delay=scene.cable_delay)
+    return view_of(sweeps, BAND, positions, delay=scene.cable_delay, **settings)
 
 
 def case(number):
@@ -98,7 +98,9 @@ def test_size_pose_and_room_place_are_measured_and_a_coin_is_unknown(posed):
 
 @pytest.mark.parametrize("method", ["paper", "paper-sift"])
 def test_the_papers_chain_names_the_four_neighbours(method):
-    results = outcomes(objects_in(sixteenth_of_case(3), method), truth(case(3)))
+    # As in the paper, the chain is given its range gate.
+    view = scanned(case(3), 300, 284, range=(0.99, 1.03))
+    results = outcomes(objects_in(view, method), truth(case(3)))
     assert [outcome for _, outcome in results] == ["right"] * 4
 
 

@@ -149,6 +149,8 @@ def _anywhere(search: Search, settings: ImageSettings) -> _Finding:
             if reading.band.period < thresholds.USUAL_REACH_M:
                 raise aliased(reading)
             return replace(finding, reading=reading)
+        if finding.focus and not (finding.focus.exact or reading.cable or reading.in_material):
+            require_no_hidden_cable(search, settings, reading)
         return finding
     if not search.band.has_profile:
         raise InputError(
@@ -156,15 +158,17 @@ def _anywhere(search: Search, settings: ImageSettings) -> _Finding:
             "and nothing in this scan comes into focus: give a range"
         )
     reading = by_reach(_signs_left(search, settings), search.echoes, reach)
-    require_no_sign_of_more(search, settings, reading)
+    require_no_other_focus(search, settings, reading)
+    require_no_hidden_cable(search, settings, reading)
     return _Finding(reading)
 
 
-def require_no_sign_of_more(search: Search, settings: ImageSettings, reading: Reading) -> None:
-    """With no focus to confirm a reading, whatever speaks against it leaves it in doubt."""
-    changing = [echo for echo in search.echoes if not (echo.flat or search.is_faint(echo))]
+def require_no_other_focus(search: Search, settings: ImageSettings, reading: Reading) -> None:
+    """A focus that is too vague to give a reading may still speak against one."""
     for echo, focus in _foci(search, settings):
-        if echo not in changing or focus.zones < thresholds.FEWEST_ZONES:
+        if not echo or echo.flat or search.is_faint(echo) or reading.is_glint(focus):
+            continue
+        if focus.zones < thresholds.FEWEST_ZONES:
             continue
         seeming = reading.first(focus.range)
         if not (1 - thresholds.CURVED) * focus.wide_span[0] <= seeming <= focus.wide_span[1]:
@@ -172,13 +176,21 @@ def require_no_sign_of_more(search: Search, settings: ImageSettings, reading: Re
                 f"the echo from {mm(seeming)} comes into focus near {mm(focus.distance)}, but too "
                 "vaguely to place it: give a range, and state the delay of any cables"
             )
+
+
+def require_no_hidden_cable(search: Search, settings: ImageSettings, reading: Reading) -> None:
+    """A flat echo well before the scene may be the antenna's own, behind its cables.
+
+    Only a lone point's focus rules that out, since a smooth face can focus as much too far.
+    """
+    changing = [echo for echo in search.echoes if not (echo.flat or search.is_faint(echo))]
     flat = [reading.of(echo) for echo in search.echoes if echo.flat]
     first = min((at for at in flat if at > _nearest(search.scan, settings)), default=math.inf)
     behind = any(reading.first(echo.range) > first + thresholds.GAP_M for echo in changing)
     if settings.delay is None and behind and min(flat) > thresholds.GAP_M / 2:
         raise InputError(
             f"the echo from {mm(first)} is the same at every position, as the antenna's own is "
-            "behind its cables, and nothing behind it comes into focus: state their delay "
+            "behind its cables, and nothing behind it focuses sharply: state their delay "
             f'({2e9 * first / search.scan.speed:.2f} ns would put it at zero, "0 s" for none), or '
             "give a range"
         )

@@ -8,6 +8,7 @@ aperture.
 import math
 from dataclasses import dataclass
 
+from echobench.process.sar import thresholds
 from echobench.process.sar.settings import Extent
 
 
@@ -45,6 +46,11 @@ class Focus:
     def doubt(self) -> float:
         """The width of `span`, in depths of focus."""
         return (self.span[1] - self.span[0]) / self.depth_of_focus
+
+    @property
+    def weak(self) -> bool:
+        """Whether it may be the glint of a smooth face, which focuses anywhere behind the face."""
+        return not self.exact and self.contrast < thresholds.SURE_CONTRAST
 
     def overlaps(self, distances: Extent) -> bool:
         return distances[0] <= self.span[1] and self.span[0] <= distances[1]

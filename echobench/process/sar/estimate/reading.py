@@ -43,6 +43,11 @@ class Reading:
         lowest = -min(self.band.cell + self.doubt, period / 8)
         return self.unwrapped(apparent, lowest + period / 2)
 
+    def is_glint(self, focus: Focus) -> bool:
+        """Whether a glint from the nearest alias is likelier than a scene beyond any bench."""
+        long = self.band.period >= thresholds.USUAL_REACH_M
+        return long and focus.weak and self.band.lobe < self.first(focus.range) < focus.span[0]
+
     def of(self, echo: Echo) -> float:
         """Its nearest true range, which is negative for that of a connector along the cable."""
         at, period = self.first(echo.range), self.band.period
@@ -77,7 +82,7 @@ def by_focus(focus: Focus, band: Band, cable: float | None, echoes: list[Echo]) 
         return plain if fitting or cable is not None else with_cable(focus, band)
     # If any cable would leave the echo in focus at some alias, a fit proves nothing.
     untestable = cable is None and not focus.exact and focus.depth_of_focus > 0.7 * period
-    if untestable or len(aliases_in(focus.wide_span)) > 1:
+    if untestable or plain.is_glint(focus) or len(aliases_in(focus.wide_span)) > 1:
         return None
     if fitting:
         return replace(plain, anchor=fitting[0])
@@ -124,8 +129,8 @@ def _is_due_to_cable(focus: Focus, plain: Reading, echoes: list[Echo]) -> bool:
     nearest, period = plain.first(focus.range), plain.band.period
     convex = nearest < focus.distance < min(nearest + thresholds.CONVEX * period, 4 * nearest)
     not_ruled_out = focus.distance < plain.anchor < focus.wide_span[1]
-    weak = focus.zones < thresholds.SURE_ZONES or focus.contrast < thresholds.SURE_CONTRAST
-    vague = focus.doubt > thresholds.VAGUE or (weak and not focus.exact)
+    small = focus.zones < thresholds.SURE_ZONES and not focus.exact
+    vague = focus.doubt > thresholds.VAGUE or focus.weak or small
     cabled = with_cable(focus, plain.band)
     strongest = max(echoes, key=lambda echo: echo.level, default=None)
     # Only a lone point is believed if the strongest echo would then lie inside the cable.
