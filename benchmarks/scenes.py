@@ -51,6 +51,8 @@ RULES = {
     "materials": {THRESHOLD + "FACE": np.inf},
     "a vague focus": {THRESHOLD + "VAGUE": np.inf},
     "the reach of a bench": {THRESHOLD + "USUAL_REACH_M": 0.0},
+    "the depth of a slab": {ESTIMATE + "reading._has_depth_for": lambda *_: True},
+    "a flat echo at zero": {ESTIMATE + "reading._is_at_antenna": lambda *_: False},
     "glints": {ESTIMATE + "reading.Reading.is_glint": lambda *_: False},
     "a vague focus elsewhere": {ESTIMATE + "require_no_other_focus": lambda *_: None},
     "a flat echo before the scene": {ESTIMATE + "require_no_hidden_cable": lambda *_: None},

@@ -149,8 +149,8 @@ def _anywhere(search: Search, settings: ImageSettings) -> _Finding:
             if reading.band.period < thresholds.USUAL_REACH_M:
                 raise aliased(reading)
             return replace(finding, reading=reading)
-        if finding.focus and not (finding.focus.exact or reading.cable or reading.in_material):
-            require_no_hidden_cable(search, settings, reading)
+        if not (reading.cable or reading.in_material):
+            require_no_hidden_cable(search, settings, reading, finding.focus)
         return finding
     if not search.band.has_profile:
         raise InputError(
@@ -159,7 +159,7 @@ def _anywhere(search: Search, settings: ImageSettings) -> _Finding:
         )
     reading = by_reach(_signs_left(search, settings), search.echoes, reach)
     require_no_other_focus(search, settings, reading)
-    require_no_hidden_cable(search, settings, reading)
+    require_no_hidden_cable(search, settings, reading, None)
     return _Finding(reading)
 
 
@@ -178,16 +178,20 @@ def require_no_other_focus(search: Search, settings: ImageSettings, reading: Rea
             )
 
 
-def require_no_hidden_cable(search: Search, settings: ImageSettings, reading: Reading) -> None:
-    """A flat echo well before the scene may be the antenna's own, behind its cables.
-
-    Only a lone point's focus rules that out, since a smooth face can focus as much too far.
-    """
-    changing = [echo for echo in search.echoes if not (echo.flat or search.is_faint(echo))]
+def require_no_hidden_cable(
+    search: Search, settings: ImageSettings, reading: Reading, focus: Focus | None
+) -> None:
+    """A flat echo well before the scene may be the antenna's own, unless the focus rules it out."""
     flat = [reading.of(echo) for echo in search.echoes if echo.flat]
     first = min((at for at in flat if at > _nearest(search.scan, settings)), default=math.inf)
-    behind = any(reading.first(echo.range) > first + thresholds.GAP_M for echo in changing)
-    if settings.delay is None and behind and min(flat) > thresholds.GAP_M / 2:
+    changing = [echo for echo in search.echoes if not (echo.flat or search.is_faint(echo))]
+    behind = max((reading.first(echo.range) - first for echo in changing), default=0.0)
+    possible = behind > thresholds.GAP_M
+    if focus:
+        fits = reading.anchor - first > focus.wide_span[0]
+        harmless = first < thresholds.HARMLESS * focus.depth_of_focus
+        possible = (fits or (possible and focus.weak)) and not harmless
+    if settings.delay is None and possible and min(flat) > thresholds.GAP_M / 2:
         raise InputError(
             f"the echo from {mm(first)} is the same at every position, as the antenna's own is "
             "behind its cables, and nothing behind it focuses sharply: state their delay "

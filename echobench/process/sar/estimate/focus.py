@@ -49,8 +49,12 @@ class Focus:
 
     @property
     def weak(self) -> bool:
-        """Whether it may be the glint of a smooth face, which focuses anywhere behind the face."""
         return not self.exact and self.contrast < thresholds.SURE_CONTRAST
+
+    @property
+    def diffuse(self) -> bool:
+        """Whether it may be the glint of a smooth face, which focuses anywhere behind the face."""
+        return self.weak and self.doubt > 1
 
     def overlaps(self, distances: Extent) -> bool:
         return distances[0] <= self.span[1] and self.span[0] <= distances[1]

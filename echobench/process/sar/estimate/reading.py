@@ -46,7 +46,7 @@ class Reading:
     def is_glint(self, focus: Focus) -> bool:
         """Whether a glint from the nearest alias is likelier than a scene beyond any bench."""
         long = self.band.period >= thresholds.USUAL_REACH_M
-        return long and focus.weak and self.band.lobe < self.first(focus.range) < focus.span[0]
+        return long and focus.diffuse and self.band.lobe < self.first(focus.range) < focus.span[0]
 
     def of(self, echo: Echo) -> float:
         """Its nearest true range, which is negative for that of a connector along the cable."""
@@ -67,7 +67,8 @@ def by_focus(focus: Focus, band: Band, cable: float | None, echoes: list[Echo]) 
     `cable` is None unless it is stated.
     """
     plain = Reading(band, focus.conjugate, cable or 0.0, focus.distance)
-    if not band.has_profile and not focus.exact and focus.zones < thresholds.FEWEST_ZONES:
+    unsure = focus.zones < thresholds.FEWEST_ZONES or focus.wide_span[1] > thresholds.FARTHEST_M
+    if not band.has_profile and not focus.exact and (unsure or focus.diffuse):
         return None
     if band.count == 1:
         return plain
@@ -75,7 +76,8 @@ def by_focus(focus: Focus, band: Band, cable: float | None, echoes: list[Echo]) 
 
     def aliases_in(span: Extent) -> list[float]:
         near, far = span[0] - band.cell / 4, span[1] + band.cell / 4
-        return [at for at in (seeming - period, seeming, seeming + period) if near <= at <= far]
+        others = [seeming + n * period for n in (-2, -1, 1, 2)]
+        return [at for at in (seeming, *others) if near <= at <= far]
 
     fitting = aliases_in(focus.span)
     if not band.has_profile:
@@ -90,7 +92,8 @@ def by_focus(focus: Focus, band: Band, cable: float | None, echoes: list[Echo]) 
         return None
 
     behind = replace(plain, anchor=seeming if seeming > focus.distance else seeming + period)
-    if focus.contrast >= thresholds.SURE_CONTRAST and _is_in_material(focus, behind, echoes):
+    face = _face_before(focus, behind, echoes) - band.cell / 2
+    if not focus.weak and face <= focus.span[1] and _has_depth_for(focus, behind, echoes):
         return replace(behind, in_material=True)
     plain = replace(plain, anchor=seeming if seeming > 0 else behind.anchor)
     if _is_due_to_shape(focus, plain, stated=cable is not None):
@@ -101,7 +104,7 @@ def by_focus(focus: Focus, band: Band, cable: float | None, echoes: list[Echo]) 
         if focus.zones < thresholds.SURE_ZONES:
             return None
         raise InputError(f"{mismatch}: correct the delay or the permittivity, or give a range")
-    if not _is_due_to_cable(focus, plain, echoes):
+    if face <= focus.wide_span[1] or not _is_due_to_cable(focus, plain, echoes):
         raise InputError(
             f"{mismatch}, which may be due to its shape or to cables: "
             'state their delay ("0 s" for none), or give a range'
@@ -135,7 +138,13 @@ def _is_due_to_cable(focus: Focus, plain: Reading, echoes: list[Echo]) -> bool:
     strongest = max(echoes, key=lambda echo: echo.level, default=None)
     # Only a lone point is believed if the strongest echo would then lie inside the cable.
     buries = bool(strongest and cabled.of(strongest) < -cabled.doubt and not focus.exact)
-    return not (convex or not_ruled_out or vague or buries)
+    return _is_at_antenna(focus, cabled, echoes) or not (convex or not_ruled_out or vague or buries)
+
+
+def _is_at_antenna(focus: Focus, cabled: Reading, echoes: list[Echo]) -> bool:
+    """Whether the cable puts a flat echo at zero, where the antenna's own belongs."""
+    near = min(focus.depth_of_focus / 2, cabled.cable / 4, cabled.band.period / 16)
+    return any(echo.flat and abs(cabled.unwrapped(echo.range, 0)) < near for echo in echoes)
 
 
 def with_cable(focus: Focus, band: Band) -> Reading:
@@ -145,31 +154,40 @@ def with_cable(focus: Focus, band: Band) -> Reading:
     return replace(plain, cable=cable, doubt=focus.depth_of_focus)
 
 
-def _is_in_material(focus: Focus, reading: Reading, echoes: list[Echo]) -> bool:
-    """In a material, an echo focuses between where it seems to be and the last face before it.
+def _face_before(focus: Focus, reading: Reading, echoes: list[Echo]) -> float:
+    """The range of the last face before the echo in focus, or infinity.
 
-    A flat echo that a cable would put at the antenna is no such face.
+    In a material, an echo focuses between that face and where it seems to be. A flat echo that a
+    cable would put at the antenna is no face.
     """
     band, seeming = reading.band, reading.anchor
     antenna = thresholds.FACE * min(focus.distance, band.period / 4)
     flat = [echo.range for echo in echoes if echo.flat]
     depth = seeming - focus.distance * (1 - focus.cosine) - band.cell / 2
 
-    def is_last_a_face(flat: list[float]) -> bool:
+    def last_face(flat: list[float]) -> float:
         faces = (reading.unwrapped(at, depth - band.period / 2) for at in flat)
         face = max((at for at in faces if at < depth), default=0.0)
         # Where a cable would put it.
         near, best, far = (
             face - seeming + at for at in (focus.span[0], focus.distance, focus.span[1])
         )
-        if face > focus.wide_span[1] + band.cell / 2 or best < thresholds.FACE * focus.distance:
-            return False
+        if best < thresholds.FACE * focus.distance:
+            return math.inf
         # That may be whole periods from the antenna, too. But a slab has a second face.
-        return len(flat) > 1 or not (near - antenna) // band.period < far // band.period
+        folded = len(flat) < 2 and (near - antenna) // band.period < far // band.period
+        return math.inf if folded else face
 
     # The antenna's own echo may fold to between the face and what lies under it.
     beyond = [at for at in flat if reading.first(at) > antenna]
-    return is_last_a_face(flat) or (seeming > band.period and is_last_a_face(beyond))
+    return min(last_face(flat), last_face(beyond) if seeming > band.period else math.inf)
+
+
+def _has_depth_for(focus: Focus, reading: Reading, echoes: list[Echo]) -> bool:
+    """Behind a slab, an echo focuses nearer than it seems by less than the slab seems thick."""
+    middle = reading.anchor - reading.band.period / 2
+    faces = [reading.unwrapped(echo.range, middle) for echo in echoes if echo.flat]
+    return len(faces) < 2 or reading.anchor - focus.distance < max(faces) - min(faces)
 
 
 def by_reach(plain: list[Reading], echoes: list[Echo], antenna_reach: float) -> Reading:
