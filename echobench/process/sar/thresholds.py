@@ -60,8 +60,8 @@ contradicts a stated delay."""
 SURE_CONTRAST = 1.2
 """A focus that is less sharp beside the other sign's can be a third off, and measures no delay."""
 HARMLESS = 0.4
-"""A range that is off by this share of the depth of focus blurs nothing, and neighbouring echoes
-shift a focus as far."""
+"""A range that is off by this share of the depth of focus, or of a range cell, blurs nothing.
+Neighbouring echoes shift a focus as far."""
 CURVED = 1 / 3
 """A curved surface focuses off its face by up to this share of its distance."""
 CONVEX = 1 / 8

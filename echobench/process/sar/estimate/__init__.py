@@ -186,7 +186,7 @@ def require_no_hidden_cable(
     first = min((at for at in flat if at > _nearest(search.scan, settings)), default=math.inf)
     changing = [echo for echo in search.echoes if not (echo.flat or search.is_faint(echo))]
     behind = max((reading.first(echo.range) - first for echo in changing), default=0.0)
-    possible = behind > thresholds.GAP_M
+    possible = behind > (thresholds.GAP_M if focus else search.band.lobe)
     if focus:
         fits = reading.anchor - first > focus.wide_span[0]
         harmless = first < thresholds.HARMLESS * focus.depth_of_focus

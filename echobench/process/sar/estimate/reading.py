@@ -115,7 +115,7 @@ def by_focus(focus: Focus, band: Band, cable: float | None, echoes: list[Echo]) 
 def _is_due_to_shape(focus: Focus, plain: Reading, stated: bool) -> bool:
     """Whether the focus misses the plain reading by no more than the scene itself can cause."""
     miss, period = plain.anchor - focus.distance, plain.band.period
-    harmless = max(thresholds.HARMLESS * focus.depth_of_focus, 0.6 * plain.band.cell)
+    harmless = thresholds.HARMLESS * max(focus.depth_of_focus, plain.band.cell)
     if not focus.exact and abs(miss) < harmless:
         return True
     curved = abs(miss) < min(thresholds.CURVED * focus.distance, period / 4)
@@ -130,7 +130,9 @@ def _is_due_to_shape(focus: Focus, plain: Reading, stated: bool) -> bool:
 def _is_due_to_cable(focus: Focus, plain: Reading, echoes: list[Echo]) -> bool:
     """Whether a cable is clearly the cause, and the focus sharp enough to measure it by."""
     nearest, period = plain.first(focus.range), plain.band.period
-    convex = nearest < focus.distance < min(nearest + thresholds.CONVEX * period, 4 * nearest)
+    # Only in a short period is a cable likely to fold an echo to just in front of the antenna.
+    folded = period < thresholds.USUAL_REACH_M and focus.distance > 4 * nearest
+    convex = nearest < focus.distance < nearest + thresholds.CONVEX * period and not folded
     not_ruled_out = focus.distance < plain.anchor < focus.wide_span[1]
     small = focus.zones < thresholds.SURE_ZONES and not focus.exact
     vague = focus.doubt > thresholds.VAGUE or focus.weak or small
