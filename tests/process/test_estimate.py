@@ -164,6 +164,25 @@ def test_random_scenes_are_right_or_refused():
     assert outcomes.count("right") >= 20
 
 
+DECEPTIVE = {
+    "a sharp focus beyond a long period": (72623, "right"),
+    "a flange that leaks through the gate": (310482874, "refused"),
+    "a flange that confirms a vague cable": (71210, "right"),
+    "a vague focus that leaves several aliases": (71178, "refused"),
+    "a focus nearer than the slab's last face": (310482853, "refused"),
+    "more delay than the slab can give": (72460, "refused"),
+    "a flange close before a vague focus": (310483204, "refused"),
+    "a glint at one frequency": (71284, "refused"),
+    "a slab behind a cable with no focus": (81071, "refused"),
+}
+
+
+@pytest.mark.parametrize("name", DECEPTIVE)
+def test_a_focus_is_believed_only_as_far_as_it_goes(name):
+    seed, outcome = DECEPTIVE[name]
+    assert judge(draw(seed))[0] == outcome
+
+
 SHORT = F[::4]  # Repeats every 0.171 m.
 WIDE = plane(40, 36, 3e-3)
 SCATTER = np.random.default_rng(0).uniform(-1, 1, WIDE.shape)

@@ -125,6 +125,31 @@ def test_a_wide_aperture_keeps_the_views_within_the_widest_angle():
     assert default.peak() == pytest.approx(every.peak(), rel=1e-3)
 
 
+def test_backprojection_close_to_a_wide_aperture_leaves_out_only_oblique_views():
+    positions, f, target = plane(81, 61), F[::4], (0.01, 0.012, -0.005)
+    aside = np.linalg.norm(positions[:, 1:] - target[1:], axis=1, keepdims=True)
+    sweeps = np.exp(-((aside / 0.004) ** 2)) * echoes([target], f, positions)
+    box = {"range": (0.009, 0.011), "method": "backprojection"}
+    default = form_image(sweeps, f, positions, ImageSettings(**box))
+    every = form_image(
+        sweeps,
+        f,
+        positions,
+        ImageSettings(
+            widest_angle="90 deg",
+            **box,
+            pitch=default.settings.pitch,
+            range_pitch=default.settings.range_pitch,
+        ),
+    )
+    assert default.peak()[:3] == pytest.approx(target, abs=3e-4)
+    np.testing.assert_allclose(default.image, every.image, atol=3e-3 * every.peak().amplitude)
+
+    oblique = (aside > 0.04) * echoes([target], f, positions)
+    there = ImageSettings(y=target[1:2] * 2, z=target[2:] * 2, **box)
+    assert form_image(oblique, f, positions, there).peak().amplitude == 0
+
+
 @pytest.mark.parametrize("every", [1, 20])
 def test_reduced_blocks_give_the_same_image(every):
     f, sweeps = F[::every], np.conj(POINT + FLANGE + NOISE)[:, ::every]

@@ -45,19 +45,43 @@ X, Y, Z, SQUARE, DETOUR, FRACTION, COS, SIN, REAL, IMAG, WORK_SIZE = (
 )
 PROFILE_BYTES = 32_000_000
 MAX_GATED_SAMPLES = 250_000
+# Views end abruptly, and at another place for each tile, so no narrower limit than this is used.
+LEAST_WIDEST_ANGLE = math.radians(60)
 
 
 @dataclass(frozen=True)
 class Backprojection:
     scan: Scan
     axes: Axes
+    widest_angle: float | None = None
     careful: bool = False
 
     name = "backprojection"
 
     @cached_property
+    def depth(self) -> float:
+        """The greatest distance along x from an antenna to a voxel."""
+        return float(np.abs(self.axes[0][:, None] - self.scan.antenna_box[:, 0]).max())
+
+    @cached_property
+    def tile_width(self) -> float:
+        """Single precision holds within a tile that is few turns wide, and narrow for its range."""
+        turn = 1 / self.scan.wavenumbers.max()
+        return float(np.clip(self.scan.range_span(self.axes)[0], 4 * turn, 1000 * turn))
+
+    @cached_property
+    def reach(self) -> float:
+        """Positions further than this from a tile's corner, along y or z, are left out."""
+        if not (self.widest_angle and self.scan.faces_scene and self.scan.receivers_m is None):
+            return math.inf
+        angle = min(max(self.widest_angle, LEAST_WIDEST_ANGLE), math.pi / 2)
+        return self.depth * math.tan(angle) + self.tile_width
+
+    @cached_property
     def gate(self) -> Gate:
         near, far = self.scan.range_span(self.axes)
+        aside = self.reach + self.tile_width
+        far = max(near, min(far, math.hypot(self.depth, aside, aside)))
         # The kernel checks no bounds, so no distance may round to outside the gate.
         slack = 0.1 / float(self.scan.wavenumbers.max())
         return Gate(self.scan.wavenumbers, near - slack, far + slack)
@@ -71,7 +95,9 @@ class Backprojection:
     def cost(self) -> float:
         """Roughly, nanoseconds of one core."""
         points, frequencies = self.scan.sweeps.shape
-        voxels = math.prod(map(len, self.axes))
+        sides = np.array([np.ptp(axis) for axis in self.axes[1:]])
+        share = np.prod(1 / np.maximum(sides / (2 * self.reach), 1))
+        voxels = float(share * math.prod(map(len, self.axes)))
         return 2e6 + points * (2 * frequencies + 6 * self.profile_size + 0.45 * voxels)
 
     def form(self, image: Complexes) -> float:
@@ -104,13 +130,11 @@ class Backprojection:
             _project(
                 profiles, scan.positions_m[rows], receivers[rows], scan.receivers_m is not None,
                 gate.near, size * gate.spacing, gate.wavenumbers[middle],
-                *self.axes, corners, tile,
+                *self.axes, corners, tile, self.reach, np.empty(batch, np.intp),
                 aligned_zeros((WORK_SIZE,), np.float32), aligned_zeros((TILE,), np.int32), image,
             )  # fmt: skip
 
-        # Single precision holds within a tile that is few turns wide, and narrow for its range.
-        turn = 1 / scan.wavenumbers.max()
-        tile = _compact_tile(self.axes, widest=np.clip(gate.near, 4 * turn, 1000 * turn))
+        tile = _compact_tile(self.axes, self.tile_width)
         starts = np.meshgrid(*map(np.arange, (0, 0, 0), image.shape, tile), indexing="ij")
         corners = np.stack(starts, axis=-1).reshape(-1, 3)
         tiles = [corners[share] for share in shares(len(corners))]
@@ -173,10 +197,18 @@ def _add_echoes(work: Any, v: int, neighbours: Any) -> None:
 def _project(
     profiles: Any, senders: Any, receivers: Any, bistatic: bool,
     near: float, samples_per_m: float, carrier: float,
-    x: Any, y: Any, z: Any, corners: Any, tile: Any, work: Any, indices: Any, image: Any,
+    x: Any, y: Any, z: Any, corners: Any, tile: Any, reach: float, in_view: Any,
+    work: Any, indices: Any, image: Any,
 ) -> None:  # fmt: skip
     for c in range(len(corners)):
         i0, j0, k0 = corners[c, 0], corners[c, 1], corners[c, 2]
+        views = 0
+        for n in range(len(senders)):
+            if abs(senders[n, 1] - y[j0]) <= reach and abs(senders[n, 2] - z[k0]) <= reach:
+                in_view[views] = n
+                views += 1
+        if not views:
+            continue
         ny, nz = min(tile[1], len(y) - j0), min(tile[2], len(z) - k0)
         count = min(tile[0], len(x) - i0) * ny * nz
         for v in range(count + -count % LANES):
@@ -189,11 +221,11 @@ def _project(
         # A pipeline: one pass reads the profile of position n - 2, turns the distances from n - 1
         # into samples and phases, and finds those from n. None of the three waits for another.
         r, first = 0.0, 0
-        for n in range(len(senders) + 2):
-            profile = first + (n - 2) * profiles.shape[1]
+        for n in range(views + 2):
+            profile = first + in_view[max(n - 2, 0)] * profiles.shape[1]
             first = int(r * samples_per_m)
             start, turns = r * samples_per_m - first, r * carrier - math.floor(r * carrier)
-            position = min(n, len(senders) - 1)
+            position = in_view[min(n, views - 1)]
             out = _view(senders, position, x[i0], y[j0], z[k0])
             back = _view(receivers, position, x[i0], y[j0], z[k0]) if bistatic else out
             r = (out[0] + back[0]) / 2 - near

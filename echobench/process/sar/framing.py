@@ -35,18 +35,23 @@ def framed(scan: Scan, settings: ImageSettings) -> ImageSettings:
 
 
 def around_echoes(
-    scan: Scan, settings: ImageSettings, ranges: list[tuple[float, float]], finest: float
+    scan: Scan,
+    settings: ImageSettings,
+    ranges: list[tuple[float, float]],
+    finest: float,
+    faces: list[float],
 ) -> ImageSettings:
     """The settings with slabs that hold echoes from these ascending stretches of range.
 
-    The pitches suit an echo at the range `finest`.
+    The pitches suit an echo at the range `finest`. `faces` are the ranges of flat echoes.
     """
     pitch, range_pitch = _pitches(scan, settings, finest, ranges[-1][1] - ranges[0][0])
     plane, aside = float(scan.antenna_box[:, 0].mean()), _widest_gap(scan, settings)
     slabs: list[tuple[float, float]] = []
     for near, far in ranges:
-        # An echo from beside the nearest position is not as deep as it is far.
-        near = math.sqrt(max(near**2 - aside**2, (near / 2) ** 2))
+        if not any(near <= face <= far for face in faces):
+            # An echo from beside the nearest position is not as deep as it is far.
+            near = math.sqrt(max(near**2 - aside**2, (near / 2) ** 2))
         near = math.ceil((plane + near) / range_pitch - (near > 2 * range_pitch)) * range_pitch
         far = math.ceil((plane + far) / range_pitch) * range_pitch
         slabs.append((near, max(near, far)))

@@ -89,7 +89,7 @@ class _Planner:
         axes = self.axes[0][planes], self.axes[1], self.axes[2]
         options: list[Backprojection | Wavenumber] = []
         if self.method != "wavenumber":
-            options.append(Backprojection(self.scan, axes, careful))
+            options.append(Backprojection(self.scan, axes, self.widest_angle, careful))
         if self.method != "backprojection":
             try:
                 options.append(Wavenumber.design(self.scan, axes, self.widest_angle, careful))

@@ -257,6 +257,7 @@ def _with_slabs(
     # A flat echo has no detail, so the nearest that has some sets the pitch.
     detailed = [each.range for each in shown if not each.echo.flat and each.range > nearest]
     finest = slabs[0][0] if finding.unresolved else min([*detailed, finding.reading.anchor])
-    framed = around_echoes(scan, settings, slabs, finest)
+    faces = [each.range for each in shown if each.echo.flat]
+    framed = around_echoes(scan, settings, slabs, finest, faces)
     left_out = [each for each in located if each not in shown]
     return framed, evidence.of_slabs(framed, shown, left_out, finding.unresolved)

@@ -110,8 +110,8 @@ class Search:
         if not echo:
             return foci
         # A stronger neighbour may have leaked through the gate.
-        (near, far), cell = self._gate(echo), self.band.cell
-        return [focus for focus in foci if near - cell < focus.range < far + cell]
+        near, far = echo.ranges[0] - self.band.cell, echo.ranges[-1] + self.band.cell
+        return [focus for focus in foci if near < focus.range < far]
 
     def _tests(self, patch: Patch, echo: Echo | None) -> list[Focus | None]:
         anywhere = not (self._region.y or self._region.z)
