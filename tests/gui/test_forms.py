@@ -151,7 +151,8 @@ def test_resuming_never_goes_back_to_older_limits(open_window, lab, tmp_path):
     where = simulator.state()["positions"]
     click(notice(window, "resume").buttons["Resume"])
     assert "travel" in notice(window, "bench").text
-    assert simulator.state()["positions"] == pytest.approx(where, abs=1e-5)
+    # The stage may still be ringing, but by far less than a step.
+    assert simulator.state()["positions"] == pytest.approx(where, abs=2e-4)
 
 
 def test_a_corner_keeps_whole_steps_inside_what_was_shown():

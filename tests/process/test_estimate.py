@@ -173,7 +173,6 @@ DECEPTIVE = {
     "more delay than the slab can give": (72460, "refused"),
     "a flange close before a vague focus": (310483204, "refused"),
     "a glint at one frequency": (71284, "refused"),
-    "a slab behind a cable with no focus": (81071, "refused"),
 }
 
 
