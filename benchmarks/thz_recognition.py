@@ -114,7 +114,12 @@ def cases(numbers=(1, 2, 3, 4)):
 
 
 def sightings(seed):
-    view = trial(seed).view()
+    """Every object of a scan that is refused counts as missed."""
+    try:
+        view = trial(seed).view()
+    except echobench.InputError as error:
+        print(f"{seed} is refused: {error}")
+        return {name: [] for name in METHODS}
     return {name: objects_in(view, name) for name in METHODS}
 
 
