@@ -227,6 +227,12 @@ def test_the_glints_in_a_first_pass_do_not_move_the_scene_a_period_away(number):
     assert 0.9 < view.x_m[0] < 1 < view.x_m[-1] < 1.2
 
 
+def test_the_still_room_of_an_inverse_scan_is_no_object():
+    assert trial(11_036).view() is None
+    scan = trial(11_025)
+    assert [outcome for _, outcome in outcomes(objects_in(scan.view()), scan.truth)] == ["right"]
+
+
 def test_a_faint_phone_that_falls_apart_is_joined_again():
     scan = trial(10_236)
     view = scan.view()

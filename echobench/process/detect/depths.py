@@ -44,6 +44,7 @@ def depths_to_search(scan: Scan, found: ImageSettings) -> list[Depths]:
         for echo in search.echoes
     ]
     heard = [each for each in heard if each.range > (found.antenna_reach or 0)]
+    slabs = [slab for slab in slabs if not _is_still_room(_within(heard, slab))]
     heard = without_room(heard, thresholds.ROOM_LEVEL)
     shown = [each for slab in slabs for each in _within(heard, slab)]
     brightest = max(shown, key=lambda each: each.brightness(scan), default=None)
@@ -68,6 +69,13 @@ def depths_to_search(scan: Scan, found: ImageSettings) -> list[Depths]:
 
 def _within(echoes: list[Located], slab: Extent) -> list[Located]:
     return [each for each in echoes if slab[0] <= each.range <= slab[1]]
+
+
+def _is_still_room(echoes: list[Located]) -> bool:
+    """Where the stages carry the scene, the room is a crowd of flat echoes."""
+    room = max((e.echo.level for e in echoes if e.echo.flat and e.echo.room), default=0.0)
+    changing = max((each.echo.level for each in echoes if not each.echo.flat), default=0.0)
+    return room > changing * thresholds.ROOM_LEVEL
 
 
 def _has_outline(echoes: list[Located]) -> bool:

@@ -146,6 +146,8 @@ class Survey:
             depths = [Depths(*slab) for slab in stated]
         else:
             depths = depths_to_search(scan, found.settings)
+        if not depths:
+            return
         grid, level = _grid(planned, settings, depths, self._may_level)
         self._slabs = [_Slab(planned, scan, grid, each, level) for each in depths]
         self._evidence = found.evidence
