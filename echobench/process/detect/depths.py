@@ -71,15 +71,17 @@ def _within(echoes: list[Located], slab: Extent) -> list[Located]:
     return [each for each in echoes if slab[0] <= each.range <= slab[1]]
 
 
+def _strongest(echoes: list[Located], flat: bool) -> float:
+    return max((each.echo.level for each in echoes if each.echo.flat == flat), default=0.0)
+
+
 def _is_still_room(echoes: list[Located]) -> bool:
     """Where the stages carry the scene, the room is a crowd of flat echoes."""
-    room = max((e.echo.level for e in echoes if e.echo.flat and e.echo.room), default=0.0)
-    changing = max((each.echo.level for each in echoes if not each.echo.flat), default=0.0)
-    return room > changing * thresholds.ROOM_LEVEL
+    room = [each for each in echoes if each.echo.room]
+    return _strongest(room, flat=True) > _strongest(echoes, flat=False) * thresholds.ROOM_LEVEL
 
 
 def _has_outline(echoes: list[Located]) -> bool:
     """Flexing cables and noise leave a little of a flat echo that seems to change."""
-    flat = max((each.echo.level for each in echoes if each.echo.flat), default=0.0)
-    changing = max((each.echo.level for each in echoes if not each.echo.flat), default=0.0)
-    return changing > flat * thresholds.DYNAMIC_RANGE
+    residue = _strongest(echoes, flat=True) * thresholds.DYNAMIC_RANGE
+    return _strongest(echoes, flat=False) > residue

@@ -46,7 +46,7 @@ X, Y, Z, SQUARE, DETOUR, FRACTION, COS, SIN, REAL, IMAG, WORK_SIZE = (
 PROFILE_BYTES = 32_000_000
 MAX_GATED_SAMPLES = 250_000
 # Views end abruptly, and at another place for each tile, so no narrower limit than this is used.
-LEAST_WIDEST_ANGLE = math.radians(60)
+NARROWEST_CUT_OFF = math.radians(60)
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Backprojection:
         """Positions further than this from a tile's corner, along y or z, are left out."""
         if not (self.widest_angle and self.scan.faces_scene and self.scan.receivers_m is None):
             return math.inf
-        angle = min(max(self.widest_angle, LEAST_WIDEST_ANGLE), math.pi / 2)
+        angle = min(max(self.widest_angle, NARROWEST_CUT_OFF), math.pi / 2)
         return self.depth * math.tan(angle) + self.tile_width
 
     @cached_property
