@@ -31,7 +31,7 @@ from echobench.acquire.plan import Column, Constant
 from echobench.acquire.runfile.layout import POINTS, Blueprint, Table
 from echobench.acquire.runfile.reader import Run
 from echobench.acquire.runfile.writer import RunWriter
-from echobench.process.sar import reconstruct
+from echobench.process.sar.reconstruction import reconstruct
 from echobench.process.sar.sampling import SPEED_OF_LIGHT as C
 from echobench.rigs.thz.imagefile import Image
 

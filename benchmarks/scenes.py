@@ -23,9 +23,10 @@ from scipy.stats import binomtest
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from benchmarks.closed_form_scenes import C, draw
 from echobench.errors import InputError
-from echobench.process.sar import ImageSettings, form_image
 from echobench.process.sar.estimate import estimate
+from echobench.process.sar.imaging import form_image
 from echobench.process.sar.scan import Scan
+from echobench.process.sar.settings import ImageSettings
 
 OUTCOMES = "right", "unanchored", "refused", "wrong"
 OPTIONS = "range", "delay", "conjugate"
@@ -44,17 +45,22 @@ RULES = {
     "spots": {THRESHOLD + "SPOT_CONTRAST": np.inf},
     "faint echoes": {THRESHOLD + "FAINT": 0.0},
     "sure zones": {THRESHOLD + "SURE_ZONES": 0.0},
-    "sure contrast": {THRESHOLD + "SURE_CONTRAST": 0.0},
-    "a harmless miss": {THRESHOLD + "HARMLESS": 0.0},
-    "curved and glinting faces": {THRESHOLD + "CURVED": 0.0},
+    "the room's depth of focus": {THRESHOLD + "ROOM_BEHIND": 1},
+    "the period of an outshone echo": {THRESHOLD + "OUTSHONE": 0.0},
+    "noisy foci": {THRESHOLD + "NOISY_ERROR": 0.0},
+    "an error in range": {THRESHOLD + "RANGE_ERROR": 0.0},
+    "spurious foci": {THRESHOLD + "SPURIOUS": 0.0},
+    "glints": {THRESHOLD + "GLINTING": 0.0},
     "convex bodies": {THRESHOLD + "CONVEX": 0.0},
-    "materials": {THRESHOLD + "FACE": np.inf},
-    "a vague focus": {THRESHOLD + "VAGUE": np.inf},
-    "the reach of a bench": {THRESHOLD + "USUAL_REACH_M": 0.0},
-    "the depth of a slab": {ESTIMATE + "reading._has_depth_for": lambda *_: True},
-    "a flat echo at zero": {ESTIMATE + "reading._is_at_antenna": lambda *_: False},
-    "glints": {ESTIMATE + "reading.Reading.is_glint": lambda *_: False},
-    "a vague focus elsewhere": {ESTIMATE + "require_no_other_focus": lambda *_: None},
+    "the length of a bench": {THRESHOLD + "BENCH_M": 1e3},
+    "the antenna's echo": {THRESHOLD + "HEARD_ANTENNA": 0.0},
+    "flat echoes off the scene": {THRESHOLD + "OFF_SCENE": 1.0},
+    "materials": {THRESHOLD + "EMBEDDED": 0.0},
+    "back faces": {THRESHOLD + "ONE_FACE": 1.0},
+    "a clear win": {THRESHOLD + "CLEAR_WIN": 0.5},
+    "a lone point's tolerance": {THRESHOLD + "HARMLESS": 1.0},
+    "the usual reach": {THRESHOLD + "USUAL_REACH_M": 0.0},
+    "the odds of the sign": {THRESHOLD + "SIGN_ODDS": np.inf},
     "a flat echo before the scene": {ESTIMATE + "require_no_hidden_cable": lambda *_: None},
 }
 

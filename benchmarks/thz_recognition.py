@@ -20,7 +20,7 @@ from echobench.acquire.progressive import passes
 from echobench.acquire.routes import travel_time
 from echobench.classify.dataset import Dataset
 from echobench.process.detect.survey import Survey
-from echobench.process.sar import ImageSettings
+from echobench.process.sar.settings import ImageSettings
 from echobench.rigs.recognition import Result, load_model
 from echobench.rigs.thz.scoring import main_sightings, outcomes
 from echobench.rigs.thz.search import METHODS, named, search

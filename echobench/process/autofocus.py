@@ -8,7 +8,8 @@ import numpy as np
 from echobench.errors import InputError
 from echobench.process.sar import thresholds
 from echobench.process.sar.estimate.focus import Region
-from echobench.process.sar.estimate.reading import by_focus, with_cable
+from echobench.process.sar.estimate.hypotheses import with_cable
+from echobench.process.sar.estimate.reading import Reading
 from echobench.process.sar.estimate.search import Search
 from echobench.process.sar.imaging import volume_of
 from echobench.process.sar.scan import Scan, pick_rows
@@ -79,11 +80,9 @@ def autofocus(
             f"nothing comes into focus{where}: that takes something with an outline, and an "
             f"aperture of {thresholds.FEWEST_ZONES:g} Fresnel zones or more"
         )
-    try:
-        reading = by_focus(focus, search.band, None, [])
-    except InputError:
-        reading = None
-    reading = reading or with_cable(focus, search.band)
+    plain = Reading(search.band, focus.conjugate, 0.0)
+    rivals = search.rivals(None, focus, plain, thresholds.CABLED)
+    reading = rivals.winner or with_cable(focus, search.band, focus.distance)
     found = Focus(
         conjugate=focus.conjugate,
         range_m=plane + reading.anchor * focus.cosine,

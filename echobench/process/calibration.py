@@ -144,7 +144,7 @@ def locate_point(
     """The y and z of a point reflector at `x_m`, whatever the phase at each frequency."""
     from scipy import optimize
 
-    from echobench.process.sar import reconstruct
+    from echobench.process.sar.reconstruction import reconstruct
 
     low, high = positions_m[:, 1:].min(axis=0), positions_m[:, 1:].max(axis=0)
     depth, wavelength = x_m - positions_m[:, 0].mean(), SPEED_OF_LIGHT / frequencies_hz.max()

@@ -12,7 +12,7 @@ from echobench.workflows.recognition import Analysis
 
 def kept_settings(run: Run | str | Path) -> dict[str, Any]:
     """For JSON: the `file`, what is `chosen` and `for_images`, what was `found`, its `evidence`."""
-    from echobench.process.sar import ImageSettings
+    from echobench.process.sar.settings import ImageSettings
 
     run = Run.of(run)
     kept, path = Kept.beside(run), settings_file(run).find()

@@ -18,7 +18,8 @@ from echobench.acquire.bench import AXES
 from echobench.acquire.control import Control, Event
 from echobench.acquire.motion import Halted
 from echobench.acquire.routes import Poses, move_times
-from echobench.acquire.station import NotSafe, Station
+from echobench.acquire.safety import NotSafe
+from echobench.acquire.station import Station
 from echobench.acquire.step import Step
 from echobench.errors import InputError
 from echobench.instruments.errors import InstrumentError

@@ -18,7 +18,7 @@ from echobench.errors import InputError
 from echobench.files import replacing, require_new, write_csv
 from echobench.folders import new_folder
 from echobench.outputs import Output
-from echobench.process.sar import Volume
+from echobench.process.sar.volume import Volume
 from echobench.rigs.rig import picture_of
 from echobench.rigs.thz.imagefile import Image, is_image
 from echobench.workflows.campaign_folder import runs_in

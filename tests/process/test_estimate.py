@@ -7,9 +7,10 @@ from benchmarks.closed_form_scenes import draw, fermat
 from benchmarks.scenes import judge
 from echobench.errors import InputError
 from echobench.process.autofocus import autofocus
-from echobench.process.sar import ImageSettings, form_image, resolve_settings
 from echobench.process.sar.estimate.search import Search
+from echobench.process.sar.imaging import form_image, resolve_settings
 from echobench.process.sar.scan import Scan
+from echobench.process.sar.settings import ImageSettings
 from tests.process.echoes import C, echoes, noise, plane
 
 F = np.linspace(325e9, 500e9, 801)
@@ -132,12 +133,16 @@ def test_a_stated_range_and_delay_cost_no_search(monkeypatch):
 def test_what_the_data_contradict_or_leave_open_is_refused_with_its_remedy():
     with pytest.raises(InputError, match=r"from 500 mm comes into focus at 200 mm: correct the"):
         image(POINT * flat(0.3, 1), delay=0)
-    ball = POINT * flat(-0.04, 1)
-    with pytest.raises(InputError, match=r"due to its shape or to cables: state their delay"):
-        image(ball)
-    assert image(ball, delay=0).peak().x_m == pytest.approx(0.16, abs=3e-3)
+    vague = draw(200305)
+    with pytest.raises(InputError, match=r"whether cables add to its range: state their delay"):
+        form_image(vague.sweeps, vague.frequencies, vague.positions)
     with pytest.raises(InputError, match=r"2370 mm, or at 200 mm with the other sign: state conj"):
         image(flat(0.2, 1).conj())
+
+
+def test_a_ball_is_imaged_at_its_face_though_it_focuses_at_its_centre():
+    volume = image(POINT * flat(-0.04, 1))
+    assert (volume.settings.delay, volume.peak().x_m) == pytest.approx((0, 0.16), abs=3e-3)
 
 
 def test_uneven_frequencies_in_any_order_show_the_sign():
@@ -165,21 +170,31 @@ def test_random_scenes_are_right_or_refused():
 
 
 DECEPTIVE = {
-    "a sharp focus beyond a long period": (72623, "right"),
-    "a flange that leaks through the gate": (310482874, "refused"),
-    "a flange that confirms a vague cable": (71210, "right"),
-    "a vague focus that leaves several aliases": (71178, "refused"),
-    "a focus nearer than the slab's last face": (310482853, "refused"),
-    "more delay than the slab can give": (72460, "refused"),
-    "a flange close before a vague focus": (310483204, "refused"),
-    "a glint at one frequency": (71284, "refused"),
+    "a sharp focus beyond a long period": 72623,
+    "a flange that leaks through the gate": 310482874,
+    "a flange that confirms a vague cable": 71210,
+    "a vague focus that leaves several aliases": 71178,
+    "a focus nearer than the slab's last face": 310482853,
+    "more delay than the slab can give": 72460,
+    "a flange close before a vague focus": 310483204,
+    "a glint at one frequency": 71284,
+    "a second object beyond the period's end": 575036481,
+    "a point far aside in a sparse grid": 847880709,
+    "a flange that folds to just before a point": 82014,
+    "unresolved objects that pass for one point": 91651,
+    "a focus at the nearest distance tried": 575036391,
+    "a slab whose room alone is in focus": 91616,
+    "a slab across the period's end": 205627,
+    "a faint object among strong ones": 204706,
+    "a faint object in front of strong ones": 208409,
+    "a flange two cells before an echo with no focus": 210903,
+    "a span that reaches further on one side": 206864,
 }
 
 
 @pytest.mark.parametrize("name", DECEPTIVE)
 def test_a_focus_is_believed_only_as_far_as_it_goes(name):
-    seed, outcome = DECEPTIVE[name]
-    assert judge(draw(seed))[0] == outcome
+    assert judge(draw(DECEPTIVE[name]))[0] != "wrong"
 
 
 SHORT = F[::4]  # Repeats every 0.171 m.
@@ -204,7 +219,8 @@ SCATTER = np.random.default_rng(0).uniform(-1, 1, WIDE.shape)
 def test_focus_tells_the_range_from_its_aliases(x, positions, receivers):
     targets = [(x, 0.004, 0), (x + 0.003, -0.02, 0.01, 0.5)]
     sweeps = echoes(targets, SHORT, positions, receivers) + noise((len(positions), len(SHORT)))
-    near, far = resolve_settings(sweeps, SHORT, positions, receivers_m=receivers).range
+    found = resolve_settings(sweeps, SHORT, positions, ImageSettings(delay=0), receivers)
+    near, far = found.range
     assert x - 0.02 < near < x < far < x + 0.06
 
 

@@ -5,14 +5,9 @@ import numpy as np
 import pytest
 
 from echobench.errors import InputError
-from echobench.process.sar import (
-    ImageSettings,
-    SweepReducer,
-    alias_free_angle,
-    form_image,
-    resolve_settings,
-    unambiguous_range,
-)
+from echobench.process.sar.imaging import SweepReducer, form_image, resolve_settings
+from echobench.process.sar.sampling import alias_free_angle, unambiguous_range
+from echobench.process.sar.settings import ImageSettings
 from tests.process.echoes import C, echoes, error_db, noise, plane
 
 F = np.linspace(325e9, 500e9, 801)  # Unambiguous to 0.685 m.

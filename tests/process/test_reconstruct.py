@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from echobench.errors import InputError
-from echobench.process.sar import reconstruct, resolution
 from echobench.process.sar.fourier import Strips
-from echobench.process.sar.reconstruction import focus
+from echobench.process.sar.reconstruction import focus, reconstruct
+from echobench.process.sar.sampling import resolution
 from echobench.process.sar.scan import Scan
 from echobench.process.sar.wavenumber import Wavenumber
 from tests.process.echoes import THZ, C, direct_sum, echoes, error_db, noise, plane

@@ -11,7 +11,7 @@ from echobench.acquire.progressive import passes
 from echobench.errors import InputError
 from echobench.process.detect.levelling import levelled
 from echobench.process.detect.survey import Survey
-from echobench.process.sar import ImageSettings
+from echobench.process.sar.settings import ImageSettings
 from echobench.rigs.recognition import Result, load_model
 from echobench.rigs.thz.scoring import outcomes
 from echobench.rigs.thz.search import METHODS, named, search

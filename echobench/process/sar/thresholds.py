@@ -48,29 +48,62 @@ LEAST_LEAD = 0.1
 IN_FOCUS, NEARLY_IN_FOCUS = 0.87, 0.68
 """Distances that keep the first share of the best lead are in focus too. The true one seldom keeps
 less than the second."""
-
-# What a focus proves.
-
-FAINT = 10 ** (-30 / 10)
-"""An echo this faint beside the strongest may be the room's. It can lie in another period, and is
-often several things at once, so it refuses nothing."""
 SURE_ZONES = 4.0
-"""With fewer, a focus may confirm a reading. But one of a faint echo is not believed, nor one that
-contradicts a stated delay."""
-SURE_CONTRAST = 1.2
-"""A focus that is less sharp beside the other sign's can be a third off, and measures no delay."""
-HARMLESS = 0.4
-"""A range that is off by this share of the depth of focus, or of a range cell, blurs nothing.
-Neighbouring echoes shift a focus as far."""
-CURVED = 1 / 3
-"""A curved surface focuses off its face by up to this share of its distance."""
-CONVEX = 1 / 8
-"""A cable that falls short of a whole period also puts the focus behind the echo. Up to this share
-of a period, a convex body is as likely."""
-FACE = 1 / 3
-"""A flat echo is a material's face only if a cable would leave it this share of the way from the
-antenna to the focus. Nearer, it would be the antenna's own."""
-VAGUE = 2.0
-"""A focus that leaves more depths of focus open than this is too vague to measure a delay by."""
+"""With fewer, the focus of a faint echo is not believed."""
+FAINT = 10 ** (-30 / 10)
+"""An echo this faint beside the strongest may be the room's, and is often several things at once.
+Its focus refuses a reading only by speaking against it."""
+ROOM_BEHIND = 2
+"""The room is usually so many times as far away as the scene."""
+OUTSHONE = 10 ** (-20 / 10)
+"""An echo this faint beside the scene need not lie in the scene's period."""
+
+# How far a focus is off. These were fitted to 2,000 closed-form scenes.
+
+TAILS = 4
+"""The error in the log of its distance follows Student's law with so many degrees of freedom."""
+LEAST_ERROR, NOISY_ERROR = 0.15, 0.6
+"""The scale of that error, in half widths of its span: the first, plus the second over the root of
+its significance."""
+RANGE_ERROR = 0.02
+"""An apparent range is off by this share of a range cell and a depth of focus."""
+SPURIOUS = 0.5
+"""The chance that it shows nothing, not even the sign. This falls as its significance squared."""
+GLINTING, FARTHEST_GLINT = 0.3, 4
+"""The chance that it is a smooth face's glint, which focuses at up to so many times its range. This
+falls likewise."""
+CONVEX, CURVED = 0.005, 4 / 3
+"""The chance that it is the centre of a convex body, at up to so many times the face's range."""
+
+# How usual a hypothesis is, before the scan is looked at.
+
+NEAREST_M, BENCH_M = 5e-4, 3.0
+"""Every octave of range between these is as likely. Few benches are longer."""
+CABLED, MISSTATED = 0.35, 0.01
+"""The chance of a delay where none is stated, and of another where one is."""
+USUAL_CABLE_M = 0.4
+"""Half of all delays are shorter, as range."""
+HEARD_ANTENNA, ANTENNA_M = 0.5, 0.02
+"""The chance that the antenna has an echo of its own, and that echo's mean range."""
+NEAREST_FACE = 1 / 3
+"""A flat echo is the scene's only beyond this share of the way to the echo in focus."""
+STRAY_FACES, OFF_SCENE = 0.1, 0.1
+"""Flat echoes of other things, in each metre; and the share of that which is left for the strongest
+one if it lies along the cable or far behind the scene."""
+EMBEDDED, ONE_FACE = 0.2, 0.1
+"""The odds that an echo comes from inside a material, and the chance that no back face is heard."""
+USUAL_DEPTH, MOST_PERMITTIVITY = 0.25, 12
+"""Its mean apparent depth, as a share of its range. Every octave of permittivity up to the second
+is as likely."""
+
+# What is taken.
+
+CLEAR_WIN = 0.96
+"""A reading needs this chance. Between 0.92 and 0.97, more are refused and fewer are wrong."""
+HARMLESS, LONE_POINT = 0.4, 100
+"""A range is right within a depth of focus. That of a lone point, whose fit has at least this
+significance, must be within this share of one, or its peak loses 3 dB."""
 USUAL_REACH_M = 2.0
-"""Benches are shorter. Where no focus decides, a lone reading as near as this is taken."""
+"""Most scenes are nearer. Where no focus decides, a lone reading as near as this is taken."""
+SIGN_ODDS = 10
+"""Nor is the usual sign taken if the other would put the scene this many times nearer."""

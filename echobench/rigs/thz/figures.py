@@ -13,7 +13,7 @@ from echobench.errors import InputError
 from echobench.files import printable
 from echobench.model import Length, Level, Model
 from echobench.process.gaps import pitch_of, with_gaps_filled
-from echobench.process.sar import Volume
+from echobench.process.sar.volume import Volume
 
 MAX_PANELS = 26
 INCH_M = 0.0254

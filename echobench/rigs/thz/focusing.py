@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from echobench.acquire.runfile.reader import Indices, Run
 from echobench.errors import InputError
-from echobench.process.sar import ImageSettings
 from echobench.process.sar.estimate import Estimate, estimate
 from echobench.process.sar.scan import Scan
+from echobench.process.sar.settings import ImageSettings
 from echobench.rigs.run_settings import FILE_SETTINGS, RunSettings
 from echobench.rigs.thz.sar_run import CORRECTIONS, SarRun
 from echobench.rigs.thz.search_settings import SearchSettings

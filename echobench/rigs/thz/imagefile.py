@@ -18,8 +18,9 @@ from echobench.files import printable, replacing, require_replaceable
 from echobench.model import parse_toml
 from echobench.outputs import Output, checked_picture
 from echobench.parsing import load_json
-from echobench.process.sar import ImageSettings, Volume
 from echobench.process.sar.scan import require_voxels_fit
+from echobench.process.sar.settings import ImageSettings
+from echobench.process.sar.volume import Volume
 from echobench.rigs.thz.pictures import caption, projection_figure
 
 FORMAT_VERSION = 1

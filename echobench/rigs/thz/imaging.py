@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 from echobench.acquire.damage import sound_points
 from echobench.acquire.runfile.reader import Indices, Run
 from echobench.errors import InputError
-from echobench.process.sar import ImageSettings, Volume
 from echobench.process.sar.imaging import volume_of
+from echobench.process.sar.settings import ImageSettings
+from echobench.process.sar.volume import Volume
 from echobench.rigs.run_settings import RunSettings
 from echobench.rigs.thz.focusing import Focusing
 from echobench.rigs.thz.imagefile import Image, picture_beside

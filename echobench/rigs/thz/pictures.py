@@ -9,8 +9,9 @@ import numpy as np
 from echobench.acquire.runfile.reader import Run
 from echobench.files import printable
 from echobench.process.gaps import slabs_of
-from echobench.process.sar import ImageSettings, Volume
+from echobench.process.sar.settings import ImageSettings
 from echobench.process.sar.thresholds import DYNAMIC_RANGE_DB
+from echobench.process.sar.volume import Volume
 from echobench.rigs.recognition import Result
 from echobench.rigs.thz.figures import FigureSettings, colour_map, panels_of
 

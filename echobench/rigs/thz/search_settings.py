@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from echobench.model import Length, Level
-from echobench.process.sar import ImageSettings
+from echobench.process.sar.settings import ImageSettings
 
 
 class SearchSettings(ImageSettings):

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from echobench.acquire.progressive import passes
 from echobench.classify.dataset import Dataset
 from echobench.process.detect.survey import Survey, View
-from echobench.process.sar import ImageSettings
+from echobench.process.sar.settings import ImageSettings
 from echobench.rigs.thz.scoring import main_sightings
 from echobench.rigs.thz.search import METHODS, named, search
 from echobench.rigs.thz.search_settings import SearchSettings

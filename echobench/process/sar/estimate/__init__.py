@@ -15,7 +15,7 @@ from echobench.process.sar import thresholds
 from echobench.process.sar.estimate import evidence
 from echobench.process.sar.estimate.focus import Focus
 from echobench.process.sar.estimate.profile import Echo
-from echobench.process.sar.estimate.reading import NoEcho, Reading, aliased, by_focus, by_reach, mm
+from echobench.process.sar.estimate.reading import NoEcho, Reading, aliased, by_reach, mm
 from echobench.process.sar.estimate.search import Search
 from echobench.process.sar.estimate.slabs import (
     depths_in_focus,
@@ -46,6 +46,7 @@ class _Finding:
     reading: Reading
     echo: Echo | None = None
     focus: Focus | None = None
+    likely_ranges: Extent = (math.inf, 0.0)
 
     @property
     def unresolved(self) -> bool:
@@ -66,9 +67,7 @@ def estimate(scan: Scan, settings: ImageSettings) -> Estimate:
         return Estimate(_filled(scan, settings, _Finding(_plain(search, settings)[0])))
     finding = _within_range(search, settings) if settings.range else _anywhere(search, settings)
     filled = _filled(scan, settings, finding)
-    said = evidence.of_reading(
-        settings, filled, finding.reading, finding.focus, search.is_faint(finding.echo)
-    )
+    said = evidence.of_reading(settings, filled, finding.reading, finding.focus)
     if settings.range:
         return Estimate(filled, tuple(said))
     filled, more = _with_slabs(search, filled, finding)
@@ -107,17 +106,44 @@ def _foci(search: Search, settings: ImageSettings) -> Iterator[Focused]:
 
 
 def _focused(search: Search, settings: ImageSettings) -> _Finding | None:
-    """By the first echo whose focus settles the reading."""
-    cable = None if settings.delay is None else _plain(search, settings)[0].cable
-    foci = _foci(search, settings)
-    for echo, focus in foci if cable is not None else _sharpest_first(foci):
-        try:
-            if reading := by_focus(focus, search.band, cable, search.echoes):
-                return _Finding(reading, echo, focus)
-        except InputError:
-            if not search.is_faint(echo):
-                raise
+    """By the first echo whose focus gives a clear winner. Raises if the delay is left in doubt."""
+    known, stated = _plain(search, settings)[0], _knows_delay(search, settings)
+    prior = thresholds.MISSTATED if stated else thresholds.CABLED
+    foci, doubts = _foci(search, settings), []
+    for echo, focus in foci if stated else _sharpest_first(foci):
+        rivals = search.rivals(echo, focus, known, prior)
+        winner, faint = rivals.winner, search.is_faint(echo)
+        if winner and stated and winner.cable not in (0, known.cable):
+            if not faint:
+                raise InputError(
+                    f"{_mismatch(focus, rivals.plain)}: correct the delay or the permittivity, or "
+                    "give a range"
+                )
+        elif winner:
+            return _Finding(winner, echo, focus, rivals.likely_ranges)
+        elif not stated and (rivals.plain.chance < 1 / 2 or not faint):
+            doubts.append(_mismatch(focus, rivals.plain))
+    if doubts and search.band.count > 1:
+        raise InputError(
+            f"{doubts[0]}, which does not show whether cables add to its range: state their delay "
+            '("0 s" for none), or give a range'
+        )
     return None
+
+
+def _knows_delay(search: Search, settings: ImageSettings) -> bool:
+    """Also if a flat echo lies within the antenna's stated reach, and hardly by chance."""
+    plain, reach = _plain(search, settings)[0], settings.antenna_reach or 0.0
+    telling = 0 < reach < search.band.period * (1 - thresholds.CLEAR_WIN)
+    heard = (echo.flat and abs(plain.first(echo.range)) < reach for echo in search.echoes)
+    return settings.delay is not None or (telling and any(heard))
+
+
+def _mismatch(focus: Focus, plain: Reading) -> str:
+    seeming = plain.unwrapped(focus.range, max(focus.distance, plain.band.period / 2))
+    near, far = map(mm, focus.span)
+    where = f"at {near}" if near == far else f"between {near} and {far}"
+    return f"the echo from {mm(seeming)} comes into focus {where}"
 
 
 def _sharpest_first(foci: Iterator[Focused]) -> Iterator[Focused]:
@@ -142,56 +168,40 @@ def _signs_left(search: Search, settings: ImageSettings) -> list[Reading]:
 def _anywhere(search: Search, settings: ImageSettings) -> _Finding:
     reach = _nearest(search.scan, settings)
     if finding := _focused(search, settings):
-        reading, echo = finding.reading, finding.echo
-        if search.is_faint(echo) and reading.anchor > reading.band.period:
-            # It shows the sign and the delay, but the scene need not lie in the same period.
-            reading = by_reach([reading], search.echoes, reach)
-            if reading.band.period < thresholds.USUAL_REACH_M:
-                raise aliased(reading)
-            return replace(finding, reading=reading)
-        if not (reading.cable or reading.in_material):
-            require_no_hidden_cable(search, settings, reading, finding.focus)
-        return finding
+        return _in_period_of_scene(search, finding, reach)
     if not search.band.has_profile:
         raise InputError(
             f"under {thresholds.FEWEST_FREQUENCIES} frequencies only focus can show the range, "
-            "and nothing in this scan comes into focus: give a range"
+            "and nothing in this scan comes clearly into focus: give a range"
         )
     reading = by_reach(_signs_left(search, settings), search.echoes, reach)
-    require_no_other_focus(search, settings, reading)
-    require_no_hidden_cable(search, settings, reading, None)
+    if not _knows_delay(search, settings):
+        require_no_hidden_cable(search, reading, reach)
     return _Finding(reading)
 
 
-def require_no_other_focus(search: Search, settings: ImageSettings, reading: Reading) -> None:
-    """A focus that is too vague to give a reading may still speak against one."""
-    for echo, focus in _foci(search, settings):
-        if not echo or echo.flat or search.is_faint(echo) or reading.is_glint(focus):
-            continue
-        if focus.zones < thresholds.FEWEST_ZONES:
-            continue
-        seeming = reading.first(focus.range)
-        if not (1 - thresholds.CURVED) * focus.wide_span[0] <= seeming <= focus.wide_span[1]:
-            raise InputError(
-                f"the echo from {mm(seeming)} comes into focus near {mm(focus.distance)}, but too "
-                "vaguely to place it: give a range, and state the delay of any cables"
-            )
+def _in_period_of_scene(search: Search, finding: _Finding, reach: float) -> _Finding:
+    """A faint echo shows the sign and the delay, but the scene need not lie in its period."""
+    reading, echo, band = finding.reading, finding.echo, search.band
+    if not echo or reading.anchor < band.period:
+        return finding
+    antenna = -math.inf if search.is_faint(echo) else 2 * thresholds.ANTENNA_M + band.cell
+    scene = [each for each in search.echoes if not each.flat or reading.first(each.range) > antenna]
+    if all(each.level * thresholds.OUTSHONE <= echo.level for each in scene):
+        return finding
+    reading = by_reach([reading], scene, reach)
+    if reading.anchor + band.period < thresholds.BENCH_M:
+        raise aliased(reading)
+    return replace(finding, reading=reading)
 
 
-def require_no_hidden_cable(
-    search: Search, settings: ImageSettings, reading: Reading, focus: Focus | None
-) -> None:
-    """A flat echo well before the scene may be the antenna's own, unless the focus rules it out."""
+def require_no_hidden_cable(search: Search, reading: Reading, reach: float) -> None:
+    """With no focus to rule it out, a flat echo well before the scene may be the antenna's own."""
     flat = [reading.of(echo) for echo in search.echoes if echo.flat]
-    first = min((at for at in flat if at > _nearest(search.scan, settings)), default=math.inf)
+    first = min((at for at in flat if at > reach), default=math.inf)
     changing = [echo for echo in search.echoes if not (echo.flat or search.is_faint(echo))]
     behind = max((reading.first(echo.range) - first for echo in changing), default=0.0)
-    possible = behind > (thresholds.GAP_M if focus else search.band.lobe)
-    if focus:
-        fits = reading.anchor - first > focus.wide_span[0]
-        harmless = first < thresholds.HARMLESS * focus.depth_of_focus
-        possible = (fits or (possible and focus.weak)) and not harmless
-    if settings.delay is None and possible and min(flat) > thresholds.GAP_M / 2:
+    if behind > search.band.lobe / 2 and min(flat) > thresholds.GAP_M / 2:
         raise InputError(
             f"the echo from {mm(first)} is the same at every position, as the antenna's own is "
             "behind its cables, and nothing behind it focuses sharply: state their delay "
@@ -233,7 +243,9 @@ def _with_slabs(
     if finding.unresolved and finding.focus:
         patch = search.patch(finding.echo, widening=4)
         farthest = band.lobe if band.has_profile else math.inf
-        stretches.append(depths_in_focus(patch, finding.focus, farthest))
+        near, far = depths_in_focus(patch, finding.focus, farthest)
+        likely = finding.likely_ranges
+        stretches.append((max(min(near, likely[0]), min(near, nearest)), max(far, likely[1])))
         nearest, brightest = max(nearest, band.lobe / 2), finding.echo.level if finding.echo else 0
 
     located = [locate(search, e, finding.reading, settings.antenna_reach) for e in search.echoes]

@@ -16,12 +16,9 @@ COUNTED_FROM = (
 
 
 def of_reading(
-    given: ImageSettings, filled: ImageSettings, reading: Reading, focus: Focus | None, faint: bool
+    given: ImageSettings, filled: ImageSettings, reading: Reading, focus: Focus | None
 ) -> list[str]:
-    """Of the sign, the delay, the alias and the background, where `given` left them open.
-
-    `faint` says that the echo in focus may be the room's.
-    """
+    """Of the sign, the delay, the alias and the background, where `given` left them open."""
     said = []
     sign = "the other one, whose phase grows with delay" if reading.conjugate else "the usual one"
     if focus:
@@ -43,8 +40,6 @@ def of_reading(
             f"Delay: none. That echo seems to be at {mm(reading.anchor)}, as one inside a material "
             f"does, so {COUNTED_FROM}"
         )
-    elif given.delay is None and focus and (faint or focus.doubt > thresholds.VAGUE):
-        said.append(f"Delay: that focus is too weak to rule one out, so {COUNTED_FROM}")
     elif given.delay is None and focus and reading.band.count > 1:
         said.append("Delay: none, as that echo's range agrees with its focus.")
     elif given.delay is None and not focus and not given.range:

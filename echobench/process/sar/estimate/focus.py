@@ -8,7 +8,6 @@ aperture.
 import math
 from dataclasses import dataclass
 
-from echobench.process.sar import thresholds
 from echobench.process.sar.settings import Extent
 
 
@@ -34,6 +33,8 @@ class Focus:
     zones: float
     contrast: float
     """How many times better the focus is than with the other sign."""
+    significance: float
+    """How many times clearer it is than noise could make it."""
     depth_of_focus: float
     cosine: float = 1.0
     """Of the angle at which it is seen: its depth over its distance."""
@@ -46,15 +47,6 @@ class Focus:
     def doubt(self) -> float:
         """The width of `span`, in depths of focus."""
         return (self.span[1] - self.span[0]) / self.depth_of_focus
-
-    @property
-    def weak(self) -> bool:
-        return not self.exact and self.contrast < thresholds.SURE_CONTRAST
-
-    @property
-    def diffuse(self) -> bool:
-        """Whether it may be the glint of a smooth face, which focuses anywhere behind the face."""
-        return self.weak and self.doubt > 1
 
     def overlaps(self, distances: Extent) -> bool:
         return distances[0] <= self.span[1] and self.span[0] <= distances[1]

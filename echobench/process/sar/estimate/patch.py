@@ -71,9 +71,7 @@ class Patch:
         return self.length**2 / (self.wavelength * abs(distance))
 
     def depth_of_focus(self, distance: float) -> float:
-        unaliased = math.asin(min(self.wavelength / (4 * self.steps.max()), 1))
-        angle = min(max(unaliased, LEAST_WIDEST_ANGLE), math.atan2(self.length / 2, abs(distance)))
-        return self.wavelength / (4 * math.sin(angle / 2) ** 2)
+        return depth_of_focus(distance, self.wavelength, self.length, self.steps.max())
 
     def depths(self, farthest: float) -> Floats:
         """Distances a third of the depth of focus apart, as far as focus means anything."""
@@ -162,6 +160,13 @@ class Patch:
         places = middles[rows, 1:]
         middle = (places.min(axis=0) + places.max(axis=0)) / 2
         return cls(values, wavenumbers, origin, places - middle, middle, cells, steps, whole)
+
+
+def depth_of_focus(distance: float, wavelength: float, side: float, step: float) -> float:
+    """Of an aperture with that side and step."""
+    unaliased = math.asin(min(wavelength / (4 * step), 1)) if step else math.pi / 2
+    angle = min(max(unaliased, LEAST_WIDEST_ANGLE), math.atan2(side / 2, abs(distance)))
+    return wavelength / (4 * math.sin(angle / 2) ** 2)
 
 
 def _filter_bank(

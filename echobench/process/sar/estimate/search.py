@@ -8,8 +8,10 @@ import numpy as np
 
 from echobench.process.sar import thresholds
 from echobench.process.sar.estimate.focus import Focus, Region
-from echobench.process.sar.estimate.patch import MOST_SAMPLES, Patch
+from echobench.process.sar.estimate.hypotheses import Rivals, Tolerance, weigh
+from echobench.process.sar.estimate.patch import MOST_SAMPLES, Patch, depth_of_focus
 from echobench.process.sar.estimate.profile import Band, Echo, Profile
+from echobench.process.sar.estimate.reading import Reading
 from echobench.process.sar.estimate.sharpness import by_sharpness
 from echobench.process.sar.estimate.wavefront import by_wavefront
 from echobench.process.sar.scan import Scan, pick_rows
@@ -72,6 +74,16 @@ class Search:
         if echo not in self._foci:
             self._foci[echo] = self._find(echo) if self.can_focus else None
         return self._foci[echo]
+
+    def rivals(self, echo: Echo | None, focus: Focus, known: Reading, cabled: float) -> Rivals:
+        """`known` has the delay that is known, and `cabled` is the prior chance of another."""
+        flat = [each for each in self.echoes if each.flat and each is not echo]
+        step = max(each or 0.0 for each in self.scan.steps_m)
+        whole = depth_of_focus(focus.distance, self.scan.wavelength, self._side, step)
+        # The scene lies in front of the room, where the depth of focus is less.
+        share = thresholds.ROOM_BEHIND**-2 if echo and (echo.room or self.is_faint(echo)) else 1
+        found = focus.depth_of_focus * share
+        return weigh(focus, known, flat, cabled, Tolerance(min(whole * share, found), found))
 
     def patch(self, echo: Echo | None, thinning: int = 1, widening: int = 1) -> Patch:
         gate = self._gate(echo) if echo else (0.0, 0.0)

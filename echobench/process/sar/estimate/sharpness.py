@@ -60,7 +60,7 @@ def by_sharpness(patch: Patch, region: Region) -> Focus | None:
         falls = np.flatnonzero(np.diff(strength) < 0)
         strength[falls.max(initial=-1) + 1 :] = 0
     best = int(strength.argmax())
-    if abs(curves[best].mean()) < least:
+    if best == 0 or abs(curves[best].mean()) < least:
         return None
     sign = float(np.sign(curves[best].sum()))
     lead = sign * curves.sum(axis=1)
@@ -77,7 +77,7 @@ def by_sharpness(patch: Patch, region: Region) -> Focus | None:
             distance = float(halves[added.argmax()])
         tried, order = np.unique(np.append(tried, halves), return_index=True)
         lead = np.append(lead, added)[order]
-    field = refocusers[-1 if patch.sparse else 0](sign * distance)
+    field = refocusers[0](sign * distance)
     return Focus(
         conjugate=sign < 0,
         distance=distance,
@@ -87,6 +87,7 @@ def by_sharpness(patch: Patch, region: Region) -> Focus | None:
         range=patch.strongest_range(field.reshape(len(field), -1), moved=-sign / 5),
         zones=patch.zones(distance),
         contrast=math.exp(lead[best] / len(refocusers)),
+        significance=max(min(sign * each for each in leads(distance)), 0) / _chance(patch),
         depth_of_focus=patch.depth_of_focus(distance),
     )
 

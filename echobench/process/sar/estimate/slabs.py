@@ -48,29 +48,34 @@ class Located:
 def locate(search: Search, echo: Echo, reading: Reading, antenna_reach: float | None) -> Located:
     """In the period of the reading's anchor, unless its own focus shows another."""
     at = reading.of(echo)
-    own = antenna_reach is not None and echo.flat and at <= antenna_reach
-    if reading.anchor > reading.band.period and not own:
-        at = reading.unwrapped(echo.range, reading.anchor)
-    beside_anchor = abs(at - reading.anchor) < min(thresholds.GAP_M, reading.band.period / 4)
+    antennas = antenna_reach is not None and echo.flat and at <= antenna_reach
+    nearest = reading.unwrapped(echo.range, reading.anchor)
+    beside_anchor = abs(nearest - reading.anchor) < min(thresholds.GAP_M, reading.band.period / 4)
+    if (beside_anchor or reading.anchor > reading.band.period) and not antennas:
+        at = nearest
     has_rival = at + reading.band.period < thresholds.FARTHEST_M and not beside_anchor
     if has_rival and not (echo.flat or echo.room) and echo in search.candidates:
         focus = search.focus(echo)
         if focus and focus.conjugate == reading.conjugate:
-            seen = reading.unwrapped(focus.range, focus.distance)
-            assumed = reading.unwrapped(focus.range, at)
-            # A glint focuses too far, so only a point may move a whole bench's length away.
-            believed = focus.exact or seen < max(reading.anchor, at) + thresholds.USUAL_REACH_M / 2
-            if seen > 0 and believed and not focus.wide_span[0] <= assumed <= focus.wide_span[1]:
-                at = reading.unwrapped(echo.range, seen)
+            own = search.rivals(echo, focus, reading, thresholds.MISSTATED).plain
+            if own.chance > thresholds.CLEAR_WIN:
+                at = reading.unwrapped(echo.range, own.anchor)
     return Located(echo, at, reading.conjugate)
 
 
 def without_room(echoes: list[Located], level: float) -> list[Located]:
-    """The room goes if it is under that level beside the strongest thing with an outline."""
-    things = [each for each in echoes if not each.echo.room]
+    """The room goes if it is under that level beside the strongest thing with an outline.
+
+    The room lies behind such things, so what lies among them, or just in front, is one of them.
+    """
+    outlined = [each for each in echoes if not (each.echo.room or each.echo.flat)]
     room = max((each.echo.level for each in echoes if each.echo.room), default=0.0)
-    strongest = max((each.echo.level for each in things if not each.echo.flat), default=0.0)
-    return things if room < level * strongest else echoes
+    if room >= level * max((each.echo.level for each in outlined), default=0.0):
+        return echoes
+    strongest = max(each.echo.level for each in outlined)
+    clear = [each.range for each in outlined if each.echo.level > level * strongest] or [math.inf]
+    near, far = min(clear) / 2, max(clear)
+    return [each for each in echoes if not each.echo.room or near < each.range < far]
 
 
 def depths_in_focus(patch: Patch, focus: Focus, farthest: float) -> Extent:

@@ -52,6 +52,7 @@ def by_wavefront(patch: Patch) -> Focus | None:
     spectrum = (patch.values * turned(np.outer(detours, patch.wavenumbers))).mean(axis=0)
     distance = 1 / abs(curvature)
     span = 1 / (abs(curvature) + doubt), 1 / (abs(curvature) - doubt)
+    depth_of_focus = patch.depth_of_focus(distance)
     return Focus(
         conjugate=bool(curvature < 0),
         distance=distance,
@@ -60,7 +61,8 @@ def by_wavefront(patch: Patch) -> Focus | None:
         range=patch.strongest_range(spectrum[:, None]),
         zones=patch.zones(distance),
         contrast=(1 - least) / max(other_share, 1e-6),
-        depth_of_focus=patch.depth_of_focus(distance),
+        significance=(depth_of_focus / max(span[1] - span[0], 1e-9)) ** 2,
+        depth_of_focus=depth_of_focus,
         cosine=math.sqrt(max(1 - np.dot(slopes, slopes), 0)),
         exact=True,
     )
