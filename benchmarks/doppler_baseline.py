@@ -18,8 +18,8 @@ from threadpoolctl import threadpool_limits
 
 from echobench.classify.audit import EVERY, Audit
 from echobench.classify.dataset import Dataset
-from echobench.rigs.doppler.mafat import to_dataset
-from echobench.rigs.doppler.recognizer import RECOGNIZER
+from echobench.io.mafat import to_dataset
+from echobench.rigs.doppler.analysis import RECOGNIZER
 from echobench.simulators.doppler.sets import challenge_sets
 
 

@@ -14,9 +14,9 @@ import numpy as np
 
 from echobench.classify.dataset import Dataset
 from echobench.classify.evaluation import cross_validate
+from echobench.classify.pooling import pool_along
 from echobench.classify.splits import grouped_folds
-from echobench.rigs.doppler.methods import DefaultMethod
-from echobench.rigs.doppler.pooling import pool_along
+from echobench.rigs.doppler.methods.default import DefaultMethod
 
 READERS = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "doppler_measured.py"))
 METHOD, FOLDS = DefaultMethod(), 5

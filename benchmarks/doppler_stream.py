@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 
 import echobench
-from echobench.rigs.doppler.following import OVERLAP, TrackFollower
+from echobench.analysis.recognizer import load_model
+from echobench.rigs.doppler.analysis import OVERLAP, TrackFollower
 from echobench.rigs.doppler.plan import DopplerPlan
-from echobench.rigs.recognition import load_model
 from echobench.simulators.doppler.settings import Scene
 from echobench.simulators.doppler.world import World
 from echobench.workflows.streams import stream

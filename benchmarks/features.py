@@ -136,7 +136,7 @@ def learn(signals, labels, **extras):
 
 
 def sonar(pings, examples):
-    from echobench.rigs.sonar.simulated import varied_pings
+    from echobench.rigs.sonar.training import varied_pings
 
     yield from scan("sonar", {"grid": {"pings": pings}})
     data = varied_pings(examples // 2, seed=99)
@@ -144,7 +144,7 @@ def sonar(pings, examples):
 
 
 def tof(frames, examples):
-    from echobench.rigs.tof.simulated import MATERIALS, anywhere
+    from echobench.rigs.tof.training import MATERIALS, anywhere
 
     yield from scan("tof", {"frames": frames})
     labels, rng = np.resize(MATERIALS[:4], examples), np.random.default_rng(99)
@@ -155,7 +155,7 @@ def tof(frames, examples):
 
 
 def doppler(seconds, examples):
-    from echobench.rigs.doppler.mafat import to_dataset
+    from echobench.io.mafat import to_dataset
     from echobench.simulators.doppler.sets import Quota, simulate_set
 
     yield from scan("doppler", {"recording": {"duration": f"{seconds} s"}})

@@ -28,12 +28,12 @@ import numpy as np
 import psutil
 
 from echobench.acquire.plan import Column, Constant
-from echobench.acquire.runfile.layout import POINTS, Blueprint, Table
+from echobench.acquire.runfile.layout import POINTS, Blueprint, RowTable
 from echobench.acquire.runfile.reader import Run
 from echobench.acquire.runfile.writer import RunWriter
+from echobench.analysis.image import Image
 from echobench.process.sar.reconstruction import reconstruct
 from echobench.process.sar.sampling import SPEED_OF_LIGHT as C
-from echobench.rigs.thz.imagefile import Image
 
 X = 0.985 + 0.85e-3 * np.arange(64)
 Y, Z = 1e-3 * (np.arange(300) - 150), 1e-3 * (np.arange(284) - 142)
@@ -162,7 +162,7 @@ def write_run(path, area):
         "positions_m": Constant((POINTS, "xyz"), positions, "m"),
     }
     columns = {"sweeps": Column({"frequency": len(FREQUENCIES)}, "<c8")}
-    layout = Blueprint({POINTS: Table(len(positions), columns)}, constants)
+    layout = Blueprint({POINTS: RowTable(len(positions), columns)}, constants)
     layout.create(path, {"rig": "thz", "simulated": 1})
     ranges = np.tile([*FACES_M, 0], (len(positions), 1))
     # Faces without relief could not be told from the antenna's own echo.

@@ -25,7 +25,7 @@ from benchmarks.closed_form_scenes import C, draw
 from echobench.errors import InputError
 from echobench.process.sar.estimate import estimate
 from echobench.process.sar.imaging import form_image
-from echobench.process.sar.scan import Scan
+from echobench.process.sar.scan import SarScan
 from echobench.process.sar.settings import ImageSettings
 
 OUTCOMES = "right", "unanchored", "refused", "wrong"
@@ -73,7 +73,7 @@ def peak_along_range(scene, settings, target):
 
 def judge(scene):
     """One of OUTCOMES, and why."""
-    scan = Scan.checked(scene.sweeps, scene.frequencies, scene.positions, None, 1.0)
+    scan = SarScan.checked(scene.sweeps, scene.frequencies, scene.positions, None, 1.0)
     try:
         found = estimate(scan, ImageSettings())
     except InputError as error:

@@ -10,8 +10,8 @@ import time
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from echobench.rigs.recognition import load_model
-from echobench.rigs.sonar.simulated import CHIRPS, varied_pings
+from echobench.analysis.recognizer import load_model
+from echobench.rigs.sonar.training import CHIRPS, varied_pings
 from echobench.workflows.learning import predict
 
 SCENES, SEED = 700, 2

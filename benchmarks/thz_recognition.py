@@ -18,15 +18,15 @@ import numpy as np
 import echobench
 from echobench.acquire.progressive import passes
 from echobench.acquire.routes import travel_time
+from echobench.analysis.recognizer import load_model
+from echobench.analysis.result import Result
 from echobench.classify.dataset import Dataset
-from echobench.process.detect.survey import Survey
+from echobench.process.detect.growing import GrowingVolume
 from echobench.process.sar.settings import ImageSettings
-from echobench.rigs.recognition import Result, load_model
-from echobench.rigs.thz.scoring import main_sightings, outcomes
-from echobench.rigs.thz.search import METHODS, named, search
-from echobench.rigs.thz.search_settings import SearchSettings
-from echobench.rigs.thz.stability import Stable
-from echobench.rigs.thz.trials import TEST_SEEDS, labelled, trial
+from echobench.rigs.thz.methods import METHODS
+from echobench.rigs.thz.settings import ThzSettings
+from echobench.rigs.thz.stop_rule import Stable
+from echobench.rigs.thz.training import TEST_SEEDS, labelled, main_detections, outcomes, trial
 from echobench.simulators.thz.objects import truth
 from echobench.simulators.thz.settings import TAUGHT_KINDS, UNTAUGHT_KINDS, Scene
 from echobench.simulators.thz.world import World
@@ -46,9 +46,9 @@ def built_in(method):
 
 
 def objects_in(view, method="default", model=built_in):
-    classifier, settings = model(method), SearchSettings()
-    sightings = search(view, METHODS[method], settings, classifier)
-    return named(sightings, METHODS[method], classifier, settings)
+    classifier, settings = model(method), ThzSettings()
+    outlines = METHODS[method].find(view, settings, classifier)
+    return METHODS[method].detections(outlines, settings, classifier)
 
 
 def verdict(objects, truths):
@@ -81,7 +81,7 @@ def cases(numbers=(1, 2, 3, 4)):
 
         def view_of(points, at=(sweeps, frequencies, positions, scene.cable_delay), **settings):
             imaging = ImageSettings.build(delay=at[3], **settings)
-            survey = Survey(at[0].__getitem__, at[1], at[2], imaging)
+            survey = GrowingVolume(at[0].__getitem__, at[1], at[2], imaging)
             survey.add(np.arange(points))
             return survey.view()
 
@@ -103,7 +103,7 @@ def cases(numbers=(1, 2, 3, 4)):
         )
         errors = np.abs([
             np.array([found[n][key] for key in ("x_m", "y_m", "z_m")]) - truths[owner].centre_m
-            for owner, n in main_sightings(found, truths).items()
+            for owner, n in main_detections(found, truths).items()
         ]).max(axis=0)  # fmt: skip
         print(f"  all: {verdict(found, truths)}; worst x, y, z {(errors * 1e3).round(2)} mm")
         print(f"  processor time: {seconds}")
@@ -113,7 +113,7 @@ def cases(numbers=(1, 2, 3, 4)):
             print(f"  {method}: {verdict(found, truths)}", flush=True)
 
 
-def sightings(seed):
+def outlines(seed):
     """Every object of a scan that is refused counts as missed."""
     try:
         view = trial(seed).view()
@@ -126,7 +126,7 @@ def sightings(seed):
 def scenes(seeds=TEST_SEEDS):
     tallies = {name: Counter() for name in METHODS}
     by_condition, by_kind, sure = {}, {}, []
-    for each, seen in zip(map(trial, seeds), spread(sightings, seeds), strict=True):
+    for each, seen in zip(map(trial, seeds), spread(outlines, seeds), strict=True):
         for name, found in seen.items():
             results = outcomes(found, each.truth)
             tallies[name].update(outcome for _, outcome in results)
@@ -138,7 +138,7 @@ def scenes(seeds=TEST_SEEDS):
                 by_kind.setdefault(kind, Counter())[outcome] += 1
             sure += [
                 (found[n]["confidence"], found[n]["best_label"] == each.truth[owner].kind)
-                for owner, n in main_sightings(found, each.truth).items()
+                for owner, n in main_detections(found, each.truth).items()
                 if each.truth[owner].kind in TAUGHT_KINDS
             ]
     for name, tally in (tallies | by_condition).items():
@@ -181,7 +181,7 @@ def teach(first_seed=20_000, repeats=10):
     for kind in UNTAUGHT_KINDS:
         for each in islice(kinds[kind], repeats):
             found = objects_in(each.view(), model=lambda _: model.classifier)
-            main = main_sightings(found, each.truth)
+            main = main_detections(found, each.truth)
             right[kind] += bool(main) and found[main[0]]["label"] == kind
     print(f"named in new poses: {right.total()} of {repeats * len(UNTAUGHT_KINDS)}", dict(right))
     print(*echobench.evaluate(model, Dataset.join(lessons)).notes)
@@ -191,7 +191,9 @@ def measured(folder):
     def survey_of(name, order=slice(None)):
         scan = np.load(folder / f"{name}.npz")
         sweeps, positions = scan["sweeps"][order], scan["positions_m"][order]
-        survey = Survey(sweeps.__getitem__, scan["frequencies_hz"], positions, ImageSettings())
+        survey = GrowingVolume(
+            sweeps.__getitem__, scan["frequencies_hz"], positions, ImageSettings()
+        )
         return survey, len(sweeps)
 
     survey, total = survey_of("nine-targets")

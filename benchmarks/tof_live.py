@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 
 import echobench
-from echobench.rigs.tof.default import FRAMES
+from echobench.analysis.live import LiveAnalysis
+from echobench.rigs.tof.methods.default import FRAMES
 from echobench.rigs.tof.plan import TofPlan
-from echobench.workflows.live import LiveAnalysis
 
 
 def watch(out, scan):

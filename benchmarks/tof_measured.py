@@ -18,8 +18,8 @@ from matplotlib.figure import Figure
 
 from echobench.classify.dataset import Dataset
 from echobench.process.tof.transforms import FEATURE_SETS
-from echobench.rigs.tof.default import DefaultMethod
-from echobench.rigs.tof.paper import PaperMethod
+from echobench.rigs.tof.methods.default import DefaultMethod
+from echobench.rigs.tof.methods.paper import PaperMethod
 from echobench.simulators.tof.sensor import SENSORS, SPEED_OF_LIGHT, Light
 
 BIN_M = 0.0375

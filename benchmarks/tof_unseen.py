@@ -13,12 +13,12 @@ from collections import defaultdict
 import numpy as np
 
 from echobench.classify.dataset import Dataset
+from echobench.classify.pooling import vote
 from echobench.process.tof.transforms import FEATURE_SETS
-from echobench.rigs.tof.clips import to_dataset
-from echobench.rigs.tof.default import LEAST_CONFIDENCE, DefaultMethod
-from echobench.rigs.tof.paper import PaperMethod, pixels_of
-from echobench.rigs.tof.simulated import MATERIALS, PAPER_CAMERA, simulate_example
-from echobench.rigs.tof.votes import vote
+from echobench.rigs.tof.examples import to_dataset
+from echobench.rigs.tof.methods.default import LEAST_CONFIDENCE, DefaultMethod
+from echobench.rigs.tof.methods.paper import PaperMethod, pixels_of
+from echobench.rigs.tof.training import MATERIALS, PAPER_CAMERA, simulate_example
 from echobench.simulators.tof.settings import Panel
 
 DISTANCES_M, ANGLES_DEG, SHUTTERS_MS = (0.75, 1, 1.5, 2), (-30, -15, 0, 15, 30), (3, 5, 10, 15, 20)
@@ -67,15 +67,17 @@ def compare(taught=(12, 5), tested=(10, 4), pairs=PAIRS, first=TEST):
     ours, trees = default.fit(patches), {pair: PaperMethod(pair).fit(pixels) for pair in pairs}
     results = defaultdict(list)
     for each in recordings(first, *tested):
-        rows = paper.prepare(each).signals[0]
+        rows, label = paper.prepare(each).signals[0], each.labels[0]
         ballots = {f"{pair}, 300 frames": tree.classify(rows) for pair, tree in trees.items()}
         for frames in 300, 30:
             features = default.prepare(first_frames(each, frames)).signals[0]
             ballots[f"default, {frames} frames"] = ours.classify(features)
         for name, cast in ballots.items():
             # An `unknown` counts as an error.
-            voted = vote([cast], LEAST_CONFIDENCE * name.startswith("default"))
-            results[name].append([(p.labels == each.labels[0]).mean() for p in (voted, cast)])
+            voted = vote(cast, np.zeros(len(cast.known), int), 1)
+            sure = voted.confidence[0] >= LEAST_CONFIDENCE * name.startswith("default")
+            right = [(each.labels == label).mean() for each in (voted, cast)]
+            results[name].append([right[0] * sure, right[1]])
     return {name: np.mean(rights, axis=0) for name, rights in results.items()}
 
 

@@ -24,6 +24,9 @@ from echobench.errors import InputError
 from echobench.files import read_text
 from echobench.parsing import MAX_DIGITS, MAX_TOML_BYTES, load_toml, shortened
 
+Table = dict[str, Any]
+"""As TOML or JSON holds it."""
+
 
 @dataclass(frozen=True)
 class Quantity:
@@ -67,9 +70,12 @@ class Model(BaseModel):
     """Unknown keys are errors. `parse` reads a table that a person typed, where units are due."""
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True,
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
         defer_build=True,
-    )  # fmt: skip
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -177,3 +183,12 @@ def leaves(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
             yield from leaves(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
+
+
+def merged(settings: Model | None, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields that were given to a model of settings, with `changes` laid over them."""
+    if not isinstance(settings, Model | None):
+        raise InputError("settings must be a model, such as ImageSettings")
+    table = settings.to_table() if settings else {}
+    given = settings.model_fields_set if settings else set()
+    return {**{name: table.get(name) for name in given}, **changes}

@@ -117,3 +117,10 @@ def _comment(content: bytes, text: bytes) -> tuple[int, bytes]:
         # Anywhere earlier, it would shift the objects that the file's table points to.
         return content.rfind(b"startxref"), b"%" + text + b"\n"
     return len(content), b"<!-- " + text + b" -->\n"
+
+
+def png_bytes(draw: Callable[[Path], None]) -> bytes:
+    """What `draw` would save."""
+    with tempfile.TemporaryDirectory() as folder:
+        draw(png := Path(folder, "picture.png"))
+        return png.read_bytes()

@@ -15,9 +15,11 @@ _Pool = tuple[Callable[..., Any], int]
 
 
 def spread(
-    work: Callable[[Item], Result], items: Sequence[Item], cluster: str | None = None,
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    cluster: str | None = None,
     workers: int | None = None,
-) -> Iterator[Result]:  # fmt: skip
+) -> Iterator[Result]:
     """`work(item)` for each item, in order. Only a few results wait at any time.
 
     `cluster` is the address of a Dask scheduler, whose workers have echobench and see the same

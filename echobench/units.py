@@ -60,8 +60,9 @@ def _per(kind: Kind, name: str, suffix: str) -> Kind:
     return Kind(name, units, tuple(unit + suffix for unit in kind.shown_in))
 
 
-LENGTH = Kind("a length", {"nm": 1e-9, "um": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1, "in": 0.0254},
-              ("mm",))  # fmt: skip
+LENGTH = Kind(
+    "a length", {"nm": 1e-9, "um": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1, "in": 0.0254}, ("mm",)
+)
 ANGLE = Kind("an angle", {"deg": math.pi / 180, "mrad": 1e-3, "rad": 1}, ("deg",))
 DURATION = Kind(
     "a time",

@@ -8,7 +8,6 @@ import re
 import shlex
 import shutil
 import tomllib
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +15,9 @@ import pytest
 from typer.testing import CliRunner
 
 import echobench
-from echobench.cli.app import app
+from echobench.analysis.recognizer import builtin_path
+from echobench.cli.app import add_commands, app
 from echobench.model import overlay, read_toml
-from echobench.rigs.recognition import builtin_path
 from echobench.rigs.rig import find_rig
 from echobench.workflows.benches import parse_bench
 from echobench.workflows.campaigns import load_campaign
@@ -102,8 +101,7 @@ def in_a_process(words):
 
 
 def in_this_process(words):
-    for module in "results", "exchange":
-        import_module(f"echobench.cli.{module}")
+    add_commands()
     result = CliRunner().invoke(app, words, catch_exceptions=False)
     return result.exit_code, result.output
 

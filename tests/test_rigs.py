@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import echobench
-from echobench.rigs.rig import find_rig
+from echobench.analysis.pipeline import picture_of
 from tests.doppler.scenes import plan
 
 LOAD_ALL = """
@@ -25,10 +25,9 @@ def test_loading_the_rigs_imports_no_heavy_library():
 
 
 def test_a_run_is_drawn_by_its_recognizer_once_it_has_a_point(tmp_path):
-    control, png = echobench.Control(), tmp_path / "run.png"
+    control = echobench.Control()
     control.stop("at once")
     run = echobench.run(plan(), "sim:doppler", tmp_path / "run.h5", control=control)
     with pytest.raises(echobench.InputError, match="no finished point"):
-        find_rig("doppler").draw(run, png)
-    find_rig("doppler").draw(echobench.resume(run.path), png)
-    assert png.read_bytes().startswith(b"\x89PNG")
+        picture_of(run)
+    assert picture_of(echobench.resume(run.path)).startswith(b"\x89PNG")

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echobench.acquire.plan import Column, Plan
-from echobench.acquire.runfile.layout import Table
+from echobench.acquire.runfile.layout import RowTable
 from echobench.acquire.runfile.reader import Run
 from echobench.acquire.runfile.writer import RunWriter
 from echobench.errors import EchobenchError
@@ -28,17 +28,17 @@ class Offset:
     delay_s: float = 0.0
 
 
-def drift_tables(plan: Plan, duration: float) -> dict[str, Table]:
+def drift_tables(plan: Plan, duration: float) -> dict[str, RowTable]:
     checks = int(duration / plan.drift_interval) if plan.tracks_drift(duration) else 0
     offsets = {
         "drift_time_s": Column({}, "<f8", "s"),
         "drift_phase_rad": Column({}, "<f8", "rad"),
         "drift_delay_s": Column({}, "<f8", "s"),
     }
-    tables = {DRIFT: Table(SPARE_ROWS + 4 * min(checks, 10**6), offsets)}
+    tables = {DRIFT: RowTable(SPARE_ROWS + 4 * min(checks, 10**6), offsets)}
     if checks:
         measured = {f"reference_{name}": column for name, column in plan.columns().items()}
-        tables[REFERENCE] = Table(1, {"reference_time_s": Column({}, "<f8", "s"), **measured})
+        tables[REFERENCE] = RowTable(1, {"reference_time_s": Column({}, "<f8", "s"), **measured})
     return tables
 
 

@@ -52,7 +52,7 @@ class Engine:
         self._drift = Drift.of(self._run)
         self._done = np.zeros(len(self._run), bool)
         self._done[intact] = True
-        # Scan time stands still between sittings; the log pairs it with the time of day.
+        # Scan time stands still between sessions; the log pairs it with the time of day.
         self._time = max([0.0, *self._drift.times, self._run.read("time_s", intact).max(initial=0)])
         self._epoch = station.clock.now() - self._time
         self._drift_due = 0.0 if REFERENCE in self._run.tables else math.inf

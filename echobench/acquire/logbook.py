@@ -9,7 +9,7 @@ from echobench.acquire.bench import Bench
 from echobench.acquire.drift import drift_tables
 from echobench.acquire.plan import Column, Constant, Plan
 from echobench.acquire.routes import Poses
-from echobench.acquire.runfile.layout import POINTS, Blueprint, Table
+from echobench.acquire.runfile.layout import POINTS, Blueprint, RowTable
 from echobench.acquire.runfile.reader import Run
 from echobench.acquire.station import Station
 from echobench.acquire.step import Step
@@ -30,7 +30,7 @@ def blueprint(
     for role, settings in bench.instruments.items() if bench else ():
         if isinstance(settings, SensorSettings):
             columns |= {name: Column({}, "<f8") for name, _ in _quantities(role, settings)}
-    points = Table(len(poses), {**columns, **(step or Step).extra_columns, **plan.columns()})
+    points = RowTable(len(poses), {**columns, **(step or Step).extra_columns, **plan.columns()})
     return Blueprint({POINTS: points, **drift_tables(plan, duration)}, constants)
 
 

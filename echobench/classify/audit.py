@@ -7,19 +7,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from sklearn.metrics import roc_auc_score
 
 from echobench.classify.classifiers import Classifier
-from echobench.classify.confidence import Prediction
-from echobench.classify.dataset import Dataset, Names
+from echobench.classify.dataset import Dataset, Names, in_order
 from echobench.classify.estimators import Matrix
-from echobench.classify.metrics import roc_curve
+from echobench.classify.metrics import tsne
+from echobench.classify.prediction import Prediction
 from echobench.classify.splits import Rows, grouped_folds
 from echobench.errors import InputError
+from echobench.model import Table
 
+MAPPED_OF_EACH = 500
 EVERY = 6
 """A leaky split tests every sixth example, as the MAFAT challenge's baseline does."""
-TEST = "test"
-Table = dict[str, Any]
 
 
 def leaky_and_honest(data: Dataset, sites: Names | None) -> tuple[Rows, Rows, Rows]:
@@ -40,8 +42,8 @@ def mean_auc(labels: Names, probabilities: Matrix, classes: Sequence[str]) -> fl
         return None
     among = probabilities[:, columns].astype(float) + 1e-30
     among /= among.sum(axis=1, keepdims=True)
-    curves = (roc_curve(labels == classes[c], among[:, n]) for n, c in enumerate(columns))
-    return float(np.mean([np.trapezoid(hits, false) for false, hits in curves]))
+    areas = [roc_auc_score(labels == classes[c], among[:, n]) for n, c in enumerate(columns)]
+    return float(np.mean(areas))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,9 +87,12 @@ class Audit:
 
     @classmethod
     def of(
-        cls, classifier: Classifier, taught: Collection[str], parts: Mapping[str, Dataset],
+        cls,
+        classifier: Classifier,
+        taught: Collection[str],
+        parts: Mapping[str, Dataset],
         facets: Sequence[str],
-    ) -> "Audit":  # fmt: skip
+    ) -> "Audit":
         """`taught` are the groups that the classifier was trained on; `facets` name extras."""
         judged = {
             name: Part(
@@ -105,11 +110,19 @@ class Audit:
         }
 
     def draw(self, png: Path) -> None:
-        from echobench.classify.pictures import save_audit
+        from echobench.classify.plots import save_audit
 
-        save_audit(self, png)
+        save_audit(self.to_json(), self.facets, self._map(), png)
 
-
-def in_order(values: Any) -> list[str]:
-    """Site 2 before site 10."""
-    return sorted(set(map(str, values)), key=lambda value: (value.isdigit() * len(value), value))
+    def _map(self) -> tuple[Matrix, Names, NDArray[np.bool_], Names]:
+        """Some examples' t-SNE places, their labels, whether they are wrong, and their parts."""
+        rng, columns = np.random.default_rng(0), []
+        for name, part in self.parts.items():
+            rows = np.sort(rng.permutation(len(part.data))[:MAPPED_OF_EACH])
+            labels = np.where(part.data.labels == "", "unlabelled", part.data.labels)[rows]
+            wrong = (labels != part.prediction.best_labels[rows]) & (labels != "unlabelled")
+            features = self.classifier.features(part.data[rows])
+            columns.append((features, labels, wrong, np.full(len(rows), name)))
+        features, labels, wrong, parts = map(np.concatenate, zip(*columns, strict=True))
+        rows, places = tsne(features)
+        return places, labels[rows], wrong[rows], parts[rows]

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from echobench.classify.confidence import Novelty, Prediction, fit_temperature
+from echobench.classify.calibration import fit_temperature
 from echobench.classify.dataset import Dataset
 from echobench.classify.estimators import Estimator, Matrix, fit_frozen, softmax
 from echobench.classify.features import FeatureSet
-from echobench.classify.splits import grouped_folds
+from echobench.classify.novelty import Novelty
+from echobench.classify.prediction import Prediction
+from echobench.classify.splits import Rows
 from echobench.classify.stored import Stored
 from echobench.errors import InputError
 
@@ -76,7 +78,7 @@ class FeatureClassifier(Classifier, kind="feature-classifier"):
         probabilities = softmax(self.estimator(features) / self.temperature)
         known = np.ones(len(features), bool)
         if self.novelty:
-            known = self.novelty.strangeness(features, probabilities.argmax(axis=1)) <= 1
+            known = self.novelty.score(features, probabilities.argmax(axis=1)) <= 1
         return Prediction(self.classes, probabilities, known)
 
 
@@ -97,6 +99,8 @@ def fit_features(
     Confidence is calibrated on groups held out in `calibration_folds` further fits (0 for none).
     With `unknown`, examples far from all that were taught are labelled so.
     """
+    from echobench.classify.calibration import held_out_scores
+
     features, classes = feature_matrix(data.signals), data.classes
     if len(classes) < 2:
         raise InputError(f"training takes two classes or more, and there is only {classes[0]}")
@@ -109,14 +113,13 @@ def fit_features(
         """Fits to less data can give far larger scores, so each is measured by its own spread."""
         return float(estimator(features[rows[:: 1 + len(rows) // 2000]]).std(axis=1).mean()) or 1.0
 
-    held_out = []
-    for train, test in grouped_folds(data.labels, data.groups, calibration_folds):
-        if len(np.unique(truth[train])) == len(classes):
-            partial = fitted(train)
-            held_out.append((partial(features[test]) / boldness(partial, train), truth[test]))
-    estimator, temperature = fitted(slice(None)), 1.0
-    if held_out:
-        scores, answers = map(np.concatenate, zip(*held_out, strict=True))
-        temperature = fit_temperature(scores, answers) * boldness(estimator, np.arange(len(data)))
-    novelty = Novelty.fit(features, truth, data.groups) if unknown else None
+    def score_fold(train: Rows, test: Rows) -> Matrix:
+        partial = fitted(train)
+        return partial(features[test]) / boldness(partial, train)
+
+    scores, tested = held_out_scores(score_fold, truth, data.groups, calibration_folds)
+    estimator, temperature = fitted(slice(None)), fit_temperature(scores, truth[tested])
+    if len(tested):
+        temperature *= boldness(estimator, np.arange(len(data)))
+    novelty = Novelty.by_class(features, truth, data.groups) if unknown else None
     return FeatureClassifier(classes, features.shape[1], estimator, temperature, novelty)

@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from echobench.errors import InputError
 
 UNKNOWN = "unknown"
+TEST = "test"
+"""In an audit, the part that comes from outside the data."""
 MAX_NPZ_BYTES = 16e9
 Names = NDArray[np.str_]
 
@@ -31,9 +33,14 @@ class Dataset:
 
     @classmethod
     def of(
-        cls, /, signals: Any, labels: ArrayLike = "", groups: ArrayLike = "",
-        simulated: ArrayLike = False, **extras: ArrayLike,
-    ) -> Self:  # fmt: skip
+        cls,
+        /,
+        signals: Any,
+        labels: ArrayLike = "",
+        groups: ArrayLike = "",
+        simulated: ArrayLike = False,
+        **extras: ArrayLike,
+    ) -> Self:
         """A single label, group or extra value counts for every example."""
         count = len(signals)
 
@@ -52,10 +59,12 @@ class Dataset:
             return np.strings.strip(array.reshape(count).astype(str))
 
         return cls(
-            signals, names("labels", labels), names("groups", groups),
+            signals,
+            names("labels", labels),
+            names("groups", groups),
             column("simulated", simulated).astype(bool),
             {name: column(name, values) for name, values in extras.items()},
-        )  # fmt: skip
+        )
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -85,9 +94,11 @@ class Dataset:
         stacked = isinstance(self.signals, np.ndarray)
         return type(self)(
             self.signals[rows] if stacked else [self.signals[row] for row in rows],
-            self.labels[rows], self.groups[rows], self.simulated[rows],
+            self.labels[rows],
+            self.groups[rows],
+            self.simulated[rows],
             {name: values[rows] for name, values in self.extras.items()},
-        )  # fmt: skip
+        )
 
     def with_signals(self, signals: Any) -> Self:
         """The same examples in another form, such as their features."""
@@ -150,3 +161,8 @@ def read_npz(path: Path) -> Dataset:
         return Dataset.of(signals, **columns)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def in_order(values: Any) -> list[str]:
+    """Site 2 before site 10."""
+    return sorted(set(map(str, values)), key=lambda value: (value.isdigit() * len(value), value))

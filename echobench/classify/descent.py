@@ -10,9 +10,15 @@ BLOCK = 256
 
 @njit(nogil=True, cache=True)
 def add_leaves(
-    features: Any, roots: Any, columns: Any, feature: Any, threshold: Any, children: Any,
-    leaves: Any, sums: Any,
-) -> None:  # fmt: skip
+    features: Any,
+    roots: Any,
+    columns: Any,
+    feature: Any,
+    threshold: Any,
+    children: Any,
+    leaves: Any,
+    sums: Any,
+) -> None:
     for first in range(0, len(features), BLOCK):
         for tree in range(len(roots)):
             for example in range(first, min(first + BLOCK, len(features))):

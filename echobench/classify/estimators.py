@@ -134,9 +134,15 @@ class Trees(Estimator, kind="trees"):
             raise ValueError(f"the trees need more than {features.shape[1]} features")
         sums = np.tile(self.baseline, (len(features), 1))
         add_leaves(
-            np.ascontiguousarray(features, np.float32), self.roots, self.columns, self.feature,
-            self.threshold, self.children, self.leaves, sums,
-        )  # fmt: skip
+            np.ascontiguousarray(features, np.float32),
+            self.roots,
+            self.columns,
+            self.feature,
+            self.threshold,
+            self.children,
+            self.leaves,
+            sums,
+        )
         return np.log(sums + LEAST_VOTE) if self.votes else sums
 
 
@@ -206,10 +212,12 @@ def _last_layer(weights: Matrix, bias: Matrix) -> Linear:
 def _support_vectors(svc: Any) -> SupportVectors:
     count = len(svc.classes_)
     owner = np.repeat(np.arange(count), svc.n_support_)
-    weights = np.column_stack([
-        (owner == i) * svc.dual_coef_[j - 1] + (owner == j) * svc.dual_coef_[i]
-        for i, j in combinations(range(count), 2)
-    ])  # fmt: skip
+    weights = np.column_stack(
+        [
+            (owner == i) * svc.dual_coef_[j - 1] + (owner == j) * svc.dual_coef_[i]
+            for i, j in combinations(range(count), 2)
+        ]
+    )
     sign, gamma = -1 if count == 2 else 1, float(svc._gamma) if svc.kernel == "rbf" else 0.0
     vectors, bias = _single(svc.support_vectors_), _single(sign * svc.intercept_)
     return SupportVectors(vectors, _single(sign * weights), bias, count, gamma)
@@ -217,19 +225,29 @@ def _support_vectors(svc: Any) -> SupportVectors:
 
 def _forest(trees: list[Any]) -> Trees:
     tables = [
-        (np.where(t.children_left < 0, -1, t.feature), t.threshold,
-         t.children_left, t.children_right, t.value[:, 0] / len(trees))
+        (
+            np.where(t.children_left < 0, -1, t.feature),
+            t.threshold,
+            t.children_left,
+            t.children_right,
+            t.value[:, 0] / len(trees),
+        )
         for t in trees
-    ]  # fmt: skip
+    ]
     return _joined(tables, np.zeros(len(trees)), np.zeros(trees[0].value.shape[2]), votes=True)
 
 
 def _boosted(fitted: Any) -> Trees:
     tables = [
-        (np.where(n["is_leaf"], -1, n["feature_idx"]), n["num_threshold"],
-         n["left"], n["right"], n["value"][:, None])
+        (
+            np.where(n["is_leaf"], -1, n["feature_idx"]),
+            n["num_threshold"],
+            n["left"],
+            n["right"],
+            n["value"][:, None],
+        )
         for n in (tree.nodes for stage in fitted._predictors for tree in stage)
-    ]  # fmt: skip
+    ]
     baseline = fitted._baseline_prediction.ravel()
     unscored = len(fitted.classes_) - len(baseline)
     columns = unscored + np.arange(len(tables)) % len(baseline)
@@ -247,6 +265,12 @@ def _joined(tables: list[Any], columns: Any, baseline: Any, votes: bool) -> Tree
     rounded = _single(threshold)
     rounded = np.where(rounded > threshold, np.nextafter(rounded, np.float32(-np.inf)), rounded)
     return Trees(
-        roots.astype(np.int32), columns.astype(np.int32), feature.astype(np.int32), rounded,
-        children.astype(np.int32), leaves, _single(baseline), votes,
-    )  # fmt: skip
+        roots.astype(np.int32),
+        columns.astype(np.int32),
+        feature.astype(np.int32),
+        rounded,
+        children.astype(np.int32),
+        leaves,
+        _single(baseline),
+        votes,
+    )

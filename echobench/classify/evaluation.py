@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echobench.classify.classifiers import Method
-from echobench.classify.confidence import Prediction
 from echobench.classify.dataset import Dataset, Names
 from echobench.classify.estimators import Matrix
 from echobench.classify.metrics import Scores, score, tsne
+from echobench.classify.prediction import Prediction
 from echobench.classify.splits import grouped_folds
 
 

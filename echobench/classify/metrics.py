@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from echobench.classify.confidence import Prediction
 from echobench.classify.dataset import UNKNOWN, Names
 from echobench.classify.estimators import Matrix
+from echobench.classify.prediction import Prediction
+from echobench.errors import InputError
 
 MOST_MAPPED = 1500
 
@@ -21,6 +22,10 @@ class Scores:
     """Those that were taught, then `unknown` if it was an answer or the right answer."""
     confusion: NDArray[np.int64]
     """(true, predicted). An example of a kind that was not taught is truly `unknown`."""
+    precision: Matrix
+    recall: Matrix
+    f_score: Matrix
+    auc: Matrix
     roc: dict[str, tuple[Matrix, Matrix]]
     """The false and the true positive rates of each class against the rest."""
     best_accuracy: float
@@ -31,23 +36,6 @@ class Scores:
     @property
     def accuracy(self) -> float:
         return float(self.confusion.trace() / self.confusion.sum())
-
-    @property
-    def precision(self) -> Matrix:
-        return _share(self.confusion.diagonal(), self.confusion.sum(axis=0))
-
-    @property
-    def recall(self) -> Matrix:
-        return _share(self.confusion.diagonal(), self.confusion.sum(axis=1))
-
-    @property
-    def f_score(self) -> Matrix:
-        return _share(2 * self.confusion.diagonal(), (self.confusion + self.confusion.T).sum(0))
-
-    @property
-    def auc(self) -> Matrix:
-        areas = {name: np.trapezoid(hits, false) for name, (false, hits) in self.roc.items()}
-        return np.array([areas.get(name, np.nan) for name in self.classes])
 
     def to_json(self) -> dict[str, Any]:
         def plain(value: float) -> float | None:
@@ -65,26 +53,30 @@ class Scores:
 
 
 def score(labels: Names, prediction: Prediction) -> Scores:
+    from sklearn import metrics
+
     taught = np.isin(labels, prediction.classes)
     truth, answers = np.where(taught, labels, UNKNOWN), prediction.labels
     classes = prediction.classes + (UNKNOWN,) * (not (taught.all() and prediction.known.all()))
-    rows, columns = (names[:, None] == np.array(classes) for names in (truth, answers))
-    curves = {
-        name: roc_curve(truth == name, prediction.probabilities[:, number])
+    answered = np.isin(answers, classes)
+    if not answered.any():
+        raise InputError(f"no example can be classified: the first is {answers[0]}")
+    pairs = truth[answered], answers[answered]
+    confusion = metrics.confusion_matrix(*pairs, labels=classes)
+    precision, recall, f_score, _ = metrics.precision_recall_fscore_support(
+        *pairs, labels=classes, zero_division=np.nan
+    )
+    roc = {
+        name: metrics.roc_curve(truth == name, prediction.probabilities[:, number])[:2]
         for number, name in enumerate(prediction.classes)
         if 0 < (truth == name).sum() < len(truth)
     }
+    auc = np.array([metrics.auc(*roc[name]) if name in roc else np.nan for name in classes])
+
     right, confidence = (prediction.best_labels == truth)[taught], prediction.confidence[taught]
     gaps = np.bincount(np.minimum(confidence * 10, 9).astype(int), confidence - right)
-    accuracy, error = _share(np.array([right.sum(), np.abs(gaps).sum()]), taught.sum()).tolist()
-    return Scores(classes, rows.T.astype(np.int64) @ columns, curves, accuracy, error)
-
-
-def roc_curve(positive: NDArray[np.bool_], evidence: Matrix) -> tuple[Matrix, Matrix]:
-    """The false and the true positive rates, as the threshold on `evidence` falls."""
-    level = np.unique(-evidence, return_inverse=True)[1]
-    false, true = (np.append(0, np.bincount(level, of).cumsum()) for of in (~positive, positive))
-    return false / false[-1], true / true[-1]
+    accuracy, error = np.array([right.sum(), np.abs(gaps).sum()]) / (taught.sum() or np.nan)
+    return Scores(classes, confusion, precision, recall, f_score, auc, roc, accuracy, error)
 
 
 def tsne(features: Matrix) -> tuple[NDArray[np.intp], Matrix]:
@@ -98,7 +90,3 @@ def tsne(features: Matrix) -> tuple[NDArray[np.intp], Matrix]:
         return rows, np.column_stack([chosen[:, 0], chosen[:, -1]])
     mapper = TSNE(perplexity=min(30, (len(rows) - 1) / 3), max_iter=500, random_state=0)
     return rows, mapper.fit_transform(scale(chosen))
-
-
-def _share(part: Any, whole: Any) -> Matrix:
-    return np.asarray(part / np.where(whole > 0, whole, np.nan))

@@ -41,10 +41,13 @@ class Training:
     def of(cls, data: Dataset, sources: list[str]) -> Self:
         members = {name: data.groups[data.labels == name].tolist() for name in data.classes}
         return cls(
-            data.origin, sources, {name: len(each) for name, each in members.items()},
+            data.origin,
+            sources,
+            {name: len(each) for name, each in members.items()},
             {name: sorted(set(each)) for name, each in members.items()},
-            datetime.now(UTC).date().isoformat(), version("echobench"),
-        )  # fmt: skip
+            datetime.now(UTC).date().isoformat(),
+            version("echobench"),
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,7 @@
 """Folds that keep each group on one side, so that a score is about groups that were not seen."""
 
+import warnings
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,25 +11,20 @@ Rows = NDArray[np.intp]
 
 
 def grouped_folds(
-    labels: Names, groups: Names, folds: int = 5, seed: int = 0
+    labels: Names | Rows, groups: Names, folds: int = 5, seed: int = 0
 ) -> list[tuple[Rows, Rows]]:
     """The (training, test) rows of each fold. Every example is tested once.
 
     Each class is spread over the folds as evenly as its groups allow. With fewer groups than
     `folds` there are fewer folds, and with a single group there is none.
     """
-    group_of, class_of = (np.unique(names, return_inverse=True)[1] for names in (groups, labels))
-    shares = np.zeros((group_of.max() + 1, class_of.max() + 1))
-    np.add.at(shares, (group_of, class_of), 1)
-    shares /= shares.sum(axis=0)
-    if (folds := min(folds, len(shares))) < 2:
+    from sklearn.model_selection import StratifiedGroupKFold
+
+    largest_class = np.unique(labels, return_counts=True)[1].max()
+    folds = min(folds, len(set(groups)), largest_class)
+    if folds < 2:
         return []
-    shuffled = np.random.default_rng(seed).permutation(len(shares))
-    # Large groups go first, while there is room to balance them; like sizes stay shuffled.
-    sizes = np.floor(np.log2(shares.max(axis=1)))[shuffled]
-    held, fold_of = np.zeros((folds, shares.shape[1])), np.empty(len(shares), int)
-    for group in shuffled[np.argsort(-sizes, kind="stable")]:
-        fold_of[group] = fold = np.lexsort((held.sum(axis=1), held @ shares[group]))[0]
-        held[fold] += shares[group]
-    tested = [fold_of[group_of] == fold for fold in range(folds)]
-    return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tested if test.any()]
+    splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=seed)
+    # It warns of a class with fewer examples than there are folds, which callers allow for.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return [split for split in splitter.split(labels, labels, groups) if len(split[1])]

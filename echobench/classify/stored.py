@@ -15,16 +15,20 @@ class Stored:
 
     Its fields are arrays, numbers, strings, None, other Stored objects, and tuples or
     string-keyed dicts of those. The file names the `kind`, which is looked up among the classes
-    already imported. Files must open in every later release, so never rename a kind or a field,
-    and give new fields a default. Check in `__post_init__` whatever compiled code will trust.
+    already imported. Files must open in every later release, so list a renamed kind or field as
+    a former one, and give new fields a default. Check in `__post_init__` whatever compiled code
+    will trust.
     """
 
     kinds: ClassVar[dict[str, type["Stored"]]] = {}
     kind: ClassVar[str]
+    former_fields: ClassVar[Mapping[str, str]] = {}
+    """The present name of each field that older files call otherwise."""
 
-    def __init_subclass__(cls, kind: str = "") -> None:
+    def __init_subclass__(cls, kind: str = "", former_kind: str = "") -> None:
         if kind:
-            cls.kind, Stored.kinds[kind] = kind, cls
+            cls.kind = kind
+            Stored.kinds |= dict.fromkeys({kind, former_kind or kind}, cls)
 
 
 def take_apart(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
@@ -57,4 +61,5 @@ def put_together(value: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
             f"it holds a {value['kind']!r}, which this installation lacks: upgrade echobench, or "
             "install the plug-in with which it was trained"
         )
-    return Stored.kinds[value["kind"]](**parts)
+    kind = Stored.kinds[value["kind"]]
+    return kind(**{kind.former_fields.get(name, name): part for name, part in parts.items()})

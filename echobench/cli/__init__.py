@@ -4,9 +4,7 @@ import atexit
 import gc
 import io
 import os
-import pkgutil
 import sys
-from importlib import import_module
 
 
 def main() -> None:
@@ -15,13 +13,10 @@ def main() -> None:
     # A file's name may hold bytes that the terminal's encoding lacks.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    from echobench.cli.app import app, fail
+    from echobench.cli.app import add_commands, app, fail
     from echobench.errors import EchobenchError
 
-    # Each public module here adds its own commands, and imports nothing heavy to do so.
-    for module in pkgutil.iter_modules(__path__, f"{__name__}."):
-        if "._" not in module.name:
-            import_module(module.name)
+    add_commands()
     try:
         app(prog_name="echobench")
     except EchobenchError as error:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import echobench
-from echobench.cli._options import BENCH_HELP, Speed, Text, option
-from echobench.cli.app import Json, command, fail, show
+from echobench.cli.app import BENCH, Json, command, fail, show
+from echobench.cli.options import BENCH_HELP, Speed, Text, option
 
 if TYPE_CHECKING:
     from echobench.acquire.station import Station
@@ -20,12 +20,11 @@ BenchArgument = Annotated[str, typer.Argument(metavar="BENCH", help=BENCH_HELP)]
 Coordinate = Annotated[Text, option("VALUE", 'Such as "10 mm".')]
 
 
-@command("doctor bench.toml")
+@command(BENCH, "doctor bench.toml")
 def doctor(
     bench: BenchArgument,
     out: Annotated[
-        Path | None,
-        option("FILE", "The transcript. [default: doctor-DATE-TIME.jsonl]"),
+        Path | None, option("FILE", "The transcript. [default: doctor-DATE-TIME.jsonl]")
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -46,11 +45,11 @@ def doctor(
     raise typer.Exit(0 if healthy else 1)
 
 
-@command("home bench.toml")
+@command(BENCH, "home bench.toml")
 def home(bench: BenchArgument, as_json: Json = False) -> None:
     """Reference every axis, in the bench's homing order. Clear their way first."""
     from echobench.workflows.guards import Interrupted
-    from echobench.workflows.sitting import steered
+    from echobench.workflows.session import steered
 
     try:
         with steered(bench) as station:
@@ -60,7 +59,7 @@ def home(bench: BenchArgument, as_json: Json = False) -> None:
         raise typer.Exit(fail(str(stop), 128 + signal.SIGINT)) from None
 
 
-@command('move bench.toml --y "10 mm" --z "-5 mm"')
+@command(BENCH, 'move bench.toml --y "10 mm" --z "-5 mm"')
 def move(
     bench: BenchArgument,
     x: Coordinate = None,
@@ -72,7 +71,7 @@ def move(
 ) -> None:
     """Move axes within the bench's limits, and print where they are."""
     from echobench.acquire.plan import Hold
-    from echobench.workflows.sitting import steered
+    from echobench.workflows.session import steered
 
     typed = {"x": x, "y": y, "z": z, "rotation": rotation}
     coordinates = Hold.parse({k: v for k, v in typed.items() if v}, "move").model_dump(
@@ -83,7 +82,7 @@ def move(
         _show_position(station, as_json)
 
 
-@command("simulate sim:thz-point --json")
+@command(BENCH, "simulate sim:thz-point --json")
 def simulate(bench: BenchArgument, speed: Speed = None, as_json: Json = False) -> None:
     """Serve a simulated bench on 127.0.0.1, for any client, until interrupted."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)

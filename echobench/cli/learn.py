@@ -1,15 +1,18 @@
 """Commands that find objects, teach their names and test what was learnt."""
 
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from echobench.cli._options import (
+from echobench.cli.app import ANALYSE, LEARN, Json, command, show
+from echobench.cli.options import (
     MODEL_HELP,
     Cluster,
     MethodName,
     Model,
+    Picture,
     Settings,
     Text,
     option,
@@ -17,7 +20,6 @@ from echobench.cli._options import (
     picture_from,
     progress,
 )
-from echobench.cli.app import Json, command, show
 from echobench.errors import InputError
 
 OneRun = Annotated[Path, typer.Argument(metavar="RUN.h5", help="A run, finished or not.")]
@@ -31,7 +33,7 @@ Data = Annotated[
 ]
 
 
-@command("recognize run.h5 --model my.model")
+@command(ANALYSE, "recognize run.h5 --model my.model")
 def recognize(
     path: OneRun,
     model: Model = None,
@@ -45,9 +47,9 @@ def recognize(
     What --set gives is kept beside the run, and later analyses use it: see `echobench settings`.
     """
     from echobench.acquire.identity import source_of
+    from echobench.analysis.pipeline import Analysis
     from echobench.notes import collecting_notes
     from echobench.outputs import Output
-    from echobench.workflows.recognition import Analysis
 
     analysis = Analysis(path, model, method, parsed(settings))
     beside = path.with_suffix(".objects.png")
@@ -72,7 +74,7 @@ def recognize(
     show(as_json, table, result.caption, *lines or ["Nothing found"], *notes, *evidence, drawn)
 
 
-@command("label run.h5 2 stapler --specimen red")
+@command(LEARN, "label run.h5 2 stapler --specimen red")
 def label(
     path: OneRun,
     number: Annotated[int, typer.Argument(help="The object's number, as `recognize` lists it.")],
@@ -83,8 +85,8 @@ def label(
     as_json: Json = False,
 ) -> None:
     """Say what an object in a run is, for `train`. The run itself is not altered."""
-    from echobench.workflows.labels import label
-    from echobench.workflows.recognition import Analysis
+    from echobench.analysis.labels import label
+    from echobench.analysis.pipeline import Analysis
 
     analysis = Analysis(path, None, method, parsed(settings))
     objects = analysis.of_all_points().objects
@@ -93,11 +95,11 @@ def label(
     marks = label(path, objects[number - 1], name, specimen)
     # Training must find the object again.
     analysis.settings.keep()
-    lines = [_described(mark.object | {"label": mark.label}) for mark in marks]
+    lines = [_described({**mark.object, "label": mark.label}) for mark in marks]
     show(as_json, {"marks": [vars(mark) for mark in marks]}, *lines or ["No labels"])
 
 
-@command("train scans/ --rig thz --out my.model")
+@command(LEARN, "train scans/ --rig thz --out my.model")
 def train(
     data: Data,
     out: Annotated[str, option("MODEL", "The model file to write.")],
@@ -119,7 +121,7 @@ def train(
     show(as_json, about, f"{out}: trained on {about['trained_on']} data", *lines)
 
 
-@command("evaluate my.model scans/ --png scores.png")
+@command(LEARN, "evaluate my.model scans/ --png scores.png")
 def evaluate(
     model: ModelArgument,
     data: Data,
@@ -134,7 +136,7 @@ def evaluate(
     evaluation = evaluate(model, data, progress=progress("steps"), **parsed(settings))
     table = evaluation.to_json()
     if picture:
-        from echobench.classify.pictures import save_evaluation
+        from echobench.classify.plots import save_evaluation
 
         with picture.drawing() as sketch:
             save_evaluation(evaluation, sketch)
@@ -142,9 +144,10 @@ def evaluate(
     rows = [
         f"{name:{width}}"
         + "".join(f"{'-' if (v := table[c][row]) is None else f'{v:.3f}':>10}" for c in columns)
-        + "  " + "".join(f"{count:6}" for count in table["confusion"][row])
+        + "  "
+        + "".join(f"{count:6}" for count in table["confusion"][row])
         for row, name in enumerate(table["classes"])
-    ]  # fmt: skip
+    ]
     show(
         as_json,
         table,
@@ -156,7 +159,7 @@ def evaluate(
     )
 
 
-@command("predict my.model echoes.npz --json")
+@command(LEARN, "predict my.model echoes.npz --json")
 def predict(
     model: ModelArgument, data: Data, settings: Settings = None, as_json: Json = False
 ) -> None:
@@ -169,7 +172,7 @@ def predict(
     show(as_json, prediction.to_json(), *lines)
 
 
-def _described(found: dict[str, Any]) -> str:
+def _described(found: Mapping[str, Any]) -> str:
     name, sure = found.get("label") or "unlabelled", found.get("confidence")
     parts = [f"{name} ({sure:.0%})" if sure and name != "unknown" else name]
     for key, value in found.items():
@@ -184,3 +187,40 @@ def _described(found: dict[str, Any]) -> str:
         elif isinstance(value, int | float | str) and "label" not in key and key != "confidence":
             parts.append(f"{key} {value:.3g}" if isinstance(value, float) else f"{key} {value}")
     return ", ".join(parts)
+
+
+@command(LEARN, "audit sets/training.pkl --method baseline --png audit.png")
+def audit(
+    data: Annotated[list[str], typer.Argument(metavar="DATA...", help="As for `train`.")],
+    model: Annotated[Text, option("M", "A model file, or builtin:RIG.")] = None,
+    test: Annotated[list[str] | None, option("DATA", "A test set, labelled or not.")] = None,
+    rig: Annotated[str, option("NAME", "With no model: the data's rig.")] = "doppler",
+    method: Annotated[str, option("NAME", "With no model: the method to train.")] = "default",
+    by: Annotated[list[str] | None, option("COLUMN", "Break down by this too.")] = None,
+    png: Picture = None,
+    as_json: Json = False,
+) -> None:
+    """Show a data set's balance, its leaks, and a model's AUC by SNR and site."""
+    from echobench.workflows.audit import audit
+
+    picture = picture_from(png, "audit", *data, *test or ())
+    report = audit(data, model, test=test, rig=rig, method=method, by=by or ())
+    if picture:
+        with picture.drawing() as sketch:
+            report.draw(sketch)
+    tables = report.to_json()
+    show(as_json, tables, *(line for part in tables.items() for line in _lines(*part)))
+
+
+def _lines(name: str, table: dict[str, Any]) -> Iterator[str]:
+    def line(title: str, scores: dict[str, Any]) -> str:
+        area = "    -" if scores["auc"] is None else f"{scores['auc']:.3f}"
+        counts = ", ".join(f"{count:,} {label}" for label, count in scores["examples"].items())
+        return f"{title:36} AUC {area}   {counts}"
+
+    yield line(f"{name} ({table['data']})", table)
+    if name != "training":
+        leaking = len(table["leaking_groups"])
+        yield f"  {leaking:,} of {table['groups']:,} tracks are also in training"
+    for facet, values in table["by"].items():
+        yield from (line(f"  {facet} {value}", scores) for value, scores in values.items())

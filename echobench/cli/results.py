@@ -1,36 +1,27 @@
-"""Commands that work on run files."""
+"""Commands that describe runs, and hand their results on."""
 
-import json
-import math
+import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import echobench
-from echobench.cli._options import (
+from echobench.cli.app import ANALYSE, Json, command, show
+from echobench.cli.options import (
+    Cluster,
     MethodName,
-    SarFile,
+    Model,
+    RunFile,
     Settings,
     Text,
     given,
     option,
     parsed,
-    with_corrections,
 )
-from echobench.cli.app import Json, command, show
 
 
-def _extent(meaning: str) -> Any:
-    return typer.Option(metavar="FROM TO", help=f'{meaning}, such as "-50 mm" "50 mm".')
-
-
-Extent = tuple[str, str] | None
-Permittivity = Annotated[float | None, option("NUMBER", "Of the medium. [default: 1]")]
-WINDOWS = "none (default), hann, hamming or blackman."
-
-
-@command("info run.h5 --verify")
+@command(ANALYSE, "info run.h5 --verify")
 def info(
     path: Annotated[
         Path, typer.Argument(metavar="RUN.h5", help="A run, or a campaign's or a stream's folder.")
@@ -40,13 +31,11 @@ def info(
     as_json: Json = False,
 ) -> None:
     """Say what a run holds, also while it is being written."""
-    describe, parts = echobench.info, [path]
-    if path.is_dir():
-        from echobench.workflows.streams import stream_info, stream_parts
+    from echobench.workflows.streams import stream_info, stream_parts
 
-        parts = stream_parts(path)
-        describe = stream_info if parts else echobench.campaign_info
-    summary = describe(path, verify)
+    parts = stream_parts(path) if path.is_dir() else [path]
+    of_folder = stream_info if parts else echobench.campaign_info
+    summary = of_folder(path, verify) if path.is_dir() else echobench.info(path, verify)
     lines = [
         f"{key.replace('_', ' ')}: {value}"
         for name, entry in summary.items()
@@ -61,118 +50,7 @@ def info(
     raise typer.Exit(1 if summary.get("points_damaged") or summary.get("problems") else 0)
 
 
-@command('image run.h5 --out image.h5 --range "0.98 m" "1.03 m"')
-@with_corrections
-def image(
-    path: SarFile,
-    out: Annotated[Path, option("IMAGE.h5", "A PNG goes beside it.")],
-    range: Annotated[
-        Extent, option("NEAR FAR", "The range gate. [default: the plan's, or else the echoes']")
-    ] = None,
-    y: Annotated[Extent, _extent("The extent along y")] = None,
-    z: Annotated[Extent, _extent("The extent along z")] = None,
-    pitch: Annotated[Text, option("LENGTH", "Between voxels along y and z.")] = None,
-    range_pitch: Annotated[Text, option("LENGTH", "Between voxels along x.")] = None,
-    window: Annotated[Text, option("NAME", f"Over frequency: {WINDOWS}")] = None,
-    aperture_window: Annotated[Text, option("NAME", f"Over the aperture: {WINDOWS}")] = None,
-    delay: Annotated[
-        Text,
-        option("TIME", "The round-trip delay to remove. [default: the bench's, or else found]"),
-    ] = None,
-    antenna_reach: Annotated[
-        Text, option("LENGTH", "Nearer echoes are the antenna's own. [default: the bench's]")
-    ] = None,
-    background: Annotated[
-        Text, option("NAME", "none, or mean to take off the mean sweep. [default: found]")
-    ] = None,
-    conjugate: Annotated[
-        bool | None,
-        typer.Option(
-            "--conjugate/--no-conjugate",
-            help="Whether the data's phase grows with delay. [default: found]",
-        ),
-    ] = None,
-    permittivity: Permittivity = None,
-    widest_angle: Annotated[
-        Text, option("ANGLE", "Views farther from boresight may be left out.")
-    ] = None,
-    method: Annotated[Text, option("NAME", "auto (default), backprojection or wavenumber.")] = None,
-    autofocus: Annotated[
-        bool | None,
-        typer.Option(
-            "--autofocus/--no-autofocus",
-            help="Take the sign and the delay from the sharpest plane, whatever the bench states.",
-        ),
-    ] = None,
-    as_json: Json = False,
-    **corrections: Any,
-) -> None:
-    """Focus a SAR run, finished or not, into a 3-D image and a PNG of its projection.
-
-    Options are kept beside the run, and later analyses use them: see `echobench settings`.
-    """
-    options = given(locals())
-    from echobench.notes import collecting_notes
-
-    with collecting_notes() as notes:
-        volume = echobench.image(path, out, **options)
-    peak, png = volume.peak(), out.with_suffix(".png")
-    slabs = [slab.peak() for slab in volume.slabs()]
-    table = {
-        "image": out,
-        "png": png,
-        "shape": volume.image.shape,
-        "method": volume.method,
-        "peak": peak._asdict(),
-        "slab_peaks": [each._asdict() for each in slabs],
-        "settings": volume.settings.to_table(),
-        "kept_settings": json.loads(volume.attributes["kept_settings"]),
-        "evidence": volume.evidence,
-        "corrections": json.loads(volume.attributes["corrections"]),
-        "points_used": volume.attributes["points_used"],
-        "points_damaged": volume.attributes["points_damaged"],
-        "notes": notes,
-    }
-    size = f"{out}: {' x '.join(map(str, volume.image.shape))} voxels, by {volume.method}"
-    peaks = [f"Peak at {_place(peak)}"]
-    peaks += [
-        f"Another slab peaks {20 * math.log10(peak.amplitude / each.amplitude):.0f} dB lower, at "
-        + _place(each)
-        for each in slabs
-        if 0 < each.amplitude < peak.amplitude
-    ]
-    show(as_json, table, *notes, *volume.evidence, size, *peaks, f"Picture: {png}")
-
-
-def _place(peak: tuple[float, ...]) -> str:
-    return ", ".join(f"{axis} = {at * 1e3:z.1f} mm" for axis, at in zip("xyz", peak, strict=False))
-
-
-@command('autofocus run.h5 --range "0.1 m" "0.5 m"')
-@with_corrections
-def autofocus(
-    path: SarFile,
-    range: Annotated[
-        Extent, option("NEAR FAR", "Where to look. [default: the plan's range]")
-    ] = None,
-    y: Annotated[Extent, _extent("The region along y")] = None,
-    z: Annotated[Extent, _extent("The region along z")] = None,
-    permittivity: Permittivity = None,
-    as_json: Json = False,
-    **corrections: Any,
-) -> None:
-    """Find a planar scan's sign convention, range and cable delay, and keep them for the run."""
-    region = given(locals())
-    from echobench.notes import collecting_notes
-
-    with collecting_notes() as notes:
-        focus = echobench.autofocus(path, keep=True, **region)
-    options = " --conjugate" * focus.conjugate + f" --delay {focus.delay_s * 1e9:.4f}ns"
-    hint = f"Analyses of this run now use these. For other scans of this rig:{options}"
-    show(as_json, vars(focus) | {"notes": notes}, *focus.summary(), hint, *notes)
-
-
-@command("settings run.h5 --forget range")
+@command(ANALYSE, "settings run.h5 --forget range")
 def settings(
     path: Annotated[Path, typer.Argument(metavar="RUN.h5", help="A run of any rig.")],
     changes: Settings = None,
@@ -184,7 +62,7 @@ def settings(
     as_json: Json = False,
 ) -> None:
     """Show, change or reset the analysis settings that are kept beside a run."""
-    from echobench.rigs.run_settings import spelt_out
+    from echobench.analysis.settings import spelt_out
 
     chosen = parsed(changes)
     if reset or forget:
@@ -204,3 +82,112 @@ def settings(
             lines += [title, *(f"  {spelt_out({k: v})}" for k, v in kept[key].items())]
     lines += [f"  {sentence}" for sentence in kept["evidence"]]
     show(as_json, kept, *lines if len(lines) > 1 else [f"No settings are kept for {path}"])
+
+
+@command(ANALYSE, 'export image.h5 --out figure.pdf --width "85 mm"')
+def export(
+    context: typer.Context,
+    path: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="SOURCE...", help="A run, an image or a campaign; for a figure, several images."
+        ),
+    ],
+    out: Annotated[
+        Path,
+        option("FILE", "Ends in .npz, .mat, .nc, .csv, .vtk, .png, .svg or .pdf; or a folder."),
+    ],
+    format: Annotated[
+        Text, option("NAME", "For a folder: touchstone (default), or any of those endings.")
+    ] = None,
+    table: Annotated[Text, option("NAME", "For CSV: values (default), points or events.")] = None,
+    width: Annotated[Text, option("LENGTH", "Of a figure. [default: 85 mm]")] = None,
+    dynamic_range: Annotated[Text, option("LEVEL", "Of its colours. [default: 35 dB]")] = None,
+    titles: Annotated[
+        list[str] | None, typer.Option("--title", metavar="TEXT", help="Once for each panel.")
+    ] = None,
+    slices: Annotated[
+        list[str] | None,
+        typer.Option("--slice", metavar="X", help="A plane to show. May be repeated."),
+    ] = None,
+    view: Annotated[Text, option("NAME", "front (default), top or side.")] = None,
+    columns: Annotated[int | None, option("N", "Panels in a row.")] = None,
+    colours: Annotated[Text, option("NAME", "A Matplotlib colour map. [default: inferno]")] = None,
+    font_size: Annotated[float | None, option("POINTS", "[default: 8]")] = None,
+    dpi: Annotated[int | None, option("N", "[default: 600]")] = None,
+    as_json: Json = False,
+) -> None:
+    """Write data for other programs, a volume for ParaView, or a figure for a paper."""
+    settings = given(context)
+    from echobench.workflows import exporting
+
+    if len(path) == 1:
+        exporting.export(path[0], out, **settings)
+    else:
+        exporting.save_figure(path, out, **settings)
+    show(as_json, {"out": out}, f"Wrote {out}")
+
+
+@command(ANALYSE, "process my-campaign --model my.model")
+def process(
+    path: RunFile,
+    out: Annotated[Path | None, option("DIR", "[default: results, beside the runs]")] = None,
+    model: Model = None,
+    method: MethodName = None,
+    settings: Settings = None,
+    cluster: Cluster = None,
+    as_json: Json = False,
+) -> None:
+    """Recognise every run of a campaign or folder, and list the objects in one CSV file."""
+    from echobench.workflows import batch
+
+    def tell(outcome: batch.Outcome) -> None:
+        labels = ", ".join(each["label"] or "unlabelled" for each in outcome.objects[:8])
+        print(f"{outcome.path.name}: {outcome.error or labels or 'nothing'}", file=sys.stderr)
+
+    results = batch.process_campaign(
+        path, out, model=model, method=method, cluster=cluster, on_result=tell, **parsed(settings)
+    )
+    table = batch.results_folder(path, out) / "objects.csv"
+    runs = [each.result or {"run": each.path, "error": each.error} for each in results]
+    failed = sum(bool(each.error) for each in results)
+    line = f"{len(runs) - failed} of {len(runs)} runs analysed: {table}"
+    show(as_json, {"table": table, "failed": failed, "runs": runs}, line)
+    raise typer.Exit(1 if failed else 0)
+
+
+@command(ANALYSE, "report run.h5")
+def report(
+    path: RunFile,
+    out: Annotated[
+        Path | None, option("FILE", "[default: RUN.html, or FOLDER/report.html]")
+    ] = None,
+    images: Annotated[
+        list[Path] | None,
+        typer.Option("--image", metavar="IMAGE.h5", help="Show it too. May be repeated."),
+    ] = None,
+    model: Model = None,
+    method: MethodName = None,
+    settings: Settings = None,
+    cluster: Cluster = None,
+    as_json: Json = False,
+) -> None:
+    """Write one self-contained HTML page: pictures, results, settings and events."""
+    from echobench.workflows.batch import Outcome
+    from echobench.workflows.report import report
+
+    failed: list[Outcome] = []
+    page = report(
+        path,
+        out,
+        model=model,
+        method=method,
+        images=images or (),
+        cluster=cluster,
+        on_result=lambda each: failed.append(each) if each.error else None,
+        **parsed(settings),
+    )
+    errors = {each.path.name: each.error for each in failed}
+    lines = (f"{name} is not analysed: {error}" for name, error in errors.items())
+    show(as_json, {"report": page, "not_analysed": errors}, *lines, f"Report: {page}")
+    raise typer.Exit(0 if all(each.usable for each in failed) else 1)

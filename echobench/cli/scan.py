@@ -1,14 +1,15 @@
 """Commands that plan and measure."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import echobench
-from echobench.cli._options import BENCH_HELP, Bench, Record, RunFile, Speed, Text, option
-from echobench.cli.app import Json, clock_time, command, show
+from echobench.cli.app import SCAN, Json, clock_time, command, show
+from echobench.cli.options import BENCH_HELP, Bench, Record, RunFile, Speed, Text, option
 
 PlanFile = Annotated[Path, typer.Argument(metavar="PLAN", help="A plan or campaign file.")]
 OptionalBench = Annotated[Text, option("B", BENCH_HELP)]
@@ -23,7 +24,7 @@ Notify = Annotated[
 ]
 
 
-@command("new thz my-scan")
+@command(SCAN, "new thz my-scan")
 def new(
     rig: Annotated[str, typer.Argument(help="The rig, such as thz.")],
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write.")] = Path(),
@@ -41,9 +42,9 @@ def new(
     )
 
 
-@command("check plan.toml --bench sim:thz-case-1")
+@command(SCAN, "check plan.toml --bench sim:thz-case-1")
 def check(plan: PlanFile, bench: OptionalBench = None, as_json: Json = False) -> None:
-    """Dry run: limits, sampling, time and disk. Touches no instrument."""
+    """Try a plan with no instrument: check its limits, sampling, time and disk."""
     from echobench.units import describe_figure
     from echobench.workflows.campaigns import is_campaign
 
@@ -62,7 +63,7 @@ def check(plan: PlanFile, bench: OptionalBench = None, as_json: Json = False) ->
     )
 
 
-@command("run plan.toml --bench sim:thz-case-1 --out run.h5")
+@command(SCAN, "run plan.toml --bench sim:thz-case-1 --out run.h5")
 def run(
     plan: PlanFile,
     bench: Bench,
@@ -74,11 +75,16 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Measure a plan or a campaign. Ctrl-C stops safely, and `resume` goes on."""
-    from echobench.cli._watch import in_terminal
+    from echobench.cli.terminal import in_terminal
     from echobench.workflows.campaigns import is_campaign
 
     with in_terminal(out, notify) as terminal:
-        options = {"home": home, "speed": speed, "record": record, "control": terminal.control}
+        options: dict[str, Any] = {
+            "home": home,
+            "speed": speed,
+            "record": record,
+            "control": terminal.control,
+        }
         if is_campaign(plan):
             echobench.run_campaign(plan, bench, out, prompt=terminal.instruct, **options)
         else:
@@ -86,7 +92,7 @@ def run(
     _show_outcome(out, as_json)
 
 
-@command("resume run.h5")
+@command(SCAN, "resume run.h5")
 def resume(
     path: RunFile,
     bench: OptionalBench = None,
@@ -100,10 +106,15 @@ def resume(
     as_json: Json = False,
 ) -> None:
     """Measure what is missing or damaged, on the run's own bench unless given one."""
-    from echobench.cli._watch import in_terminal
+    from echobench.cli.terminal import in_terminal
 
     with in_terminal(path, notify) as terminal:
-        options = {"home": home, "speed": speed, "record": record, "control": terminal.control}
+        options: dict[str, Any] = {
+            "home": home,
+            "speed": speed,
+            "record": record,
+            "control": terminal.control,
+        }
         if path.is_dir():
             echobench.resume_campaign(
                 path, bench, accept_scene=accept_scene, prompt=terminal.instruct, **options
@@ -117,3 +128,32 @@ def _show_outcome(path: Path, as_json: bool) -> None:
     info = (echobench.campaign_info if path.is_dir() else echobench.info)(path)
     kind = "simulated points" if info["simulated"] else "points"
     show(as_json, info, f"{path}: {info['points_done']:,} of {info['points_total']:,} {kind}")
+
+
+@command(SCAN, 'stream plan.toml --bench sim:doppler --out night/ --duration "10 min"')
+def stream(
+    plan: Annotated[Path, typer.Argument(metavar="PLAN", help="The plan of each file.")],
+    bench: Bench,
+    out: Annotated[Path, option("DIR", "A new folder, or a stream to add to.")],
+    duration: Annotated[Text, option("TIME", "[default: until Ctrl-C]")] = None,
+    speed: Speed = None,
+    record: Record = None,
+    as_json: Json = False,
+) -> None:
+    """Measure a plan again and again into a folder, losing nothing between the files."""
+    from echobench.cli.terminal import Terminal
+    from echobench.units import DURATION
+    from echobench.workflows import streams
+    from echobench.workflows.guards import Interrupted
+
+    seconds, terminal = DURATION.parse(duration) if duration else None, Terminal(out, None)
+    # Ctrl-C is how a stream is meant to end.
+    with suppress(Interrupted), terminal.bar:
+        streams.stream(
+            plan, bench, out, duration=seconds, speed=speed, record=record, control=terminal.control
+        )
+    summary = streams.stream_info(out)
+    points = f"{summary['points_done']:,} {'simulated ' * summary['simulated']}points"
+    line = f"{out}: {points} in {summary['files']:,} files, {summary['glitches']} glitches"
+    warnings = (f"warning: {name} cannot be read" for name in summary["files_unreadable"] or ())
+    show(as_json, summary, line, *warnings)

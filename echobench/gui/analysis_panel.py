@@ -7,6 +7,8 @@ from typing import Any
 from PySide6.QtWidgets import QWidget
 
 from echobench.acquire.identity import run_id
+from echobench.analysis.result import DEFAULT, Result
+from echobench.analysis.settings import spelt_out
 from echobench.gui import widgets
 from echobench.gui.display import Display
 from echobench.gui.feed import Feed
@@ -24,8 +26,6 @@ from echobench.gui.widgets import (
     scrolling,
     tell,
 )
-from echobench.rigs.recognition import DEFAULT, Result
-from echobench.rigs.run_settings import spelt_out
 from echobench.workflows.streams import is_part
 
 BUILT_IN, NONE = "", "none"
@@ -47,9 +47,13 @@ class AnalysisPanel(QWidget):
         area = scrolling(
             label("Model", "caption"),
             row(self.models, button("…", self._browse, "jog", "Open a model file")),
-            self.badge, self.about, label("Settings", "heading"), self.kept, self.evidence,
+            self.badge,
+            self.about,
+            label("Settings", "heading"),
+            self.kept,
+            self.evidence,
             self.form,
-        )  # fmt: skip
+        )
         buttons = row(self.apply_button, self.reset_button)
         buttons.setStretch(0, 1)
         dress(self, column(area, column(buttons, margin=8), spacing=0, margin=1))

@@ -69,10 +69,12 @@ class Job(Courier):
     """
 
     def __init__(
-        self, parent: QObject, on_failure: Callable[[Message], object],
+        self,
+        parent: QObject,
+        on_failure: Callable[[Message], object],
         on_progress: Callable[..., object] | None = None,
         on_notes: Callable[[list[str]], object] | None = None,
-    ) -> None:  # fmt: skip
+    ) -> None:
         super().__init__(parent)
         self._on_failure, self._on_progress, self._on_notes = on_failure, on_progress, on_notes
         self._child: subprocess.Popen[bytes] | None = None

@@ -27,10 +27,10 @@ from echobench.gui.widgets import (
     row,
     scrolling,
 )
-from echobench.model import read_toml
+from echobench.model import Table, read_toml
 from echobench.rigs.rig import find_rig, rig_names
 from echobench.workflows.benches import built_in_benches, load_bench, parse_bench
-from echobench.workflows.editing import Table, save_table
+from echobench.workflows.editing import save_table
 
 SPEEDS = {"Instant": 0.0, "100 × real time": 100.0, "10 × real time": 10.0, "Real time": 1.0}
 NEW = "new:"
@@ -68,9 +68,15 @@ class BenchPanel(QWidget):
             row(label("Addresses and limits", "fold"), STRETCH, self.save_button), "bar"
         )
         area = scrolling(
-            self.choice, row(self.speed, self.connect_button), self._instruments, self.live,
-            self.pad, settings, self._locked, self.form,
-        )  # fmt: skip
+            self.choice,
+            row(self.speed, self.connect_button),
+            self._instruments,
+            self.live,
+            self.pad,
+            settings,
+            self._locked,
+            self.form,
+        )
         dress(self, column(area, margin=1))
         self.choice.activated.connect(lambda _: self._pick())
         self.speed.activated.connect(lambda _: self._change_speed())

@@ -15,9 +15,9 @@ from echobench.gui.notices import sentence
 from echobench.gui.plots import Curves
 from echobench.gui.widgets import button, column, dress, label, pick_files, row, scrolling, tell
 from echobench.gui.workspace import Workspace
-from echobench.rigs.thz.calibrating import Reflector, reflector_plan
-from echobench.rigs.thz.calibration import Calibration
 from echobench.rigs.thz.plan import ThzPlan
+from echobench.rigs.thz.sar.calibrating import Reflector, reflector_plan
+from echobench.rigs.thz.sar.calibration import Calibration
 from echobench.workflows.lines import Message
 
 TOPIC = "calibration"
@@ -62,11 +62,18 @@ class CalibrationDialog(QDialog):
             "Correct a run…", self._ask_to_apply, tip="Opens a corrected copy"
         )
         area = scrolling(
-            label("1. Set up the reflector", "heading"), self.set_up, self.form,
-            label("2. Measure it, with the plan's sweep", "heading"), self.reflector.layout,
-            label("3. Take it away and measure (optional)", "heading"), self.empty.layout,
-            label("4. Check the result", "heading"), self.question, self.outcome, self.plot,
-        )  # fmt: skip
+            label("1. Set up the reflector", "heading"),
+            self.set_up,
+            self.form,
+            label("2. Measure it, with the plan's sweep", "heading"),
+            self.reflector.layout,
+            label("3. Take it away and measure (optional)", "heading"),
+            self.empty.layout,
+            label("4. Check the result", "heading"),
+            self.question,
+            self.outcome,
+            self.plot,
+        )
         foot = column(row(self.save_button, self.apply_button), margin=8)
         dress(self, column(area, foot, spacing=0, margin=1))
         self.form.edited.connect(self._solve)

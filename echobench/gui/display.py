@@ -15,11 +15,11 @@ from echobench.files import check_picture, printable
 from echobench.gui.feed import Feed
 from echobench.gui.link import BenchLink
 from echobench.gui.notices import Notices
-from echobench.gui.view import Points, RigView
+from echobench.gui.view import RigView
 from echobench.gui.widgets import column, discard, dress, label, row
 from echobench.outputs import Output
 from echobench.rigs.rig import find_rig
-from echobench.workflows.tail import Arrays, News
+from echobench.workflows.tail import Arrays, News, Points
 
 PICTURE_SCALE = 2
 

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from echobench.analysis.result import Result
 from echobench.gui.plots import Box, Curves, Picture
-from echobench.gui.view import Points, RigView
+from echobench.gui.view import RigView
 from echobench.process.doppler.spectra import (
     BINS,
     resample,
@@ -14,8 +15,9 @@ from echobench.process.doppler.spectra import (
     working_rate,
 )
 from echobench.rigs.doppler.plan import DopplerPlan
-from echobench.rigs.doppler.showing import Settings, levels_db, speed_span
-from echobench.rigs.recognition import Result
+from echobench.rigs.doppler.plots import levels_db, speed_span
+from echobench.rigs.doppler.settings import DopplerSettings
+from echobench.workflows.tail import Points
 
 LIVE_S = 15.0
 TIME, SPEED = "recorded time (s)", "speed (m/s)"
@@ -25,7 +27,7 @@ class DopplerView(RigView):
     """While recording, it scrolls. A finished run shows a minute, to zoom into."""
 
     history = 24
-    settings = Settings
+    settings = DopplerSettings
     columns = ("start_s", "end_s", "speed_m/s")
 
     def __init__(self) -> None:

@@ -8,15 +8,15 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from echobench.acquire.logbook import stored_poses
 from echobench.acquire.plan import Plan
 from echobench.acquire.runfile.reader import Run
+from echobench.analysis.live import LiveAnalysis
+from echobench.analysis.result import Result
+from echobench.analysis.settings import VIEW_SETTINGS, Kept, settings_file
 from echobench.errors import InputError
 from echobench.gui.background import Errand
 from echobench.gui.notices import Notices, nothing
 from echobench.gui.path_map import Route
 from echobench.rigs.lookup import stored_plan
-from echobench.rigs.recognition import Result
 from echobench.rigs.rig import find_rig
-from echobench.rigs.run_settings import VIEW_SETTINGS, Kept, settings_file
-from echobench.workflows.live import LiveAnalysis
 from echobench.workflows.tail import News, Tail
 
 POLL_MS = 150

@@ -13,8 +13,7 @@ from echobench.gui.fields import Editor
 from echobench.gui.groups import Group
 from echobench.gui.notices import sentence
 from echobench.gui.widgets import column, discard, empty, holding, tell
-from echobench.model import Model, overlay
-from echobench.workflows.editing import Table
+from echobench.model import Model, Table, overlay
 
 Mistake = tuple[tuple[str | int, ...], str]
 

@@ -16,8 +16,7 @@ from echobench.gui import fields
 from echobench.gui.fields import Changed, Editor
 from echobench.gui.widgets import STRETCH, button, column, empty, holding, label, row
 from echobench.instruments.device import DeviceSettings, find_driver
-from echobench.model import Model, Quantity
-from echobench.workflows.editing import Table
+from echobench.model import Model, Quantity, Table
 
 NAME_WIDTH = 104
 ACRONYMS = {"if", "rf", "lo", "rts", "cts", "roi", "dc", "iq"}

@@ -13,7 +13,7 @@ from echobench.gui.forms import Form
 from echobench.gui.notices import sentence
 from echobench.gui.widgets import STRETCH, button, column, label, pick_files, row, tell
 from echobench.gui.workspace import Workspace
-from echobench.rigs.thz.sources.settings import ImportSettings
+from echobench.io.scans.settings import ImportSettings
 from echobench.workflows.lines import Message
 
 TYPING_MS = 250
@@ -39,10 +39,15 @@ class ImportDialog(QDialog):
             button("Folder…", partial(self._browse, "", modes.Directory)),
         )
         layout = column(
-            row(self.source, *self._choose), label("Only what the files leave open", "heading"),
-            widgets.scrolling(self.form), self.found, self.question, self.progress,
-            row(STRETCH, button("Close", self.hide), self.import_button), margin=12,
-        )  # fmt: skip
+            row(self.source, *self._choose),
+            label("Only what the files leave open", "heading"),
+            widgets.scrolling(self.form),
+            self.found,
+            self.question,
+            self.progress,
+            row(STRETCH, button("Close", self.hide), self.import_button),
+            margin=12,
+        )
         layout.setStretch(2, 1)
         widgets.dress(self, layout)
         self.resize(680, 600)

@@ -62,9 +62,13 @@ class Notices(QWidget):
         self.hide()
 
     def say(
-        self, topic: str, text: str, advice: str = "", choices: Choices | None = None,
+        self,
+        topic: str,
+        text: str,
+        advice: str = "",
+        choices: Choices | None = None,
         bad: bool = False,
-    ) -> None:  # fmt: skip
+    ) -> None:
         """Any choice closes the notice. With none, there is one to close it."""
         text = sentence(printable(text))
         if (last := self.shown.get(topic)) and (last.text, last.advice) == (text, advice):
@@ -90,9 +94,12 @@ class Notices(QWidget):
             self.said.emit("warning", note)
 
     def fail(
-        self, topic: str, failure: BaseException | Message, advice: str = "",
+        self,
+        topic: str,
+        failure: BaseException | Message,
+        advice: str = "",
         choices: Choices | None = None,
-    ) -> None:  # fmt: skip
+    ) -> None:
         """`advice` replaces the usual advice for bad input."""
         message = failure if isinstance(failure, dict) else failure_message(failure)
         kinds = [kind for kind in message["types"] if kind in ADVICE]

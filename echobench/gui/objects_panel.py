@@ -1,17 +1,19 @@
 """The table of what was found, where a person can say what an object really is."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QHeaderView, QLineEdit, QTableWidget, QTableWidgetItem, QWidget
 
+from echobench.analysis import labels
+from echobench.analysis.recognizer import find_recognizer
+from echobench.analysis.result import Detection, Result
 from echobench.gui.display import Display
 from echobench.gui.feed import Feed
 from echobench.gui.notices import Notices
 from echobench.gui.widgets import Choice, button, column, dress, holding, label, row, tell
-from echobench.rigs.recognition import Found, Result, find_recognizer
-from echobench.workflows import labels
 
 MOST_ROWS = 200
 NOT_COLUMNS = "label", "best_label", "taught_label", "confidence"
@@ -24,8 +26,8 @@ class ObjectsPanel(QWidget):
     def __init__(self, feed: Feed, display: Display, notices: Notices) -> None:
         super().__init__()
         self._feed, self._display, self._notices = feed, display, notices
-        self._objects: list[Found] = []
-        self._selected: Found | None = None
+        self._objects: list[Detection] = []
+        self._selected: Detection | None = None
         self._marks: list[Any] | None = None
         self.table = table = QTableWidget()
         table.setShowGrid(False)
@@ -72,9 +74,9 @@ class ObjectsPanel(QWidget):
     def _show(self, result: Result) -> None:
         recognizer, table = find_recognizer(result.rig), self.table
         # The analysis of a finished run is over, and knows nothing of labels given since.
-        for found in result.objects if self._marks is not None else ():
+        for number, found in enumerate(result.objects if self._marks is not None else ()):
             mark = recognizer.mark_of(found, self._marks or [])
-            found["taught_label"] = mark and mark.label
+            result.objects[number] = replace(found, taught_label=mark.label if mark else None)
         self._objects = objects = result.objects[:MOST_ROWS]
         keys = self._display.view.columns
         if keys is None:
@@ -110,8 +112,8 @@ class ObjectsPanel(QWidget):
     def _picked(self) -> None:
         lines = self.table.selectionModel().selectedRows()
         self._select(lines[0].row() if lines else None)
-        found = self._selected or {}
-        self.name.setEditText(found.get("taught_label") or found.get("label") or "")
+        found = self._selected or Detection({})
+        self.name.setEditText(found.taught_label or found.label or "")
         self.specimen.clear()
 
     def _select(self, line: int | None) -> None:

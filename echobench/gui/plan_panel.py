@@ -21,11 +21,11 @@ from echobench.gui.memory import Memory
 from echobench.gui.notices import Notices, sentence
 from echobench.gui.path_map import Route
 from echobench.gui.widgets import Choice, button, column, label, row, tell
-from echobench.model import read_toml
+from echobench.model import Table, read_toml
 from echobench.rigs.rig import find_rig, rig_names
 from echobench.units import describe_figure
 from echobench.workflows.benches import parse_bench
-from echobench.workflows.editing import Table, corner, save_table
+from echobench.workflows.editing import corner, save_table
 from echobench.workflows.plans import DryRun, check, parse_plan
 
 TYPING_MS = 120
@@ -85,9 +85,13 @@ class PlanPanel(QWidget):
             row(names[2], self.name),
         )
         summary = column(
-            self.totals, row(self.figures, self.values), self.warnings, self.refusal,
-            spacing=3, margin=9,
-        )  # fmt: skip
+            self.totals,
+            row(self.figures, self.values),
+            self.warnings,
+            self.refusal,
+            spacing=3,
+            margin=9,
+        )
         layout = column(area, widgets.holding(summary, "summary"), spacing=0, margin=1)
         layout.setStretch(0, 1)
         widgets.dress(self, layout)
@@ -167,9 +171,13 @@ class PlanPanel(QWidget):
 
     def _browse(self) -> None:
         widgets.pick_files(
-            self, "Keep runs in", Path(self.folder.text()), "",
-            lambda path: self.folder.setText(str(path)), QFileDialog.FileMode.Directory,
-        )  # fmt: skip
+            self,
+            "Keep runs in",
+            Path(self.folder.text()),
+            "",
+            lambda path: self.folder.setText(str(path)),
+            QFileDialog.FileMode.Directory,
+        )
 
     def _edited(self) -> None:
         self.judging = True

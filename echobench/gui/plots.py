@@ -163,9 +163,15 @@ class Picture(Plot):
     """Left, bottom, width and height, once the mouse lets go."""
 
     def __init__(
-        self, title: str, x_label: str, y_label: str, unit: str = "dB",
-        colour_map: str = "inferno", square: bool = False, bar: bool = True,
-    ) -> None:  # fmt: skip
+        self,
+        title: str,
+        x_label: str,
+        y_label: str,
+        unit: str = "dB",
+        colour_map: str = "inferno",
+        square: bool = False,
+        bar: bool = True,
+    ) -> None:
         """`square` gives both axes one scale. For rows that count down, `item.invertY()`."""
         super().__init__(title, x_label, y_label)
         self.image, self._unit = pg.ImageItem(axisOrder="col-major"), unit
@@ -184,9 +190,12 @@ class Picture(Plot):
         self.restyle()
 
     def draw(
-        self, values: ArrayLike, x: ArrayLike | None = None, y: ArrayLike | None = None,
+        self,
+        values: ArrayLike,
+        x: ArrayLike | None = None,
+        y: ArrayLike | None = None,
         levels: tuple[float, float] | None = None,
-    ) -> None:  # fmt: skip
+    ) -> None:
         """`values` are shaped (x, y), with NaN for nothing, or (x, y, 3 or 4) in bytes of colour.
 
         `x` and `y` are the evenly spaced centres of the pixels: by default, their numbers.

@@ -56,9 +56,12 @@ class QueuePanel(QWidget):
         self.report_button = button("Report", lambda: self.folder and report(self.folder))
         edits = self.up_button, self.down_button, self.remove_button, STRETCH, self.clear_button
         layout = column(
-            row(self.prompt, self.add_button, self.open_button), self.list, row(*edits),
-            foot := row(self.status, self.report_button, self.start_button), margin=9,
-        )  # fmt: skip
+            row(self.prompt, self.add_button, self.open_button),
+            self.list,
+            row(*edits),
+            foot := row(self.status, self.report_button, self.start_button),
+            margin=9,
+        )
         foot.setStretch(0, 1)
         dress(self, layout)
         work.plans.judged.connect(self._refresh)

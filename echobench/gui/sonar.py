@@ -3,12 +3,13 @@
 import numpy as np
 import pyqtgraph as pg
 
+from echobench.analysis.result import Result
 from echobench.gui.plots import MARK, TAG_TEXT, Curves, Picture
-from echobench.gui.view import Points, RigView
-from echobench.rigs.recognition import Result
-from echobench.rigs.sonar.legends import fingerprint_axis, levels
+from echobench.gui.view import RigView
 from echobench.rigs.sonar.plan import RECORDINGS, SonarPlan
-from echobench.rigs.sonar.settings import Settings
+from echobench.rigs.sonar.plots import fingerprint_axis, levels
+from echobench.rigs.sonar.settings import SonarSettings
+from echobench.workflows.tail import Points
 
 PICKING_M = 0.05
 LINE = "#e8912d"
@@ -17,7 +18,7 @@ LINE = "#e8912d"
 
 class SonarView(RigView):
     columns = ("range_m", "level_db", "pings")
-    settings = Settings
+    settings = SonarSettings
 
     def __init__(self) -> None:
         super().__init__()

@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from echobench.analysis.settings import VIEW_SETTINGS
 from echobench.gui import widgets
 from echobench.gui.background import Job
 from echobench.gui.display import Display
@@ -26,7 +27,6 @@ from echobench.gui.plots import Curves
 from echobench.gui.theme import THEME
 from echobench.gui.view import split
 from echobench.gui.widgets import STRETCH, button, column, holding, label, pick_files, row
-from echobench.rigs.run_settings import VIEW_SETTINGS
 from echobench.workflows.lines import Message
 
 HOW = (
@@ -65,10 +65,14 @@ class TeachPage(QWidget):
         self.map.item.vb.setDefaultPadding(0.1)
         listed = button("Add runs…", self._browse, "link"), button("Remove", self._remove, "link")
         lessons = column(
-            row(label("Labelled runs", "caption"), STRETCH, *listed), label(HOW, "muted", True),
-            self.runs, row(self.train_button, self.use_button, STRETCH, self.badge),
-            self.verdict, self.notes, margin=10,
-        )  # fmt: skip
+            row(label("Labelled runs", "caption"), STRETCH, *listed),
+            label(HOW, "muted", True),
+            self.runs,
+            row(self.train_button, self.use_button, STRETCH, self.badge),
+            self.verdict,
+            self.notes,
+            margin=10,
+        )
         hint = label("Rows: what it is. Columns: what it was taken for.", "small", wrap=True)
         confusion = column(label("Confusion matrix", "caption"), hint, self.matrix, margin=10)
         scores = split(Qt.Orientation.Horizontal, [holding(confusion, "card"), self.map])

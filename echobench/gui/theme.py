@@ -25,15 +25,31 @@ class Colours:
 
 
 LIGHT = Colours(
-    "#e9ecf0", "#f8f9fb", "#ffffff", "#cfd5dd", "#1b222b", "#66717f",
-    "#0b6bcb", "#1a7f45", "#9a5b00", "#c62828",
+    "#e9ecf0",
+    "#f8f9fb",
+    "#ffffff",
+    "#cfd5dd",
+    "#1b222b",
+    "#66717f",
+    "#0b6bcb",
+    "#1a7f45",
+    "#9a5b00",
+    "#c62828",
     ("#0b6bcb", "#d9730d", "#1a8f55", "#c2338a", "#7450d8", "#0d8f9c", "#8a6d1f", "#5d6b7a"),
-)  # fmt: skip
+)
 DARK = Colours(
-    "#14171c", "#1e232a", "#12151a", "#353d48", "#e3e8ef", "#8f9baa",
-    "#3d9bff", "#3fc27a", "#f0b040", "#ff6b63",
+    "#14171c",
+    "#1e232a",
+    "#12151a",
+    "#353d48",
+    "#e3e8ef",
+    "#8f9baa",
+    "#3d9bff",
+    "#3fc27a",
+    "#f0b040",
+    "#ff6b63",
     ("#4fb0ff", "#ffb347", "#55d68f", "#ff7ac0", "#b197ff", "#4fd8e0", "#d9cf6b", "#a5b1c0"),
-)  # fmt: skip
+)
 
 
 class Theme(QObject):

@@ -5,20 +5,21 @@ from types import MappingProxyType
 import numpy as np
 from PySide6.QtCore import Qt
 
+from echobench.analysis.result import Detection, Result
 from echobench.gui.plots import Box, Curves, decibels
-from echobench.gui.view import Points, RigView, split
+from echobench.gui.view import RigView, split
 from echobench.gui.volume import VolumeViewer
 from echobench.gui.widgets import button, column
 from echobench.process.sar.sampling import unambiguous_range
-from echobench.rigs.recognition import Found, Result
-from echobench.rigs.thz.search_settings import SearchSettings
+from echobench.rigs.thz.settings import ThzSettings
+from echobench.workflows.tail import Points
 
 LEVELLED = "The image in which objects are sought: faint faces show, fine detail does not"
 
 
 class ThzView(RigView):
     columns = "x_m", "y_m", "z_m", "size_m"
-    settings = SearchSettings
+    settings = ThzSettings
     # The levelled image finds objects from few points, but only the plain one shows their keys.
     first_settings = MappingProxyType({"image": "plain"})
 
@@ -87,7 +88,7 @@ class ThzView(RigView):
             self.object_picked.emit(min(hits)[1])
 
 
-def _box(found: Found, caption: str) -> Box:
+def _box(found: Detection, caption: str) -> Box:
     _, width, height = (1e3 * each for each in found["size_m"])
     left, bottom = 1e3 * found["y_m"] - width / 2, 1e3 * found["z_m"] - height / 2
     return Box(left, bottom, width, height, caption, np.radians(found.get("rotation_deg", 0.0)))

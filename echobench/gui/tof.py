@@ -9,20 +9,21 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel
 
 from echobench.acquire.plan import Plan
+from echobench.analysis.result import Result
 from echobench.gui.plots import MARK, Box, Curves, Picture, decibels
-from echobench.gui.view import Points, RigView, split
+from echobench.gui.view import RigView, split
 from echobench.instruments.depth import INVALID, SATURATED
-from echobench.rigs.recognition import Result
-from echobench.rigs.tof.pictures import coloured, edges, legend
 from echobench.rigs.tof.plan import Region, TofPlan
-from echobench.rigs.tof.settings import Settings
+from echobench.rigs.tof.plots import coloured, edges, legend
+from echobench.rigs.tof.settings import TofSettings
+from echobench.workflows.tail import Points
 
 
 class TofView(RigView):
     """Drag the region on the distance picture, and click any picture to pick a pixel."""
 
     columns = ("kind", "distance_m")
-    settings = Settings
+    settings = TofSettings
 
     def __init__(self) -> None:
         super().__init__()

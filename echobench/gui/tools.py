@@ -19,7 +19,7 @@ from echobench.units import DURATION, LENGTH
 if TYPE_CHECKING:
     from echobench.gui.calibration_dialog import CalibrationDialog
     from echobench.gui.import_dialog import ImportDialog
-    from echobench.process.autofocus import Focus
+    from echobench.process.autofocus import Autofocus
 
 EXPORTS = "NumPy, MATLAB, NetCDF, CSV or a figure (*.npz *.mat *.nc *.csv *.png *.svg *.pdf)"
 
@@ -94,9 +94,13 @@ class Tools(QObject):
         self._loader.run(partial(resolve_name, f"echobench.gui.{name}"), then)
 
     def _begin(
-        self, name: str, text: str, then: Callable[[Any], object], arguments: list[Any],
+        self,
+        name: str,
+        text: str,
+        then: Callable[[Any], object],
+        arguments: list[Any],
         options: dict[str, Any],
-    ) -> None:  # fmt: skip
+    ) -> None:
         """Call the function of that name in `echobench`."""
         if self.jobs[name].busy:
             text = f"The last {name} is still under way: ask again when it is done."
@@ -104,7 +108,7 @@ class Tools(QObject):
             self.jobs[name].run(then, f"echobench:{name}", *arguments, **options)
         self._work.notices.say(name, text)
 
-    def _offer_focus(self, focus: "Focus") -> None:
+    def _offer_focus(self, focus: "Autofocus") -> None:
         half = focus.depth_of_focus_m / 2
         settings = {
             "conjugate": focus.conjugate,

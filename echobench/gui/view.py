@@ -27,10 +27,9 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSplitter, QVBoxLayout, QWidget
 
 from echobench.acquire.plan import Plan
+from echobench.analysis.result import Result
 from echobench.gui.plots import Plot
 from echobench.model import Model
-from echobench.rigs.recognition import Result
-from echobench.rigs.results import name_of
 from echobench.workflows.tail import Points
 
 __all__ = ["Points", "RigView"]
@@ -77,7 +76,7 @@ class RigView(QWidget):
     def captions(self, unnamed: str = "") -> list[str]:
         """For each object, what a person called it, or else the model; or else its number."""
         return [
-            found.get("taught_label") or name_of(found, unnamed or str(number))
+            found.get("taught_label") or found.name(unnamed or str(number))
             for number, found in enumerate(self.result.objects if self.result else [], 1)
         ]
 

@@ -57,10 +57,18 @@ class VolumeViewer(QWidget):
         self._grid = QGridLayout()
         self._grid.setSpacing(6)
         controls = row(
-            label("Range", "muted"), self.near, self.far, label(" Scale", "muted"), self.span,
-            self.whole, STRETCH, *more_controls,
-            self.show_slices, self.show_profile, spacing=4,
-        )  # fmt: skip
+            label("Range", "muted"),
+            self.near,
+            self.far,
+            label(" Scale", "muted"),
+            self.span,
+            self.whole,
+            STRETCH,
+            *more_controls,
+            self.show_slices,
+            self.show_profile,
+            spacing=4,
+        )
         self.setLayout(layout := column(controls, self._grid))
         layout.setStretch(1, 1)
         for box in self.near, self.far:

@@ -133,9 +133,13 @@ def mark_bad(widget: QWidget, bad: bool) -> None:
 
 
 def pick_files(
-    parent: QWidget, title: str, start: Path, kinds: str, then: Callable[[Path], object],
+    parent: QWidget,
+    title: str,
+    start: Path,
+    kinds: str,
+    then: Callable[[Path], object],
     mode: QFileDialog.FileMode = QFileDialog.FileMode.ExistingFile,
-) -> None:  # fmt: skip
+) -> None:
     """The dialog is not modal, so that STOP stays within reach."""
     dialog = QFileDialog(parent.window(), title, str(start), kinds)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from echobench.analysis.recognizer import find_recognizer
 from echobench.errors import InputError
 from echobench.gui.analysis_panel import AnalysisPanel
 from echobench.gui.background import Errand, Job
@@ -20,11 +21,9 @@ from echobench.gui.path_map import PathMap
 from echobench.gui.plan_panel import PlanPanel
 from echobench.gui.scan_bar import ScanBar
 from echobench.gui.teach_page import TeachPage
-from echobench.model import read_toml
-from echobench.rigs.recognition import find_recognizer
+from echobench.model import Table, read_toml
 from echobench.rigs.rig import find_rig
 from echobench.workflows.demo import demo_path
-from echobench.workflows.editing import Table
 from echobench.workflows.plans import check
 from echobench.workflows.remote import running_scans
 from echobench.workflows.tail import News
@@ -219,5 +218,6 @@ class Workspace(QObject):
             where = f"The run, its picture and its report are in {run.path.parent}"
             Job(self, partial(self.notices.fail, "demo")).run(
                 lambda _: self.notices.say("demo", "The demo is complete.", where),
-                "echobench.workflows.demo:present", run.path,
-            )  # fmt: skip
+                "echobench.workflows.demo:present",
+                run.path,
+            )

@@ -29,7 +29,7 @@ class Frame(NamedTuple):
     """On the camera's own clock."""
 
 
-class Calibration(Model):
+class LensCalibration(Model):
     """OpenCV's camera model, as `echobench calibrate` prints it."""
 
     focal_px: tuple[PositiveFloat, PositiveFloat]
@@ -44,7 +44,7 @@ class CameraSettings(DeviceSettings):
     """No plan may ask for more, and an automatic shutter stays within it."""
     field_of_view: Angle = Field(math.radians(60), gt=0, lt=3)
     """From left to right. It stands in for a calibration."""
-    lens: Calibration | None = None
+    lens: LensCalibration | None = None
 
 
 CameraSettingsT = TypeVar("CameraSettingsT", bound=CameraSettings)

@@ -64,9 +64,12 @@ class Stage(Device[SerialSettings]):
     @classmethod
     def make_link(cls, role: str, settings: SerialSettings) -> Link:
         return SerialLink(
-            role, settings.address, settings.timeout,
-            baudrate=settings.baud_rate, rtscts=settings.rts_cts,
-        )  # fmt: skip
+            role,
+            settings.address,
+            settings.timeout,
+            baudrate=settings.baud_rate,
+            rtscts=settings.rts_cts,
+        )
 
     @property
     def channels(self) -> list[str]:

@@ -12,14 +12,14 @@ from echobench.process.sar.estimate.hypotheses import with_cable
 from echobench.process.sar.estimate.reading import Reading
 from echobench.process.sar.estimate.search import Search
 from echobench.process.sar.imaging import volume_of
-from echobench.process.sar.scan import Scan, pick_rows
+from echobench.process.sar.scan import SarScan, pick_rows
 from echobench.process.sar.settings import Extent, ImageSettings
 
 SAMPLED_POINTS = 2048
 
 
 @dataclass(frozen=True)
-class Focus:
+class Autofocus:
     conjugate: bool
     range_m: float
     """The x of the sharpest plane."""
@@ -57,8 +57,8 @@ class Focus:
 
 
 def autofocus(
-    scan: Scan, range: Extent | None = None, y: Extent | None = None, z: Extent | None = None
-) -> Focus:
+    scan: SarScan, range: Extent | None = None, y: Extent | None = None, z: Extent | None = None
+) -> Autofocus:
     """The focus of what lies in the region."""
     plane = float(scan.middles_m[:, 0].mean())
     distances = (range[0] - plane, range[1] - plane) if range else (0.0, math.inf)
@@ -83,7 +83,7 @@ def autofocus(
     plain = Reading(search.band, focus.conjugate, 0.0)
     rivals = search.rivals(None, focus, plain, thresholds.CABLED)
     reading = rivals.winner or with_cable(focus, search.band, focus.distance)
-    found = Focus(
+    found = Autofocus(
         conjugate=focus.conjugate,
         range_m=plane + reading.anchor * focus.cosine,
         delay_m=reading.cable,
@@ -96,7 +96,7 @@ def autofocus(
     return replace(found, gain_db=_gain_db(scan, found, y, z)) if reading.cable else found
 
 
-def _gain_db(scan: Scan, focus: Focus, y: Extent | None, z: Extent | None) -> float:
+def _gain_db(scan: SarScan, focus: Autofocus, y: Extent | None, z: Extent | None) -> float:
     """From the plane in focus, as a sample of the points shows it with the delay and without."""
     rows = scan.sample(SAMPLED_POINTS)
     sample = replace(

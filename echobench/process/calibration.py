@@ -84,9 +84,12 @@ def echo_of(frequencies_hz: Floats, ranges_m: Floats) -> Spectrum:
 
 
 def reflector_response(
-    sweeps: NDArray[Any], frequencies_hz: Floats, ranges_m: Floats, delay_s: float | None,
+    sweeps: NDArray[Any],
+    frequencies_hz: Floats,
+    ranges_m: Floats,
+    delay_s: float | None,
     alone: bool,
-) -> Response:  # fmt: skip
+) -> Response:
     """From (point, frequency) sweeps of a reflector at `ranges_m`.
 
     `delay_s`, if it is roughly known, tells the reflector's echo from the antenna's own. So does

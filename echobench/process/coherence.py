@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from echobench.process.sar.sampling import SPEED_OF_LIGHT
-from echobench.process.sar.scan import turned
+from echobench.process.sar.scan import phasor
 
 FLANGE_REACH_M = 0.05
 FEWEST_FOR_A_PROFILE = 32
@@ -32,7 +32,7 @@ def remove_offset(
     """Undo exp(j phase - j 2 pi (f - centre) delay) in (N, F) sweeps, given one or N offsets."""
     from_centre = (frequencies_hz - frequencies_hz.mean()).astype(np.float32)
     phase, delay = (np.asarray(value, np.float32)[..., None] for value in (phase_rad, delay_s))
-    turn = turned(from_centre * delay - phase / (2 * np.pi), np.complex64)
+    turn = phasor(from_centre * delay - phase / (2 * np.pi), np.complex64)
     corrected: NDArray[np.complexfloating] = sweeps * turn
     return corrected
 

@@ -1,11 +1,6 @@
-"""What the rigs on a DAQ share: its wiring, its rate, and WAV files from other recorders."""
+"""What the rigs on a DAQ share: its wiring and its rate."""
 
-import struct
-import warnings
-from pathlib import Path
-from typing import Any, TypeVar
-
-from numpy.typing import NDArray
+from typing import TypeVar
 
 from echobench.acquire.bench import Bench
 from echobench.acquire.runfile.reader import Run
@@ -36,25 +31,3 @@ def sample_rate_of(run: Run) -> float:
     """As the DAQ read it back, which may differ from the plan's."""
     settings = load_json(run.attributes["settings"], f"the set-up in {run.path}")
     return float(settings["sample_rate_hz"])
-
-
-def read_wav(path: Path) -> tuple[NDArray[Any], float]:
-    """The samples as they are stored, (sample,) or (sample, channel), and their rate."""
-    from scipy.io import wavfile
-
-    try:
-        with warnings.catch_warnings(action="ignore", category=wavfile.WavFileWarning):
-            rate, samples = wavfile.read(path)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except (
-        ValueError, TypeError, EOFError, struct.error, UnboundLocalError, ZeroDivisionError,
-    ) as error:  # fmt: skip
-        raise InputError(f"{path} is not a PCM or floating-point WAV file ({error})") from None
-    return samples, float(rate)
-
-
-def wav_names(path: Path) -> tuple[str, str]:
-    """A WAV file's label, which is the name of its folder, and its group."""
-    folder = path.resolve().parent.name
-    return folder, f"{folder}/{path.name}"

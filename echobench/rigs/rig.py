@@ -1,8 +1,7 @@
 """What a rig gives to the rest of the product. It registers under `echobench.rigs`."""
 
-import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import entry_points
@@ -39,6 +38,10 @@ class Rig(ABC, Generic[PlanT]):
     """Its analysis and classifier, as "module:name". A string, so that scanning loads neither."""
     view: str = ""
     """Its pane in the window, as "module:name"."""
+    imager: str = ""
+    """If its runs make 3-D images: the function from a run to its Volume, as "module:name"."""
+    draw: Callable[[Run, Path], None] | None = None
+    """A method that saves a picture of a run. Without one, its recognizer draws it."""
 
     @abstractmethod
     def step(self, plan: PlanT, station: Station) -> Step: ...
@@ -51,12 +54,6 @@ class Rig(ABC, Generic[PlanT]):
         """Raises as `review` does. A rig whose figures take time leaves them out here."""
         self.review(plan, bench)
 
-    def draw(self, run: Run, png: Path) -> None:
-        """A picture of the run, with default settings. A rig with no recognizer needs its own."""
-        from echobench.rigs.results import draw_run
-
-        draw_run(run, png)
-
 
 def rig_names() -> list[str]:
     return sorted(entry_points(group="echobench.rigs").names)
@@ -68,10 +65,3 @@ def find_rig(name: str) -> Rig[Any]:
         raise InputError(f"no rig is called {name!r}: use {', '.join(rig_names())}")
     rig: Rig[Any] = entry_points(group="echobench.rigs")[name.lower()].load()
     return rig
-
-
-def picture_of(run: Run) -> bytes:
-    """What the run's rig draws, as the bytes of a PNG file."""
-    with tempfile.TemporaryDirectory() as folder:
-        find_rig(run.rig).draw(run, png := Path(folder, "run.png"))
-        return png.read_bytes()

@@ -34,9 +34,13 @@ LINE_LENGTH = 80
 CRITICAL_EVENT = 79
 
 _UNWIRED = {
-    "unit": "mm", "origin": 0.0, "direction": 1, "travel": (-1e3, 1e3),
-    "speed": 0.02, "acceleration": 0.08,
-}  # fmt: skip
+    "unit": "mm",
+    "origin": 0.0,
+    "direction": 1,
+    "travel": (-1e3, 1e3),
+    "speed": 0.02,
+    "acceleration": 0.08,
+}
 
 Job = Iterator[float]
 """A line being obeyed. It yields each bench time until which it has to wait."""

@@ -25,18 +25,30 @@ QUEUE_FRAMES = 15
 """A client that falls farther behind than this loses frames."""
 STORED_EXPOSURE_US = 1000
 BLOBS = {
-    "distance_image": 100, "normalized_amplitude_image": 101, "amplitude_image": 103,
-    "x_image": 200, "y_image": 201, "z_image": 202, "all_unit_vector_matrices": 223,
-    "confidence_image": 300, "extrinsic_calibration": 400,
-}  # fmt: skip
+    "distance_image": 100,
+    "normalized_amplitude_image": 101,
+    "amplitude_image": 103,
+    "x_image": 200,
+    "y_image": 201,
+    "z_image": 202,
+    "all_unit_vector_matrices": 223,
+    "confidence_image": 300,
+    "extrinsic_calibration": 400,
+}
 NUMBERS = {"exposure_time_1", "exposure_time_2", "exposure_time_3", "temp_illu"}
 PIXEL_FORMATS = {"uint8": 0, "uint16": 2, "int16": 3, "float32": 6}
 Layout = list[bytes | str]
 """Literal text, and the names of what is filled in for each frame."""
 STORED_LAYOUT: Layout = [
-    b"star", "normalized_amplitude_image", "distance_image", "x_image", "y_image", "z_image",
-    "confidence_image", b"stop",
-]  # fmt: skip
+    b"star",
+    "normalized_amplitude_image",
+    "distance_image",
+    "x_image",
+    "y_image",
+    "z_image",
+    "confidence_image",
+    b"stop",
+]
 
 
 class Shot(NamedTuple):
@@ -191,9 +203,18 @@ def _chunk(kind: int, image: NDArray[Any], shot: Shot) -> bytes:
     pixel_format = 10 if image.ndim == 3 else PIXEL_FORMATS[image.dtype.name]
     nanoseconds = round(shot.time * 1e9)
     header = (
-        kind, 48 + len(pixels), 48, 2, image.shape[1], image.shape[0], pixel_format,
-        nanoseconds // 1000 % 2**32, shot.number % 2**32, 0, *divmod(nanoseconds, 10**9),
-    )  # fmt: skip
+        kind,
+        48 + len(pixels),
+        48,
+        2,
+        image.shape[1],
+        image.shape[0],
+        pixel_format,
+        nanoseconds // 1000 % 2**32,
+        shot.number % 2**32,
+        0,
+        *divmod(nanoseconds, 10**9),
+    )
     return struct.pack("<12I", *header) + pixels
 
 

@@ -48,8 +48,11 @@ class Pna(PnaSources):
         Setting("[SENSe#]:AVERage:COUNt", "averages", whole(1, 65536)),
         Setting("TRIGger[:SEQuence]:SOURce", "source", one_of("IMMediate", "MANual", "EXTernal")),
         Setting("TRIGger[:SEQuence]:SCOPe", "scope", one_of("ALL", "CURRent")),
-        Setting("CALCulate#:FORMat", "display", one_of("MLOGarithmic", "MLINear", "PHASe",
-                                                       "REAL", "IMAGinary", "POLar", "SMITh")),
+        Setting(
+            "CALCulate#:FORMat",
+            "display",
+            one_of("MLOGarithmic", "MLINear", "PHASe", "REAL", "IMAGinary", "POLar", "SMITh"),
+        ),
         Setting("ROUTe#:PATH:LOOP:R#", "reference_path", one_of("INTernal", "EXTernal")),
         Setting("DISPlay:WINDow#[:STATe]", "window", boolean),
         Setting("[SENSe#]:FOM[:STATe]", "offsetting", boolean),
@@ -58,7 +61,7 @@ class Pna(PnaSources):
         Setting(f"{_RANGE}:FREQuency:MULTiplier", "multipliers", between(-1000, 1000)),
         Setting(f"{_RANGE}:FREQuency:DIVisor", "divisors", between(1, 1000)),
         Setting(f"{_RANGE}:FREQuency:OFFSet", "offsets", between(-1e12, 1e12)),
-    )  # fmt: skip
+    )
 
     def reset(self) -> None:
         self.byte_order = Word("NORM")

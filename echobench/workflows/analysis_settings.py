@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from echobench.acquire.runfile.reader import Run
+from echobench.analysis.pipeline import Analysis
+from echobench.analysis.recognizer import NO_MODEL
+from echobench.analysis.settings import FORMAT_VERSION, Kept, settings_file
 from echobench.errors import InputError
-from echobench.rigs.recognition import NO_MODEL
-from echobench.rigs.run_settings import FORMAT_VERSION, Kept, settings_file
-from echobench.workflows.recognition import Analysis
 
 
 def kept_settings(run: Run | str | Path) -> dict[str, Any]:

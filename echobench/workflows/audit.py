@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from echobench.classify.audit import EVERY, TEST, Audit, leaky_and_honest
-from echobench.classify.dataset import UNKNOWN
+from echobench.analysis.recognizer import ModelSource, find_recognizer, load_model
+from echobench.analysis.result import DEFAULT
+from echobench.classify.audit import EVERY, Audit, leaky_and_honest
+from echobench.classify.dataset import TEST, UNKNOWN
 from echobench.errors import InputError
-from echobench.rigs.recognition import DEFAULT, ModelSource, find_recognizer, load_model
 from echobench.workflows.learning import Data, load_examples
 
 SITES = ("geolocation_id", "site")
@@ -15,9 +16,14 @@ FACETS = ("snr_type", "snr", *SITES)
 
 
 def audit(
-    data: Data, model: ModelSource | None = None, *, test: Data | None = None,
-    rig: str = "doppler", method: str = DEFAULT, by: Sequence[str] = (),
-) -> Audit:  # fmt: skip
+    data: Data,
+    model: ModelSource | None = None,
+    *,
+    test: Data | None = None,
+    rig: str = "doppler",
+    method: str = DEFAULT,
+    by: Sequence[str] = (),
+) -> Audit:
     """With a model, the examples are parted by whether it was trained on their track.
 
     With none, `method` is trained once and tested twice: on a leaky split, which shares tracks

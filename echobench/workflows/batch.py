@@ -1,7 +1,6 @@
 """Analyse every run of a campaign, on this computer's cores or on a Dask cluster."""
 
 import json
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,15 +9,15 @@ from typing import Any
 
 from echobench.acquire.identity import source_of
 from echobench.acquire.runfile.reader import Run
+from echobench.analysis.pipeline import Analysis, picture_of
+from echobench.analysis.recognizer import NO_MODEL, ModelSource, find_recognizer, load_model
 from echobench.errors import EchobenchError, InputError
 from echobench.files import head, replacing, require_folder_of, require_replaceable, write_csv
 from echobench.model import leaves
-from echobench.outputs import Output
-from echobench.rigs.recognition import NO_MODEL, ModelSource, find_recognizer, load_model
-from echobench.rigs.rig import find_rig, picture_of
+from echobench.outputs import Output, png_bytes
+from echobench.rigs.rig import find_rig
 from echobench.spread import spread
 from echobench.workflows.campaign_folder import Unusable, run_files
-from echobench.workflows.recognition import recognize
 
 # Each analysis has threads of its own and may need gigabytes, so more gain little.
 MOST_WORKERS = 4
@@ -42,9 +41,12 @@ class Outcome:
 
 
 def outcomes(
-    files: Sequence[Run | Unusable], model: ModelSource | None, method: str | None,
-    settings: Mapping[str, Any], cluster: str | None,
-) -> Iterator[Outcome]:  # fmt: skip
+    files: Sequence[Run | Unusable],
+    model: ModelSource | None,
+    method: str | None,
+    settings: Mapping[str, Any],
+    cluster: str | None,
+) -> Iterator[Outcome]:
     runs = [each for each in files if isinstance(each, Run)]
     # A wrong name is one error, and not one for each run.
     if model is not None and model != NO_MODEL:
@@ -73,10 +75,11 @@ def _examine(
     try:
         if not find_rig((run := Run(path)).rig).recognizer:
             return Outcome(path, {}, picture_of(run))
-        with tempfile.TemporaryDirectory() as folder:
-            png = Path(folder, "objects.png")
-            result = recognize(run, model, method=method, png=png, **settings)
-            return Outcome(path, result.to_json(), png.read_bytes())
+        analysis = Analysis(run, model, method, settings)
+        result = analysis.of_all_points()
+        png = png_bytes(partial(analysis.recognizer.draw, result))
+        analysis.settings.keep()
+        return Outcome(path, result.to_json(), png)
     except EchobenchError as error:
         return Outcome(path, {}, error=str(error))
 
@@ -103,10 +106,15 @@ def object_rows(outcome: Outcome) -> list[dict[str, Any]]:
 
 
 def process_campaign(
-    source: Run | str | Path, out: str | Path | None = None, *, model: ModelSource | None = None,
-    method: str | None = None, cluster: str | None = None,
-    on_result: Callable[[Outcome], None] | None = None, **settings: Any,
-) -> list[Outcome]:  # fmt: skip
+    source: Run | str | Path,
+    out: str | Path | None = None,
+    *,
+    model: ModelSource | None = None,
+    method: str | None = None,
+    cluster: str | None = None,
+    on_result: Callable[[Outcome], None] | None = None,
+    **settings: Any,
+) -> list[Outcome]:
     """Recognise each run, into `out`: its picture and its JSON, and objects.csv for all.
 
     `out` is by default the folder `results` beside the runs. The rest is as for `recognize`.

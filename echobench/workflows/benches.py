@@ -30,6 +30,7 @@ def built_in_benches() -> dict[str, Path]:
 
 
 def load_bench(source: BenchSource) -> Bench:
+    """From its file, `sim:NAME` or `replay:FILE`. Nothing is connected."""
     if isinstance(source, Bench):
         return source
     if transcript := _transcript(source):

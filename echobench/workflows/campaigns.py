@@ -31,7 +31,7 @@ from echobench.workflows.campaign_folder import (
 from echobench.workflows.console import unbreakable_output
 from echobench.workflows.plans import DryRun, parse_plan
 from echobench.workflows.scans import require_usable, resume, run
-from echobench.workflows.sitting import steered
+from echobench.workflows.session import steered
 
 CampaignSource = Campaign | Iterable[Plan | Scan] | str | Path
 Prompt = Callable[[str], bool]

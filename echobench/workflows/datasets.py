@@ -1,7 +1,5 @@
 """Runs, images and campaigns as xarray objects. Large arrays are read only when they are used."""
 
-import base64
-import html
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,13 +14,14 @@ from numpy.typing import NDArray
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-from echobench.acquire.formats.arrays import dimensions, reading
+from echobench import notebook
 from echobench.acquire.runfile.layout import EVENTS, POINTS, flag_names
 from echobench.acquire.runfile.reader import BLOCK_BYTES, Indices, Run
+from echobench.analysis.image import AXES, Image, check_image, is_image
+from echobench.analysis.pipeline import picture_of
 from echobench.errors import InputError
+from echobench.io.arrays import dimensions, reading
 from echobench.notes import tell
-from echobench.rigs.rig import picture_of
-from echobench.rigs.thz.imagefile import AXES, Image, check_image, is_image
 from echobench.workflows.campaign_folder import runs_in
 
 SMALL_ROW_BYTES = 100
@@ -35,14 +34,8 @@ class Pictured(xr.Dataset):  # type: ignore[no-untyped-call]
     _picture: Callable[[], bytes]
 
     def _repr_html_(self) -> str:
-        if not (picture := getattr(self, "_picture", None)):
-            return super()._repr_html_()
-        try:
-            png = base64.b64encode(picture()).decode()
-            shown = f'<img src="data:image/png;base64,{png}" style="max-width: 560px">'
-        except InputError as error:
-            shown = f"<p>No picture: {html.escape(str(error))}</p>"
-        return shown + super()._repr_html_()
+        draw = getattr(self, "_picture", None)
+        return (notebook.picture(draw) if draw else "") + super()._repr_html_()
 
 
 def open_dataset(source: Run | str | Path) -> xr.Dataset:

@@ -31,11 +31,12 @@ def demo(
 
 def present(path: Path) -> Path:
     """Write the run's report and picture beside it, and return the picture."""
+    from echobench.analysis.pipeline import picture_of
     from echobench.workflows.report import report
 
     scan, png = Run(path), path.with_suffix(".png")
     settings: dict[str, Any] = dict(find_rig(scan.rig).demo_settings)
     report(scan, png=png, **settings)
     if not png.exists():
-        find_rig(scan.rig).draw(scan, png)
+        png.write_bytes(picture_of(scan))
     return png

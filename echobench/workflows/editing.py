@@ -11,10 +11,9 @@ from tomlkit.exceptions import TOMLKitError
 
 from echobench.errors import InputError
 from echobench.files import read_text, replacing
+from echobench.model import Table
 from echobench.parsing import MAX_TOML_BYTES, load_toml
 from echobench.units import ANGLE, LENGTH, Kind
-
-Table = dict[str, Any]
 
 
 def axis_kind(axis: str) -> Kind:

@@ -3,24 +3,28 @@
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from echobench.acquire.damage import require_points, sound_points
-from echobench.acquire.formats import writers
-from echobench.acquire.formats.touchstone import is_touchstone, write_touchstone
 from echobench.acquire.identity import source_of
 from echobench.acquire.runfile.layout import POINTS, require_room
 from echobench.acquire.runfile.reader import Run
+from echobench.analysis.figures import FigureSettings, draw_panels
+from echobench.analysis.image import Image, is_image
+from echobench.analysis.pipeline import picture_of
 from echobench.errors import InputError
 from echobench.files import replacing, require_new, write_csv
 from echobench.folders import new_folder
+from echobench.io import writers
+from echobench.io.touchstone import is_touchstone, write_touchstone
+from echobench.model import merged
 from echobench.outputs import Output
 from echobench.process.sar.volume import Volume
-from echobench.rigs.rig import picture_of
-from echobench.rigs.thz.imagefile import Image, is_image
+from echobench.rigs.rig import find_rig
 from echobench.workflows.campaign_folder import runs_in
 from echobench.workflows.datasets import open_dataset
 
@@ -39,9 +43,13 @@ FORMATS = (*_WRITERS, "touchstone", *FIGURES)
 
 
 def export(
-    source: Source, out: str | Path, format: str | None = None, *, table: str = "values",
+    source: Source,
+    out: str | Path,
+    format: str | None = None,
+    *,
+    table: str = "values",
     **figure: Any,
-) -> Path:  # fmt: skip
+) -> Path:
     """Write a run's finished, undamaged points, or an image, in the format that `out` ends in.
 
     Touchstone files go in the folder `out`, as do the files of a campaign's runs. Only a figure
@@ -80,26 +88,37 @@ def export(
     return out
 
 
-def save_figure(images: Sequence[Volume | Source], out: str | Path, **settings: Any) -> Path:
+def save_figure(
+    images: Sequence[Volume | Source],
+    out: str | Path,
+    settings: FigureSettings | None = None,
+    **changes: Any,
+) -> Path:
     """One panel for each image, as PNG, SVG or PDF. A SAR run is imaged with its kept settings."""
-    from echobench.rigs.thz import figures
-    from echobench.rigs.thz.imaging import image
-
-    out, chosen = Path(out), figures.FigureSettings.build(**settings)
+    out, chosen = Path(out), FigureSettings.build(**merged(settings, changes))
     if (kind := out.suffix.lower()[1:]) not in FIGURES or not images:
         raise InputError(f"a figure takes one image or more, and ends in {', '.join(FIGURES)}")
     opened = [each if isinstance(each, Volume | Run) else _open(Path(each)) for each in images]
     output = Output(out, "export", source_of(out, *map(_name_of, images)), "a figure")
     output.check()
     with output.drawing() as draft:
-        if isinstance(first := opened[0], Run) and first.rig != "thz":
-            if kind != "png" or settings or len(opened) > 1:
+        if isinstance(first := opened[0], Run) and not find_rig(first.rig).imager:
+            if kind != "png" or chosen.model_fields_set or len(opened) > 1:
                 raise InputError(f"a {first.rig} run has one picture, a PNG, with no settings")
             draft.write_bytes(picture_of(first))
         else:
-            volumes = [each if isinstance(each, Volume) else image(each) for each in opened]
-            figures.save_figure(volumes, draft, kind, chosen)
+            volumes = list(map(_volume_of, opened))
+            draw_panels(volumes, draft, kind, chosen)
     return out
+
+
+def _volume_of(source: Volume | Run) -> Volume:
+    if isinstance(source, Volume):
+        return source
+    if not (imager := find_rig(source.rig).imager):
+        raise InputError(f"{source.path} is a {source.rig} run, not a SAR scan")
+    volume: Volume = resolve_name(imager)(source)
+    return volume
 
 
 def _name_of(image: Volume | Source) -> str | Path:
@@ -164,10 +183,11 @@ def _touchstone(dataset: xr.Dataset, out: Path) -> None:
     places = {"": "positions_m", "receiver_": "receivers_m"}
     columns = {
         f"{prefix}{axis}_mm": (1e3 * values).round(9).tolist()
-        for prefix, name in places.items() if name in dataset.coords
+        for prefix, name in places.items()
+        if name in dataset.coords
         for axis, values in zip("xyz", dataset[name].values.T, strict=True)
         if prefix or axis != "x" or values.any()
-    }  # fmt: skip
+    }
     origin = "simulated" if dataset.attrs["simulated"] else "measured"
     with new_folder(out) as folder:
         rows = []

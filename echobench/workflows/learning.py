@@ -1,6 +1,6 @@
 """Train, evaluate and predict, for any rig. These calls block: a window runs them on a thread."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,36 +10,41 @@ import numpy as np
 
 from echobench.acquire.identity import run_id, run_id_at
 from echobench.acquire.runfile.reader import Run, is_run
-from echobench.classify.confidence import Prediction
-from echobench.classify.dataset import UNKNOWN, Dataset
-from echobench.classify.evaluation import Evaluation, cross_validate
-from echobench.classify.features import Probe
-from echobench.classify.modelfile import TrainedModel, Training, check_replaceable
-from echobench.errors import InputError
-from echobench.rigs.recognition import (
-    DEFAULT,
+from echobench.analysis.labels import read_marks
+from echobench.analysis.recognizer import (
     ModelSource,
+    Progress,
     builtin_path,
     find_recognizer,
     load_model,
     method_of,
 )
-from echobench.rigs.run_settings import RunSettings
-from echobench.workflows.labels import read_marks
+from echobench.analysis.result import DEFAULT
+from echobench.analysis.settings import RunSettings
+from echobench.classify.dataset import UNKNOWN, Dataset
+from echobench.classify.evaluation import Evaluation, cross_validate
+from echobench.classify.features import Probe
+from echobench.classify.modelfile import TrainedModel, Training, check_replaceable
+from echobench.classify.prediction import Prediction
+from echobench.errors import InputError
 from echobench.workflows.streams import is_part, stream_parts
 
 SIMULATED = "simulated"
 Source = Dataset | Run | str | Path
 Data = Source | Sequence[Source]
 """Runs, .npz files, folders of either, or "simulated" for the rig's own training set."""
-Progress = Callable[[int, int], None]
 
 
 def load_examples(
-    data: Data, rig: str, method: str = DEFAULT, settings: Mapping[str, Any] | None = None,
-    progress: Progress | None = None, labelled: bool = True, cluster: str | None = None,
+    data: Data,
+    rig: str,
+    method: str = DEFAULT,
+    settings: Mapping[str, Any] | None = None,
+    progress: Progress | None = None,
+    labelled: bool = True,
+    cluster: str | None = None,
     model: TrainedModel | None = None,
-) -> Dataset:  # fmt: skip
+) -> Dataset:
     """The examples in `data`, prepared for `method`, as it was for `model` if one is given.
 
     One file is in memory at a time.
@@ -55,7 +60,7 @@ def load_examples(
         elif isinstance(source, Path):
             part = recognizer.read(source).filled(group=source.name)
         else:
-            part = recognizer.simulate_on(cluster, method, progress)
+            part = recognizer.simulate(method, progress, cluster)
             part = replace(part, simulated=np.ones(len(part), bool))
         parts.append(prepare(part) if len(part) else part)
         progress(number, len(sources))
@@ -63,9 +68,15 @@ def load_examples(
 
 
 def train(
-    data: Data, rig: str | None = None, out: str | Path | None = None, *, method: str = DEFAULT,
-    progress: Progress | None = None, cluster: str | None = None, **settings: Any,
-) -> TrainedModel:  # fmt: skip
+    data: Data,
+    rig: str | None = None,
+    out: str | Path | None = None,
+    *,
+    method: str = DEFAULT,
+    progress: Progress | None = None,
+    cluster: str | None = None,
+    **settings: Any,
+) -> TrainedModel:
     """Learn the labelled examples in `data`. `out` is a file, or `builtin:RIG` to rebuild that."""
     rig, method = (rig or _rig_of(data)).lower(), method.lower()
     path = None if out is None else _destination(str(out), data, rig, method)
@@ -86,9 +97,13 @@ def train(
 
 
 def evaluate(
-    model: ModelSource, data: Data, *, folds: int = 5, progress: Progress | None = None,
+    model: ModelSource,
+    data: Data,
+    *,
+    folds: int = 5,
+    progress: Progress | None = None,
     **settings: Any,
-) -> Evaluation:  # fmt: skip
+) -> Evaluation:
     """Score the model on labelled examples, never silently on specimens that it was trained on.
 
     Groups that it has not seen are scored as they are, and the others left out. If it has seen
@@ -127,9 +142,13 @@ def evaluate(
     elif prediction is None and seen.all():
         notes.append("Accuracy on other specimens is unknown: the data cannot be split by them.")
     return Evaluation(
-        examples.labels, prediction or model.classifier.predict(examples),
-        model.classifier.features(examples), examples.origin, split, tuple(notes),
-    )  # fmt: skip
+        examples.labels,
+        prediction or model.classifier.predict(examples),
+        model.classifier.features(examples),
+        examples.origin,
+        split,
+        tuple(notes),
+    )
 
 
 def predict(

@@ -12,8 +12,8 @@ from typing import IO, Any
 
 from platformdirs import user_state_path
 
+from echobench.analysis.live import receive, send
 from echobench.errors import EchobenchError
-from echobench.workflows.live import receive, send
 
 Message = dict[str, Any]
 LOG_NAME = "window.log"

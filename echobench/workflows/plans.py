@@ -20,6 +20,7 @@ PlanSource = Plan | str | Path
 
 
 def load_plan(source: PlanSource) -> Plan:
+    """From its file, as the model of the rig that it names."""
     return source if isinstance(source, Plan) else parse_plan(read_toml(source), str(source))
 
 

@@ -13,13 +13,13 @@ import numpy as np
 from echobench.acquire.drift import Drift
 from echobench.acquire.identity import source_of
 from echobench.acquire.runfile.reader import Run
-from echobench.classify.dataset import UNKNOWN
+from echobench.analysis.recognizer import ModelSource
+from echobench.analysis.result import readable
+from echobench.analysis.settings import spelt_out
 from echobench.files import printable
 from echobench.model import leaves
 from echobench.outputs import Output, checked_picture
 from echobench.parsing import load_json
-from echobench.rigs.recognition import ModelSource
-from echobench.rigs.run_settings import spelt_out
 from echobench.workflows.batch import Outcome, outcomes
 from echobench.workflows.campaign_folder import MANIFEST, Unusable, campaign_table, run_files
 from echobench.workflows.runs import info
@@ -27,16 +27,20 @@ from echobench.workflows.runs import info
 MOST_ROWS = 200
 # Beyond this many runs, pictures are made small enough for the page to be mailed.
 MOST_FULL_PICTURES = 12
-_SHOWN_IN = {"m": ("mm", 1e3), "hz": ("Hz", 1), "db": ("dB", 1), "mps": ("m/s", 1)}
-_SHOWN_IN |= {unit: (unit, 1) for unit in ("s", "deg", "rad", "mm")}
 
 
 def report(
-    source: Run | str | Path, out: str | Path | None = None, *, model: ModelSource | None = None,
-    method: str | None = None, images: Sequence[str | Path] = (), cluster: str | None = None,
-    png: str | Path | None = None, on_result: Callable[[Outcome], None] | None = None,
+    source: Run | str | Path,
+    out: str | Path | None = None,
+    *,
+    model: ModelSource | None = None,
+    method: str | None = None,
+    images: Sequence[str | Path] = (),
+    cluster: str | None = None,
+    png: str | Path | None = None,
+    on_result: Callable[[Outcome], None] | None = None,
     **settings: Any,
-) -> Path:  # fmt: skip
+) -> Path:
     """Pictures, results, settings and events. By default RUN.html, or report.html in a folder.
 
     `images` are image files to show too. `png` also saves a single run's picture. The rest is as
@@ -63,9 +67,12 @@ def report(
             on_result(outcome)
     planned = campaign_table(path) if folder and (path / MANIFEST).exists() else []
     environment = Environment(
-        loader=PackageLoader("echobench.workflows", "."), autoescape=True, trim_blocks=True,
-        lstrip_blocks=True, undefined=StrictUndefined,
-    )  # fmt: skip
+        loader=PackageLoader("echobench.workflows", "."),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=StrictUndefined,
+    )
     page = environment.get_template("report.html").render(
         title=path.absolute().name,
         overview=_overview(planned, sections, problems) if folder else None,
@@ -121,16 +128,22 @@ def _section(run: Run, outcome: Outcome, small: bool) -> dict[str, Any]:
         "evidence": outcome.result.get("evidence", ()),
         "found": len(outcome.objects),
         "labels": [each.get("label") or "unlabelled" for each in outcome.objects],
-        "objects": _table([
-            {"No.": n, **_readable(each)} for n, each in enumerate(outcome.objects[:MOST_ROWS], 1)
-        ]),
+        "objects": _table(
+            [{"No.": n, **readable(each)} for n, each in enumerate(outcome.objects[:MOST_ROWS], 1)]
+        ),
         "settings": {name: dict(_flat(table)) for name, table in tables.items() if table},
-        "events": _table([
-            {"Time (UTC)": str(e.get("utc", ""))[:19].replace("T", " "), "Kind": e.get("kind"),
-             "Message": e.get("message")} for e in kept
-        ]),
+        "events": _table(
+            [
+                {
+                    "Time (UTC)": str(e.get("utc", ""))[:19].replace("T", " "),
+                    "Kind": e.get("kind"),
+                    "Message": e.get("message"),
+                }
+                for e in kept
+            ]
+        ),
         "events_total": len(events),
-    }  # fmt: skip
+    }
 
 
 def _overview(
@@ -144,18 +157,25 @@ def _overview(
         counts = [f"{labels.count(name)} × {name}" for name in dict.fromkeys(labels)]
         hidden = "file", "complete", "simulated", "created", "points_done", "points_total"
         points = section["facts"]["Points"] if section else "none" if problem else "not begun"
-        rows.append({
-            "Run": entry["file"],
-            **{key.capitalize() if "." not in key else key: value
-               for key, value in entry.items() if key not in (*hidden, "problem") and value != ""},
-            "Points": points,
-            "Found": (section["error"] or ", ".join(counts) or "nothing") if section else problem,
-        })  # fmt: skip
+        rows.append(
+            {
+                "Run": entry["file"],
+                **{
+                    key.capitalize() if "." not in key else key: value
+                    for key, value in entry.items()
+                    if key not in (*hidden, "problem") and value != ""
+                },
+                "Points": points,
+                "Found": (section["error"] or ", ".join(counts) or "nothing")
+                if section
+                else problem,
+            }
+        )
     return _table(rows) | {"links": {name: i for i, name in enumerate(begun, 1)}}
 
 
 def _image(path: Path) -> dict[str, Any]:
-    from echobench.rigs.thz.imagefile import Image
+    from echobench.analysis.image import Image
 
     image = Image.load(path)
     made = image.settings.to_table() | {"method": image.method}
@@ -172,31 +192,6 @@ def _table(rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     keys = list(dict.fromkeys(key for row in rows for key in row))
     cells = [["" if row.get(key) is None else row[key] for key in keys] for row in rows]
     return {"header": keys, "rows": cells}
-
-
-def _readable(found: Mapping[str, Any]) -> dict[str, str]:
-    """With units in the headings, and lengths in mm."""
-    # The confidence is the best label's, so beside `unknown` it would mislead.
-    row, needless = {}, "confidence" if found.get("label") == UNKNOWN else "best_label"
-    for key, value in leaves(found):
-        if value is None or key == needless:
-            continue
-        stem, _, ending = key.rpartition("_")
-        unit, scale = _SHOWN_IN.get(ending, ("", 1)) if stem else ("", 1)
-        name = (stem if unit else key).replace("_", " ")
-        heading = (name.capitalize() if len(name) > 1 else name) + f" ({unit})" * bool(unit)
-        values = value if isinstance(value, list | tuple) else [value]
-        text = (" × " if stem == "size" else ", ").join(_cell(each, scale) for each in values)
-        row[heading] = f"{value:.0%}" if key == "confidence" else text
-    return row
-
-
-def _cell(value: Any, scale: float) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, float) or (isinstance(value, int) and scale > 1):
-        return f"{value * scale:.1f}" if scale > 1 or abs(value) >= 100 else f"{value:.3g}"
-    return str(value)
 
 
 def _flat(table: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

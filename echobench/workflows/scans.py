@@ -15,7 +15,7 @@ from echobench.rigs.lookup import bench_of, stored_plan
 from echobench.rigs.rig import find_rig
 from echobench.workflows.benches import BenchSource, load_bench
 from echobench.workflows.plans import PlanSource, load_plan
-from echobench.workflows.sitting import Sitting, guarded, steered, step_name
+from echobench.workflows.session import Session, guarded, steered, step_name
 
 
 def run(
@@ -43,9 +43,9 @@ def run(
         raise InputError(f"the run and its transcript cannot both be {out}")
     control = control or Control()
     with lock_run(out), steered(bench, control, speed, record) as station:
-        sitting = Sitting(plan, station, control, plan.poses()[0], home, step)
-        with guarded(sitting.create(layout, out), control) as writer:
-            sitting.measure(writer)
+        session = Session(plan, station, control, plan.poses()[0], home, step)
+        with guarded(session.create(layout, out), control) as writer:
+            session.measure(writer)
     return writer.run
 
 
@@ -88,8 +88,8 @@ def resume(
             raise InputError(f"another program changed {path} while it was checked: try again")
         # Guarded from here on, because connecting and homing can take minutes.
         with guarded(stored, control) as writer, steered(bench, control, speed, record) as station:
-            sitting = Sitting(plan, station, control, approach, home, step, settings)
-            sitting.measure(writer, intact, accept_scene=accept_scene)
+            session = Session(plan, station, control, approach, home, step, settings)
+            session.measure(writer, intact, accept_scene=accept_scene)
     return stored
 
 

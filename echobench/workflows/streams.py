@@ -19,7 +19,7 @@ from echobench.rigs.rig import find_rig
 from echobench.workflows.benches import BenchSource, load_bench
 from echobench.workflows.plans import PlanSource, load_plan
 from echobench.workflows.runs import info
-from echobench.workflows.sitting import Sitting, guarded, steered
+from echobench.workflows.session import Session, guarded, steered
 
 PART = "part-{:06}.h5"
 PART_STEMS = "part-" + "[0-9]" * 6
@@ -57,10 +57,16 @@ def stream_info(folder: str | Path, verify: bool = False) -> dict[str, Any]:
 
 
 def stream(
-    plan: PlanSource, bench: BenchSource | Station, out: str | Path, *,
-    duration: float | None = None, on_run: Callable[[Run], None] | None = None,
-    speed: float | None = None, record: str | Path | None = None, control: Control | None = None,
-) -> list[Path]:  # fmt: skip
+    plan: PlanSource,
+    bench: BenchSource | Station,
+    out: str | Path,
+    *,
+    duration: float | None = None,
+    on_run: Callable[[Run], None] | None = None,
+    speed: float | None = None,
+    record: str | Path | None = None,
+    control: Control | None = None,
+) -> list[Path]:
     """Measure `plan` again and again into the folder `out`, until stopped or for `duration` s.
 
     A folder that holds a stream of this plan and bench is added to. `on_run` gets each file as it
@@ -98,11 +104,11 @@ def stream(
     control.on_progress = count_down
     try:
         with steered(bench, control, speed, record) as station:
-            sitting = Sitting(plan, station, control, poses[0])
+            session = Session(plan, station, control, poses[0])
             for number in count(int(parts[-1].stem[-6:]) + 1 if parts else 1):
                 path = folder / PART.format(number)
-                with lock_run(path), guarded(sitting.create(layout, path), control) as writer:
-                    sitting.measure(writer, keep_going=True)
+                with lock_run(path), guarded(session.create(layout, path), control) as writer:
+                    session.measure(writer, keep_going=True)
                 if on_run:
                     on_run(writer.run)
                 left -= len(poses)

@@ -6,8 +6,8 @@ import tomllib
 import pytest
 
 import echobench
+from echobench.io.scans.settings import ImportSettings
 from echobench.parsing import load_json, load_toml
-from echobench.rigs.thz.sources.settings import ImportSettings
 from echobench.units import LENGTH
 from echobench.workflows.campaigns import load_campaign
 from echobench.workflows.editing import save_table

@@ -8,7 +8,7 @@ import pytest
 import echobench
 from echobench.process.detect.ghosts import ghosts_in
 from echobench.process.sar.grating import BEAM_WIDTH, Grating, ghost_level_db
-from echobench.process.sar.scan import Scan
+from echobench.process.sar.scan import SarScan
 from echobench.rigs.rig import find_rig
 from tests.support import C, plan
 
@@ -135,5 +135,5 @@ def test_recognition_has_no_ghosts_to_report_for_our_own_plans(path):
     own = echobench.load_plan(path)
     positions = own.poses()[:, :3]
     sweeps = np.broadcast_to(np.complex64(0), (len(positions), own.sweep.points))
-    scan = Scan.checked(sweeps, own.sweep.frequencies, positions, None, 1.0)
+    scan = SarScan.checked(sweeps, own.sweep.frequencies, positions, None, 1.0)
     assert ghosts_in(scan, range_m=0.99, faint=False) is None

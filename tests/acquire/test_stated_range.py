@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import echobench
-from echobench.rigs.thz.scene import stated_scene
+from echobench.acquire.scene import stated_scene
 from tests.support import command, plan, stop_after
 
 SCENE = {"range": ["95 cm", "1.05 m"]}

@@ -9,12 +9,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from echobench.classify.classifiers import Method, fit_features
-from echobench.classify.confidence import Prediction
 from echobench.classify.dataset import Dataset, read_npz
 from echobench.classify.estimators import freeze, softmax
 from echobench.classify.evaluation import cross_validate
 from echobench.classify.metrics import score, tsne
 from echobench.classify.modelfile import HEADER, TrainedModel, Training
+from echobench.classify.prediction import Prediction
 from echobench.classify.splits import grouped_folds
 from echobench.errors import InputError
 from echobench.workflows.learning import load_examples
@@ -79,7 +79,7 @@ def test_cross_validation_is_not_flattered_by_a_groups_own_signature():
     assert np.mean(prediction.best_labels == data.labels) < 0.7
 
 
-def test_confidence_is_calibrated_and_strangers_are_unknown():
+def test_confidence_is_calibrated_and_outliers_are_unknown():
     def overconfident():
         return neural_network.MLPClassifier(30, solver="lbfgs", max_iter=60, random_state=0)
 

@@ -11,12 +11,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.io import wavfile
 
+from echobench.analysis.pipeline import recognize
 from echobench.errors import InputError
-from echobench.rigs.doppler import mafat
-from echobench.rigs.doppler.importing import import_recording
-from echobench.rigs.doppler.pickles import read_pickled_arrays
+from echobench.io.mafat import read_set
+from echobench.io.pickles import read_pickled_arrays
+from echobench.rigs.doppler.tools import import_recording
+from echobench.studies.doppler import submit, write_simulated_sets
 from echobench.workflows.learning import predict
-from echobench.workflows.recognition import recognize
 from tests.doppler.scenes import BIN_M_S, noise, passing
 
 DATA = {
@@ -94,7 +95,7 @@ def test_a_damaged_pickle_gives_arrays_or_a_message(tmp_path_factory, place, byt
 
 @pytest.fixture(scope="module")
 def sets(tmp_path_factory):
-    mafat.write_simulated_sets(folder := tmp_path_factory.mktemp("sets"), seed=3, scale=0.02)
+    write_simulated_sets(folder := tmp_path_factory.mktemp("sets"), seed=3, scale=0.02)
     return folder
 
 
@@ -104,18 +105,18 @@ def test_the_sets_are_in_the_challenges_format(sets):
     assert table["iq_sweep_burst"].shape[1:] == (128, 32)
     assert (table["doppler_burst"].dtype, table["doppler_burst"].shape[1]) == (np.uint8, 32)
     assert (sets / "test.csv").read_text().startswith("segment_id,snr_type\n")
-    data = mafat.read_set(sets / "training.csv")
+    data = read_set(sets / "training.csv")
     np.testing.assert_array_equal(data.signals, table["iq_sweep_burst"])
     assert (data.classes, data.origin) == (("animal", "human"), "simulated")
     with pytest.raises(InputError, match="exists already"):
-        mafat.write_simulated_sets(sets)
+        write_simulated_sets(sets)
 
 
 def test_rows_are_matched_by_segment_however_the_csv_was_saved(sets, tmp_path):
     (tmp_path / "set.pkl").write_bytes((sets / "training.pkl").read_bytes())
     header, *rows = (sets / "training.csv").read_text().upper().replace(",", ";").splitlines()
     (listed := tmp_path / "set.csv").write_text("\n".join(["My set", header, "", *rows[::-1]]))
-    clean, resaved = mafat.read_set(sets / "training.pkl"), mafat.read_set(listed)
+    clean, resaved = read_set(sets / "training.pkl"), read_set(listed)
     assert (resaved.labels == clean.labels).all()
     assert (resaved.groups == clean.groups).all()
     for lines, cause in (
@@ -125,15 +126,15 @@ def test_rows_are_matched_by_segment_however_the_csv_was_saved(sets, tmp_path):
     ):
         listed.write_text("\n".join([header, *lines]))
         with pytest.raises(InputError, match=cause):
-            mafat.read_set(listed)
+            read_set(listed)
 
 
 def test_a_submission_gives_people_the_high_numbers(sets, tmp_path):
-    mafat.submit("builtin:doppler", sets / "test.pkl", out := tmp_path / "submission.zip")
+    submit("builtin:doppler", sets / "test.pkl", out := tmp_path / "submission.zip")
     with zipfile.ZipFile(out) as archive:
         header, *rows = archive.read("submission.csv").decode().splitlines()
     ids, chances = np.loadtxt(rows, delimiter=",").T
-    answers = mafat.read_set(sets / "answers" / "test.pkl")
+    answers = read_set(sets / "answers" / "test.pkl")
     assert header == "segment_id,prediction"
     assert (ids == answers.extras["segment_id"]).all()
     assert np.mean((chances > 0.5) == (answers.labels == "human")) > 0.75

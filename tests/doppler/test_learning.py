@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from echobench.analysis.recognizer import load_model
 from echobench.classify.dataset import Dataset
+from echobench.classify.pooling import pool_along
 from echobench.errors import InputError
-from echobench.rigs.doppler.gaits import balance
-from echobench.rigs.doppler.mafat import to_dataset
-from echobench.rigs.doppler.pooling import pool_along
-from echobench.rigs.recognition import load_model
+from echobench.io.mafat import to_dataset
+from echobench.rigs.doppler.methods.gaits import balance
 from echobench.simulators.doppler.sets import TEST, TRAINING, simulate_set
 from echobench.workflows.audit import audit
 from echobench.workflows.learning import predict, train

@@ -14,7 +14,7 @@ from echobench.process.doppler.spectra import (
     segment_frames,
     speed_per_bin,
 )
-from echobench.rigs.doppler.gaits import sight
+from echobench.rigs.doppler.methods.gaits import spectra_of
 from echobench.simulators.doppler import bodies
 from echobench.simulators.doppler.sets import TRAINING, challenge_sets
 from tests.doppler.scenes import BIN_M_S, RATE, noise, passing, tone, world
@@ -60,7 +60,7 @@ def test_speed_is_recovered_within_one_bin(kind, snr):
             specimen + 1, specimen + 1, kind=kind, snr=snr, speed=speed, heading=heading,
             specimen=specimen, unsteadiness=0,
         )  # fmt: skip
-        line = sight(scene.signal(0, 4096, RATE, 5.0)[None]).line
+        line = spectra_of(scene.signal(0, 4096, RATE, 5.0)[None]).line
         closing = speed * np.cos(heading) * np.cos(scene.site.depression)
         assert line.mean_bin[0] * speed_per_bin(RATE, 10.525e9) == pytest.approx(
             closing, abs=BIN_M_S
@@ -79,7 +79,7 @@ def test_offset_and_imbalance_are_corrected():
 
 def test_hum_stronger_than_the_target_is_not_tracked():
     signal = 0.5 * noise() + tone(-300) + 10 * (1 + 1j) * tone(100).real
-    assert sight(signal[None]).line.mean_bin[0] == pytest.approx(-300 / RATE * 128, abs=0.3)
+    assert spectra_of(signal[None]).line.mean_bin[0] == pytest.approx(-300 / RATE * 128, abs=0.3)
 
 
 def test_the_baselines_spectrogram_equals_a_direct_sum():

@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 
 import echobench
+from echobench.analysis.labels import label
+from echobench.analysis.pipeline import Analysis, recognize
+from echobench.analysis.recognizer import load_model
 from echobench.errors import InputError
 from echobench.model import overlay
-from echobench.rigs.doppler.following import follow_runs
-from echobench.rigs.doppler.recordings import RunReader
-from echobench.rigs.recognition import load_model
+from echobench.rigs.doppler.analysis import follow_runs
+from echobench.rigs.doppler.examples import RunReader
 from echobench.simulators.doppler.settings import Scene
 from echobench.simulators.doppler.world import World
 from echobench.workflows.benches import parse_bench
-from echobench.workflows.labels import label
 from echobench.workflows.learning import load_examples
-from echobench.workflows.recognition import Analysis, recognize
-from echobench.workflows.sitting import steered
+from echobench.workflows.session import steered
 from echobench.workflows.streams import stream
 from tests.doppler.scenes import BIN_M_S, RATE, bench, plan
 from tests.support import command, stop_after, write

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import echobench
-from echobench.workflows.recognition import Analysis
+from echobench.analysis.pipeline import Analysis
 from echobench.workflows.tail import Tail
 from tests.doppler.scenes import BIN_M_S, plan
 

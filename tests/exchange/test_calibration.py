@@ -6,14 +6,14 @@ import pytest
 import skrf
 
 import echobench
-from echobench.rigs.thz.calibrating import (
+from echobench.rigs.thz.sar.calibrating import (
     calibrate_one_port,
     calibrate_reflector,
     reflector_plan,
 )
-from echobench.rigs.thz.calibration import Calibration
-from echobench.rigs.thz.correcting import correct
-from echobench.rigs.thz.imaging import autofocus
+from echobench.rigs.thz.sar.calibration import Calibration
+from echobench.rigs.thz.sar.correcting import correct
+from echobench.rigs.thz.sar.imaging import autofocus
 from tests import support
 from tests.exchange.scans import C, echoes, imported, raster, refused, touchstone
 

@@ -9,7 +9,7 @@ import xarray as xr
 from scipy.io import savemat
 
 import echobench
-from echobench.rigs.thz.sources import cube
+from echobench.io.scans import cube
 from tests.exchange.scans import FREQUENCIES, POSITIONS, SWEEPS, Y, Z, assert_is_the_scan, refused
 
 CUBE = SWEEPS.reshape(2, 3, 5)
@@ -19,7 +19,7 @@ STATED = {"frequencies": "75GHz:110GHz", "y": "-1.5mm:1.5mm", "z": "2mm:4mm"}
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     monkeypatch.setattr(cube, "BLOCK_BYTES", 1)
-    monkeypatch.setattr("echobench.rigs.thz.sources.sheet.PIECE_ROWS", 4)
+    monkeypatch.setattr("echobench.io.scans.sheet.PIECE_ROWS", 4)
 
 
 def convert(path, **settings):

@@ -18,7 +18,7 @@ from matplotlib.image import imread
 from scipy.io import loadmat
 
 import echobench
-from echobench.acquire.formats import writers
+from echobench.io import writers
 from echobench.workflows.datasets import open_dataset
 from echobench.workflows.exporting import export, save_figure
 from tests import support

@@ -11,7 +11,8 @@ import pytest
 
 import echobench
 from echobench.acquire.runfile.writer import RunWriter
-from echobench.rigs.tof import arff, tools
+from echobench.rigs.tof import tools
+from echobench.rigs.tof.commands import arff
 from echobench.workflows.learning import load_examples
 from tests.tof.support import plan as tof_plan
 

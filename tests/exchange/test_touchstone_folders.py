@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import echobench
-from echobench.acquire.formats.touchstone import read_touchstone
-from echobench.rigs.thz.sources import folder as folders
+from echobench.io.scans import folder as folders
+from echobench.io.touchstone import read_touchstone
 from tests.exchange.scans import (
     FREQUENCIES,
     POSITIONS,

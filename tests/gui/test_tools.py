@@ -8,7 +8,7 @@ from PySide6.QtTest import QTest
 import echobench
 from echobench.gui.background import Job
 from echobench.gui.tools import Tools
-from echobench.rigs.thz.calibration import Calibration
+from echobench.rigs.thz.sar.calibration import Calibration
 from tests import support
 from tests.exchange.scans import SWEEPS, C, assert_is_the_scan, echoes, imported, raster
 from tests.gui.driving import click, is_safe, notice, plan_file, state, type_in, until, wait

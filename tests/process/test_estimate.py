@@ -9,7 +9,7 @@ from echobench.errors import InputError
 from echobench.process.autofocus import autofocus
 from echobench.process.sar.estimate.search import Search
 from echobench.process.sar.imaging import form_image, resolve_settings
-from echobench.process.sar.scan import Scan
+from echobench.process.sar.scan import SarScan
 from echobench.process.sar.settings import ImageSettings
 from tests.process.echoes import C, echoes, noise, plane
 
@@ -159,7 +159,7 @@ def test_autofocus_finds_shallow_bars_on_a_line_over_deeper_clutter():
     for target in [*bars, *clutter]:
         beam = (target[0] / np.linalg.norm(line - target, axis=1)) ** 4
         sweeps = sweeps + beam[:, None] * echoes([target], f, line, permittivity=6)
-    focus = autofocus(Scan.checked(sweeps, f, line, None, 6), (0.05, 0.25))
+    focus = autofocus(SarScan.checked(sweeps, f, line, None, 6), (0.05, 0.25))
     assert (focus.range_m, focus.delay_m) == pytest.approx((0.123, 0), abs=0.015)
 
 

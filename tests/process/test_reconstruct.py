@@ -7,7 +7,7 @@ from echobench.errors import InputError
 from echobench.process.sar.fourier import Strips
 from echobench.process.sar.reconstruction import focus, reconstruct
 from echobench.process.sar.sampling import resolution
-from echobench.process.sar.scan import Scan
+from echobench.process.sar.scan import SarScan
 from echobench.process.sar.wavenumber import Wavenumber
 from tests.process.echoes import THZ, C, direct_sum, echoes, error_db, noise, plane
 
@@ -126,7 +126,7 @@ def test_auto_takes_the_fast_path_off_the_grid_a_few_wavenumbers_at_a_time(monke
     axes = 0.5 + 1e-3 * np.arange(40), np.unique(positions[:, 1]), np.unique(positions[:, 2])
     positions += np.random.default_rng(0).normal(size=positions.shape) * (2e-5, 5e-4, 5e-4)
     sweeps = echoes([(0.5, -0.0345, 0.0295), (0.539, 0.0345, -0.0295)], f, positions)
-    image, methods = focus(Scan.checked(sweeps, f, positions, None, 1), axes, "auto")
+    image, methods = focus(SarScan.checked(sweeps, f, positions, None, 1), axes, "auto")
     assert methods == "wavenumber"
     assert error_db(image, sweeps, f, positions, axes, 12) < -60
 
@@ -143,7 +143,7 @@ def test_strips_transform_as_numpy_does(size):
 
 def test_a_grid_too_large_to_hold_is_taken_a_few_wavenumbers_at_a_time(monkeypatch):
     sweeps = noise((len(GRID), len(THZ)))
-    whole = Wavenumber.design(Scan.checked(sweeps, THZ, GRID, None, 1), (X, Y, Z), None).memory
+    whole = Wavenumber.design(SarScan.checked(sweeps, THZ, GRID, None, 1), (X, Y, Z), None).memory
     monkeypatch.setattr("echobench.process.sar.aperture.PART_BYTES", 1)
     monkeypatch.setattr("echobench.process.sar.wavenumber.MAX_BYTES", whole - 1)
     image = reconstruct(sweeps, THZ, GRID, X, Y, Z, method="wavenumber")
@@ -253,6 +253,6 @@ def test_a_deep_volume_is_formed_in_slabs_by_both_methods():
     y = np.unique(positions[:, 1])
     x = np.concatenate([0.002 + 1e-3 * np.arange(2), 0.5 + 1e-3 * np.arange(62)])
     sweeps = noise((len(positions), len(f)))
-    image, methods = focus(Scan.checked(sweeps, f, positions, None, 1), (x, y, y), "auto")
+    image, methods = focus(SarScan.checked(sweeps, f, positions, None, 1), (x, y, y), "auto")
     assert methods == "backprojection and wavenumber"
     assert error_db(image, sweeps, f, positions, (x, y, y), 20) < -50

@@ -8,16 +8,16 @@ import pytest
 
 import echobench
 from echobench.acquire.progressive import passes
+from echobench.analysis.recognizer import load_model
+from echobench.analysis.result import Result
 from echobench.errors import InputError
-from echobench.process.detect.levelling import levelled
-from echobench.process.detect.survey import Survey
+from echobench.process.detect.growing import GrowingVolume
+from echobench.process.detect.normalising import range_normalised
 from echobench.process.sar.settings import ImageSettings
-from echobench.rigs.recognition import Result, load_model
-from echobench.rigs.thz.scoring import outcomes
-from echobench.rigs.thz.search import METHODS, named, search
-from echobench.rigs.thz.search_settings import SearchSettings
-from echobench.rigs.thz.stability import Stable
-from echobench.rigs.thz.trials import TEST_SEEDS, TRAINING_SEEDS, trial
+from echobench.rigs.thz.methods import METHODS
+from echobench.rigs.thz.settings import ThzSettings
+from echobench.rigs.thz.stop_rule import Stable
+from echobench.rigs.thz.training import TEST_SEEDS, TRAINING_SEEDS, outcomes, trial
 from echobench.simulators.thz.objects import truth
 from echobench.simulators.thz.settings import Scene, SceneObject
 from echobench.simulators.thz.world import World
@@ -32,16 +32,16 @@ def sixteenth(width, height):
 
 
 def view_of(sweeps, frequencies, positions, **settings):
-    survey = Survey(sweeps.__getitem__, frequencies, positions, ImageSettings(**settings))
+    survey = GrowingVolume(sweeps.__getitem__, frequencies, positions, ImageSettings(**settings))
     survey.add(np.arange(len(sweeps)))
     return survey.view()
 
 
 def objects_in(view, method="default", model=True, **settings):
-    chosen = SearchSettings.build(**settings)
+    chosen = ThzSettings.build(**settings)
     classifier = load_model(f"builtin:thz:{method}").classifier if model else None
-    sightings = search(view, METHODS[method], chosen, classifier)
-    return named(sightings, METHODS[method], classifier, chosen)
+    outlines = METHODS[method].find(view, chosen, classifier)
+    return METHODS[method].detections(outlines, chosen, classifier)
 
 
 def scanned(scene, width, height, **settings):
@@ -156,7 +156,7 @@ def test_levelled_noise_has_about_unit_power_at_any_level():
         np.random.default_rng(0).standard_normal((50, 400)).astype(np.float32).view(np.complex64)
     )
     for scale in 1e-6, 1e3:
-        power = np.mean(np.abs(np.fft.ifft(levelled(noise * np.float32(scale)))) ** 2)
+        power = np.mean(np.abs(np.fft.ifft(range_normalised(noise * np.float32(scale)))) ** 2)
         assert 0.6 < power < 1
 
 

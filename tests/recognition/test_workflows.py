@@ -9,11 +9,12 @@ import pytest
 
 import echobench
 from echobench.acquire.progressive import passes
-from echobench.rigs.thz.trials import trial
+from echobench.analysis.labels import label, read_marks
+from echobench.analysis.live import LiveAnalysis
+from echobench.analysis.pipeline import Analysis
+from echobench.rigs.thz.training import trial
 from echobench.simulators.thz.world import World
-from echobench.workflows.labels import label, read_marks
-from echobench.workflows.live import STABLE, LiveAnalysis
-from echobench.workflows.recognition import Analysis
+from echobench.workflows.stop_rule import STABLE
 from tests.support import bench, plan
 
 PATIENCE_S = 300

@@ -12,8 +12,8 @@ import pytest
 from PIL import Image
 
 import echobench
+from echobench.analysis.labels import read_marks
 from echobench.files import replacing
-from echobench.workflows.labels import read_marks
 from tests.exchange.scans import imported, refused
 from tests.results.runs import FAR, NEAR, near, say, scan
 from tests.support import command

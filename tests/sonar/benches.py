@@ -4,7 +4,7 @@ from echobench.model import overlay
 from echobench.process.sonar.echoes import find_echoes
 from echobench.process.sonar.matched import correlate
 from echobench.rigs.sonar.plan import SonarPlan
-from echobench.rigs.sonar.simulated import record, scan_of
+from echobench.rigs.sonar.training import record, scan_of
 from echobench.simulators.sonar.settings import Scene, Target
 from echobench.simulators.sonar.world import World
 from echobench.workflows.benches import load_bench, parse_bench

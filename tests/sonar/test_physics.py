@@ -9,7 +9,7 @@ from echobench.process.sonar.chirp import Sonar, Sweep, sound_speed
 from echobench.process.sonar.health import find_flaw
 from echobench.process.sonar.matched import correlate
 from echobench.process.sonar.spectra import paper_features
-from echobench.rigs.sonar.simulated import scan_of
+from echobench.rigs.sonar.training import scan_of
 from echobench.simulators.sonar import air
 from echobench.simulators.sonar.scattering import scatter
 from echobench.simulators.sonar.settings import Air

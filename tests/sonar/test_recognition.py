@@ -11,18 +11,18 @@ from scipy.io import wavfile
 from scipy.signal import chirp
 
 import echobench
+from echobench.analysis.labels import label
+from echobench.analysis.pipeline import Analysis, recognize
 from echobench.classify.dataset import Dataset
 from echobench.errors import InputError
 from echobench.model import overlay
+from echobench.notebook import table
 from echobench.rigs.rig import find_rig
-from echobench.rigs.sonar import table
-from echobench.rigs.sonar.delay import measure_delay
-from echobench.rigs.sonar.simulated import CHIRPS, TARGETS, paper_plan, scan_of
+from echobench.rigs.sonar.tools import sonar_delay
+from echobench.rigs.sonar.training import CHIRPS, TARGETS, paper_plan, scan_of
 from echobench.simulators.sonar.settings import Target
 from echobench.workflows.campaigns import check_campaign, load_campaign
-from echobench.workflows.labels import label
 from echobench.workflows.learning import predict, train
-from echobench.workflows.recognition import Analysis, recognize
 from tests import support
 from tests.sonar.benches import bench, ping, plan, target
 
@@ -115,7 +115,7 @@ def test_system_delay_is_measured_and_a_clipped_run_is_reported(tmp_path):
     result = recognize(clipped)
     assert result.objects == []
     assert "3 clipped pings" in result.summary["notes"][0]
-    assert measure_delay(sound, 1.0) == pytest.approx(126e-6, abs=3e-6)
+    assert sonar_delay(sound, 1.0) == pytest.approx(126e-6, abs=3e-6)
 
 
 def test_builtin_model_names_single_pings_and_reports_flaws():

@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 
 import echobench
+from echobench.analysis.recognizer import find_recognizer, method_of
 from echobench.classify.dataset import read_arrays
 from echobench.classify.features import FIRST_PROBES, Probe
 from echobench.classify.modelfile import HEADER
 from echobench.process.doppler import gait
-from echobench.rigs.doppler import gaits
-from echobench.rigs.recognition import find_recognizer, method_of
-from echobench.rigs.tof import default as tof
+from echobench.rigs.doppler.methods import gaits
+from echobench.rigs.tof.methods import default as tof
 from tests.stored import answers
 from tests.stored.kept import ANSWERS
 

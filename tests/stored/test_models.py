@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from echobench.rigs.recognition import builtin_path
+from echobench.analysis.recognizer import builtin_path
 from tests.stored import answers
 from tests.stored.kept import ANSWERS, FOLDER, assert_same_objects
 

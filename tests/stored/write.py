@@ -23,8 +23,8 @@ import answers
 import numpy as np
 
 import echobench
+from echobench.analysis.recognizer import builtin_path, find_recognizer
 from echobench.model import overlay
-from echobench.rigs.recognition import builtin_path, find_recognizer
 from echobench.rigs.rig import find_rig
 from echobench.workflows.benches import parse_bench
 

@@ -12,19 +12,19 @@ import pytest
 import echobench
 from benchmarks.tof_unseen import compare, recordings
 from echobench.classify.dataset import Dataset
+from echobench.classify.novelty import Novelty
+from echobench.classify.tree import Tree
 from echobench.instruments.depth import DOUBTFUL, INVALID, SATURATED
+from echobench.io.arff import ArffTable, read_arff, write_arff
 from echobench.process.tof import transforms
 from echobench.process.tof.history import summarise
 from echobench.process.tof.lens import rays
 from echobench.process.tof.surface import describe, mirror_images
 from echobench.rigs.tof import tools
-from echobench.rigs.tof.arff import Table, read_arff, write_arff
-from echobench.rigs.tof.clips import to_clip, to_dataset
-from echobench.rigs.tof.default import patch_features
-from echobench.rigs.tof.familiar import Familiar
-from echobench.rigs.tof.paper import PaperMethod
-from echobench.rigs.tof.simulated import simulate_example
-from echobench.rigs.tof.tree import Tree
+from echobench.rigs.tof.examples import to_clip, to_dataset
+from echobench.rigs.tof.methods.default import patch_features
+from echobench.rigs.tof.methods.paper import PaperMethod
+from echobench.rigs.tof.training import simulate_example
 from echobench.simulators.tof.settings import Panel
 from echobench.workflows.learning import predict, train
 from tests.support import command
@@ -103,9 +103,9 @@ def test_a_materials_scattered_views_do_not_widen_its_tight_ones():
     def views(count):
         return np.vstack([random.normal(0, 1, (count, 4)), random.normal(100, 10, (count, 4))])
 
-    familiar = Familiar.fit(views(150), np.zeros(300, int), np.arange(300) % 10)
-    own = familiar.strangeness(views(100), np.zeros(200, int))
-    beside = familiar.strangeness(np.array([[6.0, -6, 0, 0]]), np.zeros(1, int))
+    novelty = Novelty.by_prototype(views(150), np.zeros(300, int), np.arange(300) % 10)
+    own = novelty.score(views(100), np.zeros(200, int))
+    beside = novelty.score(np.array([[6.0, -6, 0, 0]]), np.zeros(1, int))
     assert (own <= 1).mean() > 0.85
     assert beside > 2
 
@@ -169,7 +169,7 @@ def test_weka_reads_our_tables_and_its_tree_is_no_better(tmp_path):
 
 def test_a_table_comes_back_as_it_was_written(tmp_path):
     labels = np.array(["chêne, 5% 'dry'", "a\\n\nb", "?"])
-    table = Table(["a b", "c"], np.array([[1e-9, np.nan], [2, 3], [0.1, -4]], "f4"), labels)
+    table = ArffTable(["a b", "c"], np.array([[1e-9, np.nan], [2, 3], [0.1, -4]], "f4"), labels)
     write_arff(tmp_path / "t.arff", table, labels.tolist())
     back = read_arff(tmp_path / "t.arff")
     assert (list(back.attributes), back.labels.tolist()) == (table.attributes, labels.tolist())

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import echobench
+from echobench.analysis.labels import label
+from echobench.analysis.pipeline import Analysis, recognize
 from echobench.instruments.depth import SATURATED
 from echobench.instruments.errors import InstrumentError
 from echobench.rigs.tof import tools
@@ -11,9 +13,7 @@ from echobench.rigs.tof.step import TofStep
 from echobench.simulators.tof.sensor import SENSORS
 from echobench.simulators.tof.settings import Scene
 from echobench.simulators.tof.world import intersect
-from echobench.workflows.labels import label
 from echobench.workflows.learning import load_examples
-from echobench.workflows.recognition import Analysis, recognize
 from tests.support import stop_after
 from tests.tof.support import bench, plan
 

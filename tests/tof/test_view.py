@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import echobench
-from echobench.workflows.recognition import recognize
+from echobench.analysis.pipeline import recognize
 from echobench.workflows.tail import Tail
 from tests.tof.support import plan
 

@@ -11,7 +11,7 @@ import pytest
 
 import echobench
 from echobench.acquire.runfile.layout import require_room
-from echobench.cli._watch import in_terminal
+from echobench.cli.terminal import in_terminal
 from echobench.workflows.lines import spawn
 from tests.doppler.scenes import plan as doppler_plan
 from tests.support import assert_complete_and_true, bench, plan, stop_after

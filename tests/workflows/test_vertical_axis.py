@@ -7,15 +7,7 @@ import pytest
 
 import echobench
 from echobench.instruments.errors import PositionInDoubt
-from tests.support import (
-    STAGES,
-    assert_complete_and_true,
-    bench,
-    plan,
-    real,
-    stop_after,
-    write,
-)
+from tests.support import STAGES, assert_complete_and_true, bench, plan, real, stop_after, write
 
 UNHELD = {"z": {"held_by": None}}
 LINE = 'held_by = "brake"'

@@ -31,7 +31,7 @@ _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable.{:10d}"
 
 
 @dataclass(frozen=True)
-class Table:
+class RowTable:
     """Arrays that are written a row at a time, under one checksum and one `done` flag."""
 
     length: int
@@ -102,7 +102,7 @@ def drafting(path: Path) -> Iterator[Path]:
 
 @dataclass(frozen=True)
 class Blueprint:
-    tables: Mapping[str, Table]
+    tables: Mapping[str, RowTable]
     constants: Mapping[str, Constant]
 
     def columns(self) -> dict[str, tuple[dict[str, int], Column]]:
@@ -176,9 +176,12 @@ class Blueprint:
             properties.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
             small = math.prod(dimensions.values()) <= 2**16
             dataset = file.create_dataset(
-                name, tuple(dimensions.values()), column.dtype, dcpl=properties,
+                name,
+                tuple(dimensions.values()),
+                column.dtype,
+                dcpl=properties,
                 fill_time="alloc" if small else "never",
-            )  # fmt: skip
+            )
             attach(dataset, dimensions, column.units)
         for name, table in self.tables.items():
             file[flag_names(name)[0]].attrs["covers"] = " ".join(table.columns)

@@ -13,6 +13,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from echobench import notebook
 from echobench.acquire.runfile.layout import (
     EVENTS,
     FORMAT_VERSION,
@@ -53,6 +54,19 @@ class Run:
             raise
         except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
             raise InputError(f"{path} is not a run file, or is damaged ({error})") from None
+
+    def __repr__(self) -> str:
+        origin = "simulated" if self.simulated else "measured"
+        return (
+            f"<Run {self.path}: {self.rig}, {origin}, {len(self.done()):,} of {len(self):,} points>"
+        )
+
+    def _repr_html_(self) -> str:
+        arrays = [
+            {"array": name, "shape": self.extents[name].shape, "type": self.extents[name].dtype}
+            for name in self.tables[POINTS]
+        ]
+        return notebook.lines(repr(self).strip("<>")) + notebook.table(arrays)
 
     @classmethod
     def of(cls, source: "Run | str | Path") -> "Run":

@@ -7,7 +7,7 @@ from echobench.process.sar.estimate.reading import Reading
 from echobench.process.sar.estimate.search import Search
 from echobench.process.sar.estimate.slabs import Located, without_room
 from echobench.process.sar.framing import joined
-from echobench.process.sar.scan import Scan
+from echobench.process.sar.scan import SarScan
 from echobench.process.sar.settings import Extent, ImageSettings
 
 # Over the noise of a single frequency.
@@ -23,10 +23,10 @@ class Depths(NamedTuple):
     """Whether even the strongest echo is as weak as the room's are."""
 
 
-def depths_to_search(scan: Scan, found: ImageSettings) -> list[Depths]:
+def depths_to_search(scan: SarScan, found: ImageSettings) -> list[Depths]:
     """The found slabs that may hold objects, each with the faint echoes beside it.
 
-    Levelling shows what is too faint for a picture. It would also make objects of the room's
+    Normalising shows what is too faint for a picture. It would also make objects of the room's
     points, so the room is searched only if it is by far the strongest.
     """
     assert found.range

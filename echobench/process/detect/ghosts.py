@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from echobench.process.sar.scan import Floats, Scan
+from echobench.process.sar.scan import Floats, SarScan
 
 # Ghosts farther off than this share of the aperture are too weak to be seen. The gaps of a thin
 # scan, which holds under THIN of its grid, add noise that hides more of them.
@@ -29,12 +29,12 @@ class Ghosts(NamedTuple):
     """Whether they lie so thick on the objects that shapes cannot be trusted."""
 
 
-def ghosts_in(scan: Scan, range_m: float, faint: bool) -> Ghosts | None:
+def ghosts_in(scan: SarScan, range_m: float, faint: bool) -> Ghosts | None:
     """Those of objects at that range, if any falls within the scan.
 
     Beside a `faint` scene, even the ghosts of the room around the aperture show.
     """
-    round_trip, places = float(scan.wavenumbers.max()), scan.positions_m.T[1:]
+    round_trip, places = float(scan.spatial_frequencies.max()), scan.positions_m.T[1:]
     steps = np.array([_regular_step(along, 0.25 / round_trip) for along in places])
     sides = np.ptp(places, axis=1)
     thin = places.shape[1] * steps.prod() < THIN * sides.prod() and steps.all()

@@ -4,7 +4,7 @@ The keypoints are mostly speckle: they tell where a thing is, and not what it is
 is then described on a grid, at fixed physical sizes, as is usual for a bag of words.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 import cv2
@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echobench.errors import InputError
-from echobench.process.detect.outline import Detection, Image
-from echobench.process.detect.survey import View
+from echobench.process.detect.growing import SearchVolume
+from echobench.process.detect.outline import Outline, Raster
 from echobench.process.sar.scan import Floats
 
 Keypoints = Literal["surf", "sift"]
@@ -28,9 +28,8 @@ GLOW = 0.34
 
 
 @dataclass(frozen=True, eq=False)
-class Cluster:
-    box: Detection
-    descriptors: Descriptors
+class Cluster(Outline):
+    descriptors: Descriptors = field(kw_only=True)
 
 
 class _Features(Protocol):
@@ -92,7 +91,7 @@ def _library(kind: Keypoints) -> _Features:
 
 
 def find_clusters(
-    view: View, kind: Keypoints, threshold_db: float, radius_m: float, least_points: int
+    view: SearchVolume, kind: Keypoints, threshold_db: float, radius_m: float, least_points: int
 ) -> list[Cluster]:
     from sklearn.cluster import DBSCAN
 
@@ -115,12 +114,15 @@ def find_clusters(
     corner_m = np.array([view.y_m[0], view.z_m[0]]) - view.pitch_m[1:] / 2
     excess = picture - np.quantile(picture, 0.1)
     return [
-        Cluster(_box(view, corner_m + grain * own), describe_cluster(kind, excess, own.astype(int)))
+        Cluster(
+            **vars(_box(view, corner_m + grain * own)),
+            descriptors=describe_cluster(kind, excess, own.astype(int)),
+        )
         for own in (grains[numbers == number] for number in range(numbers.max() + 1))
     ]
 
 
-def _projection(view: View, blur_m: float, pixel_m: float) -> Image:
+def _projection(view: SearchVolume, blur_m: float, pixel_m: float) -> Raster:
     """The greatest amplitude along x. Blurred before that, noise has no peaks left to offer."""
     (blur_y, blur_z), (zoom_y, zoom_z) = blur_m / view.pitch_m[1:], view.pitch_m[1:] / pixel_m
     greatest = np.zeros(view.amplitude.shape[1:], np.float32)
@@ -134,7 +136,7 @@ def _grey(brightness: Any) -> Grey:
     return np.asarray(255 * brightness.clip(0, 1), np.uint8)
 
 
-def describe_cluster(kind: Keypoints, excess: Image, cells: NDArray[np.intp]) -> Descriptors:
+def describe_cluster(kind: Keypoints, excess: Raster, cells: NDArray[np.intp]) -> Descriptors:
     """Of the cluster's own part of the picture, cut out and laid on black."""
     features = _library(kind)
     low, high, border = cells.min(axis=0), cells.max(axis=0) + 1, 2 * max(WINDOWS)
@@ -150,11 +152,11 @@ def describe_cluster(kind: Keypoints, excess: Image, cells: NDArray[np.intp]) ->
     return np.vstack([features.describe(grey, places, window, degrees) for window in WINDOWS])
 
 
-def _box(view: View, places_m: Floats) -> Detection:
+def _box(view: SearchVolume, places_m: Floats) -> Outline:
     """Upright, round the keypoints, at the middle depth of the strongest voxels behind them."""
     low, high = places_m.min(axis=0), places_m.max(axis=0)
     cells = ((places_m - (view.y_m[0], view.z_m[0])) / view.pitch_m[1:]).round().astype(int)
     behind = view.amplitude[:, *cells.clip(0, np.array(view.amplitude.shape[1:]) - 1).T]
     near, x, far = np.quantile(view.x_m[behind.argmax(axis=0)], [0.1, 0.5, 0.9])
     centre = np.append(x, (low + high) / 2)
-    return Detection(centre, high - low, 0.0, np.zeros(2), thickness_m=float(far - near))
+    return Outline(centre, high - low, 0.0, np.zeros(2), thickness_m=float(far - near))

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from echobench.process.detect.survey import View
+from echobench.process.detect.growing import SearchVolume
 from echobench.process.sar.scan import Floats
 
-Image = NDArray[np.float32]
+Raster = NDArray[np.float32]
 PICTURE_PITCH_M = 1e-3
 LARGEST_PICTURE = 400
 # How far before and behind its plane a face has keys, screens and plugs.
@@ -22,7 +22,7 @@ GLOW = 0.12
 
 
 @dataclass(frozen=True, eq=False)
-class Detection:
+class Outline:
     centre_m: Floats
     """x, y and z of the middle of the front face."""
     sides_m: Floats
@@ -33,9 +33,9 @@ class Detection:
     """Of x, by y and by z."""
     thickness_m: float = 0.0
     """To the farthest part that shows."""
-    picture: Image | None = None
+    picture: Raster | None = None
     """Amplitude over the face, along its two sides, in units of the noise; NaN out of view."""
-    relief_m: Image | None = None
+    relief_m: Raster | None = None
     cut: tuple[float, float] = (0.0, 0.0)
     """The share of the rim that is at the edge of the view, at the ends of each of its sides."""
 
@@ -70,7 +70,7 @@ class Detection:
         return behind, (feet - self.centre_m)[:, 1:] @ self.directions
 
 
-def rough_outline(points_m: Floats, tolerance_m: float) -> Detection:
+def rough_outline(points_m: Floats, tolerance_m: float) -> Outline:
     """Of (n, 3) points on a face: the plane on which most of them lie, and the least rectangle."""
     middle = points_m.mean(axis=0)
     offsets = points_m - middle
@@ -86,14 +86,14 @@ def rough_outline(points_m: Floats, tolerance_m: float) -> Detection:
         weights = 1 / (1 + ((offsets[:, 0] - design @ plane) / (scale * tolerance_m)) ** 2)
     degrees = cv2.minAreaRect(1e3 * offsets[:, 1:].astype(np.float32))[2]
     middle[0] += plane[0]
-    flat = Detection(middle, np.zeros(2), _upright(math.radians(degrees)), plane[1:])
+    flat = Outline(middle, np.zeros(2), _upright(math.radians(degrees)), plane[1:])
     along = offsets[:, 1:] @ flat.directions
     return _bounded(flat, along.min(axis=0), along.max(axis=0))
 
 
 def fine_outline(
-    view: View, noise: Floats, points_m: Floats, rough: Detection, reach_m: float
-) -> Detection:
+    view: SearchVolume, noise: Floats, points_m: Floats, rough: Outline, reach_m: float
+) -> Outline:
     """The edges at the volume's full resolution. `noise` is the mean amplitude in each plane.
 
     Only what lies within `reach_m` of `points_m` counts, so that a neighbour does not.
@@ -110,7 +110,7 @@ def fine_outline(
     excess = (
         excess - GLOW * ndimage.maximum_filter(excess, 2 * round(3 * reach_m / pitch) + 1)
     ).clip(0)
-    # Bright parts are levelled with their surroundings, or their glow would count as the edge.
+    # Bright parts are evened out with their surroundings, or their glow would count as the edge.
     typical = max(float(np.median(excess[own & seen])), 0.3)
     crest = ndimage.maximum_filter(excess, 2 * round(reach_m / pitch) + 1)
     cover = own * np.minimum(excess / np.maximum(0.7 * crest, typical), 1) ** 1.5
@@ -121,7 +121,7 @@ def fine_outline(
     return pictured(view, noise, _bounded(turned, *ends.T))
 
 
-def pictured(view: View, noise: Floats, found: Detection) -> Detection:
+def pictured(view: SearchVolume, noise: Floats, found: Outline) -> Outline:
     pitch = max(PICTURE_PITCH_M, float(found.sides_m.max()) / LARGEST_PICTURE)
     _, picture, relief = sample_face(view, noise, found, pitch)
     rim = replace(found, sides_m=found.sides_m + 4 * view.pitch_m[1:].max()).corners_m
@@ -132,8 +132,8 @@ def pictured(view: View, noise: Floats, found: Detection) -> Detection:
 
 
 def sample_face(
-    view: View, noise: Floats, face: Detection, pitch: float
-) -> tuple[Floats, Image, Image]:
+    view: SearchVolume, noise: Floats, face: Outline, pitch: float
+) -> tuple[Floats, Raster, Raster]:
     """On a grid along its sides: y and z, the greatest amplitude near its plane, and its depth."""
     counts = np.maximum(np.round(face.sides_m / pitch).astype(int), 2)
     grid = np.moveaxis(np.indices(counts), 0, -1) - (counts - 1) / 2
@@ -153,7 +153,7 @@ def sample_face(
     return places, picture.astype(np.float32), relief.astype(np.float32)
 
 
-def _outside(view: View, places_m: Floats) -> NDArray[np.bool_]:
+def _outside(view: SearchVolume, places_m: Floats) -> NDArray[np.bool_]:
     low, high = np.array([axis[[0, -1]] for axis in view.axes[1:]]).T
     half = view.pitch_m[1:] / 2
     return np.asarray(((places_m < low - half) | (places_m > high + half)).any(axis=-1))
@@ -163,7 +163,7 @@ def _upright(angle: float) -> float:
     return (angle + math.pi / 4) % (math.pi / 2) - math.pi / 4
 
 
-def _bounded(face: Detection, low: Floats, high: Floats) -> Detection:
+def _bounded(face: Outline, low: Floats, high: Floats) -> Outline:
     middle = face.centre_m[1:] + face.directions @ (low + high) / 2
     return replace(face, centre_m=np.append(face.depth_at(middle), middle), sides_m=high - low)
 

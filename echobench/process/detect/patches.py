@@ -1,4 +1,4 @@
-"""Patches of a levelled volume that stand out from its noise."""
+"""Patches of a range-normalised volume that stand out from its noise."""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from echobench.process.detect.ghosts import haze
-from echobench.process.detect.survey import View
+from echobench.process.detect.growing import SearchVolume
 from echobench.process.sar.scan import Floats
 
 # In deviations of the smoothed noise: what may be part of an object.
@@ -18,7 +18,7 @@ LIKELY = 4.0
 CERTAIN, CERTAIN_IN_HAZE = (8.0, 8), (24.0, 14)
 # What a bright place casts on its surroundings: reach across and along, in resolutions; amplitude.
 GLOWS = (2, 3, 0.22), (7, 10, 0.07)
-# Levelling lifts the range sidelobes of a lone, strong echo: so many cells away, to this share.
+# Normalising lifts the range sidelobes of a lone, strong echo: so many cells away, to this share.
 SIDELOBES = 12, 0.3
 RAYLEIGH_SPREAD = 0.523
 
@@ -37,7 +37,7 @@ class Level:
     """The floor that ghosts lay over the noise."""
 
     @classmethod
-    def of(cls, view: View, noise: Floats, blur_m: float) -> Self:
+    def of(cls, view: SearchVolume, noise: Floats, blur_m: float) -> Self:
         shape, resolution = np.array(view.amplitude.shape), np.array(view.resolution_m)
         bins = np.clip((1.2 * blur_m / view.pitch_m).astype(int), 1, (1, *shape[1:]))
         _, rows, columns = shape // bins * bins

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from echobench.process.detect.outline import Detection, pictured, rough_outline
-from echobench.process.detect.survey import View
+from echobench.process.detect.growing import SearchVolume
+from echobench.process.detect.outline import Outline, pictured, rough_outline
 
 # Over the median amplitude of a plane. Noise passes it in one resolution cell of 2 ** 4.5 ** 2.
 CERTAIN = 4.5
@@ -16,7 +16,7 @@ EDGE = 0.55
 FAINTEST = 0.25
 
 
-def find_spots(view: View) -> list[Detection]:
+def find_spots(view: SearchVolume) -> list[Outline]:
     """Peaks over the noise, strongest first, each with all that hangs together with it.
 
     An object hides what is straight behind it, as its blurred image fills that line.

@@ -1,4 +1,4 @@
-"""Objects in a levelled volume. Every scale is a length or a resolution, never a pixel count."""
+"""Objects in a range-normalised volume. Each scale is a length, never a pixel count."""
 
 from dataclasses import dataclass, field, replace
 
@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, spatial
 
-from echobench.process.detect.outline import Detection, fine_outline, pictured, rough_outline
+from echobench.process.detect.growing import SearchVolume
+from echobench.process.detect.outline import Outline, fine_outline, pictured, rough_outline
 from echobench.process.detect.patches import Level
-from echobench.process.detect.survey import View
 from echobench.process.sar.scan import Floats
 
 SMOOTHING_M = 1.8e-3
@@ -23,13 +23,13 @@ STEEPEST = 0.5
 @dataclass(eq=False)
 class _Body:
     points_m: Floats
-    face: Detection
+    face: Outline
     certain: bool
     walls_m: list[float] = field(default_factory=list)
     """How far behind the face its farther layers lie."""
 
 
-def find_surfaces(view: View) -> list[Detection]:
+def find_surfaces(view: SearchVolume) -> list[Outline]:
     """Faces that stand out from the noise, each with the parts and the back wall that are its."""
     if view.slabs:
         return [face for slab in view.slabs for face in find_surfaces(slab)]
@@ -55,7 +55,7 @@ def find_surfaces(view: View) -> list[Detection]:
     return [each for each in found if _is_more_than(each, speck)]
 
 
-def union(view: View, one: Detection, other: Detection) -> Detection | None:
+def union(view: SearchVolume, one: Outline, other: Outline) -> Outline | None:
     """The face of which both could be pieces, if they lie close together on one plane."""
     rims = [
         np.column_stack([each.depth_at(each.corners_m), each.corners_m]) for each in (one, other)
@@ -70,7 +70,7 @@ def union(view: View, one: Detection, other: Detection) -> Detection | None:
     return pictured(slab, _noise(slab.amplitude), whole)
 
 
-def _is_more_than(found: Detection, speck_m: float) -> bool:
+def _is_more_than(found: Outline, speck_m: float) -> bool:
     assert found.picture is not None
     picture = np.nan_to_num(found.picture)
     bright = np.mean(picture >= 0.4 * picture.max()) * found.sides_m.prod()
@@ -78,7 +78,7 @@ def _is_more_than(found: Detection, speck_m: float) -> bool:
 
 
 def _noise(amplitude: NDArray[np.float32]) -> Floats:
-    """The mean amplitude of the noise in each plane. Levelling keeps it under 0.89."""
+    """The mean amplitude of the noise in each plane. Normalising keeps it under 0.89."""
     # A quarter of Rayleigh's distribution lies under 0.605 of its mean.
     by_plane = np.quantile(amplitude[:, ::3, ::3], 0.25, axis=(1, 2)) / 0.605
     steady = ndimage.median_filter(by_plane, 9, mode="nearest")

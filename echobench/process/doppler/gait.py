@@ -59,9 +59,16 @@ def gait_features(line: Line) -> Real:
     before = unit[:, 1:, :1].transpose(0, 2, 1) @ unit[:, :-1] / FRAMES
     after = unit[:, :-1, :1].transpose(0, 2, 1) @ unit[:, 1:] / FRAMES
     parts = [
-        line.strength_db / 10, np.log(speed), 3 / speed, np.log(spread + 0.01),
-        signals.mean(axis=1), (unit**2 * unit).mean(axis=1), cadence, together, after - before,
-    ]  # fmt: skip
+        line.strength_db / 10,
+        np.log(speed),
+        3 / speed,
+        np.log(spread + 0.01),
+        signals.mean(axis=1),
+        (unit**2 * unit).mean(axis=1),
+        cadence,
+        together,
+        after - before,
+    ]
     return np.column_stack([part.reshape(len(bins), -1) for part in parts]).astype(np.float32)
 
 

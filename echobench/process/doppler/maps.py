@@ -54,21 +54,31 @@ def map_features(maps_db: Real) -> Real:
     # A slow target has clutter close by; a ridge at the map's edge says nothing of it.
     ridge = np.log(clutter) * (aside <= 0.3 * columns)
     parts = [
-        noise_db, peak_db, peak_db + noise_db, row,
-        image[:, np.abs(down) <= 5][..., aside <= CORE], core[:, 1:-1, 1:-1],
-        _bends(core[:, :, CORE]), _bends(core[:, CORE]),
+        noise_db,
+        peak_db,
+        peak_db + noise_db,
+        row,
+        image[:, np.abs(down) <= 5][..., aside <= CORE],
+        core[:, 1:-1, 1:-1],
+        _bends(core[:, :, CORE]),
+        _bends(core[:, CORE]),
         *(_bends(core[:, CORE + n, 2:-2]) for n in (-1, 1, 2)),
         core[:, 2, 2] + core[:, 4, 4] - core[:, 2, 4] - core[:, 4, 2],
         DB * np.log1p(tail) - peak_db[:, None],
-        spectrum[:, aside <= 6], excess[:, aside <= 6], _pool(spectrum, 12),
-        _pool(excess, 12, np.max), _pool(sidebands, 6, np.max),
-        _pool(skirt, 7), np.quantile(excess[:, aside > 2], [0.1, 0.5, 0.8, 0.9, 0.97, 1], axis=1).T,
+        spectrum[:, aside <= 6],
+        excess[:, aside <= 6],
+        _pool(spectrum, 12),
+        _pool(excess, 12, np.max),
+        _pool(sidebands, 6, np.max),
+        _pool(skirt, 7),
+        np.quantile(excess[:, aside > 2], [0.1, 0.5, 0.8, 0.9, 0.97, 1], axis=1).T,
         _pool(image[..., (aside > 2) & (aside <= 7)].mean(axis=2), 11),
         _pool(image[..., aside > 7].mean(axis=2), 11),
-        ridge.max(axis=1), (ridge.max(axis=1) > 1) * aside[ridge.argmax(axis=1)],
+        ridge.max(axis=1),
+        (ridge.max(axis=1) > 1) * aside[ridge.argmax(axis=1)],
         # These serve maps that are not centred on their target.
         *(np.quantile(image.max(axis=n), [0.5, 0.7, 0.85, 0.95, 1], axis=1).T for n in (1, 2)),
-    ]  # fmt: skip
+    ]
     if rows > CUTOUT_ROWS:
         thumbnail = _pool(_pool(image, 8).transpose(0, 2, 1), 8)
         parts += [thumbnail, np.log1p(np.abs(np.fft.rfft2(image))[:, :8, :8])]

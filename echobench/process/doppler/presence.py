@@ -30,12 +30,18 @@ def presence_features(segments: Complex, power: Real, line: Line) -> Real:
     steps = np.abs(np.diff(segments)) ** 2 + 1e-30
     steps /= steps.mean(axis=1, keepdims=True)
     parts = [
-        line.strength_db, np.log(line.bins.std(axis=1) + 0.01),
+        line.strength_db,
+        np.log(line.bins.std(axis=1) + 0.01),
         np.sort(np.log(line.contrast + 1e-9).mean(axis=1), axis=1)[:, [-1, -4, -10]],
-        usual - usual[:, -2:].mean(axis=1, keepdims=True), level.std(axis=1),
-        level.max(axis=1) - usual, np.abs(lean).mean(axis=1), np.abs(lean.mean(axis=1)),
+        usual - usual[:, -2:].mean(axis=1, keepdims=True),
+        level.std(axis=1),
+        level.max(axis=1) - usual,
+        np.abs(lean).mean(axis=1),
+        np.abs(lean.mean(axis=1)),
         *(np.abs(uniform_filter(one_sided, (1, *patch))).max(axis=(1, 2)) for patch in PATCHES),
-        folded - folded.mean(axis=1, keepdims=True), tones[:, [-2, -4]],
-        np.log((steps**2).mean(axis=1)), np.log(steps).mean(axis=1),
-    ]  # fmt: skip
+        folded - folded.mean(axis=1, keepdims=True),
+        tones[:, [-2, -4]],
+        np.log((steps**2).mean(axis=1)),
+        np.log(steps).mean(axis=1),
+    ]
     return np.column_stack(parts).astype(np.float32)

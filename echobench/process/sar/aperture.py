@@ -22,15 +22,15 @@ from echobench.process.sar.lanes import (
 from echobench.process.sar.scan import (
     Complexes,
     Floats,
-    Scan,
+    SarScan,
     energy_of,
     in_threads,
+    phasor,
     read_rows,
     require_finite,
     row_blocks,
     shares,
     slices,
-    turned,
 )
 from echobench.process.sar.spectrum import LateralAxis
 from echobench.process.sar.spreading import Layers
@@ -39,53 +39,53 @@ PART_BYTES = 1e9
 
 
 class Part(NamedTuple):
-    """Some wavenumbers of one plane's spectrum. The next part overwrites it."""
+    """Some spatial frequencies of one plane's spectrum. The next part overwrites it."""
 
     spectrum: NDArray[np.float32]
     """Shaped (ky, z, strip, cell's floats)."""
-    wavenumbers: Floats
+    spatial_frequencies: Floats
     plane: float
 
 
 @dataclass(frozen=True)
 class Aperture:
-    """Positions in or near a plane. A large grid is held a few wavenumbers at a time."""
+    """Positions in or near a plane. A large grid is held a few spatial frequencies at a time."""
 
-    scan: Scan
+    scan: SarScan
     gate: Gate | None
     y: LateralAxis
     z: LateralAxis
     layers: Layers
 
     @cached_property
-    def wavenumbers(self) -> Floats:
+    def spatial_frequencies(self) -> Floats:
         """Ascending, and padded to whole lanes."""
-        k = self.gate.wavenumbers if self.gate else np.sort(self.scan.wavenumbers)
+        k = self.gate.spatial_frequencies if self.gate else np.sort(self.scan.spatial_frequencies)
         return np.pad(k, (0, whole_lanes(len(k)) - len(k)), mode="edge")
 
     @cached_property
     def bands(self) -> list[slice]:
-        width = len(self.wavenumbers)
+        width = len(self.spatial_frequencies)
         most = max(PART_BYTES // (8 * LANES * self.y.size * self.z.footprints.cells), 1) * LANES
         return slices(width, whole_lanes(math.ceil(width / math.ceil(width / most))))
 
     @property
     def memory(self) -> float:
         part = self.y.size * self.z.footprints.cells * int(self.bands[0].stop)
-        return 8.0 * (part + self.scan.sweeps.shape[0] * len(self.wavenumbers))
+        return 8.0 * (part + self.scan.sweeps.shape[0] * len(self.spatial_frequencies))
 
     @property
     def cost(self) -> float:
         """Roughly, nanoseconds of one core."""
         (points, frequencies), y, z = self.scan.sweeps.shape, self.y.footprints, self.z.footprints
         per_wavenumber = points * (1 + 0.2 * y.taps * z.taps) + 1.5 * self.y.size * z.cells
-        per_layer = len(self.wavenumbers) * per_wavenumber + 2e4 * z.cells * len(self.bands)
+        per_layer = len(self.spatial_frequencies) * per_wavenumber + 2e4 * z.cells * len(self.bands)
         return points * (2 * frequencies + 500) + len(self.layers.offsets) * per_layer
 
     def read(self) -> tuple[Iterator[Part], float]:
         """The parts of the spectrum, and the energy of the gated sweeps."""
         sweeps = self.scan.sweeps
-        gated = aligned_zeros((sweeps.shape[0], len(self.wavenumbers)), np.complex64)
+        gated = aligned_zeros((sweeps.shape[0], len(self.spatial_frequencies)), np.complex64)
         detours = self.layers.cosine * (self.layers.middle - self.scan.positions_m[:, 0])
 
         def keep(rows: slice) -> float:
@@ -93,10 +93,12 @@ class Aperture:
                 block = self.gate(sweeps, rows)
             else:
                 block = require_finite(read_rows(sweeps, rows), rows.start)
-                block = block.take(np.argsort(self.scan.wavenumbers), axis=1)
+                block = block.take(np.argsort(self.scan.spatial_frequencies), axis=1)
             gated[rows, : block.shape[1]] = block
             if self.layers.cosine:
-                gated[rows] *= turned(np.outer(detours[rows], self.wavenumbers), np.complex64)
+                gated[rows] *= phasor(
+                    np.outer(detours[rows], self.spatial_frequencies), np.complex64
+                )
             return energy_of(block)
 
         energy = sum(in_threads(keep, row_blocks(sweeps)))
@@ -106,7 +108,7 @@ class Aperture:
         y, z, layers = self.y.footprints, self.z.footprints, self.layers
         order = np.lexsort((y.firsts, z.firsts))
         bounds = np.searchsorted(z.firsts[order], np.arange(1 - z.taps, z.cells + 1))
-        centring = turned(self.y.centring + self.z.centring, np.complex64)
+        centring = phasor(self.y.centring + self.z.centring, np.complex64)
         footprints = y.firsts, y.weights, z.firsts, z.weights
         most = self.bands[0].stop // LANES
         spectrum = aligned_zeros((self.y.size, z.cells, most, CELL), np.float32)
@@ -122,10 +124,10 @@ class Aperture:
 
         for layer, offset in enumerate(layers.offsets):
             scales = centring * layers.shares(self.scan.positions_m[:, 0], layer)
-            phases = turned(self.wavenumbers * layers.cosine * offset, np.complex64)
+            phases = phasor(self.spatial_frequencies * layers.cosine * offset, np.complex64)
             for band in self.bands:
                 in_threads(partial(transform, scales, band.start, phases[band]), shares(z.cells))
-                yield Part(spectrum, self.wavenumbers[band], layers.middle + offset)
+                yield Part(spectrum, self.spatial_frequencies[band], layers.middle + offset)
 
 
 @kernel

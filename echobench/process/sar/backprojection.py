@@ -13,6 +13,7 @@ from echobench.process.sar.gate import Gate
 from echobench.process.sar.lanes import (
     LANES,
     aligned_zeros,
+    cos_sin,
     floor,
     fraction,
     inlined,
@@ -20,7 +21,6 @@ from echobench.process.sar.lanes import (
     load,
     load_neighbours,
     maximum,
-    phasor,
     sqrt,
     store,
 )
@@ -29,12 +29,12 @@ from echobench.process.sar.scan import (
     Axes,
     Complexes,
     Integers,
-    Scan,
+    SarScan,
     energy_of,
     in_threads,
+    phasor,
     shares,
     slices,
-    turned,
 )
 
 TILE = 512
@@ -51,7 +51,7 @@ NARROWEST_CUT_OFF = math.radians(60)
 
 @dataclass(frozen=True)
 class Backprojection:
-    scan: Scan
+    scan: SarScan
     axes: Axes
     widest_angle: float | None = None
     careful: bool = False
@@ -66,7 +66,7 @@ class Backprojection:
     @cached_property
     def tile_width(self) -> float:
         """Single precision holds within a tile that is few turns wide, and narrow for its range."""
-        turn = 1 / self.scan.wavenumbers.max()
+        turn = 1 / self.scan.spatial_frequencies.max()
         return float(np.clip(self.scan.range_span(self.axes)[0], 4 * turn, 1000 * turn))
 
     @cached_property
@@ -83,8 +83,8 @@ class Backprojection:
         aside = self.reach + self.tile_width
         far = max(near, min(far, math.hypot(self.depth, aside, aside)))
         # The kernel checks no bounds, so no distance may round to outside the gate.
-        slack = 0.1 / float(self.scan.wavenumbers.max())
-        return Gate(self.scan.wavenumbers, near - slack, far + slack)
+        slack = 0.1 / float(self.scan.spatial_frequencies.max())
+        return Gate(self.scan.spatial_frequencies, near - slack, far + slack)
 
     @property
     def profile_size(self) -> int:
@@ -111,7 +111,7 @@ class Backprojection:
         size, middle = fft.next_fast_len(self.profile_size), gate.size // 2
         bins = np.arange(gate.size) - middle
         # Dividing by sinc^2 undoes the droop of linear interpolation.
-        weights = turned(gate.wavenumbers * gate.near) / np.sinc(bins / size) ** 2
+        weights = phasor(gate.spatial_frequencies * gate.near) / np.sinc(bins / size) ** 2
         weights = weights.astype(np.complex64)
         points = scan.sweeps.shape[0]
         batch = min(points, max(PROFILE_BYTES // (8 * max(size, len(gate.measured))), 1))
@@ -128,11 +128,22 @@ class Backprojection:
         def project(rows: slice, corners: Integers) -> None:
             receivers = scan.positions_m if scan.receivers_m is None else scan.receivers_m
             _project(
-                profiles, scan.positions_m[rows], receivers[rows], scan.receivers_m is not None,
-                gate.near, size * gate.spacing, gate.wavenumbers[middle],
-                *self.axes, corners, tile, self.reach, np.empty(batch, np.intp),
-                aligned_zeros((WORK_SIZE,), np.float32), aligned_zeros((TILE,), np.int32), image,
-            )  # fmt: skip
+                profiles,
+                scan.positions_m[rows],
+                receivers[rows],
+                scan.receivers_m is not None,
+                gate.near,
+                size * gate.spacing,
+                gate.spatial_frequencies[middle],
+                *self.axes,
+                corners,
+                tile,
+                self.reach,
+                np.empty(batch, np.intp),
+                aligned_zeros((WORK_SIZE,), np.float32),
+                aligned_zeros((TILE,), np.int32),
+                image,
+            )
 
         tile = _compact_tile(self.axes, self.tile_width)
         starts = np.meshgrid(*map(np.arange, (0, 0, 0), image.shape, tile), indexing="ij")
@@ -195,11 +206,24 @@ def _add_echoes(work: Any, v: int, neighbours: Any) -> None:
 
 @kernel
 def _project(
-    profiles: Any, senders: Any, receivers: Any, bistatic: bool,
-    near: float, samples_per_m: float, carrier: float,
-    x: Any, y: Any, z: Any, corners: Any, tile: Any, reach: float, in_view: Any,
-    work: Any, indices: Any, image: Any,
-) -> None:  # fmt: skip
+    profiles: Any,
+    senders: Any,
+    receivers: Any,
+    bistatic: bool,
+    near: float,
+    samples_per_m: float,
+    carrier: float,
+    x: Any,
+    y: Any,
+    z: Any,
+    corners: Any,
+    tile: Any,
+    reach: float,
+    in_view: Any,
+    work: Any,
+    indices: Any,
+    image: Any,
+) -> None:
     for c in range(len(corners)):
         i0, j0, k0 = corners[c, 0], corners[c, 1], corners[c, 2]
         views = 0
@@ -234,7 +258,7 @@ def _project(
                     _add_echoes(work, v, load_neighbours(profiles, profile, indices, v))
                 detour = load(work, DETOUR + v)
                 sample = start + detour * samples_per_m
-                cos, sin = phasor(fraction(turns + detour * carrier))
+                cos, sin = cos_sin(fraction(turns + detour * carrier))
                 store(indices, v, floor(sample))
                 store(work, FRACTION + v, sample - floor(sample))
                 store(work, COS + v, cos)

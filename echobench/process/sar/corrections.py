@@ -7,7 +7,7 @@ import numpy as np
 from echobench.process.sar.scan import (
     Complexes,
     Floats,
-    Scan,
+    SarScan,
     Sweeps,
     in_threads,
     read_rows,
@@ -55,7 +55,7 @@ class _Corrected:
         return block
 
 
-def corrected(scan: Scan, settings: ImageSettings) -> Scan:
+def corrected(scan: SarScan, settings: ImageSettings) -> SarScan:
     """The scan after the conjugate, the background and the delay."""
     sweeps = _Corrected(scan.sweeps, bool(settings.conjugate))
     if settings.background == "mean":
@@ -66,7 +66,7 @@ def corrected(scan: Scan, settings: ImageSettings) -> Scan:
     return replace(scan, sweeps=sweeps)
 
 
-def windowed(scan: Scan, settings: ImageSettings) -> Scan:
+def windowed(scan: SarScan, settings: ImageSettings) -> SarScan:
     sweeps = _Corrected(scan.sweeps)
     if settings.window != "none":
         weights = _taper(settings.window, scan.frequencies_hz)

@@ -1,6 +1,6 @@
-"""Fourier transforms of sixteen wavenumbers at once, several times as fast as SciPy's.
+"""Fourier transforms of sixteen spatial frequencies at once, several times as fast as SciPy's.
 
-A strip is a line of cells, each the real and then the imaginary parts of sixteen wavenumbers.
+A strip is a line of cells, each the real and then the imaginary parts of sixteen frequencies.
 """
 
 import math
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from echobench.process.sar.lanes import LANES, aligned_zeros, inlined, kernel, load, store, times
-from echobench.process.sar.scan import turned
+from echobench.process.sar.scan import phasor
 
 CELL = 2 * LANES
 _SIN_THIRD = math.sin(2 * math.pi / 3)
@@ -31,7 +31,7 @@ class Strips:
         # An odd length keeps the strips out of each other's cache sets.
         self.cells: NDArray[np.float32] = aligned_zeros((count, size | 1, CELL), np.float32)
         self._spare = aligned_zeros((size, CELL), np.float32)
-        self._roots = turned(-np.arange(size) / size, np.complex64)
+        self._roots = phasor(-np.arange(size) / size, np.complex64)
 
     def transform(self, strips: slice, filled: int) -> None:
         """The forward transform, in place, of strips that are zero past `filled` cells."""

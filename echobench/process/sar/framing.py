@@ -7,7 +7,7 @@ import numpy as np
 from echobench.errors import InputError
 from echobench.process.gaps import slabs_of
 from echobench.process.sar.sampling import resolution
-from echobench.process.sar.scan import Axes, Scan, coordinates, require_voxels_fit
+from echobench.process.sar.scan import Axes, SarScan, coordinates, require_voxels_fit
 from echobench.process.sar.settings import Extent, ImageSettings
 from echobench.process.sar.volume import Volume
 
@@ -15,7 +15,7 @@ from echobench.process.sar.volume import Volume
 LEAST_WIDEST_ANGLE = math.radians(20)
 
 
-def framed(scan: Scan, settings: ImageSettings) -> ImageSettings:
+def choose_grid(scan: SarScan, settings: ImageSettings) -> ImageSettings:
     """The settings with every extent, pitch and angle filled in. `estimate` gives the range."""
     box = [(float(low), float(high)) for low, high in scan.antenna_box.T]
     y, z = settings.y or box[1], settings.z or box[2]
@@ -35,7 +35,7 @@ def framed(scan: Scan, settings: ImageSettings) -> ImageSettings:
 
 
 def around_echoes(
-    scan: Scan,
+    scan: SarScan,
     settings: ImageSettings,
     ranges: list[tuple[float, float]],
     finest: float,
@@ -59,7 +59,7 @@ def around_echoes(
     return settings.model_copy(update=update | {"pitch": pitch, "range_pitch": range_pitch})
 
 
-def widened(scan: Scan, given: ImageSettings, volume: Volume) -> ImageSettings | None:
+def widened(scan: SarScan, given: ImageSettings, volume: Volume) -> ImageSettings | None:
     """The settings of a volume that reaches further wherever its peak lies on an edge.
 
     None if it lies on none that `given` left open.
@@ -115,7 +115,7 @@ def _as_settings(slabs: list[Extent]) -> dict[str, object]:
 
 
 def voxel_axes(settings: ImageSettings) -> Axes:
-    """The axes of framed settings: from the start of each extent, for as many pitches as fit."""
+    """The axes of filled settings: from the start of each extent, for as many pitches as fit."""
     if not (
         settings.range and settings.y and settings.z and settings.pitch and settings.range_pitch
     ):
@@ -137,18 +137,18 @@ def voxel_axes(settings: ImageSettings) -> Axes:
     return extents[0, 0] + pitches[0] * planes, y, z
 
 
-def _steps(scan: Scan) -> list[float]:
+def _steps(scan: SarScan) -> list[float]:
     return [] if scan.receivers_m is not None else [step for step in scan.steps_m if step]
 
 
-def _widest_angle(scan: Scan, settings: ImageSettings) -> float:
+def _widest_angle(scan: SarScan, settings: ImageSettings) -> float:
     steps = _steps(scan)
     grating_lobe = math.asin(min(scan.wavelength / (2 * max(steps)), 1)) if steps else math.pi / 2
     return settings.widest_angle or max(grating_lobe, LEAST_WIDEST_ANGLE)
 
 
 def _pitches(
-    scan: Scan, settings: ImageSettings, nearest: float, depth: float
+    scan: SarScan, settings: ImageSettings, nearest: float, depth: float
 ) -> tuple[float, float]:
     """Across and along range, for a volume so deep that begins so near to the aperture."""
     band = float(scan.frequencies_hz.min()), float(scan.frequencies_hz.max())
@@ -163,7 +163,7 @@ def _pitches(
     return pitch, settings.range_pitch or _round_down(fine)
 
 
-def _widest_gap(scan: Scan, settings: ImageSettings) -> float:
+def _widest_gap(scan: SarScan, settings: ImageSettings) -> float:
     """How far to the side of the nearest position a voxel can be."""
     positions, box = scan.positions_m[scan.sample(4096), 1:], scan.antenna_box.T
     extents = settings.y or box[1], settings.z or box[2]

@@ -27,7 +27,7 @@ from echobench.process.sar.lanes import (
     whole_lanes,
     zeros,
 )
-from echobench.process.sar.scan import Complexes, Floats, Sweeps, read_rows, require_finite, turned
+from echobench.process.sar.scan import Complexes, Floats, Sweeps, phasor, read_rows, require_finite
 
 # A Kaiser filter of these proportions is flat, and stops aliases, to -100 dB.
 OVERSAMPLING = 1.25
@@ -56,7 +56,7 @@ class Gate:
         return math.ceil(np.ptp(self.measured) / self.spacing) + 2 * HALF_WIDTH - 1
 
     @cached_property
-    def wavenumbers(self) -> Floats:
+    def spatial_frequencies(self) -> Floats:
         steps = np.arange(self.size, dtype=np.float64) - (HALF_WIDTH - 1)
         return float(self.measured.min()) + self.spacing * steps
 
@@ -79,12 +79,15 @@ class Gate:
         """The sort order, the shifts to and from the span's centre, and the band matrix of g."""
         order = np.argsort(self.measured, kind="stable")
         measured, reach = self.measured[order], HALF_WIDTH * self.spacing
-        firsts = np.searchsorted(measured, self.wavenumbers - reach) // LANES * LANES
-        counts = -((firsts - np.searchsorted(measured, self.wavenumbers + reach)) // LANES) * LANES
+        firsts = np.searchsorted(measured, self.spatial_frequencies - reach) // LANES * LANES
+        counts = (
+            -((firsts - np.searchsorted(measured, self.spatial_frequencies + reach)) // LANES)
+            * LANES
+        )
         bounds = np.concatenate([[0], np.cumsum(counts)])
         columns = np.arange(bounds[-1]) + np.repeat(firsts - bounds[:-1], counts)
         offsets = (
-            measured.take(columns, mode="clip") - np.repeat(self.wavenumbers, counts)
+            measured.take(columns, mode="clip") - np.repeat(self.spatial_frequencies, counts)
         ) / reach
         taper = i0(KAISER_BETA * np.sqrt((1 - offsets**2).clip(0))) / i0(KAISER_BETA)
         weights = aligned_zeros(offsets.shape, np.float32)
@@ -92,8 +95,8 @@ class Gate:
         centre = (self.near + self.far) / 2
         return (
             order if (np.diff(order) < 0).any() else None,
-            turned(measured * centre).astype(np.complex64),
-            turned(-self.wavenumbers * centre).astype(np.complex64),
+            phasor(measured * centre).astype(np.complex64),
+            phasor(-self.spatial_frequencies * centre).astype(np.complex64),
             firsts,
             bounds,
             weights,
@@ -116,9 +119,15 @@ def _centre(block: Any, row: int, inward: Any, parts: Any, real: int) -> None:
 
 @kernel
 def _spread(
-    block: Any, inward: Any, outward: Any, firsts: Any, bounds: Any, weights: Any,
-    parts: Any, gated: Any,
-) -> None:  # fmt: skip
+    block: Any,
+    inward: Any,
+    outward: Any,
+    firsts: Any,
+    bounds: Any,
+    weights: Any,
+    parts: Any,
+    gated: Any,
+) -> None:
     width, ahead = parts.shape[1], 2 * block.shape[1] // len(firsts) + 1
     # Two rows at once share each load of the weights.
     for row in range(0, len(block), 2):

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from echobench.errors import InputError
 from echobench.process.sar.corrections import corrected, windowed
 from echobench.process.sar.estimate import Estimate, estimate
-from echobench.process.sar.framing import framed, voxel_axes, widened
+from echobench.process.sar.framing import choose_grid, voxel_axes, widened
 from echobench.process.sar.gate import Gate
 from echobench.process.sar.reconstruction import focus
-from echobench.process.sar.scan import Complexes, Floats, Scan, Sweeps, in_threads, row_blocks
+from echobench.process.sar.scan import Complexes, Floats, SarScan, Sweeps, in_threads, row_blocks
 from echobench.process.sar.settings import ImageSettings
 from echobench.process.sar.volume import Volume
 
@@ -30,21 +30,21 @@ def form_image(
     receivers_m: ArrayLike | None = None,
 ) -> Volume:
     """The image of (point, frequency) `sweeps`, on a grid that `settings` give or leave open."""
-    scan = Scan.checked(sweeps, frequencies_hz, positions_m, receivers_m, settings.permittivity)
+    scan = SarScan.checked(sweeps, frequencies_hz, positions_m, receivers_m, settings.permittivity)
     return volume_of(scan, settings)
 
 
-def volume_of(scan: Scan, settings: ImageSettings, found: Estimate | None = None) -> Volume:
+def volume_of(scan: SarScan, settings: ImageSettings, found: Estimate | None = None) -> Volume:
     """`found` is the estimate for these settings, if it has been made already."""
     found = found or estimate(scan, settings)
     scan = windowed(corrected(scan, found.settings), found.settings)
 
-    def formed(framed: ImageSettings) -> Volume:
-        axes = voxel_axes(framed)
-        image, method = focus(scan, axes, framed.method, framed.widest_angle)
-        return Volume(image, *axes, framed, method, evidence=found.evidence)
+    def formed(grid: ImageSettings) -> Volume:
+        axes = voxel_axes(grid)
+        image, method = focus(scan, axes, grid.method, grid.widest_angle)
+        return Volume(image, *axes, grid, method, evidence=found.evidence)
 
-    volume = formed(framed(scan, found.settings))
+    volume = formed(choose_grid(scan, found.settings))
     for _ in range(MOST_WIDENINGS if scan.faces_scene else 0):
         wider = widened(scan, settings, volume)
         trial = wider and formed(wider)
@@ -64,8 +64,8 @@ def resolve_settings(
     receivers_m: ArrayLike | None = None,
 ) -> ImageSettings:
     """The settings that `form_image` would use, with every choice filled in."""
-    scan = Scan.checked(sweeps, frequencies_hz, positions_m, receivers_m, settings.permittivity)
-    return framed(scan, estimate(scan, settings).settings)
+    scan = SarScan.checked(sweeps, frequencies_hz, positions_m, receivers_m, settings.permittivity)
+    return choose_grid(scan, estimate(scan, settings).settings)
 
 
 class SweepReducer:
@@ -85,11 +85,11 @@ class SweepReducer:
         shape = len(np.atleast_2d(positions_m)), np.size(frequencies_hz)
         blank = np.broadcast_to(np.complex64(0), shape)
         self.settings = settings
-        self._planned = Scan.checked(
+        self._planned = SarScan.checked(
             blank, frequencies_hz, positions_m, receivers_m, settings.permittivity
         )
         near, far = self._planned.range_span(voxel_axes(settings))
-        gate = Gate(self._planned.wavenumbers, near, far, keep_positive=True)
+        gate = Gate(self._planned.spatial_frequencies, near, far, keep_positive=True)
         self._gate = gate if gate.size < shape[1] else None
         # What a sweep needs alone is done in `reduce`; what takes all of them, in `form_image`.
         self._each = settings.model_copy(update={"background": "none", "aperture_window": "none"})
@@ -101,7 +101,7 @@ class SweepReducer:
         """The frequencies of reduced sweeps."""
         if self._gate is None:
             return self._planned.frequencies_hz
-        return self._gate.wavenumbers * self._planned.speed / 2
+        return self._gate.spatial_frequencies * self._planned.speed / 2
 
     def reduce(self, sweeps: Sweeps) -> Complexes:
         """Any rows of the scan, conjugated, delayed, windowed and gated."""

@@ -285,18 +285,18 @@ def fraction(turns: Any) -> Any:
     return single(turns - nearest(turns))
 
 
-def _phasor(terms: int) -> Any:
+def _cos_sin(terms: int) -> Any:
     sines = _half_turn_series(lambda t: np.sin(2 * np.pi * t) / t, terms)
     cosines = _half_turn_series(lambda t: np.cos(2 * np.pi * t), terms)
 
-    def phasor(t: Any) -> Any:
+    def cos_sin(t: Any) -> Any:
         return polynomial(cosines, t * t), t * polynomial(sines, t * t)
 
-    return inlined(phasor)
+    return inlined(cos_sin)
 
 
 # The cosine and sine of 2 pi x a `fraction`: to about 5e-5, and to the limit of single precision.
-phasor, fine_phasor = _phasor(5), _phasor(7)
+cos_sin, fine_cos_sin = _cos_sin(5), _cos_sin(7)
 
 
 @inlined

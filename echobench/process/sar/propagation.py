@@ -12,14 +12,14 @@ import numpy as np
 from echobench.process.sar.fourier import load_cell
 from echobench.process.sar.lanes import (
     LANES,
-    fine_phasor,
+    cos_sin,
+    fine_cos_sin,
     fraction,
     inlined,
     kernel,
     load,
     maximum,
     minimum,
-    phasor,
     polynomial,
     single,
     sqrt,
@@ -107,13 +107,21 @@ def _add(sums: Any, plane: int, a: Any, b: Any, c: Any, d: Any) -> None:
 
 @kernel
 def propagate(
-    spectra: Any, wavenumbers: Any, y_waves: Any, z_waves: Any, fades: Any, depths: Any, runs: Any,
-    states: Any, sums: Any, line: Any,
-) -> None:  # fmt: skip
+    spectra: Any,
+    spatial_frequencies: Any,
+    y_waves: Any,
+    z_waves: Any,
+    fades: Any,
+    depths: Any,
+    runs: Any,
+    states: Any,
+    sums: Any,
+    line: Any,
+) -> None:
     """Fills `line` (z bin, depth) with the waves of one y bin, from the strips in `spectra`."""
     kys, rows, y_turns, y_gains = y_waves
     bounds, kzs, columns, z_turns, z_gains = z_waves
-    width = len(wavenumbers)
+    width = len(spatial_frequencies)
     slopes, sharpness, flatness = fades
     y_low, y_high, z_low, z_high = slopes[0, 0], slopes[0, 1], slopes[1, 0], slopes[1, 1]
     for index in range(len(line)):
@@ -132,9 +140,9 @@ def propagate(
                     at, lowest = end, width
                     for m in range(width - LANES, -1, -LANES):
                         least_kx2 = max((ky * flatness[0, m]) ** 2, (kz * flatness[1, m]) ** 2)
-                        if wavenumbers[m + LANES - 1] ** 2 <= lateral + least_kx2:
+                        if spatial_frequencies[m + LANES - 1] ** 2 <= lateral + least_kx2:
                             break
-                        k = load(wavenumbers, m)
+                        k = load(spatial_frequencies, m)
                         # Evanescent waves get slopes so steep that the fade removes them.
                         kx = sqrt(maximum(k * k - lateral, least_kx2 / 4))
                         inverse = 1.0 / single(kx)
@@ -151,9 +159,9 @@ def propagate(
                         if states[end] > z_room:
                             weight *= _fade(kz * inverse, z_low, z_high, load(sharpness, width + m))
                         wave = load_cell(spectra, source + m // LANES * spectra.shape[1])
-                        wave = times(wave, phasor(load(states, end + 2 * LANES)))
+                        wave = times(wave, cos_sin(load(states, end + 2 * LANES)))
                         now = times(wave, (weight, weight * inverse * near_field))
-                        turn = fine_phasor(load(states, end + 3 * LANES))
+                        turn = fine_cos_sin(load(states, end + 3 * LANES))
                         then = times(now, turn)
                         store(states, end, now[0])
                         store(states, end + LANES, now[1])

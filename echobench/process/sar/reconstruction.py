@@ -13,7 +13,7 @@ from echobench.process.sar.scan import (
     Axes,
     Complexes,
     Floats,
-    Scan,
+    SarScan,
     Sweeps,
     coordinates,
     energy_of,
@@ -47,13 +47,13 @@ def reconstruct(
     whose echo has unit amplitude images as 1. `method` is "auto", "backprojection" or
     "wavenumber"; the last is refused where it would not be accurate.
     """
-    scan = Scan.checked(sweeps, frequencies_hz, positions_m, receivers_m, permittivity)
+    scan = SarScan.checked(sweeps, frequencies_hz, positions_m, receivers_m, permittivity)
     axes = coordinates("x", x), coordinates("y", y), coordinates("z", z)
     return focus(scan, axes, method)[0]
 
 
 def focus(
-    scan: Scan, axes: Axes, method: str, widest_angle: float | None = None
+    scan: SarScan, axes: Axes, method: str, widest_angle: float | None = None
 ) -> tuple[Complexes, str]:
     """The image, and the methods that formed it. Views past `widest_angle` may be left out."""
     if method not in METHODS:
@@ -80,7 +80,7 @@ def _between_gaps(x: Floats) -> list[slice]:
 
 @dataclass(frozen=True)
 class _Planner:
-    scan: Scan
+    scan: SarScan
     axes: Axes
     method: str
     widest_angle: float | None

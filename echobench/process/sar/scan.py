@@ -89,7 +89,7 @@ def pick_rows(sweeps: Sweeps, rows: Integers) -> Complexes:
     )
 
 
-def turned(turns: NDArray[np.floating], dtype: type[np.generic] = np.complex128) -> NDArray[Any]:
+def phasor(turns: NDArray[np.floating], dtype: type[np.generic] = np.complex128) -> NDArray[Any]:
     """exp(j 2 pi turns). Whole turns go first, so that single precision is enough for the rest."""
     phasors: NDArray[Any] = np.empty(np.shape(turns), dtype)
     angles = (turns - np.rint(turns)).astype(phasors.real.dtype) * (2 * math.pi)
@@ -164,7 +164,7 @@ class Lattice:
 
 
 @dataclass(frozen=True)
-class Scan:
+class SarScan:
     sweeps: Sweeps
     frequencies_hz: Floats
     positions_m: Floats
@@ -179,7 +179,7 @@ class Scan:
         positions_m: ArrayLike,
         receivers_m: ArrayLike | None,
         permittivity: float,
-    ) -> "Scan":
+    ) -> "SarScan":
         shape = tuple(getattr(sweeps, "shape", ()))
         if len(shape) != 2 or 0 in shape or np.dtype(sweeps.dtype).kind not in "iufc":
             raise InputError(
@@ -201,14 +201,14 @@ class Scan:
         return wave_speed(self.permittivity)
 
     @cached_property
-    def wavenumbers(self) -> Floats:
+    def spatial_frequencies(self) -> Floats:
         """Turns of phase for each metre of range, there and back."""
         return 2 * self.frequencies_hz / self.speed
 
     @property
     def tolerance_m(self) -> float:
         """A displacement that moves no phase by more than a milliradian."""
-        return 1e-3 / (2 * np.pi * float(self.wavenumbers.max()))
+        return 1e-3 / (2 * np.pi * float(self.spatial_frequencies.max()))
 
     @cached_property
     def antenna_box(self) -> Floats:
@@ -226,7 +226,7 @@ class Scan:
     @property
     def wavelength(self) -> float:
         """At the middle of the band."""
-        return 4 / float(self.wavenumbers.min() + self.wavenumbers.max())
+        return 4 / float(self.spatial_frequencies.min() + self.spatial_frequencies.max())
 
     @property
     def faces_scene(self) -> bool:
@@ -248,7 +248,7 @@ class Scan:
             values = np.unique(values)
             # The loosest fit comes first, since an encoder's counts are a lattice too.
             for turns in 0.4 / 2 ** np.arange(7):
-                near = Lattice.fit(values, turns / float(self.wavenumbers.max()))
+                near = Lattice.fit(values, turns / float(self.spatial_frequencies.max()))
                 if near and not (exact and 2 * exact.step >= near.step):
                     return float(f"{near.step:.3g}")
             return exact.step if exact else 0.0

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import fft
 
 from echobench.process.sar.fourier import strip_size
-from echobench.process.sar.scan import Complexes, Floats, Integers, Lattice, turned
+from echobench.process.sar.scan import Complexes, Floats, Integers, Lattice, phasor
 from echobench.process.sar.spreading import Footprints
 
 # Taps and oversampling that keep aliases under -90 dB, and under -120 dB if careful.
@@ -40,9 +40,15 @@ class LateralAxis:
 
     @classmethod
     def design(
-        cls, positions: Floats, grid: Lattice | None, voxels: Floats, period: float, band: Floats,
-        tolerance: float, careful: bool,
-    ) -> "LateralAxis":  # fmt: skip
+        cls,
+        positions: Floats,
+        grid: Lattice | None,
+        voxels: Floats,
+        period: float,
+        band: Floats,
+        tolerance: float,
+        careful: bool,
+    ) -> "LateralAxis":
         """An axis that repeats after no less than `period`, with waves from band[0] to band[1]."""
         if grid and (not grid.step or TOO_FINE * grid.step * np.ptp(band) > 1):
             return cls._on_grid(grid, voxels, period, band, tolerance)
@@ -95,14 +101,20 @@ class LateralAxis:
 
     @cached_property
     def waves(self) -> tuple[Integers, Floats, Integers, Floats, Floats]:
-        """Bounds of each bin's waves; then their wavenumbers, aperture bins, turns and gains."""
+        """Bounds of each bin's waves; then their frequencies, aperture bins, turns and gains."""
         orders = np.array(self.orders)
         bins = (orders if self.voxel_lattice else orders - orders[0]) % self.bins
         orders = orders[np.argsort(bins, kind="stable")]
         bounds = np.searchsorted(np.sort(bins), np.arange(self.bins + 1))
-        wavenumbers, shifted = orders / self.period, orders - self.centre
+        spatial_frequencies, shifted = orders / self.period, orders - self.centre
         gains = 1 / self.footprints.response(shifted / self.size)
-        return bounds, wavenumbers, shifted % self.size, wavenumbers * self.voxels.min(), gains
+        return (
+            bounds,
+            spatial_frequencies,
+            shifted % self.size,
+            spatial_frequencies * self.voxels.min(),
+            gains,
+        )
 
     @property
     def cost(self) -> float:
@@ -118,7 +130,7 @@ class LateralAxis:
 
     @cached_property
     def _waves_at_voxels(self) -> Complexes:
-        return turned(np.outer(self.voxels - self.voxels.min(), self.waves[1]), np.complex64)
+        return phasor(np.outer(self.voxels - self.voxels.min(), self.waves[1]), np.complex64)
 
 
 def _orders(band: Floats, period: float) -> range:

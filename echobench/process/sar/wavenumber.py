@@ -28,7 +28,7 @@ from echobench.process.sar.propagation import (
     fade_tables,
     propagate,
 )
-from echobench.process.sar.scan import Axes, Complexes, Floats, Scan, in_threads, shares
+from echobench.process.sar.scan import Axes, Complexes, Floats, SarScan, in_threads, shares
 from echobench.process.sar.spectrum import LateralAxis
 from echobench.process.sar.spreading import Layers
 
@@ -57,7 +57,7 @@ class Wavenumber:
 
     @classmethod
     def design(
-        cls, scan: Scan, axes: Axes, widest_angle: float | None, careful: bool = False
+        cls, scan: SarScan, axes: Axes, widest_angle: float | None, careful: bool = False
     ) -> "Wavenumber":
         if scan.receivers_m is not None:
             raise NotAccurateError("needs one antenna that both sends and receives")
@@ -65,21 +65,24 @@ class Wavenumber:
         if widest_angle is not None:
             slopes = slopes.clip(-math.tan(widest_angle), math.tan(widest_angle))
 
-        turns = ends[0] * scan.wavenumbers.min() / (CAREFUL_WIDENING**2 if careful else 1)
+        turns = ends[0] * scan.spatial_frequencies.min() / (CAREFUL_WIDENING**2 if careful else 1)
         fresnel = _fresnel_slopes(np.abs(slopes).max(axis=1), turns)
         outward = np.outer(fresnel, [-1, 1])
         reach = (slopes + 2 * MARGIN * outward)[:, :, None] * ends
         sideways = np.minimum(np.abs(offsets).max(axis=1), np.abs(reach).max(axis=(1, 2)))
-        gate = Gate(scan.wavenumbers, ends[0], math.hypot(ends[1], *sideways), keep_positive=True)
-        shorter = whole_lanes(gate.size) < 0.9 * len(scan.wavenumbers)
+        gate = Gate(
+            scan.spatial_frequencies, ends[0], math.hypot(ends[1], *sideways), keep_positive=True
+        )
+        shorter = whole_lanes(gate.size) < 0.9 * len(scan.spatial_frequencies)
 
         bands = _lateral_bands(
-            slopes + END * outward, gate.wavenumbers if shorter else scan.wavenumbers
+            slopes + END * outward,
+            gate.spatial_frequencies if shorter else scan.spatial_frequencies,
         )
         periods = np.maximum(
             reach[:, 1].max(axis=1) - offsets[:, 0], offsets[:, 1] - reach[:, 0].min(axis=1)
         )
-        if (periods * scan.wavenumbers.max()).max() > 1e6:
+        if (periods * scan.spatial_frequencies.max()).max() > 1e6:
             raise NotAccurateError("would need too much memory for so wide a scene")
         sides = zip(scan.positions_m.T[1:], scan.grid, axes[1:], periods, bands, strict=True)
         y, z = (LateralAxis.design(*side, scan.tolerance_m, careful) for side in sides)
@@ -98,7 +101,12 @@ class Wavenumber:
     def cost(self) -> float:
         """Roughly, nanoseconds of one core."""
         aperture, planes = self.aperture, len(self.x)
-        y, z, width, layers = aperture.y, aperture.z, len(aperture.wavenumbers), aperture.layers
+        y, z, width, layers = (
+            aperture.y,
+            aperture.z,
+            len(aperture.spatial_frequencies),
+            aperture.layers,
+        )
         runs = len(even_runs(np.abs(self.x - layers.middle), aperture.scan.tolerance_m))
         waves = len(y.orders) * width * (z.size + len(z.orders) * (0.6 * runs + 0.014 * planes))
         lines = len(aperture.bands) * y.bins * (5e4 + planes * (z.cost + 2 * z.bins))
@@ -122,8 +130,8 @@ class Wavenumber:
     def _add_waves(self, part: Part, lines: Complexes) -> None:
         """Carries one part's waves to every depth and z, into `lines` (y bin, depth, z)."""
         scan, y, z = self.aperture.scan, self.aperture.y, self.aperture.z
-        depths, count = np.abs(self.x - part.plane), len(part.wavenumbers) // LANES
-        shrinkage = np.sqrt(scan.wavenumbers.min() / part.wavenumbers).clip(max=1)
+        depths, count = np.abs(self.x - part.plane), len(part.spatial_frequencies) // LANES
+        shrinkage = np.sqrt(scan.spatial_frequencies.min() / part.spatial_frequencies).clip(max=1)
         fades = fade_tables(self.slopes, np.outer(self.fresnel, shrinkage))
         runs = even_runs(depths, scan.tolerance_m)
         bounds, ky, sources, turns, gains = y.waves
@@ -147,21 +155,28 @@ class Wavenumber:
                     take_row(part.spectrum, row, strips.cells[own])
                     strips.transform(own, z.footprints.cells)
                 propagate(
-                    strips.cells, part.wavenumbers,
-                    (ky[waves], row_of_wave, turns[waves], gains[waves]), z.waves,
-                    fades, depths, runs, states, sums, line,
-                )  # fmt: skip
+                    strips.cells,
+                    part.spatial_frequencies,
+                    (ky[waves], row_of_wave, turns[waves], gains[waves]),
+                    z.waves,
+                    fades,
+                    depths,
+                    runs,
+                    states,
+                    sums,
+                    line,
+                )
                 lines[index] += z.to_voxels(line).T
 
         in_threads(sum_waves, shares(y.bins))
 
 
-def _views(scan: Scan, axes: Axes) -> tuple[Floats, Floats, Floats]:
+def _views(scan: SarScan, axes: Axes) -> tuple[Floats, Floats, Floats]:
     """From a position to a voxel: the least and greatest depth, offsets and slopes."""
     planes = scan.antenna_box[:, 0]
     beyond = np.maximum(axes[0] - planes[1], planes[0] - axes[0])
     ends = np.array([beyond.min(), beyond.max() + np.ptp(planes)])
-    if ends[0] * scan.wavenumbers.min() < 30:
+    if ends[0] * scan.spatial_frequencies.min() < 30:
         raise NotAccurateError("is not accurate within 15 wavelengths of the aperture")
     offsets = np.array([(axis.min(), axis.max()) for axis in axes[1:]])
     offsets -= scan.antenna_box[::-1, 1:].T
@@ -169,16 +184,18 @@ def _views(scan: Scan, axes: Axes) -> tuple[Floats, Floats, Floats]:
     return ends, offsets, np.stack([slopes[:, 0].min(axis=1), slopes[:, 1].max(axis=1)], axis=1)
 
 
-def _lateral_bands(slopes: Floats, wavenumbers: Floats) -> Floats:
+def _lateral_bands(slopes: Floats, spatial_frequencies: Floats) -> Floats:
     """The lowest and the highest ky, and kz, of waves within the (axis, 2) `slopes`."""
     # A wave's share of k along one axis is greatest when it has no slope along the other.
     others = np.array([np.zeros(2), np.abs(slopes[::-1]).max(axis=1)]).T
     sines = slopes[:, :, None] / np.sqrt(1 + slopes[:, :, None] ** 2 + others[:, None] ** 2)
-    lateral = (sines[..., None] * [wavenumbers.min(), wavenumbers.max()]).reshape(2, -1)
+    lateral = (sines[..., None] * [spatial_frequencies.min(), spatial_frequencies.max()]).reshape(
+        2, -1
+    )
     return np.stack([lateral.min(axis=1), lateral.max(axis=1)], axis=1)
 
 
-def _layers(scan: Scan, x: Floats, slopes: Floats, nearest: float, careful: bool) -> Layers:
+def _layers(scan: SarScan, x: Floats, slopes: Floats, nearest: float, careful: bool) -> Layers:
     planes = scan.antenna_box[:, 0]
     if np.ptp(planes) <= scan.tolerance_m:
         return Layers(float(planes[0]), np.zeros(1))
@@ -186,7 +203,7 @@ def _layers(scan: Scan, x: Floats, slopes: Floats, nearest: float, careful: bool
     sides = np.unique(np.sign(x - planes[0]))
     cosines = np.outer(sides, 1 / np.sqrt(1 + (extremes**2).sum(axis=1)))
     error = CAREFUL_LAYER_ERROR if careful else LAYER_ERROR
-    layers = Layers.design(planes, cosines, float(scan.wavenumbers.max()), nearest, error)
+    layers = Layers.design(planes, cosines, float(scan.spatial_frequencies.max()), nearest, error)
     if layers is None:
         raise NotAccurateError("needs positions that lie close to one plane of constant x")
     return layers

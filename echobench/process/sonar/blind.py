@@ -72,12 +72,18 @@ def blind_features(recordings: Sequence[Real], rates: Sequence[float], scales: S
     ripple = np.abs(fft.rfft(spectra, 2 * spectra.shape[1]))[:, 1:]
     colour = spectra @ pooling(np.linspace(0, 1, spectra.shape[1]), BINS)
     coarse = shapes.reshape(len(shapes), BINS, -1).mean(axis=2)
-    return np.column_stack([
-        np.log(peaks), np.log(roughness + 1e-3), *_outline(shapes, spectra),
-        coarse, np.log(coarse + FLOOR), pitches,
-        np.log(colour / colour.max(axis=1, keepdims=True) + FLOOR**2),
-        ripple @ pooling(np.sqrt(np.linspace(0, 1, ripple.shape[1])), BINS),
-    ]).astype(np.float32)  # fmt: skip
+    return np.column_stack(
+        [
+            np.log(peaks),
+            np.log(roughness + 1e-3),
+            *_outline(shapes, spectra),
+            coarse,
+            np.log(coarse + FLOOR),
+            pitches,
+            np.log(colour / colour.max(axis=1, keepdims=True) + FLOOR**2),
+            ripple @ pooling(np.sqrt(np.linspace(0, 1, ripple.shape[1])), BINS),
+        ]
+    ).astype(np.float32)
 
 
 def _outline(shapes: Real, spectra: Real) -> Iterator[Real]:

@@ -18,7 +18,7 @@ STANDARD_ERRORS = 6.0
 SMALLEST_SHARE = 0.005
 """Of all the pixels: fewer than this, or than a patch holds, may flicker at an edge."""
 
-Image = NDArray[np.float64]
+Raster = NDArray[np.float64]
 
 
 class Frames(NamedTuple):
@@ -29,15 +29,15 @@ class Frames(NamedTuple):
     valid: NDArray[np.bool_]
     shutter_s: NDArray[np.float64]
 
-    def mean(self, images: NDArray[np.generic]) -> Image:
+    def mean(self, images: NDArray[np.generic]) -> Raster:
         """Over the frames in which a pixel is valid, and NaN where it never is."""
         counts = self.valid.sum(axis=0)
         total = np.sum(images, axis=0, where=self.valid, dtype=float)
-        means: Image = np.divide(total, counts, np.full(counts.shape, np.nan), where=counts > 0)
+        means: Raster = np.divide(total, counts, np.full(counts.shape, np.nan), where=counts > 0)
         return means
 
     @property
-    def brightness(self) -> Image:
+    def brightness(self) -> Raster:
         """Counts to a second, which the choice of shutter does not change."""
         return self.mean(np.maximum(self.amplitude, 1) / self.shutter_s[:, None, None])
 
@@ -63,7 +63,7 @@ def describe_change(before: Frames, now: Frames, region: tuple[slice, slice]) ->
 
 
 def _find_step(
-    difference: Image, drift: float, region: tuple[slice, slice]
+    difference: Raster, drift: float, region: tuple[slice, slice]
 ) -> tuple[float, int] | None:
     """The size of a difference that neither drift nor noise explains, and its number of pixels."""
     # One frame may be all there is, so the noise is told from how neighbours differ.

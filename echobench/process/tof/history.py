@@ -4,24 +4,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echobench.process.tof.lens import Image
+from echobench.process.tof.lens import Raster
 
 
 class History(NamedTuple):
     """Each is (rows, columns). A pixel with no usable reading has NaN for its means."""
 
-    distance: Image
-    amplitude: Image
-    distance_variance: Image
+    distance: Raster
+    amplitude: Raster
+    distance_variance: Raster
     """From frame to frame."""
-    amplitude_variance: Image
-    valid: Image
+    amplitude_variance: Raster
+    valid: Raster
     """The share of frames."""
-    saturated: Image
+    saturated: Raster
     frames: int
 
 
-def summarise(clip: Image) -> History:
+def summarise(clip: Raster) -> History:
     distance, distance_variance, valid = _moments(clip[..., 0])
     amplitude, amplitude_variance, unsaturated = _moments(clip[..., 1])
     return History(
@@ -35,7 +35,7 @@ def summarise(clip: Image) -> History:
     )
 
 
-def _moments(values: Image) -> tuple[Image, Image, Image]:
+def _moments(values: Raster) -> tuple[Raster, Raster, Raster]:
     """The mean, variance and share of the values that are there, along the first axis."""
     missing = np.isnan(values := np.array(values, np.float32))
     count = len(values) - missing.sum(axis=0, dtype=np.float32)

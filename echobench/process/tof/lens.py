@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from echobench.errors import InputError
 
-Image = NDArray[np.floating[Any]]
+Raster = NDArray[np.floating[Any]]
 LEAST_VIEWS = 5
 LEAST_TURN_RAD = math.radians(15)
 ZOOM = 4
@@ -44,13 +44,13 @@ class Lens(NamedTuple):
         return self._replace(centre_x=self.centre_x - left, centre_y=self.centre_y - top)
 
     @property
-    def opencv(self) -> tuple[Image, Image]:
+    def opencv(self) -> tuple[Raster, Raster]:
         matrix = [[self.focal_x, 0, self.centre_x], [0, self.focal_y, self.centre_y], [0, 0, 1]]
         return np.array(matrix, float), np.array(self[4:], float)
 
 
 @lru_cache(maxsize=8)
-def rays(lens: Lens, rows: int, columns: int) -> Image:
+def rays(lens: Lens, rows: int, columns: int) -> Raster:
     """Unit vectors (rows, columns, 3): to the right, down, and along the optical axis."""
     pixels = np.indices((rows, columns), float)[::-1].reshape(2, -1).T
     plane = cv2.undistortPoints(np.ascontiguousarray(pixels[:, None]), *lens.opencv)
@@ -58,7 +58,7 @@ def rays(lens: Lens, rows: int, columns: int) -> Image:
     return np.asarray(vectors / np.linalg.norm(vectors, axis=2, keepdims=True), np.float32)
 
 
-def undistort(clip: Image, lens: Lens) -> Image:
+def undistort(clip: Raster, lens: Lens) -> Raster:
     """As a pinhole would see it. The nearest pixel is taken: a blend would lower the noise."""
     matrix, distortion = lens.opencv
     rows, columns = clip.shape[1:3]
@@ -72,7 +72,7 @@ def undistort(clip: Image, lens: Lens) -> Image:
     return straight
 
 
-def find_corners(amplitude: Image, squares: tuple[int, int]) -> Image | None:
+def find_corners(amplitude: Raster, squares: tuple[int, int]) -> Raster | None:
     """The (x, y) of a checkerboard's inner corners, or None if they are not all in view."""
     white = np.percentile(np.nan_to_num(amplitude), 99) or 1
     grey = cv2.resize(
@@ -85,7 +85,7 @@ def find_corners(amplitude: Image, squares: tuple[int, int]) -> Image | None:
 
 
 def calibrate(
-    views: Sequence[Image], squares: tuple[int, int], shape: Sequence[int]
+    views: Sequence[Raster], squares: tuple[int, int], shape: Sequence[int]
 ) -> tuple[Lens, float]:
     """The lens that explains the corners in each view, and the RMS error left, in pixels.
 
@@ -96,9 +96,13 @@ def calibrate(
     y, x = np.indices((squares[1] - 1, squares[0] - 1)).reshape(2, -1)
     board = np.column_stack([x, y, 0 * x]).astype(np.float32)
     error, matrix, distortion, turns, _ = cv2.calibrateCamera(
-        [board] * len(views), [view.astype(np.float32) for view in views], (shape[1], shape[0]),
-        np.eye(3), np.zeros(5), flags=cv2.CALIB_ZERO_TANGENT_DIST | cv2.CALIB_FIX_K3,
-    )  # fmt: skip
+        [board] * len(views),
+        [view.astype(np.float32) for view in views],
+        (shape[1], shape[0]),
+        np.eye(3),
+        np.zeros(5),
+        flags=cv2.CALIB_ZERO_TANGENT_DIST | cv2.CALIB_FIX_K3,
+    )
     normals = np.array([cv2.Rodrigues(turn)[0][:, 2] for turn in turns])
     if np.abs(normals @ normals.T).min() > math.cos(LEAST_TURN_RAD):
         raise InputError("the board faces the same way in every view: turn it by 20 deg or more")

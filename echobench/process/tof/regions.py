@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echobench.process.tof.history import History
-from echobench.process.tof.lens import Image
+from echobench.process.tof.lens import Raster
 from echobench.process.tof.surface import STRIDE, patches
 
 Numbers = NDArray[np.int32]
@@ -43,7 +43,7 @@ def owners(segments: Numbers) -> Numbers:
     return np.asarray(highest * pure, np.int32)
 
 
-def vote_within(ballots: Image, owner: Numbers, segments: Numbers) -> Image:
+def vote_within(ballots: Raster, owner: Numbers, segments: Numbers) -> Raster:
     """(rows, columns, choice): the mean ballot of the near patches on each pixel's own surface.
 
     `ballots` is (patch rows, patch columns, choice). A pixel that no patch reaches has zeros.

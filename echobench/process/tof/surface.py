@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from echobench.process.tof.history import History
-from echobench.process.tof.lens import Image
+from echobench.process.tof.lens import Raster
 
 PATCH, STRIDE = 8, 4
 LOW_ORDERS = 4
@@ -19,22 +19,22 @@ PHYSICAL = 29
 """So many of the features, the first, are each a property of the surface or of the view."""
 
 
-def patches(image: Image) -> Image:
+def patches(image: Raster) -> Raster:
     """(patch rows, patch columns, ..., height, width). A small image is one patch."""
     size = min(PATCH, image.shape[0]), min(PATCH, image.shape[1])
     return sliding_window_view(image, size, (0, 1))[::STRIDE, ::STRIDE]
 
 
-def describe(history: History, rays: Image, shutter_s: float) -> Image:
+def describe(history: History, rays: Raster, shutter_s: float) -> Raster:
     """The features of each patch: (patch rows, patch columns, feature)."""
     usable = (history.valid >= 0.5) & (history.amplitude > 0)
     weights = patches(usable.astype(np.float32))
     count = np.maximum(_sum(weights), 1)
 
-    def mean(image: Image) -> Image:
+    def mean(image: Raster) -> Raster:
         return _sum(patches(np.where(usable, image, 0))) / count
 
-    def departures(image: Image) -> Image:
+    def departures(image: Raster) -> Raster:
         """From the patch's mean. A pixel with no reading has none."""
         return (patches(np.where(usable, image, 0)) - mean(image)[..., None, None]) * weights
 
@@ -77,7 +77,7 @@ def describe(history: History, rays: Image, shutter_s: float) -> Image:
     return np.stack(features, axis=-1, dtype=np.float32)
 
 
-def mirror_images(features: Image) -> list[Image]:
+def mirror_images(features: Raster) -> list[Raster]:
     """Features as they are, and as they would be with the patch flipped down, across and both.
 
     Only the odd orders of the last features, the shapes of shade and relief, change: in sign.
@@ -88,16 +88,16 @@ def mirror_images(features: Image) -> list[Image]:
     return [np.where(each, -features, features) for each in odd]
 
 
-def _sum(windows: Image) -> Image:
+def _sum(windows: Raster) -> Raster:
     return np.asarray(np.einsum("...ij->...", windows))
 
 
-def _quartiles(windows: Image) -> Image:
+def _quartiles(windows: Raster) -> Raster:
     ordered = np.sort(windows.reshape(*windows.shape[:2], -1))
     return np.moveaxis(ordered[..., np.linspace(0, ordered.shape[2] - 1, 5).astype(int)], -1, 0)
 
 
-def _plane(distance: Image, rays: Image, weights: Image) -> tuple[Image, Image, Image]:
+def _plane(distance: Raster, rays: Raster, weights: Raster) -> tuple[Raster, Raster, Raster]:
     """The angle of incidence, the direction in the picture in which it grows, and the height of
     each pixel over the plane. On a plane with normal n, 1 / distance is proportional to n . ray.
     """
@@ -117,46 +117,53 @@ def _plane(distance: Image, rays: Image, weights: Image) -> tuple[Image, Image, 
 
 
 @cache
-def _polynomials(size: int) -> Image:
+def _polynomials(size: int) -> Raster:
     """(PATCH, size): orthogonal, of RMS 1 / size, and rising at the end. Surplus rows are 0."""
     basis = np.linalg.qr(np.vander(np.linspace(-1, 1, size), increasing=True))[0].T
     basis *= np.sign(basis[:, -1:]) / np.sqrt(size)
     return np.pad(basis, ((0, PATCH - size), (0, 0))).astype(np.float32)
 
 
-def _spectrum(windows: Image) -> Image:
+def _spectrum(windows: Raster) -> Raster:
     """(..., PATCH, PATCH) by polynomial order, down and across. Squares add up to the variance."""
     rows, columns = windows.shape[-2:]
     return _polynomials(rows) @ windows @ _polynomials(columns).T
 
 
 @cache
-def _bands() -> Image:
+def _bands() -> Raster:
     """(band, PATCH, PATCH): curvature, then stripes in two pairs, then mottle, coarse and fine."""
     down, across = np.indices((PATCH, PATCH))
     order, even = down + across, np.minimum(down, across) > 0
-    return np.array([
-        order == 2,
-        (down == 0) & (across > 1) & (across < 5), (across == 0) & (down > 1) & (down < 5),
-        (down == 0) & (across >= 5), (across == 0) & (down >= 5),
-        even & (order > 2) & (order <= 4), even & (order > 4) & (order <= 7), even & (order > 7),
-    ], np.float32)  # fmt: skip
+    return np.array(
+        [
+            order == 2,
+            (down == 0) & (across > 1) & (across < 5),
+            (across == 0) & (down > 1) & (down < 5),
+            (down == 0) & (across >= 5),
+            (across == 0) & (down >= 5),
+            even & (order > 2) & (order <= 4),
+            even & (order > 4) & (order <= 7),
+            even & (order > 7),
+        ],
+        np.float32,
+    )
 
 
-def _energies(spectrum: Image) -> Image:
+def _energies(spectrum: Raster) -> Raster:
     """The variance that white noise would need, to put as much into each band."""
     weights = _bands() * PATCH**2 / _bands().sum(axis=(1, 2), keepdims=True)
     return np.tensordot(weights, spectrum**2, ((1, 2), (-2, -1)))
 
 
-def _levels(energies: Image, noise: Image, floor: float) -> Image:
+def _levels(energies: Raster, noise: Raster, floor: float) -> Raster:
     """Bands above the noise, on a log scale. Stripes count alike whichever way they run."""
     levels = np.arcsinh((energies - noise) / (floor**2 + noise))
     levels[1:3], levels[3:5] = np.sort(levels[1:3], axis=0), np.sort(levels[3:5], axis=0)
     return np.asarray(levels + np.log(floor**2 + noise))
 
 
-def _shape(spectrum: Image, scale: float) -> Image:
+def _shape(spectrum: Raster, scale: float) -> Raster:
     """The lowest orders with their signs. Near the sensor they show how light spreads in the
     material on its way from the lamp."""
     low = spectrum[..., :LOW_ORDERS, :LOW_ORDERS].reshape(*spectrum.shape[:2], -1)[..., 1:]

@@ -20,7 +20,7 @@ class DopplerRig(Rig[DopplerPlan]):
     plan = DopplerPlan
     files = Path(__file__).parent
     demo_bench = "sim:doppler"
-    recognizer = "echobench.rigs.doppler.recognizer:RECOGNIZER"
+    recognizer = "echobench.rigs.doppler.analysis:RECOGNIZER"
     view = "echobench.gui.doppler:DopplerView"
 
     def step(self, plan: DopplerPlan, station: Station) -> DopplerStep:

@@ -15,7 +15,7 @@ from echobench.rigs.doppler.plan import DopplerPlan
 
 class DopplerStep(Step):
     """`first_sample` counts from the DAQ's last start. `gap_s` is 0 where a block follows on from
-    the one before, the time lost where it does not, and NaN for the first of a sitting."""
+    the one before, the time lost where it does not, and NaN for the first of a session."""
 
     def __init__(self, plan: DopplerPlan, station: Station) -> None:
         self._recording, self._clock = plan.recording, station.clock

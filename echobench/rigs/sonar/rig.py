@@ -16,7 +16,7 @@ class SonarRig(Rig[SonarPlan]):
     plan = SonarPlan
     files = Path(__file__).parent
     demo_bench = "sim:sonar"
-    recognizer = "echobench.rigs.sonar.recognizer:RECOGNIZER"
+    recognizer = "echobench.rigs.sonar.analysis:RECOGNIZER"
     view = "echobench.gui.sonar:SonarView"
 
     def step(self, plan: SonarPlan, station: Station) -> SonarStep:

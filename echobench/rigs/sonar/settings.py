@@ -8,7 +8,7 @@ from echobench.errors import InputError
 from echobench.model import Length, Model
 
 
-class Settings(Model):
+class SonarSettings(Model):
     range: tuple[Length, Length] = (0.0, 100.0)
     """The nearest and the farthest range at which to look."""
     pings: int | None = Field(None, ge=1)

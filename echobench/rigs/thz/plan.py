@@ -8,9 +8,9 @@ from pydantic import Field, model_validator
 
 from echobench.acquire.aperture import Aperture
 from echobench.acquire.plan import Column, Constant, Plan
+from echobench.acquire.scene import StatedScene
 from echobench.errors import InputError
 from echobench.instruments.vna import Sweep
-from echobench.rigs.thz.scene import StatedScene
 
 
 class ThzPlan(Plan):

@@ -4,7 +4,6 @@ from pathlib import Path
 from types import MappingProxyType
 
 from echobench.acquire.bench import Bench
-from echobench.acquire.runfile.reader import Run
 from echobench.acquire.station import Station, role_of
 from echobench.instruments.vna import Vna, VnaSettings
 from echobench.rigs.rig import Review, Rig
@@ -19,7 +18,8 @@ class ThzRig(Rig[ThzPlan]):
     demo_bench = "sim:thz-case-1"
     # The levelled image finds objects from few points, but only the plain one shows their keys.
     demo_settings = MappingProxyType({"image": "plain"})
-    recognizer = "echobench.rigs.thz.recognizer:RECOGNIZER"
+    recognizer = "echobench.rigs.thz.analysis:RECOGNIZER"
+    imager = "echobench.rigs.thz.sar.imaging:image"
     view = "echobench.gui.thz:ThzView"
 
     def step(self, plan: ThzPlan, station: Station) -> ThzStep:
@@ -34,12 +34,6 @@ class ThzRig(Rig[ThzPlan]):
         if bench:
             self.check_limits(plan, bench)
         return review_sampling(plan, bench)
-
-    def draw(self, run: Run, png: Path) -> None:
-        from echobench.rigs.thz.imaging import image
-        from echobench.rigs.thz.pictures import caption, save_projection
-
-        save_projection(image(run), png, caption(run))
 
 
 RIG = ThzRig()

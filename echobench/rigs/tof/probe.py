@@ -3,8 +3,8 @@
 import numpy as np
 
 from echobench.classify.features import Signals
-from echobench.process.tof.lens import Image, Lens
-from echobench.rigs.tof.clips import Example
+from echobench.process.tof.lens import Lens, Raster
+from echobench.rigs.tof.examples import Example
 
 
 def clip(random: np.random.Generator) -> Signals:
@@ -17,5 +17,5 @@ def clip(random: np.random.Generator) -> Signals:
     return (frames.astype(np.float32),)
 
 
-def example(frames: Image) -> Example:
+def example(frames: Raster) -> Example:
     return Example(frames, Lens.pinhole(frames.shape[1:], 152.0), 4e-3, 1.0, 0.3)

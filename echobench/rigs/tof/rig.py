@@ -22,7 +22,7 @@ class TofRig(Rig[TofPlan]):
     plan = TofPlan
     files = Path(__file__).parent
     demo_bench = "sim:tof"
-    recognizer = "echobench.rigs.tof.recognizer:RECOGNIZER"
+    recognizer = "echobench.rigs.tof.analysis:RECOGNIZER"
     view = "echobench.gui.tof:TofView"
 
     def step(self, plan: TofPlan, station: Station) -> TofStep:

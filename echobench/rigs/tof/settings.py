@@ -1,10 +1,10 @@
-"""Settings of the analysis."""
+"""The settings of the ToF rig's analysis."""
 
 from echobench.model import Model
 from echobench.rigs.tof.plan import Pixel, Pixels, Region
 
 
-class Settings(Model):
+class TofSettings(Model):
     """Pixels are counted in the camera's whole frame."""
 
     top: Pixel | None = None

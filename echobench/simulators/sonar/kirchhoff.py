@@ -22,7 +22,7 @@ Array = NDArray[np.float64]
 Bins = NDArray[np.complex64]
 
 
-class View(NamedTuple):
+class Aspect(NamedTuple):
     """The sensor in the target's own axes, and the origin and size of the bins."""
 
     speaker: Vector
@@ -62,7 +62,7 @@ def _leaves_hollow(point: Vector, direction: Vector) -> bool:
 
 
 @njit(fastmath=True)
-def _deposit(bins: Bins, view: View, ray: Vector, path: float, weight: complex) -> None:
+def _deposit(bins: Bins, view: Aspect, ray: Vector, path: float, weight: complex) -> None:
     cosine = _dot(ray, view.beam)
     row = (math.sqrt(max(1 - cosine**2, 0.0)) - view.first_sine) / view.sine_step
     column = (path - view.first_path) / view.path_step
@@ -76,7 +76,7 @@ def _deposit(bins: Bins, view: View, ray: Vector, path: float, weight: complex) 
 
 
 @njit(nogil=True, cache=True, fastmath=True)
-def add_outside(bins: Bins, view: View, points: Array) -> None:
+def add_outside(bins: Bins, view: Aspect, points: Array) -> None:
     for n in range(len(points)):
         point = points[n, 0], points[n, 1], points[n, 2]
         normal = points[n, 3], points[n, 4], points[n, 5]
@@ -89,7 +89,7 @@ def add_outside(bins: Bins, view: View, points: Array) -> None:
 
 
 @njit(nogil=True, cache=True, fastmath=True)
-def add_hollow(bins: Bins, view: View, points: Array, radius: float) -> None:
+def add_hollow(bins: Bins, view: Aspect, points: Array, radius: float) -> None:
     """Follow a tube of rays from each point round the inside, radiating at every bounce.
 
     The tube's two widths follow the mirror equation. Each focus advances the phase by 90 degrees.

@@ -9,7 +9,7 @@ from scipy import fft
 from scipy.spatial.transform import Rotation
 from scipy.special import j1
 
-from echobench.simulators.sonar.kirchhoff import TOP_WAVENUMBER, View, add_hollow, add_outside
+from echobench.simulators.sonar.kirchhoff import TOP_WAVENUMBER, Aspect, add_hollow, add_outside
 from echobench.simulators.sonar.settings import Target
 from echobench.simulators.sonar.surfaces import surface
 
@@ -50,7 +50,7 @@ def scatter(
     sine_step = BEAM_STEP / max(TOP_WAVENUMBER * speaker_radius, BEAM_STEP)
     sines = np.arange(max(sine - half_width, 0), sine + half_width + sine_step, sine_step)
     size = fft.next_fast_len(math.ceil(2 * np.pi / wavenumber_step / PATH_STEP_M))
-    view = View(
+    view = Aspect(
         tuple(speaker @ turn),
         tuple(microphone @ turn),
         tuple(turn[0]),

@@ -13,10 +13,19 @@ from echobench.simulators.thz.shapes import MM, Array, Blind, Panel
 EDGE_STEP_M = 0.5 * MM
 
 _FRAME = [("origin", "f8", 3), ("x", "f8", 3), ("y", "f8", 3), ("z", "f8", 3)]
-PANEL = np.dtype([
-    *_FRAME, ("radius", "f8"), ("reflection", "f8"), ("roughness", "f8"), ("slope", "f8"),
-    ("first_edge", "i8"), ("edges", "i8"), ("first_grain", "i8"), ("grains", "i8"),
-])  # fmt: skip
+PANEL = np.dtype(
+    [
+        *_FRAME,
+        ("radius", "f8"),
+        ("reflection", "f8"),
+        ("roughness", "f8"),
+        ("slope", "f8"),
+        ("first_edge", "i8"),
+        ("edges", "i8"),
+        ("first_grain", "i8"),
+        ("grains", "i8"),
+    ]
+)
 BLIND = np.dtype([*_FRAME, ("half_width", "f8"), ("half_height", "f8"), ("transmission", "f8")])
 
 

@@ -11,13 +11,31 @@ from echobench.units import LENGTH
 MAX_OBJECTS = 16
 
 Kind = Literal[
-    "point", "plate", "keyboard", "calculator", "phone", "usb-stick", "box",
-    "key", "scissors", "coin", "mug", "circuit-board", "pen", "wrench",
-]  # fmt: skip
+    "point",
+    "plate",
+    "keyboard",
+    "calculator",
+    "phone",
+    "usb-stick",
+    "box",
+    "key",
+    "scissors",
+    "coin",
+    "mug",
+    "circuit-board",
+    "pen",
+    "wrench",
+]
 TAUGHT_KINDS: tuple[Kind, ...] = ("keyboard", "calculator", "phone", "usb-stick", "box")
 UNTAUGHT_KINDS: tuple[Kind, ...] = (
-    "key", "scissors", "coin", "mug", "circuit-board", "pen", "wrench",
-)  # fmt: skip
+    "key",
+    "scissors",
+    "coin",
+    "mug",
+    "circuit-board",
+    "pen",
+    "wrench",
+)
 
 
 def _between(low: str, high: str) -> AfterValidator:

@@ -9,7 +9,7 @@ import scipy.fft
 from numpy.typing import ArrayLike, NDArray
 
 from echobench.errors import InputError
-from echobench.simulators.thz import kernels
+from echobench.simulators.thz import physical_optics
 from echobench.simulators.thz.scatterers import scatterers_of
 from echobench.simulators.thz.settings import Scene
 from echobench.simulators.thz.shapes import Array
@@ -50,11 +50,15 @@ class Band:
         self._harmonics = np.arange(count) - count // 2
         cycles = self._harmonics / self.bins
         # Undoes the spline: its spectrum, and the one bin by which its taps lag.
-        gain = MIRROR_ECHO * np.exp(2j * np.pi * cycles) / np.sinc(cycles) ** kernels.SPLINE_TAPS
+        gain = (
+            MIRROR_ECHO
+            * np.exp(2j * np.pi * cycles)
+            / np.sinc(cycles) ** physical_optics.SPLINE_TAPS
+        )
         self._gain = gain.astype(np.complex64)
 
     def sweeps(self, profiles: NDArray[np.complex128]) -> Sweeps:
-        profiles[:, : kernels.SPLINE_TAPS] += profiles[:, self.bins :]
+        profiles[:, : physical_optics.SPLINE_TAPS] += profiles[:, self.bins :]
         spectra = scipy.fft.fft(profiles[:, : self.bins].astype(np.complex64), overwrite_x=True)
         sweeps: Sweeps = spectra.take(self._harmonics, axis=1) * self._gain
         return sweeps
@@ -141,9 +145,14 @@ class World:
         return math.sqrt(self.scene.noise * power / averages / 2)
 
     def _measure(
-        self, positions: Array, band: Band, noise: float, rng: np.random.Generator,
-        rotation_rad: float, drift_m: float,
-    ) -> Sweeps:  # fmt: skip
+        self,
+        positions: Array,
+        band: Band,
+        noise: float,
+        rng: np.random.Generator,
+        rotation_rad: float,
+        drift_m: float,
+    ) -> Sweeps:
         scene = self.scene
         extra = np.full(len(positions), drift_m + scene.cable_delay * SPEED_OF_LIGHT / 2)
         stages = positions.copy()
@@ -156,13 +165,24 @@ class World:
         # The beam is at half power where sin(angle) = wavelength / (2 size).
         half_power = np.pi / (band.wavenumber * scene.antenna.size)
         narrowness = scene.antenna.beam * 8 * (1 - 0.5 ** (1 / 8)) / half_power**2
-        profiles = np.zeros((len(positions), band.bins + kernels.SPLINE_TAPS), complex)
-        kernels.range_profiles(
-            *self._scatterers, among_objects, scene.turntable, float(rotation_rad),
-            self._clutter, in_room, 10 ** (scene.clutter_level / 20) / MIRROR_ECHO,
-            FLANGE_RANGE_M, scene.flange * 10 ** (scene.flange_level / 20) / MIRROR_ECHO,
-            narrowness, band.wavenumber, extra, band.carrier, band.step, profiles.view(float),
-        )  # fmt: skip
+        profiles = np.zeros((len(positions), band.bins + physical_optics.SPLINE_TAPS), complex)
+        physical_optics.range_profiles(
+            *self._scatterers,
+            among_objects,
+            scene.turntable,
+            float(rotation_rad),
+            self._clutter,
+            in_room,
+            10 ** (scene.clutter_level / 20) / MIRROR_ECHO,
+            FLANGE_RANGE_M,
+            scene.flange * 10 ** (scene.flange_level / 20) / MIRROR_ECHO,
+            narrowness,
+            band.wavenumber,
+            extra,
+            band.carrier,
+            band.step,
+            profiles.view(float),
+        )
         sweeps = band.sweeps(profiles)
         if noise:
             parts = sweeps.view(np.float32)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Image = NDArray[np.float32]
+Raster = NDArray[np.float32]
 WAVES = 32
 
 
@@ -34,7 +34,7 @@ class Surface(NamedTuple):
     transmission: float
 
 
-def _between(*ranges: tuple[float, float], transmission: tuple[float, float] = (0, 0)) -> Image:
+def _between(*ranges: tuple[float, float], transmission: tuple[float, float] = (0, 0)) -> Raster:
     return np.array([*ranges, transmission], np.float32).T
 
 
@@ -76,9 +76,9 @@ FOLD_MM = 30, 70
 class Pattern:
     """A random field of unit variance: a sum of plane waves, so it has no edge and no grid."""
 
-    wavenumbers: Image
+    wavenumbers: Raster
     """(2, waves), in rad/m."""
-    phases: Image
+    phases: Raster
 
     @classmethod
     def draw(cls, random: np.random.Generator, across_m: float, stretch: float) -> "Pattern":
@@ -89,16 +89,16 @@ class Pattern:
             random.uniform(0, 2 * np.pi, WAVES).astype(np.float32),
         )
 
-    def at(self, places: Image, blur_m: Image) -> Image:
+    def at(self, places: Raster, blur_m: Raster) -> Raster:
         """At (n, 2) places, averaged over a Gaussian spot of (n, 2) widths."""
         weights = np.exp(-0.5 * blur_m**2 @ self.wavenumbers**2)
         waves = np.cos(places @ self.wavenumbers + self.phases)
-        values: Image = (weights * waves).sum(axis=1) * np.float32(np.sqrt(2 / WAVES))
+        values: Raster = (weights * waves).sum(axis=1) * np.float32(np.sqrt(2 / WAVES))
         return values
 
-    def slopes(self, places: Image) -> Image:
+    def slopes(self, places: Raster) -> Raster:
         waves = np.sin(places @ self.wavenumbers + self.phases)
-        slopes: Image = waves @ self.wavenumbers.T * np.float32(-np.sqrt(2 / WAVES))
+        slopes: Raster = waves @ self.wavenumbers.T * np.float32(-np.sqrt(2 / WAVES))
         return slopes
 
 

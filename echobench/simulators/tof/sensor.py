@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from echobench.simulators.tof.materials import Image
+from echobench.simulators.tof.materials import Raster
 
 SPEED_OF_LIGHT = 299_792_458.0
 Window = tuple[slice, slice]
@@ -20,7 +20,7 @@ class Light(NamedTuple):
 
     phasor: NDArray[np.complex64]
     """The modulated part, summed over paths with their phases."""
-    steady: Image
+    steady: Raster
     """The mean level: the camera's light on every path, and ambient light."""
 
 
@@ -57,7 +57,7 @@ class Sensor:
         return 4 * math.pi * self.modulation_hz / SPEED_OF_LIGHT
 
     @cached_property
-    def rays(self) -> Image:
+    def rays(self) -> Raster:
         """Unit vectors (rows, columns, 3): to the right, down, and along the optical axis."""
         down, right = np.indices((self.rows, self.columns), float)
         seen = np.dstack([right - (self.columns - 1) / 2, down - (self.rows - 1) / 2])

@@ -7,9 +7,19 @@ from pydantic import Field
 from echobench.model import Angle, Frequency, Length, Model
 
 Material = Literal[
-    "iron", "fir", "plywood", "plastic", "polystyrene", "reflective", "white-fabric",
-    "dark-fabric", "aluminium", "glass", "wall", "checkerboard",
-]  # fmt: skip
+    "iron",
+    "fir",
+    "plywood",
+    "plastic",
+    "polystyrene",
+    "reflective",
+    "white-fabric",
+    "dark-fabric",
+    "aluminium",
+    "glass",
+    "wall",
+    "checkerboard",
+]
 
 
 class Panel(Model):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from echobench.simulators.tof.materials import Image, Surface, specimen
+from echobench.simulators.tof.materials import Raster, Surface, specimen
 from echobench.simulators.tof.sensor import SENSORS, WHOLE, Frames, Light, Sensor, Window
 from echobench.simulators.tof.settings import Panel, Scene
 
@@ -21,10 +21,10 @@ class Hits(NamedTuple):
     """Where the rays that meet a panel do so."""
 
     mask: NDArray[np.bool_]
-    distance: Image
-    places: Image
+    distance: Raster
+    places: Raster
     """(n, 2), on the panel."""
-    rays: Image
+    rays: Raster
     """(n, 3), along the panel's two edges and its normal."""
 
 
@@ -49,7 +49,7 @@ def record(
     return SENSORS[scene.camera].expose(light, shutter_s, frames, random, window)
 
 
-def intersect(panel: Panel, rays: Image) -> Hits:
+def intersect(panel: Panel, rays: Raster) -> Hits:
     (ca, ct), (sa, st) = np.cos([panel.angle, panel.tilt]), np.sin([panel.angle, panel.tilt])
     axes = np.array([[ca, 0, sa], [-sa * st, ct, ca * st], [-sa * ct, -st, ca * ct]], np.float32)
     centre = axes @ np.array([panel.offset[0], -panel.offset[1], panel.distance], np.float32)
@@ -88,21 +88,21 @@ def _reflect(panel: Panel, hits: Hits, sensor: Sensor, ambient: float) -> tuple[
     return light, surface.transmission**2
 
 
-def _oren_nayar(cosine: Image, surface: Surface) -> Image:
+def _oren_nayar(cosine: Raster, surface: Surface) -> Raster:
     """Diffuse light sent back to its source. For a smooth surface it is Lambert's cosine."""
     variance = surface.roughness**2
     a, b = 1 - 0.5 * variance / (variance + 0.33), 0.45 * variance / (variance + 0.09)
     return np.asarray(a * cosine + b * (1 - cosine**2), np.float32)
 
 
-def _beckmann(cosine: Image, surface: Surface) -> Image:
+def _beckmann(cosine: Raster, surface: Surface) -> Raster:
     """Specular light sent back to its source, relative to a white matt surface."""
     variance = surface.roughness**2 + LAMP_RAD**2
     facets = np.exp((1 - 1 / cosine**2) / variance) / (variance * cosine**4)
     return np.asarray(facets / (4 * cosine), np.float32)
 
 
-def _squares(places: Image, square_m: NDArray[np.float64], spot: Image) -> Image:
+def _squares(places: Raster, square_m: NDArray[np.float64], spot: Raster) -> Raster:
     cells, sharpness = places / square_m, square_m / spot
     signs = np.tanh(np.sin(np.pi * cells) * sharpness / np.pi).prod(axis=1)
     inside = (1 + np.tanh((np.divide(SQUARES, 2) - np.abs(cells)) * sharpness)).prod(axis=1) / 4

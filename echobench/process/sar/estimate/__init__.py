@@ -17,13 +17,9 @@ from echobench.process.sar.estimate.focus import Focus
 from echobench.process.sar.estimate.profile import Echo
 from echobench.process.sar.estimate.reading import NoEcho, Reading, aliased, by_reach, mm
 from echobench.process.sar.estimate.search import Search
-from echobench.process.sar.estimate.slabs import (
-    depths_in_focus,
-    locate,
-    without_room,
-)
+from echobench.process.sar.estimate.slabs import depths_in_focus, locate, without_room
 from echobench.process.sar.framing import around_echoes, joined
-from echobench.process.sar.scan import Scan
+from echobench.process.sar.scan import SarScan
 from echobench.process.sar.settings import Extent, ImageSettings
 
 # In range cells: what is imaged beside an echo, and a gap that costs less to image than to skip.
@@ -59,7 +55,7 @@ class _Finding:
         return bool(self.unresolved and self.focus and self.focus.under_mean)
 
 
-def estimate(scan: Scan, settings: ImageSettings) -> Estimate:
+def estimate(scan: SarScan, settings: ImageSettings) -> Estimate:
     """`scan` holds the sweeps as measured."""
     stated = None not in (settings.range, settings.delay, settings.conjugate, settings.background)
     search = Search(scan, with_flat=settings.background != "mean")
@@ -74,7 +70,7 @@ def estimate(scan: Scan, settings: ImageSettings) -> Estimate:
     return Estimate(filled, (*said, *more))
 
 
-def _filled(scan: Scan, settings: ImageSettings, finding: _Finding) -> ImageSettings:
+def _filled(scan: SarScan, settings: ImageSettings, finding: _Finding) -> ImageSettings:
     found = 2 * finding.reading.cable / scan.speed
     update = {
         "conjugate": finding.reading.conjugate,
@@ -84,7 +80,7 @@ def _filled(scan: Scan, settings: ImageSettings, finding: _Finding) -> ImageSett
     return settings.model_copy(update=update)
 
 
-def _nearest(scan: Scan, settings: ImageSettings) -> float:
+def _nearest(scan: SarScan, settings: ImageSettings) -> float:
     """Nearer than a wavelength or so, an echo is at the antenna, and nothing can be focused."""
     return max(settings.antenna_reach or 0.0, 1.4 * scan.wavelength)
 

@@ -14,11 +14,11 @@ from echobench.process.sar.scan import (
     Complexes,
     Floats,
     Integers,
-    Scan,
+    SarScan,
     in_threads,
+    phasor,
     pick_rows,
     slices,
-    turned,
 )
 from echobench.process.sar.settings import Extent
 
@@ -33,7 +33,7 @@ FULL = 0.7
 class Patch:
     values: Complexes
     """Shaped (point, wavenumber), with `origin` taken off the range."""
-    wavenumbers: Floats
+    spatial_frequencies: Floats
     origin: float
     places: Floats
     """The y and z of each point, from the middle of the patch."""
@@ -52,7 +52,7 @@ class Patch:
 
     @property
     def wavelength(self) -> float:
-        return 2 / float(self.wavenumbers.mean())
+        return 2 / float(self.spatial_frequencies.mean())
 
     @property
     def length(self) -> float:
@@ -113,15 +113,15 @@ class Patch:
     def strongest_range(self, spectra: Complexes, moved: float = 0.0) -> float:
         """The apparent range at which (wavenumber, pixel) spectra are brightest.
 
-        The few wavenumbers repeat in range. `moved` shifts the search by that share of a period.
+        So few frequencies repeat in range. `moved` shifts the search by that share of a period.
         """
-        k = self.wavenumbers
+        k = self.spatial_frequencies
         if len(k) == 1:
             return 0.0
         brightest = np.argsort((np.abs(spectra) ** 2).sum(axis=0))[-256:]
         periods = moved + np.linspace(-0.5, 0.5, 32 * len(k), endpoint=False)
         ranges = periods / np.median(np.diff(k))
-        profiles = turned(np.outer(ranges, k)) @ spectra[:, brightest]
+        profiles = phasor(np.outer(ranges, k)) @ spectra[:, brightest]
         return self.origin + float(ranges[(np.abs(profiles) ** 4).sum(axis=1).argmax()])
 
     def detours(self, curvature: float, slope_y: float = 0.0, slope_z: float = 0.0) -> Floats:
@@ -136,7 +136,7 @@ class Patch:
     @classmethod
     def of(
         cls,
-        scan: Scan,
+        scan: SarScan,
         band: Band,
         ranges: tuple[float, float],
         centre: int,
@@ -150,7 +150,7 @@ class Patch:
         """
         middles = scan.middles_m
         rows, cells, steps, whole = _grid_around(scan, middles[:, 1:], centre, thinning, widening)
-        wavenumbers, origin, filters = _filter_bank(scan.wavenumbers, band, ranges)
+        spatial_frequencies, origin, filters = _filter_bank(scan.spatial_frequencies, band, ranges)
 
         def read(part: slice) -> Complexes:
             return np.asarray(pick_rows(scan.sweeps, rows[part]) @ filters)
@@ -159,7 +159,9 @@ class Patch:
         values /= np.abs(values).max() or 1
         places = middles[rows, 1:]
         middle = (places.min(axis=0) + places.max(axis=0)) / 2
-        return cls(values, wavenumbers, origin, places - middle, middle, cells, steps, whole)
+        return cls(
+            values, spatial_frequencies, origin, places - middle, middle, cells, steps, whole
+        )
 
 
 def depth_of_focus(distance: float, wavelength: float, side: float, step: float) -> float:
@@ -172,9 +174,9 @@ def depth_of_focus(distance: float, wavelength: float, side: float, step: float)
 def _filter_bank(
     k: Floats, band: Band, ranges: tuple[float, float]
 ) -> tuple[Floats, float, Complexes]:
-    """A few wavenumbers that stand for the sweep `k` within `ranges`, and how to get them.
+    """A few spatial frequencies that stand for the sweep `k` within `ranges`, and how to get them.
 
-    Returns those wavenumbers, the range that is taken off, and a (measured, few) matrix.
+    Returns those spatial frequencies, the range that is taken off, and a (measured, few) matrix.
     """
     if not band.has_profile:
         distinct = np.unique(k)
@@ -188,15 +190,15 @@ def _filter_bank(
     offsets = (k[:, None] - centres) / (2 * spacing)
     weights = np.where(np.abs(offsets) < 1, np.cos(np.pi * offsets / 2) ** 3, 0)
     weights /= weights.sum(axis=0).clip(min=1e-9)
-    return centres, origin, (weights * turned(k * origin)[:, None]).astype(np.complex64)
+    return centres, origin, (weights * phasor(k * origin)[:, None]).astype(np.complex64)
 
 
 def _grid_around(
-    scan: Scan, places: Floats, centre: int, thinning: int, widening: int
+    scan: SarScan, places: Floats, centre: int, thinning: int, widening: int
 ) -> tuple[Integers, Integers, Floats, bool]:
     """Rows on or near a grid, their cells, its steps, and whether it spans the aperture."""
     spans = np.ptp(places, axis=0)
-    scanned = spans > 0.1 / scan.wavenumbers.max()
+    scanned = spans > 0.1 / scan.spatial_frequencies.max()
     spacing = (spans[scanned].prod() / len(places)) ** (1 / scanned.sum())
     # Positions on no lattice go into cells that are fine enough for few of them to share one.
     steps = np.array([step or spacing / 3 for step in scan.steps_m])

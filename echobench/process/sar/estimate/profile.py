@@ -11,7 +11,7 @@ from scipy import fft, ndimage, special
 
 from echobench.process.sar import thresholds
 from echobench.process.sar.gate import Gate
-from echobench.process.sar.scan import Floats, Integers, Scan, in_threads, pick_rows, slices
+from echobench.process.sar.scan import Floats, Integers, SarScan, in_threads, pick_rows, slices
 
 Mask = NDArray[np.bool_]
 
@@ -34,8 +34,8 @@ class Band:
     count: int
 
     @classmethod
-    def of(cls, scan: Scan) -> Self:
-        k = np.unique(scan.wavenumbers)
+    def of(cls, scan: SarScan) -> Self:
+        k = np.unique(scan.spatial_frequencies)
         if len(k) == 1:
             return cls(math.inf, math.inf, math.inf, 1)
         cell, steps = 1 / float(np.ptp(k)), np.diff(k)
@@ -97,7 +97,7 @@ class Profile:
     """The noise power of one frequency at one position."""
 
     @classmethod
-    def of(cls, scan: Scan, band: Band) -> Self:
+    def of(cls, scan: SarScan, band: Band) -> Self:
         """From a sample of the scan's points."""
         rows = scan.sample(max(SAMPLED_VALUES // scan.sweeps.shape[1], FEWEST_ROWS))
         ranges, profiles, noise_gain = _compress(scan, band, rows)
@@ -136,13 +136,13 @@ class Profile:
 
 
 def _compress(
-    scan: Scan, band: Band, rows: Integers
+    scan: SarScan, band: Band, rows: Integers
 ) -> tuple[Floats, NDArray[np.complex64], float]:
     """Ranges over the band's span, the (row, range) profiles, and what is left of the noise.
 
     An echo of unit amplitude peaks at 1.
     """
-    k = scan.wavenumbers
+    k = scan.spatial_frequencies
     across_band = 2 * (k - k.min()) / np.ptp(k) - 1
     window = special.i0(KAISER_BETA * np.sqrt((1 - across_band**2).clip(0)))
     window = (window / window.sum()).astype(np.float32)
@@ -151,7 +151,7 @@ def _compress(
     # The gate's samples are 1 / (1.25 span) apart, so four fifths of this size are one span.
     size = 5 * fft.next_fast_len(math.ceil(gate.size / 5))
     ranges = start + np.arange(size * 4 // 5) / (size * gate.spacing)
-    shift = np.exp(2j * np.pi * gate.wavenumbers * start).astype(np.complex64)
+    shift = np.exp(2j * np.pi * gate.spatial_frequencies * start).astype(np.complex64)
 
     def compress(part: slice) -> NDArray[np.complex64]:
         block = pick_rows(scan.sweeps, rows[part]) * window

@@ -14,7 +14,7 @@ from echobench.process.sar.estimate.profile import Band, Echo, Profile
 from echobench.process.sar.estimate.reading import Reading
 from echobench.process.sar.estimate.sharpness import by_sharpness
 from echobench.process.sar.estimate.wavefront import by_wavefront
-from echobench.process.sar.scan import Scan, pick_rows
+from echobench.process.sar.scan import SarScan, pick_rows
 from echobench.process.sar.settings import Extent
 
 # These bound the cost: a wider patch, or one more echo, would add little.
@@ -25,7 +25,7 @@ EVERYWHERE = Region()
 class Search:
     """A scan's echoes, and the focus of each once it is asked for."""
 
-    def __init__(self, scan: Scan, with_flat: bool = True, region: Region = EVERYWHERE) -> None:
+    def __init__(self, scan: SarScan, with_flat: bool = True, region: Region = EVERYWHERE) -> None:
         self.scan, self.band = scan, Band.of(scan)
         self._with_flat, self._region = with_flat, region
         self._foci: dict[Echo | None, Focus | None] = {}

@@ -13,7 +13,7 @@ from scipy import fft, ndimage
 from echobench.process.sar import thresholds
 from echobench.process.sar.estimate.focus import Focus, Region
 from echobench.process.sar.estimate.patch import Patch
-from echobench.process.sar.scan import Complexes, Floats, in_threads, turned
+from echobench.process.sar.scan import Complexes, Floats, in_threads, phasor
 from echobench.process.sar.settings import Extent
 
 Refocus = Callable[[float], Complexes]
@@ -107,14 +107,14 @@ def _peakedness(field: Complexes) -> float:
 def by_plane_waves(patch: Patch) -> Refocus:
     """Carries each plane wave back. It is exact at any angle, but needs a grid with few gaps."""
     shape = tuple(fft.next_fast_len(n + n // 4) for n in patch.shape)
-    k = patch.wavenumbers[:, None, None]
+    k = patch.spatial_frequencies[:, None, None]
     ky, kz = (fft.fftfreq(n, step or 1) for n, step in zip(shape, patch.steps, strict=True))
     lateral = ky[:, None] ** 2 + kz**2
     waves = fft.fft2(patch.gridded(_tapered(patch), shape)) * (lateral < k**2)
     lag = (np.sqrt((k**2 - lateral).clip(0)) - k).astype(np.float32)
 
     def refocus(distance: float) -> Complexes:
-        carried = waves * turned(lag * np.float32(distance), np.complex64)
+        carried = waves * phasor(lag * np.float32(distance), np.complex64)
         return np.asarray(fft.ifft2(carried, overwrite_x=True))
 
     return refocus
@@ -125,17 +125,17 @@ def by_directions(patch: Patch) -> Refocus:
 
     Gaps then add the same noise at every distance.
     """
-    k, values = patch.wavenumbers, _tapered(patch)
-    values = _levelled(values) if patch.sparse else values
+    k, values = patch.spatial_frequencies, _tapered(patch)
+    values = _range_normalised(values) if patch.sparse else values
     fans = []
     for size, step in zip(patch.shape, patch.steps, strict=True):
         count = min(size, MOST_DIRECTIONS)
         sines = (np.arange(count) - count // 2) / (size * k.mean())
         cells = np.arange(size) - (size - 1) / 2
-        fans.append(turned(k[:, None, None] * np.outer(sines, cells * bool(step)), np.complex64))
+        fans.append(phasor(k[:, None, None] * np.outer(sines, cells * bool(step)), np.complex64))
 
     def refocus(distance: float) -> Complexes:
-        flattened = values * turned(np.outer(k, patch.detours(1 / distance)), np.complex64)
+        flattened = values * phasor(np.outer(k, patch.detours(1 / distance)), np.complex64)
         return np.asarray(fans[0] @ patch.gridded(flattened, patch.shape) @ fans[1].mT)
 
     return refocus
@@ -147,11 +147,13 @@ def _cropped(refocus: Refocus, cells: tuple[slice, slice]) -> Refocus:
 
 def _tapered(patch: Patch) -> Complexes:
     """The (wavenumber, point) values under Tukey's window, which is flat in its middle half."""
-    inward = 1 - np.abs(np.linspace(-1, 1, len(patch.wavenumbers) + 2, dtype=np.float32)[1:-1])
+    inward = 1 - np.abs(
+        np.linspace(-1, 1, len(patch.spatial_frequencies) + 2, dtype=np.float32)[1:-1]
+    )
     return np.asarray((patch.values * np.sin(np.pi * inward.clip(max=0.5)) ** 2).T)
 
 
-def _levelled(values: Complexes) -> Complexes:
+def _range_normalised(values: Complexes) -> Complexes:
     """Each range profile over its own local amplitude, so that no glint drowns the rest."""
     if len(values) == 1:
         return values

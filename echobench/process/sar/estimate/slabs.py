@@ -13,7 +13,7 @@ from echobench.process.sar.estimate.profile import Band, Echo
 from echobench.process.sar.estimate.reading import Reading
 from echobench.process.sar.estimate.search import Search
 from echobench.process.sar.estimate.sharpness import by_plane_waves
-from echobench.process.sar.scan import Floats, Scan, in_threads
+from echobench.process.sar.scan import Floats, SarScan, in_threads
 from echobench.process.sar.settings import Extent
 
 
@@ -36,7 +36,7 @@ class Located:
         far = self.stretch(self.echo.level * thresholds.DYNAMIC_RANGE)[1]
         return self.range > nearest or far > nearest + band.lobe
 
-    def brightness(self, scan: Scan) -> float:
+    def brightness(self, scan: SarScan) -> float:
         """Focusing leaves of a flat echo only its first Fresnel zone's share of the aperture."""
         if not self.echo.flat:
             return self.echo.level

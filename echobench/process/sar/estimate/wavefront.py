@@ -8,15 +8,15 @@ from scipy import fft, optimize
 from echobench.process.sar import thresholds
 from echobench.process.sar.estimate.focus import Focus
 from echobench.process.sar.estimate.patch import Patch
-from echobench.process.sar.scan import Complexes, Floats, energy_of, turned
+from echobench.process.sar.scan import Complexes, Floats, energy_of, phasor
 
 MOST_ZONES = 48
 
 
 def by_wavefront(patch: Patch) -> Focus | None:
     """None unless one sphere explains the echo, and is clearly no plane."""
-    middle = len(patch.wavenumbers) // 2
-    k, echo = float(patch.wavenumbers[middle]), patch.values[:, middle]
+    middle = len(patch.spatial_frequencies) // 2
+    k, echo = float(patch.spatial_frequencies[middle]), patch.values[:, middle]
     if len(echo) < 16 or not echo.any():
         return None
     echo = echo / math.sqrt(energy_of(np.ascontiguousarray(echo)) * len(echo))
@@ -24,7 +24,7 @@ def by_wavefront(patch: Patch) -> Focus | None:
     units = np.array([8 / (k * patch.length**2), *[1 / (k * patch.length)] * 2])
 
     def residuals(sphere: Floats) -> Floats:
-        flattened = echo * turned(k * patch.detours(*sphere * units))
+        flattened = echo * phasor(k * patch.detours(*sphere * units))
         return np.asarray((flattened - flattened.mean()).view(float) * math.sqrt(len(echo)))
 
     def misfit(sphere: Floats) -> float:
@@ -40,7 +40,7 @@ def by_wavefront(patch: Patch) -> Focus | None:
     curvature, *slopes = fit.x * units
     if patch.zones(1 / (abs(curvature) + 1e-9)) >= thresholds.SURE_ZONES:
         # Only something small fills so many zones, so a change of amplitude is the beam's.
-        flattened = echo * turned(k * patch.detours(curvature, *slopes))
+        flattened = echo * phasor(k * patch.detours(curvature, *slopes))
         bending = 2 * len(echo) * np.abs(echo) @ (np.abs(echo) - _along_mean(flattened))
     else:
         bending = least
@@ -49,7 +49,7 @@ def by_wavefront(patch: Patch) -> Focus | None:
     if abs(curvature) - doubt < 1 / thresholds.FARTHEST_M:
         return None
     detours = patch.detours(curvature, *slopes)
-    spectrum = (patch.values * turned(np.outer(detours, patch.wavenumbers))).mean(axis=0)
+    spectrum = (patch.values * phasor(np.outer(detours, patch.spatial_frequencies))).mean(axis=0)
     distance = 1 / abs(curvature)
     span = 1 / (abs(curvature) + doubt), 1 / (abs(curvature) - doubt)
     depth_of_focus = patch.depth_of_focus(distance)
@@ -83,7 +83,7 @@ def _best_sphere(patch: Patch, echo: Complexes, k: float) -> tuple[Floats, float
     shape = tuple(fft.next_fast_len(3 * n // 2) for n in patch.shape)
 
     def best_direction(curvature: float) -> tuple[float, int]:
-        flattened = echo * turned(k * patch.detours(curvature), np.complex64)
+        flattened = echo * phasor(k * patch.detours(curvature), np.complex64)
         shares = np.abs(fft.fft2(patch.gridded(flattened, shape))) ** 2
         return float(shares.max()), int(shares.argmax())
 

@@ -1,1 +1,0 @@
-"""Other programs' files: text tables, Touchstone, and containers of arrays."""

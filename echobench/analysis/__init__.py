@@ -1,0 +1,1 @@
+"""From a run to what is in it, for any rig: images, detections, labels, live or afterwards."""

@@ -1,0 +1,84 @@
+"""Pictures of SAR images. Matplotlib is used without pyplot, so no window or thread matters."""
+
+from pathlib import Path
+from textwrap import fill
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from echobench.acquire.runfile.reader import Run
+from echobench.analysis.figures import FigureSettings, colour_map, panels_of
+from echobench.files import printable
+from echobench.process.gaps import slabs_of
+from echobench.process.sar.thresholds import DYNAMIC_RANGE_DB
+from echobench.process.sar.volume import Volume
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.image import AxesImage
+
+MOST_SLABS = 4
+
+
+def caption(run: Run, points_used: int | None = None, points_damaged: int = 0) -> str:
+    used = len(run.done()) if points_used is None else points_used
+    share = f"{used:,}" if used == len(run) else f"{used:,} of {len(run):,}"
+    origin = (
+        "simulated" if run.simulated else "measured" if "plan" in run.attributes else "imported"
+    )
+    damage = f" ({points_damaged:,} are damaged)" if points_damaged else ""
+    return f"{printable(run.path.name)}: {origin}, {share} points{damage}"
+
+
+def projection_figure(volume: Volume, title: str, range_db: float = DYNAMIC_RANGE_DB) -> "Figure":
+    """The maximum intensity projection, in dB below the peak, with y to the right and z up."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7.5, 7), dpi=140, layout="compressed")
+    shown = _draw_projection(figure.subplots(), volume, title, range_db)
+    figure.colorbar(shown, label="dB below the peak")
+    return figure
+
+
+def _draw_projection(axes: "Axes", volume: Volume, title: str, range_db: float) -> "AxesImage":
+    ((plane, box, labels, _),) = panels_of(volume, FigureSettings())
+    level = 20 * np.log10(np.maximum(plane / (np.nanmax(plane) or 1), 10 ** (-range_db / 20)))
+    axes.set(xlabel=f"{labels[0]} (mm)", ylabel=f"{labels[1]} (mm)")
+    slabs = (1e3 * volume.x_m[slab] for slab in slabs_of(volume.x_m))
+    depths = fill(f"x from {', '.join(f'{x[0]:.1f} to {x[-1]:.1f}' for x in slabs)} mm", 80)
+    axes.set_title(f"{title}\n{depths}", fontsize=10, parse_math=False)
+    return axes.imshow(
+        level.T,
+        origin="lower",
+        extent=box,
+        cmap=colour_map("inferno"),
+        vmin=-range_db,
+        vmax=0,
+        interpolation="bilinear",
+    )
+
+
+def slabs_figure(volume: Volume, title: str) -> "Figure":
+    """Under the whole, each of its brightest slabs alone, since one may outshine the others."""
+    from matplotlib.figure import Figure
+
+    slabs = volume.slabs()
+    brightest = sorted(slabs, key=lambda slab: -slab.peak().amplitude)[:MOST_SLABS]
+    slabs = [slab for slab in slabs if slab in brightest]
+    shape = float(np.clip(len(volume.z_m) / len(volume.y_m), 0.5, 1.25))
+    height = 2 + 7 * shape * (1 + 1 / len(slabs))
+    figure = Figure(figsize=(9, height), dpi=110, layout="constrained")
+    grid = figure.add_gridspec(2, len(slabs), height_ratios=(len(slabs), 1))
+    shown = _draw_projection(figure.add_subplot(grid[0, :]), volume, title, DYNAMIC_RANGE_DB)
+    for column, slab in enumerate(slabs):
+        down = 20 * np.log10(volume.peak().amplitude / (slab.peak().amplitude or np.nan))
+        name = f"{down:.0f} dB down" if down else "The brightest"
+        _draw_projection(figure.add_subplot(grid[1, column]), slab, name, DYNAMIC_RANGE_DB)
+    figure.colorbar(shown, ax=figure.axes, label="dB below each panel's peak", shrink=0.6)
+    return figure
+
+
+def save_projection(volume: Volume, png: Path, title: str) -> None:
+    draw = slabs_figure if len(volume.slabs()) > 1 else projection_figure
+    draw(volume, title).savefig(png, bbox_inches="tight")

@@ -1,0 +1,78 @@
+"""Commands that open the window."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import echobench
+from echobench.cli.app import START, Json, app, command, show
+
+
+@command(START, "gui run.h5")
+def gui(
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="A run, a plan or a bench to open.")
+    ] = None,
+) -> None:
+    """Open the window. `echobench` alone does the same."""
+    from echobench.gui.launch import obstacle
+
+    if file and not file.exists():
+        raise echobench.InputError(f"there is no file {file}")
+    if cause := obstacle():
+        raise echobench.EchobenchError(f"{cause}. Without a window, see `echobench --help`")
+    from echobench.gui.app import run
+
+    run(lambda window: window.work.begin(file))
+
+
+@command(START, "demo thz --headless")
+def demo(
+    rig: Annotated[str, typer.Argument(help="The rig to show.")] = "thz",
+    headless: Annotated[bool, typer.Option("--headless", help="Stay in the terminal.")] = False,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the results go.")] = Path(
+        "echobench-demo"
+    ),
+    as_json: Json = False,
+) -> None:
+    """Run a simulated scan through the real drivers: in the window, if there is a display."""
+    from echobench.gui.launch import has_screen, obstacle
+    from echobench.rigs.rig import find_rig
+
+    find_rig(rig := rig.lower())
+    if not (headless or as_json) and has_screen():
+        if not (cause := obstacle()):
+            from echobench.gui.app import run
+
+            run(lambda window: window.work.demo(rig, out))
+            return
+        print(f"echobench: {cause}\nThe demo goes on in the terminal.", file=sys.stderr)
+    from echobench.cli.terminal import watched
+    from echobench.workflows.demo import demo_path
+
+    with watched(demo_path(rig, out)) as control:
+        path, png = echobench.demo(rig, out, control)
+    page = path.with_suffix(".html")
+    lines = f"Simulated run: {path}", f"Picture: {png}", f"Report: {page}"
+    show(as_json, {"run": path, "png": png, "report": page}, *lines)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("echobench"))
+        raise typer.Exit
+
+
+@app.callback(invoke_without_command=True)
+def start(
+    context: typer.Context,
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    if context.invoked_subcommand is None:
+        gui()

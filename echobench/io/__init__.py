@@ -1,0 +1,1 @@
+"""Other programs' files: tables, Touchstone, containers of arrays, WAV, ARFF and whole scans."""

@@ -1,0 +1,188 @@
+"""A folder with one Touchstone file to a position."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+
+from echobench.errors import InputError
+from echobench.io.scans import places as where
+from echobench.io.scans.settings import GRID_OPTIONS, ImportSettings
+from echobench.io.scans.source import Blocks, Places, Source, describe_sweep, some
+from echobench.io.tables import TextTable, words
+from echobench.io.touchstone import SUFFIX, Network, is_touchstone, read_touchstone
+from echobench.process.sar.scan import Complexes, Floats, slices
+from echobench.spread import spread
+
+TABLE = "positions.csv"
+BATCH_BYTES = 16_000_000
+# Less text than this is read before worker processes would have started.
+WORTH_SPREADING_BYTES = 150_000_000
+_ALLOW = "or allow it with --irregular"
+
+
+def read_folder(source: Path, settings: ImportSettings, cluster: str | None) -> Source:
+    """`source` may also be one file, which is then one point at the origin."""
+    settings.refuse("Touchstone files state their frequencies", "frequencies", "frequency_unit")
+    settings.refuse("it is for arrays", "data", "axes", "channels")
+    files, places = [source], Places(np.zeros((1, 3)))
+    if source.is_dir():
+        files, places = _placed(source, settings)
+    else:
+        settings.refuse("one file is one point, at the origin", "positions", *GRID_OPTIONS)
+    # Of three, one odd file cannot pass for the rule.
+    samples = [read_touchstone(files[i]) for i in sorted({0, len(files) // 2, len(files) - 1})]
+    usual = max(
+        samples, key=lambda a: sum(same_sweep(a.frequencies_hz, b.frequencies_hz) for b in samples)
+    )
+    parameter = usual.choose(settings.parameter)
+    usual.sweep(parameter)
+
+    def blocks() -> Blocks:
+        size = usual.path.stat().st_size
+        parts = slices(len(files), min(BATCH_BYTES // size, 256))
+        workers = None if size * len(files) > WORTH_SPREADING_BYTES else 1
+        read = partial(_read_batch, usual.frequencies_hz, parameter)
+        batches = [[file.absolute() for file in files[part]] for part in parts]
+        for sweeps, part in zip(spread(read, batches, cluster, workers), parts, strict=True):
+            yield np.arange(part.start, part.stop), sweeps
+
+    return Source(usual.frequencies_hz, places, blocks(), [f"{parameter.upper()} is read"])
+
+
+def same_sweep(one: Floats, other: Floats) -> bool:
+    """To the digits that instruments save."""
+    return one.shape == other.shape and bool((np.abs(one - other) <= 1e-7 * other).all())
+
+
+def _read_batch(frequencies: Floats, parameter: str, files: Sequence[Path]) -> Complexes:
+    def checked(network: Network) -> Network:
+        if not same_sweep(network.frequencies_hz, frequencies):
+            its, usual = map(describe_sweep, (network.frequencies_hz, frequencies))
+            how = f"{its}, where the others have {usual}" if its != usual else "other steps"
+            raise InputError(f"{network.path} is swept differently: it has {how}")
+        return network
+
+    with np.errstate(over="ignore"):
+        return np.array([checked(read_touchstone(f)).sweep(parameter) for f in files], np.complex64)
+
+
+def _placed(folder: Path, settings: ImportSettings) -> tuple[list[Path], Places]:
+    entries = sorted(folder.iterdir(), key=lambda path: _in_number_order(path.name))
+    files = [path for path in entries if is_touchstone(path)]
+    if not files:
+        raise InputError(f"{folder} holds no Touchstone file (.s1p, .s2p, ... or .ts)")
+    table = next((path for path in entries if path.name.lower() == TABLE), None)
+    if settings.positions:
+        table = next(
+            (p for p in [folder / settings.positions] if p.exists()), Path(settings.positions)
+        )
+    if table and (settings.positions or not (settings.names or settings.shape)):
+        used, places = _listed(files, TextTable.read(table), settings)
+        settings.refuse(f"{table.name} gives the positions", *GRID_OPTIONS)
+        why = f"not listed in {table.name}"
+    elif not settings.shape and (typed := where.from_names(files, settings)):
+        used, places = list(typed), where.from_typed(typed, settings)
+        settings.refuse("the files' names give the positions", "order", "y", "z")
+        why = "named without a position"
+        if not settings.irregular and (gap := where.first_gap(places)):
+            raise InputError(f"{folder} has no file for {gap}: add it, {_ALLOW}")
+    elif settings.names:
+        raise InputError(f"no file is named like {settings.names}: found {some(_names(files), 3)}")
+    else:
+        found = f"{folder} has {len(files):,} files ({some(_names(files), 3)}) and no {TABLE}"
+        shape = where.stated_shape(settings, found, "a pattern such as --names scan_{z}_{y}, ")
+        _check_numbering(files, math.prod(shape.values()))
+        return files, where.stated_grid(shape, settings)
+    if not settings.irregular and (twins := where.first_repeat(places)):
+        names = " and ".join(used[row].name for row in twins)
+        raise InputError(f"{names} are both at {places.describe(twins[0])}: remove one, {_ALLOW}")
+    if spare := _names(sorted(set(files) - set(used))):
+        if not settings.irregular:
+            raise InputError(f"{some(spare)}: in {folder} but {why}. Move it out, {_ALLOW}")
+        places.notes.append(f"left out, as {why}: {some(spare)}")
+    return used, places
+
+
+def _listed(
+    files: list[Path], table: TextTable, settings: ImportSettings
+) -> tuple[list[Path], Places]:
+    named = [
+        i for i, name in enumerate(table.header) if re.match("file|name$", "".join(words(name)))
+    ]
+    named += [i for i, cells in enumerate(table.columns) if is_touchstone(Path(cells[0]))]
+    column = named[0] if named else None
+    places = where.from_table(table, settings, column)
+    if column is None:
+        _check_numbering(files, len(table.lines))
+        places.notes.append(
+            f"{table.path.name} has no column `file`: its rows follow the numbering"
+        )
+        return files, places
+    exact, loose = {file.name: file for file in files}, dict[str, list[Path]]()
+    for file in files:
+        loose.setdefault(_key(file.name), []).append(file)
+    used, missing = dict[Path, int](), []
+    for cell, line in zip(table.columns[column], table.lines, strict=True):
+        name = PureWindowsPath(cell).name
+        found = [exact[name]] if name in exact else loose.get(_key(name), [])
+        if len(found) > 1:
+            raise InputError(
+                f"{table.path}, line {line}: {cell} may be {' or '.join(_names(found))}"
+            )
+        if found and found[0] in used:
+            raise InputError(
+                f"{table.path} lists {cell} twice, on lines {used[found[0]]} and {line}"
+            )
+        if found:
+            used[found[0]] = line
+        else:
+            missing.append(cell or f"a file with no name (line {line})")
+    if missing:
+        raise InputError(f"{some(missing)}: listed in {table.path} but missing from the folder")
+    return list(used), places
+
+
+def _check_numbering(files: list[Path], count: int) -> None:
+    """Files that are placed by their order must have one counter, with no gap and no repeat."""
+    pieces = [_in_number_order(file.stem) for file in files]
+    usual = Counter(tuple(each[::2]) for each in pieces).most_common(1)[0][0]
+    if odd := [f for f, each in zip(files, pieces, strict=True) if tuple(each[::2]) != usual]:
+        raise InputError(f"{some(_names(odd))}: named unlike the other files. Move it out")
+    counters = [list(map(int, each)) for each in zip(*(p[1::2] for p in pieces), strict=True)]
+    counters = [each for each in counters if len(set(each)) > 1]
+    if len(counters) != 1 and len(files) > 1:
+        raise InputError(
+            f"names such as {files[0].name} have no single counter to put them in order: "
+            f"give --names, such as scan_{{z}}_{{y}}, or list them in a column `file` of {TABLE}"
+        )
+    for i, step in enumerate(np.diff(counters[0]) if counters else ()):
+        before, after = files[i].name, files[i + 1].name
+        if step == 0:
+            raise InputError(f"{before} and {after} have the same number")
+        if step > 1 and len(files) != count:
+            raise InputError(
+                f"number {counters[0][i] + 1} is missing, between {before} and {after}"
+            )
+    if len(files) != count:
+        ends = f"from {files[0].name} to {files[-1].name}"
+        raise InputError(f"there are {count:,} positions and {len(files):,} files, {ends}")
+
+
+def _in_number_order(name: str) -> list[str | int]:
+    pieces = re.split(r"(\d+)", name.casefold())
+    return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)]
+
+
+def _key(name: str) -> str:
+    """Spreadsheets drop leading zeros, and people drop the ending and mind no case."""
+    stem = Path(name).stem if SUFFIX.fullmatch(Path(name).suffix) else name
+    return re.sub(r"(?<![\d.,])0+(?=\d)", "", stem.casefold())
+
+
+def _names(files: Sequence[Path]) -> list[str]:
+    return [file.name for file in files]

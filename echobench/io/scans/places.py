@@ -1,0 +1,172 @@
+"""Antenna positions from a table, from file names, or from a stated grid."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from echobench.errors import InputError
+from echobench.io.scans.names import meaning, value_part
+from echobench.io.scans.settings import ImportSettings
+from echobench.io.scans.source import Places, some
+from echobench.io.tables import TextTable, words
+from echobench.process.sar.scan import Floats, Lattice
+from echobench.units import LENGTH
+
+_VALUE = r"[-+mp]?\d+(?:[.,p]\d+)?(?: ?(?:[nuμc]m|mm|m(?![a-z])|in(?![a-z])))?"
+_IN_NAME = re.compile(rf"(?:(?<![a-z])|(?<=\d[nuμcm]m))([xyz])[=_ ]?({_VALUE})")
+
+
+def assemble(columns: Mapping[str, Floats]) -> Places:
+    """From coordinates by name. Many labs call the scan's plane x and y."""
+    notes, axes = [], "xyz"
+    if "x" in columns and "z" not in columns and np.ptp(columns["x"]):
+        notes, axes = ["x and y are taken as the plane of the scan, here y and z"], "zxy"
+    zeros = np.zeros(len(next(iter(columns.values()))))
+    positions = np.column_stack([columns.get(axis, zeros) for axis in axes])
+    if not any(name.startswith("receiver") for name in columns):
+        return Places(positions, None, notes)
+    receivers = [columns.get(f"receiver {axis}", columns.get(axis, zeros)) for axis in axes]
+    return Places(positions, np.column_stack(receivers), notes)
+
+
+def from_table(table: TextTable, settings: ImportSettings, skip: int | None = None) -> Places:
+    return assemble(coordinates(table, settings, skip))
+
+
+def coordinates(
+    table: TextTable, settings: ImportSettings, skip: int | None = None
+) -> dict[str, Floats]:
+    """Without a header, two columns are y and z, and three are x, y and z."""
+    named = {i: meaning(name) for i, name in enumerate(table.header)}
+    if not table.header:
+        rest = [i for i in range(len(table.columns)) if i != skip]
+        if len(rest) not in (2, 3):
+            raise InputError(f"{table.path} needs a header, such as file,y_mm,z_mm")
+        named = {i: (axis, "") for i, axis in zip(rest, "xyz"[-len(rest) :], strict=True)}
+    columns: dict[str, Floats] = {}
+    for i, (role, unit) in named.items():
+        if role in columns:
+            raise InputError(f"{table.path} has two columns for {role}")
+        if role[-1:] not in ("x", "y", "z") or role == "frequency":
+            continue
+        if table.has_units(i):
+            columns[role] = table.quantities(i, LENGTH, unit or settings.unit or "")
+        else:
+            columns[role] = settings.metres(table.numbers(i), unit, f"{role} in {table.path}")
+    unread = [name for i, name in enumerate(table.header) if not named[i][0] and i != skip]
+    # One axis makes a line scan, unless another column could be the second by another name.
+    second = len(columns) == 1 and not all(map(value_part, unread))
+    if second or not columns or any(words(name)[:1] in (["x"], ["y"], ["z"]) for name in unread):
+        raise InputError(
+            f"{table.path} has the columns {some(table.header, 12)}: "
+            "call the positions y_mm and z_mm, or use another unit in their place"
+        )
+    return columns
+
+
+def from_names(files: Sequence[Path], settings: ImportSettings) -> dict[Path, dict[str, str]]:
+    """The coordinates, as typed, in each name that has some."""
+    stems = {file: file.stem.casefold() for file in files}
+    if not settings.names:
+        return {file: found for file in files if (found := dict(_IN_NAME.findall(stems[file])))}
+    pattern = re.escape(re.sub(r"\.(s\d+p|ts)$", "", settings.names.casefold()))
+    pattern = re.sub(r"\\\{([xyz])\\\}", lambda match: f"(?P<{match[1]}>{_VALUE})", pattern)
+    with suppress(re.error):
+        compiled = re.compile(pattern.replace(r"\*", ".*?"))
+        if compiled.groups:
+            return {file: m.groupdict() for file in files if (m := compiled.fullmatch(stems[file]))}
+    raise InputError("--names takes a name with {y} and {z} in it, once each")
+
+
+def from_typed(typed: Mapping[Path, Mapping[str, str]], settings: ImportSettings) -> Places:
+    """Bare numbers count steps if there is a step, or else have the stated unit."""
+    columns = {}
+    for axis in sorted({axis for found in typed.values() for axis in found}):
+        if lacking := [file.name for file, found in typed.items() if axis not in found]:
+            raise InputError(f"no {axis} is in the name of {some(lacking)}, unlike the others")
+        texts = [found[axis] for found in typed.values()]
+        example = next(iter(typed)).name
+        if not settings.names and all(text[0] == "-" for text in texts):
+            raise InputError(
+                f"the - after {axis} in {example} may be a minus or a dash: "
+                "show which with --names, such as y{y}_z{z} or y-{y}_z-{z}"
+            )
+        texts = [re.sub(r"^m", "-", re.sub(r"(?<=\d)[p,]", ".", t)).lstrip("p") for t in texts]
+        step, unit = settings.step_along(axis), settings.unit or ""
+        if not (step or unit or all(text[-1].isalpha() for text in texts)):
+            raise InputError(
+                f"the {axis} in names such as {example} has no unit: give --unit, such as mm, "
+                "or --step if it counts steps"
+            )
+        columns[axis] = np.array([_length(text, step, unit) for text in texts])
+    return assemble(columns)
+
+
+def _length(text: str, step: float | None, unit: str) -> float:
+    if text[-1].isalpha():
+        return LENGTH.parse(text)
+    return float(text) * step if step else LENGTH.parse(text + unit)
+
+
+def first_gap(places: Places) -> str:
+    """The first empty place of a grid that is mostly full, or else nothing."""
+    y, z = (Lattice.fit(places.positions_m[:, axis], 1e-8) for axis in (1, 2))
+    if not (y and z) or y.size * z.size > 2 * len(y.indices):
+        return ""
+    empty = np.ones((z.size, y.size), bool)
+    empty[z.indices, y.indices] = False
+    if not empty.any():
+        return ""
+    row, column = np.argwhere(empty)[0]
+    place = np.array([[0, y.origin + y.step * column, z.origin + z.step * row]]).round(9)
+    return Places(place).describe(0) + f" and {empty.sum() - 1:,} more" * bool(empty.sum() > 1)
+
+
+def stated_shape(settings: ImportSettings, found: str, also: str = "") -> dict[str, int]:
+    """The grid of points that come as a plain list."""
+    pairs = re.findall(r"([yz])\s*=\s*([1-9]\d{0,7})\b", (settings.shape or "").lower())
+    shape = {axis: int(count) for axis, count in pairs}
+    if not shape or len(shape) != (settings.shape or "").count("="):
+        raise InputError(
+            f"{found}: give a table with --positions, {also}or a grid such as "
+            "--shape z=11,y=21 --step 1mm --order snake"
+        )
+    if min(shape.values()) > 1 < len(shape) and not settings.order:
+        raise InputError("say whether every other row runs backwards: --order snake or raster")
+    return shape
+
+
+def stated_axis(axis: str, count: int, settings: ImportSettings) -> Floats:
+    span, step = getattr(settings, axis), settings.step_along(axis)
+    if span:
+        ends = [LENGTH.parse(end) for end in span.split(":")]
+        if len(ends) != 2 and count > 1:
+            raise InputError(f"--{axis} takes FIRST:LAST, such as -50mm:50mm, not {span}")
+        return np.linspace(ends[0], ends[-1], count)
+    if step is None and count > 1:
+        raise InputError(f"{axis} has {count} points and no scale: give --step or --{axis}")
+    return np.arange(count, dtype=np.float64) * (step or 0.0)
+
+
+def grid(axes: Mapping[str, Floats], settings: ImportSettings) -> Places:
+    """Every combination, with the first axis slowest."""
+    if math.prod(map(len, axes.values())) > 1e8:
+        raise InputError("the grid has over 100,000,000 points")
+    meshes = [mesh.copy() for mesh in np.meshgrid(*axes.values(), indexing="ij")]
+    if settings.order == "snake" and len(meshes) == 2:
+        meshes[1][1::2] = meshes[1][1::2, ::-1]
+    return assemble({axis: mesh.ravel() for axis, mesh in zip(axes, meshes, strict=True)})
+
+
+def stated_grid(shape: Mapping[str, int], settings: ImportSettings) -> Places:
+    return grid({axis: stated_axis(axis, n, settings) for axis, n in shape.items()}, settings)
+
+
+def first_repeat(places: Places) -> tuple[int, int] | None:
+    _, first, inverse = np.unique(places.keys, axis=0, return_index=True, return_inverse=True)
+    again = np.flatnonzero(first[inverse] != np.arange(len(inverse)))
+    return (int(first[inverse[again[0]]]), int(again[0])) if len(again) else None

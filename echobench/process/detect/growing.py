@@ -1,0 +1,243 @@
+"""The volume in which objects are sought, from a scan that may still be growing."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echobench.errors import InputError
+from echobench.process.detect.depths import Depths, depths_to_search
+from echobench.process.detect.ghosts import Ghosts, ghosts_in
+from echobench.process.detect.normalising import band_taper, range_normalised
+from echobench.process.sar.estimate import Estimate, estimate
+from echobench.process.sar.estimate.reading import NoEcho
+from echobench.process.sar.framing import choose_grid
+from echobench.process.sar.imaging import SweepReducer
+from echobench.process.sar.sampling import Resolution, resolution
+from echobench.process.sar.scan import Floats, SarScan, Sweeps, in_threads, read_rows, row_blocks
+from echobench.process.sar.settings import ImageSettings
+
+Points = NDArray[np.intp]
+# Views wide enough to resolve finer than this add nothing to recognition.
+FINEST_M = 1.2e-3
+RANGE_PITCH_CELLS = 0.8
+LEAST_SPAN, FEW = 0.25, 1000
+FEWEST_TO_LEVEL = 16
+
+
+@dataclass(frozen=True, eq=False)
+class SearchVolume:
+    amplitude: NDArray[np.float32]
+    """(x, y, z). If range-normalised, the RMS of its noise is 1."""
+    x_m: Floats
+    y_m: Floats
+    z_m: Floats
+    resolution_m: tuple[float, float, float]
+    points: int
+    normalised: bool
+    depths: Depths
+    broad: bool = True
+    """Whether the positions so far span enough of the aperture to give things a shape."""
+    ghosts: Ghosts | None = None
+    evidence: tuple[str, ...] = ()
+    """What was chosen because the settings left it open, and why."""
+    slabs: tuple["SearchVolume", ...] = ()
+    """Where x has gaps, a view of each stretch. The other fields then describe the nearest."""
+
+    @property
+    def axes(self) -> tuple[Floats, Floats, Floats]:
+        return self.x_m, self.y_m, self.z_m
+
+    @property
+    def pitch_m(self) -> Floats:
+        return np.array([axis[1] - axis[0] if len(axis) > 1 else 1e-3 for axis in self.axes])
+
+    def slab_at(self, x_m: float) -> "SearchVolume":
+        return min(self.slabs, key=lambda slab: np.abs(slab.x_m - x_m).min(), default=self)
+
+
+class GrowingVolume:
+    """Keeps each sweep gated to the volume. `read(points)` gives rows of the planned scan.
+
+    The depths are chosen again each time the points have doubled, and when the scan is whole, so
+    a sweep is read about twice in all, and the last view does not depend on the earlier ones.
+    """
+
+    def __init__(
+        self,
+        read: Callable[[Points], Sweeps],
+        frequencies_hz: Floats,
+        positions_m: Floats,
+        settings: ImageSettings,
+        receivers_m: Floats | None = None,
+        normalised: bool = True,
+        estimator: Callable[[SarScan, ImageSettings], Estimate] = estimate,
+    ) -> None:
+        blank = np.broadcast_to(np.complex64(0), (len(positions_m), len(frequencies_hz)))
+        self._planned = SarScan.checked(
+            blank, frequencies_hz, positions_m, receivers_m, settings.permittivity
+        )
+        self._read, self._settings, self._estimator = read, settings, estimator
+        steps = np.diff(self._planned.frequencies_hz)
+        even = len(steps) + 1 >= FEWEST_TO_LEVEL and np.ptp(steps) < 0.05 * abs(steps.mean())
+        self._may_normalise = bool(normalised and even and self._planned.faces_scene)
+        self._points = np.empty(0, np.intp)
+        self._framed_at = 0
+        self._slabs: list[_Slab] = []
+        self._evidence: tuple[str, ...] = ()
+
+    def add(self, points: Points) -> None:
+        self._points = np.append(self._points, points)
+
+    def view(self) -> SearchVolume | None:
+        """None while the points so far show no echo, or leave its range in doubt."""
+        count, total = len(self._points), len(self._planned.positions_m)
+        if not self._slabs or count >= 2 * self._framed_at or self._framed_at < count == total:
+            self._frame()
+        if not self._slabs:
+            return None
+        scan = self._scan(self._points)
+        for slab in self._slabs:
+            slab.keep(self._read(self._points[slab.kept :]))
+        views = [slab.view(scan, self._is_broad(scan)) for slab in self._slabs]
+        if len(views) == 1:
+            return replace(views[0], evidence=self._evidence)
+        return replace(
+            views[0],
+            amplitude=np.concatenate([view.amplitude for view in views]),
+            x_m=np.concatenate([view.x_m for view in views]),
+            evidence=self._evidence,
+            slabs=tuple(views),
+        )
+
+    def _is_broad(self, scan: SarScan) -> bool:
+        spans, planned = (np.ptp(each.antenna_box, axis=0) for each in (scan, self._planned))
+        return bool((spans >= LEAST_SPAN * planned).all())
+
+    def _scan(self, points: Points) -> SarScan:
+        planned = self._planned
+        return replace(
+            planned,
+            sweeps=self._read(points),
+            positions_m=planned.positions_m[points],
+            receivers_m=None if planned.receivers_m is None else planned.receivers_m[points],
+        )
+
+    def _frame(self) -> None:
+        self._points.sort()
+        scan, planned, given = self._scan(self._points), self._planned, self._settings
+        self._framed_at, self._slabs = len(self._points), []
+        try:
+            found = self._estimator(scan, given)
+        except NoEcho:
+            return
+        except InputError:
+            # The first few positions leave the range in doubt, where more may settle it.
+            enough = min(FEW, len(planned.positions_m))
+            if self._is_broad(scan) and len(self._points) >= enough:
+                raise
+            return
+        # The grid suits the whole of the planned aperture, and not the points so far.
+        reading = found.settings.model_dump(include={"conjugate", "delay", "background"})
+        settings = given.model_copy(update=reading | {"slabs": None})
+        if given.range or not planned.faces_scene:
+            stated = given.slabs or [given.range or tuple(planned.antenna_box[:, 0])]
+            depths = [Depths(*slab) for slab in stated]
+        else:
+            depths = depths_to_search(scan, found.settings)
+        if not depths:
+            return
+        grid, normalised = _grid(planned, settings, depths, self._may_normalise)
+        self._slabs = [_Slab(planned, scan, grid, each, normalised) for each in depths]
+        self._evidence = found.evidence
+
+
+def _distance(planned: SarScan, depths: Depths) -> float:
+    """From the aperture to the nearest depth."""
+    return max(abs(depths.near_m - planned.antenna_box[0, 0]), 1e-3)
+
+
+def _resolution(planned: SarScan, side_m: float, depths: Depths) -> Resolution:
+    low, high = np.sort(planned.frequencies_hz)[[0, -1]]
+    return resolution(low, high, side_m, _distance(planned, depths), planned.permittivity)
+
+
+def _grid(
+    planned: SarScan, settings: ImageSettings, depths: list[Depths], may_normalise: bool
+) -> tuple[ImageSettings, bool]:
+    """The grid that all slabs share, and whether sweeps are range-normalised."""
+    chosen: dict[str, object] = {"range": (depths[0].near_m, depths[-1].far_m)}
+    along, across = _resolution(planned, np.ptp(planned.antenna_box, axis=0).max(), depths[0])
+    # Where focus tells the depth far better than the band does, normalising only adds ghosts.
+    normalised = bool(may_normalise and along <= 2 * max(across, FINEST_M))
+    if normalised:
+        sine = planned.speed / planned.frequencies_hz.mean() / (4 * FINEST_M)
+        chosen["widest_angle"] = settings.widest_angle or (math.asin(sine) if sine < 0.3 else None)
+        chosen["range_pitch"] = settings.range_pitch or min(RANGE_PITCH_CELLS * along, 5e-3)
+    return choose_grid(planned, settings.model_copy(update=chosen)), normalised
+
+
+class _Slab:
+    """The sweeps so far, gated to one stretch of depth."""
+
+    def __init__(
+        self, planned: SarScan, scan: SarScan, grid: ImageSettings, depths: Depths, normalised: bool
+    ) -> None:
+        self._planned, self._depths, self._normalised = planned, depths, normalised
+        self._mean: complex | NDArray[np.complex64] = 0j
+        self._taper = band_taper(planned.frequencies_hz).astype(np.float32) if normalised else 1.0
+        assert grid.range
+        assert grid.range_pitch
+        skipped = math.floor((depths.near_m - grid.range[0]) / grid.range_pitch)
+        chosen: dict[str, object] = {
+            "range": (grid.range[0] + skipped * grid.range_pitch, depths.far_m)
+        }
+        if normalised and grid.background == "mean":
+            # The mean has to go before the sweeps are range-normalised.
+            sums = [read_rows(scan.sweeps, rows).sum(0) for rows in row_blocks(scan.sweeps)]
+            self._mean, chosen["background"] = np.sum(sums, 0) / len(scan.positions_m), "none"
+        self._reducer = SweepReducer(
+            planned.frequencies_hz,
+            planned.positions_m,
+            grid.model_copy(update=chosen),
+            planned.receivers_m,
+        )
+        # Pages that are never written take no memory.
+        shape = len(planned.positions_m), len(self._reducer.frequencies_hz)
+        self._reduced = np.empty(shape, np.complex64)
+        self.kept = 0
+
+    def keep(self, sweeps: Sweeps) -> None:
+        kept = self._reduced[self.kept :]
+
+        def fill(rows: slice) -> None:
+            reduced = self._reducer.reduce((read_rows(sweeps, rows) - self._mean) * self._taper)
+            kept[rows] = range_normalised(reduced) if self._normalised else reduced
+
+        in_threads(fill, row_blocks(sweeps))
+        self.kept += sweeps.shape[0]
+
+    def view(self, scan: SarScan, broad: bool) -> SearchVolume:
+        planned, depths, reduced = self._planned, self._depths, self._reduced[: self.kept]
+        volume = self._reducer.form_image(reduced, scan.positions_m, scan.receivers_m)
+        amplitude = np.abs(volume.image)
+        if self._normalised:
+            amplitude *= math.sqrt(self.kept)
+        distance = _distance(planned, depths)
+        widest = 2 * distance * math.tan(volume.settings.widest_angle or math.pi / 2)
+        sides = np.ptp(scan.antenna_box, axis=0)[1:]
+        y, z = (_resolution(planned, min(side, widest), depths) for side in sides)
+        return SearchVolume(
+            amplitude,
+            volume.x_m,
+            volume.y_m,
+            volume.z_m,
+            resolution_m=(y.range_m, y.cross_range_m, z.cross_range_m),
+            points=self.kept,
+            normalised=self._normalised,
+            depths=depths,
+            broad=broad,
+            ghosts=ghosts_in(scan, distance, depths.faint) if planned.faces_scene else None,
+        )

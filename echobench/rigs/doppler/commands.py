@@ -1,0 +1,58 @@
+"""Commands of the Doppler rig."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import echobench
+from echobench.cli.app import Json, command, show
+from echobench.cli.options import NewRun, Picture, Text, option, picture_from
+
+RIG = "Doppler radar"
+
+
+@command(RIG, 'import-iq walk.wav --carrier "24.125 GHz" --out walk.h5')
+def import_iq(
+    source: Annotated[Path, typer.Argument(help="A stereo WAV file (I, Q), or an .npz file.")],
+    carrier: Annotated[str, option("FREQUENCY", "The radar's own frequency.")],
+    out: NewRun,
+    sample_rate: Annotated[Text, option("RATE", "[default: the file's]")] = None,
+    key: Annotated[Text, option("NAME", "Which array of an .npz file.")] = None,
+    label: Annotated[Text, option("NAME", "What is in it, for training.")] = None,
+    specimen: Annotated[Text, option("NAME", "Which one of its kind.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Make a run file from a Doppler radar's I and Q that were recorded elsewhere."""
+    from echobench.rigs.doppler.plan import DopplerPlan
+    from echobench.rigs.doppler.tools import import_recording
+    from echobench.rigs.lookup import plan_of
+    from echobench.workflows.runs import info
+
+    run = import_recording(
+        source, out, carrier, sample_rate=sample_rate, key=key, label=label, specimen=specimen
+    )
+    show(as_json, info(run), f"{out}: {len(run) * plan_of(run, DopplerPlan).dwell:.1f} s")
+
+
+@command(RIG, "tracks night/ --model my.model")
+def tracks(
+    source: Annotated[Path, typer.Argument(help="A stream's folder, or a run.")],
+    model: Annotated[Text, option("M", "A model file, or builtin:doppler.")] = None,
+    png: Picture = None,
+    until: Annotated[Text, option("TIME", "Draw the minute that ends here.")] = None,
+    as_json: Json = False,
+) -> None:
+    """List who passed a Doppler radar, when and how fast, and where samples are missing."""
+    picture = picture_from(png, "tracks", source)
+    result = echobench.tracks(source, model, until)
+    if picture and result.plot:
+        with picture.drawing() as sketch:
+            result.plot(result, sketch)
+    lines = [
+        f"{each['start_s']:9.1f} to {each['end_s']:.1f} s: {each.name('track')}, "
+        f"{each['speed_m/s']:+.2f} m/s"
+        for each in result.objects
+    ]
+    table = result.to_json()
+    show(as_json, table, result.caption, *lines or ["Nothing passed"], *table["notes"])

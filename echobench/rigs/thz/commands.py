@@ -1,0 +1,289 @@
+"""Commands for SAR runs: import, calibrate, correct and focus."""
+
+import json
+import math
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import echobench
+from echobench.cli.app import Json, command, show
+from echobench.cli.options import Cluster, NewRun, Text, given, option, progress
+from echobench.errors import InputError
+
+RIG = "THz and microwave imaging"
+
+
+def _extent(meaning: str) -> Any:
+    return typer.Option(metavar="FROM TO", help=f'{meaning}, such as "-50 mm" "50 mm".')
+
+
+Extent = tuple[str, str] | None
+Permittivity = Annotated[float | None, option("NUMBER", "Of the medium. [default: 1]")]
+WINDOWS = "none (default), hann, hamming or blackman."
+
+
+SarFile = Annotated[Path, typer.Argument(metavar="RUN.h5", help="A SAR run.")]
+Conjugate = Annotated[
+    bool, typer.Option("--conjugate", help="For data whose phase grows with delay.")
+]
+CalibrationFile = Annotated[Path | None, option("FILE", "A file from `calibrate-sar`, to apply.")]
+EmptyRun = Annotated[Path | None, option("RUN.h5", "A scan of the empty scene, to subtract.")]
+
+
+Inverse = Annotated[
+    bool | None,
+    typer.Option("--inverse/--no-inverse", help="The stages moved the scene, not the antenna."),
+]
+ReceiverOffset = Annotated[
+    tuple[str, str, str] | None, option("X Y Z", "Of a separate receiver, from the transmitter.")
+]
+
+
+Parameter = Annotated[Text, option("S21", "Which S-parameter, if there are several.")]
+
+
+@command(RIG, 'image run.h5 --out image.h5 --range "0.98 m" "1.03 m"')
+def image(
+    context: typer.Context,
+    path: SarFile,
+    out: Annotated[Path, option("IMAGE.h5", "A PNG goes beside it.")],
+    range: Annotated[
+        Extent, option("NEAR FAR", "The range gate. [default: the plan's, or else the echoes']")
+    ] = None,
+    y: Annotated[Extent, _extent("The extent along y")] = None,
+    z: Annotated[Extent, _extent("The extent along z")] = None,
+    pitch: Annotated[Text, option("LENGTH", "Between voxels along y and z.")] = None,
+    range_pitch: Annotated[Text, option("LENGTH", "Between voxels along x.")] = None,
+    window: Annotated[Text, option("NAME", f"Over frequency: {WINDOWS}")] = None,
+    aperture_window: Annotated[Text, option("NAME", f"Over the aperture: {WINDOWS}")] = None,
+    delay: Annotated[
+        Text,
+        option("TIME", "The round-trip delay to remove. [default: the bench's, or else found]"),
+    ] = None,
+    antenna_reach: Annotated[
+        Text, option("LENGTH", "Nearer echoes are the antenna's own. [default: the bench's]")
+    ] = None,
+    background: Annotated[
+        Text, option("NAME", "none, or mean to take off the mean sweep. [default: found]")
+    ] = None,
+    conjugate: Annotated[
+        bool | None,
+        typer.Option(
+            "--conjugate/--no-conjugate",
+            help="Whether the data's phase grows with delay. [default: found]",
+        ),
+    ] = None,
+    permittivity: Permittivity = None,
+    widest_angle: Annotated[
+        Text, option("ANGLE", "Views farther from boresight may be left out.")
+    ] = None,
+    method: Annotated[Text, option("NAME", "auto (default), backprojection or wavenumber.")] = None,
+    autofocus: Annotated[
+        bool | None,
+        typer.Option(
+            "--autofocus/--no-autofocus",
+            help="Take the sign and the delay from the sharpest plane, whatever the bench states.",
+        ),
+    ] = None,
+    calibration: CalibrationFile = None,
+    empty: EmptyRun = None,
+    inverse: Inverse = None,
+    receiver_offset: ReceiverOffset = None,
+    as_json: Json = False,
+) -> None:
+    """Focus a SAR run, finished or not, into a 3-D image and a PNG of its projection.
+
+    Options are kept beside the run, and later analyses use them: see `echobench settings`.
+    """
+    options = given(context)
+    from echobench.notes import collecting_notes
+
+    with collecting_notes() as notes:
+        volume = echobench.image(path, out, **options)
+    peak, png = volume.peak(), out.with_suffix(".png")
+    slabs = [slab.peak() for slab in volume.slabs()]
+    table = {
+        "image": out,
+        "png": png,
+        "shape": volume.image.shape,
+        "method": volume.method,
+        "peak": peak._asdict(),
+        "slab_peaks": [each._asdict() for each in slabs],
+        "settings": volume.settings.to_table(),
+        "kept_settings": json.loads(volume.attributes["kept_settings"]),
+        "evidence": volume.evidence,
+        "corrections": json.loads(volume.attributes["corrections"]),
+        "points_used": volume.attributes["points_used"],
+        "points_damaged": volume.attributes["points_damaged"],
+        "notes": notes,
+    }
+    size = f"{out}: {' x '.join(map(str, volume.image.shape))} voxels, by {volume.method}"
+    peaks = [f"Peak at {_place(peak)}"]
+    peaks += [
+        f"Another slab peaks {20 * math.log10(peak.amplitude / each.amplitude):.0f} dB lower, at "
+        + _place(each)
+        for each in slabs
+        if 0 < each.amplitude < peak.amplitude
+    ]
+    show(as_json, table, *notes, *volume.evidence, size, *peaks, f"Picture: {png}")
+
+
+def _place(peak: tuple[float, ...]) -> str:
+    return ", ".join(f"{axis} = {at * 1e3:z.1f} mm" for axis, at in zip("xyz", peak, strict=False))
+
+
+@command(RIG, 'autofocus run.h5 --range "0.1 m" "0.5 m"')
+def autofocus(
+    context: typer.Context,
+    path: SarFile,
+    range: Annotated[
+        Extent, option("NEAR FAR", "Where to look. [default: the plan's range]")
+    ] = None,
+    y: Annotated[Extent, _extent("The region along y")] = None,
+    z: Annotated[Extent, _extent("The region along z")] = None,
+    permittivity: Permittivity = None,
+    calibration: CalibrationFile = None,
+    empty: EmptyRun = None,
+    inverse: Inverse = None,
+    receiver_offset: ReceiverOffset = None,
+    as_json: Json = False,
+) -> None:
+    """Find a planar scan's sign convention, range and cable delay, and keep them for the run."""
+    region = given(context)
+    from echobench.notes import collecting_notes
+
+    with collecting_notes() as notes:
+        focus = echobench.autofocus(path, keep=True, **region)
+    options = " --conjugate" * focus.conjugate + f" --delay {focus.delay_s * 1e9:.4f}ns"
+    hint = f"Analyses of this run now use these. For other scans of this rig:{options}"
+    show(as_json, vars(focus) | {"notes": notes}, *focus.summary(), hint, *notes)
+
+
+@command(
+    RIG, "import scan.mat --out run.h5 --axes z,y,frequency --frequencies 75GHz:110GHz --step 2mm"
+)
+def import_(
+    context: typer.Context,
+    path: Annotated[
+        Path,
+        typer.Argument(
+            metavar="SOURCE",
+            help="A folder of Touchstone files, or a .mat, .npy, .npz, HDF5, NetCDF or CSV file.",
+        ),
+    ],
+    out: NewRun,
+    range: Annotated[
+        tuple[str, str] | None,
+        option("NEAR FAR", "The x of the objects, kept with the run for every analysis."),
+    ] = None,
+    parameter: Parameter = None,
+    data: Annotated[Text, option("NAME", "The array of sweeps, or its parts as RE,IM.")] = None,
+    axes: Annotated[
+        Text, option("LIST", "Its axes in order, from y, z, point, frequency and complex.")
+    ] = None,
+    frequencies: Annotated[
+        Text, option("FIRST:LAST", "Or one frequency, an array's name, or a file.")
+    ] = None,
+    frequency_unit: Annotated[Text, option("GHz", "Of frequencies that are bare numbers.")] = None,
+    positions: Annotated[
+        Text, option("FILE", "A table or array of positions. [default: positions.csv]")
+    ] = None,
+    channels: Annotated[
+        Text, option("FILE", "A table of transmitter and receiver numbers among the positions.")
+    ] = None,
+    names: Annotated[Text, option("scan_{z}_{y}", "How file names hold positions.")] = None,
+    shape: Annotated[
+        Text, option("z=11,y=21", "The grid of numbered files or points, slowest axis first.")
+    ] = None,
+    order: Annotated[Text, option("NAME", "raster, or snake if rows alternate.")] = None,
+    y: Annotated[Text, option("FIRST:LAST", "The ends along y, or an array's name.")] = None,
+    z: Annotated[Text, option("FIRST:LAST", "The ends along z, or an array's name.")] = None,
+    step: Annotated[Text, option("LENGTH", "Between neighbours, or Y:Z for two steps.")] = None,
+    unit: Annotated[Text, option("mm", "Of positions that are bare numbers.")] = None,
+    irregular: Annotated[
+        bool, typer.Option("--irregular", help="Allow gaps, repeats and files with no position.")
+    ] = False,
+    cluster: Cluster = None,
+    as_json: Json = False,
+) -> None:
+    """Make a run file from a SAR scan that was measured elsewhere.
+
+    Give only what the files leave open: an error names what was found and the option to add.
+    """
+    settings = given(context)
+    from echobench.rigs.thz.sar.importing import import_run
+    from echobench.workflows.runs import info
+
+    run = import_run(path, out, progress=progress("points"), **settings)
+    lines = [event["message"] for event in run.events()]
+    show(as_json, info(run) | {"notes": lines}, f"{out}: {lines[0]}", *lines[1:])
+
+
+@command(RIG, 'calibrate-sar --plate plate.h5 --distance "1 m" --out calibration.h5')
+def calibrate(
+    context: typer.Context,
+    out: Annotated[Path, option("FILE", "The new calibration.")],
+    measured: Annotated[
+        list[Path] | None, option("FILE", "A measured standard, repeated; or a folder of them.")
+    ] = None,
+    ideal: Annotated[
+        list[Path] | None, option("FILE", "Each one's ideal; or a folder with the same names.")
+    ] = None,
+    parameter: Parameter = None,
+    plate: Annotated[Path | None, option("RUN.h5", "A scan of a flat metal plate.")] = None,
+    point: Annotated[Path | None, option("RUN.h5", "A scan of a small ball or corner.")] = None,
+    distance: Annotated[Text, option("LENGTH", "The x of the reflector's face.")] = None,
+    delay: Annotated[Text, option("TIME", "The rough cable delay. [default: the bench's]")] = None,
+    conjugate: Conjugate = False,
+    empty: EmptyRun = None,
+    calibration: CalibrationFile = None,
+    as_json: Json = False,
+) -> None:
+    """Make a calibration from one-port standards, from a reflector, or from both."""
+    from echobench.rigs.thz.sar.calibrating import calibrate_one_port, calibrate_reflector
+
+    reflector, standards = plate or point, bool(measured or ideal)
+    if not (reflector or standards) or (plate and point) or bool(measured) != bool(ideal):
+        raise InputError("give --measured with --ideal, or one of --plate and --point")
+    if standards and calibration:
+        raise InputError("--calibration takes the place of --measured and --ideal: give one")
+    if not reflector and (distance or delay or conjugate or empty):
+        raise InputError("--distance, --delay, --conjugate and --empty need --plate or --point")
+    if measured and ideal:
+        files = [each[0] if len(each) == 1 else each for each in (measured, ideal)]
+        made = calibrate_one_port(files[0], files[1], None if reflector else out, parameter)
+    if reflector:
+        target = {
+            k: v for k, v in given(context).items() if k in ("distance", "delay", "conjugate")
+        }
+        made = calibrate_reflector(
+            reflector,
+            out,
+            empty=empty,
+            calibration=made if standards else calibration,
+            kind="plate" if plate else "point",
+            **target,
+        )
+    show(as_json, made.describe() | {"file": out}, f"Wrote {out}", *made.summary())
+
+
+@command(RIG, "correct run.h5 --calibration calibration.h5 --empty empty.h5 --out corrected.h5")
+def correct(
+    context: typer.Context,
+    path: SarFile,
+    out: NewRun,
+    calibration: CalibrationFile = None,
+    empty: EmptyRun = None,
+    inverse: Inverse = None,
+    receiver_offset: ReceiverOffset = None,
+    as_json: Json = False,
+) -> None:
+    """Write a corrected copy of a SAR run, to export or to recognise. The run stays as it is."""
+    settings = given(context)
+    from echobench.rigs.thz.sar.correcting import correct
+    from echobench.workflows.runs import info
+
+    run = correct(path, out, **settings)
+    show(as_json, info(run), f"{out}: {len(run):,} points")

@@ -1,0 +1,1 @@
+"""A run as a SAR scan: imported, calibrated, corrected and focused."""

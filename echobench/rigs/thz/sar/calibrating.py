@@ -1,0 +1,160 @@
+"""Making a calibration from standards or a reflector."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from echobench.errors import InputError
+from echobench.files import require_new
+from echobench.io.scans.source import some
+from echobench.io.touchstone import is_touchstone, read_touchstone
+from echobench.model import Duration, Length, Model
+from echobench.notes import tell
+from echobench.process.calibration import ErrorTerms, locate_point, reflector_response
+from echobench.process.sar.sampling import SPEED_OF_LIGHT
+from echobench.rigs.thz.plan import ThzPlan
+from echobench.rigs.thz.sar.calibration import Calibration, matching
+from echobench.rigs.thz.sar.run import RunSource, SarRun
+from echobench.units import LENGTH
+
+Files = str | Path | Sequence[str | Path]
+MOST_POINTS, GRID_SIDE = 1024, 15
+
+
+class Reflector(Model):
+    kind: Literal["plate", "point"] = "plate"
+    """A flat metal plate that faces the antenna, or a small ball or corner."""
+    distance: Length = Field(gt=0)
+    """Along x, from where ranges are to be counted to the reflector's face."""
+    delay: Duration | None = None
+    """The cables' delay, roughly. By default the bench's, if it states one."""
+    conjugate: bool = False
+    """For instruments whose phase grows with delay."""
+
+
+def calibrate_one_port(
+    measured: Files, ideal: Files, out: str | Path | None = None, parameter: str | None = None
+) -> Calibration:
+    """From Touchstone files of three standards or more. Two folders are paired by file name."""
+    found, wanted = _files(measured), _files(ideal)
+    if any(isinstance(each, str | Path) and Path(each).is_dir() for each in (measured, ideal)):
+        by_name = [{file.stem.casefold(): file for file in each} for each in (found, wanted)]
+        if lacking := [file.name for name, file in by_name[0].items() if name not in by_name[1]]:
+            raise InputError(f"no ideal standard is named as {some(lacking)} is")
+        wanted = [by_name[1][file.stem.casefold()] for file in found]
+    if len(found) != len(wanted):
+        raise InputError(f"there are {len(found)} measured standards and {len(wanted)} ideal ones")
+    frequencies = read_touchstone(found[0]).frequencies_hz
+
+    def sweep(file: Path, measured: bool) -> Any:
+        network = read_touchstone(file)
+        values = network.sweep(parameter if measured or network.s.shape[1] > 1 else None)
+        return values[matching(frequencies, network.frequencies_hz, str(file))]
+
+    terms = ErrorTerms.solve(
+        frequencies, [sweep(file, True) for file in found], [sweep(file, False) for file in wanted]
+    )
+    step = {"kind": "one-port", "standards": [file.name for file in found]}
+    return _saved(Calibration(frequencies, terms, (step,)), out)
+
+
+def calibrate_reflector(
+    run: RunSource,
+    out: str | Path | None = None,
+    *,
+    empty: RunSource | None = None,
+    calibration: Calibration | str | Path | None = None,
+    **reflector: Any,
+) -> Calibration:
+    """The reference plane and the phase at each frequency, from a scan of a reflector.
+
+    `reflector` are the fields of Reflector. The result includes `calibration`, if one is given.
+    """
+    target = Reflector.build(**reflector)
+    if out is not None:
+        require_new(Path(out))
+    sar = SarRun.of(run, calibration=calibration, empty=empty)
+    if sar.calibration and sar.calibration.conjugate:
+        raise InputError("the calibration has a reflector in it already: start from the standards")
+    points, frequencies = sar.finished(), sar.frequencies_hz
+    senders, receivers = np.hsplit(sar.pairs_m, 2)
+    if target.kind == "plate":
+        # A plate is never so square to the beam that the phase would hold across the aperture.
+        off_centre = np.linalg.norm(senders[points] - senders.mean(axis=0), axis=1)
+        points = points[[off_centre.argmin()]]
+    elif len(points) > MOST_POINTS:
+        points = np.sort(np.random.default_rng(0).choice(points, MOST_POINTS, replace=False))
+    sar = sar.aligned(points)
+    tell(*sar.evidence())
+    senders, receivers, sweeps = senders[points], receivers[points], sar.sweeps(points)[:]
+    sweeps = sweeps.conj() if target.conjugate else sweeps
+    step: dict[str, Any] = {"kind": target.kind, "run": sar.run.path.name, "x_m": target.distance}
+    if target.kind == "plate":
+        mirrored = receivers * [-1, 1, 1] + [2 * target.distance, 0, 0]
+        ranges = np.linalg.norm(senders - mirrored, axis=1) / 2
+    else:
+        y, z = locate_point(sweeps, frequencies, (senders + receivers) / 2, target.distance)
+        paths = [
+            np.linalg.norm(each - [target.distance, y, z], axis=1) for each in (senders, receivers)
+        ]
+        ranges, step = sum(paths) / 2, step | {"y_m": y, "z_m": z}
+    # A calibration has taken the cables off already.
+    expected = 0.0 if sar.calibration else sar.delay_s or None
+    rough = expected if target.delay is None else target.delay
+    response = reflector_response(sweeps, frequencies, ranges, rough, alone=empty is not None)
+    step |= {
+        "delay_s": response.delay_s,
+        "delay_m": response.delay_s * SPEED_OF_LIGHT / 2,
+        "phase_spread_rad": float(response.phase_rad.std()),
+        "simulated": sar.run.simulated,
+        **({"empty": sar.empty.run.path.name} if sar.empty else {}),
+    }
+    before = sar.calibration
+    terms = before.terms_at(frequencies) if before else ErrorTerms.perfect(len(frequencies))
+    spectrum = response.spectrum(frequencies)
+    terms = terms.divided_by(spectrum.conj() if target.conjugate else spectrum)
+    steps = (*(before.steps if before else ()), step)
+    return _saved(Calibration(frequencies, terms, steps, target.conjugate), out)
+
+
+def reflector_plan(plan: ThzPlan, kind: str) -> ThzPlan:
+    """A short scan on the plan's own positions: the middle one, or for a point a coarse grid."""
+    table = plan.to_table()
+    for name, span in ("y", plan.aperture.y), ("z", plan.aperture.z):
+        # A rectangle of this share of each side lies inside an ellipse.
+        margin = math.ceil(0.15 * (span.count - 1)) * (plan.aperture.shape == "ellipse")
+        inside = span.values[margin : max(span.count - margin, margin + 1)]
+        stride = len(inside) if kind == "plate" else math.ceil(len(inside) / GRID_SIDE)
+        values = inside[(len(inside) - 1) % stride // 2 :: stride]
+        ends = {"start": values[0], "stop": values[-1], "step": span.step * stride}
+        table["aperture"][name] = {key: LENGTH.format(value) for key, value in ends.items()}
+    table["aperture"] |= {"order": "snake", "shape": "rectangle"}
+    # The reflector need not stand where the objects do.
+    table |= {"stop_when_stable": False, "label": None, "scene": {}}
+    return ThzPlan.parse(table, "the calibration")
+
+
+def _files(given: Files) -> list[Path]:
+    paths = [Path(given)] if isinstance(given, str | Path) else [Path(each) for each in given]
+    if missing := [path for path in paths if not path.exists()]:
+        raise InputError(f"there is no file or folder {missing[0]}")
+    files = [
+        file
+        for path in paths
+        for file in (sorted(filter(is_touchstone, path.iterdir())) if path.is_dir() else [path])
+    ]
+    if not files:
+        raise InputError(f"there is no Touchstone file in {some(paths)}")
+    return files
+
+
+def _saved(calibration: Calibration, out: str | Path | None) -> Calibration:
+    if out is None:
+        return calibration
+    calibration.save(out)
+    return replace(calibration, name=Path(out).name)

@@ -1,0 +1,106 @@
+"""How a SAR run is focused: as chosen, or else as the run states, or else as its data show."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any
+
+from echobench.acquire.runfile.reader import Indices, Run
+from echobench.analysis.settings import FILE_SETTINGS, RunSettings
+from echobench.errors import InputError
+from echobench.process.sar.estimate import Estimate, estimate
+from echobench.process.sar.scan import SarScan
+from echobench.process.sar.settings import ImageSettings
+from echobench.rigs.thz.sar.run import CORRECTIONS, SarRun
+from echobench.rigs.thz.settings import ThzSettings
+
+if TYPE_CHECKING:
+    from echobench.process.autofocus import Autofocus
+
+FOUND_BEFORE = "This was found by an earlier analysis, and is kept beside the run."
+
+
+class Focusing:
+    """Images, recognition and the window all settle a run's settings here, and so agree."""
+
+    def __init__(self, run: Run, given: Mapping[str, Any]) -> None:
+        self.choices = choices = RunSettings.of(run, given)
+        self.sar = SarRun.of(run, **{k: v for k, v in choices.items() if k in CORRECTIONS})
+        self.chosen = ThzSettings.build(
+            **{k: v for k, v in choices.items() if k not in CORRECTIONS}
+        )
+        self._stated = {
+            name: statement
+            for name, statement in self.sar.statements().items()
+            if name not in choices and not (self.chosen.autofocus and name == "delay")
+        }
+        values = {name: statement.value for name, statement in self._stated.items()}
+        self.settings = self.chosen.imaging.model_copy(update=values)
+        """What is still None is left to `estimate`."""
+        self.focus: Autofocus | None = None
+        """What autofocus last found, if it is chosen."""
+
+        # A script may give bare SI numbers. They are kept with their units, as a form shows them.
+        typed = self.chosen.to_table() | self.sar.geometry.to_table()
+        for name, value in choices.given.items():
+            if value is not None and name not in FILE_SETTINGS:
+                choices.given[name] = typed[name]
+
+    def take(self, points: Indices, verify: bool = False) -> SarScan:
+        """The scan of these points, less the empty scene once that is aligned with them."""
+        self.sar = self.sar.aligned(points)
+        return self.sar.scan(points, self.settings.permittivity, verify)
+
+    def stated_evidence(self) -> list[str]:
+        """Sentences on the empty scene, and on what is taken from the plan and the bench."""
+        return [*self.sar.evidence(), *(each.sentence for each in self._stated.values())]
+
+    def estimate(self, points: Indices, scan: SarScan) -> Estimate:
+        """The settings filled in. A search is spared while its kept result still holds."""
+        settings, evidence = self.settings, self.stated_evidence()
+        if self.chosen.autofocus:
+            focus = self.autofocus(points, scan)
+            evidence += focus.summary()
+
+        def find() -> dict[str, Any]:
+            found = estimate(scan, self._autofocused(focus) if self.focus else settings)
+            filled = found.settings.model_dump()
+            left_open = [name for name in filled if filled[name] != getattr(settings, name)]
+            return {"settings": {k: filled[k] for k in left_open}, "evidence": found.evidence}
+
+        inputs = self.sar.digest(points), settings.to_table(), self.chosen.autofocus
+        found, earlier = self.choices.recall("estimate", inputs, find)
+        evidence += found["evidence"]
+        if earlier and (found["evidence"] or self.focus):
+            evidence.append(FOUND_BEFORE)
+        filled = ImageSettings.build(**settings.model_dump() | found["settings"])
+        calibration = self.sar.calibration
+        if calibration and calibration.has_reflector and found["settings"].get("conjugate"):
+            # A plate cannot show the sign, and with the wrong one every range is wrong too.
+            raise InputError(
+                f"{self.sar.run.path} focuses with the other sign than the calibration was made "
+                f"with: make that again with{'out' if calibration.conjugate else ''} --conjugate"
+            )
+        return Estimate(filled, tuple(evidence))
+
+    def autofocus(self, points: Indices, scan: SarScan) -> "Autofocus":
+        from echobench.process.autofocus import Autofocus, autofocus
+
+        settings = self.settings
+        region = {k: v for k, v in settings.to_table().items() if k in ("range", "y", "z")}
+        inputs = self.sar.digest(points), region, settings.permittivity
+        found, _ = self.choices.recall(
+            "autofocus",
+            inputs,
+            lambda: asdict(autofocus(scan, settings.range, settings.y, settings.z)),
+        )
+        self.focus = Autofocus(**found)
+        return self.focus
+
+    def _autofocused(self, focus: "Autofocus") -> ImageSettings:
+        """A sign or a delay that was chosen after autofocus goes before what that finds."""
+        chosen: dict[str, Any] = {
+            "conjugate": self.settings.conjugate,
+            "delay_s": self.settings.delay,
+        }
+        overruled = replace(focus, **{k: v for k, v in chosen.items() if v is not None})
+        return overruled.applied(self.settings)

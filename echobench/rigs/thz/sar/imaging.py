@@ -1,0 +1,101 @@
+"""From a run file to an image."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from echobench.acquire.damage import sound_points
+from echobench.acquire.runfile.reader import Indices, Run
+from echobench.analysis.image import Image, picture_beside
+from echobench.analysis.projection import save_projection
+from echobench.analysis.settings import RunSettings
+from echobench.errors import InputError
+from echobench.model import merged
+from echobench.process.sar.imaging import volume_of
+from echobench.process.sar.settings import ImageSettings
+from echobench.process.sar.volume import Volume
+from echobench.rigs.thz.sar.focusing import Focusing
+from echobench.rigs.thz.sar.run import CORRECTIONS, RunSource
+
+if TYPE_CHECKING:
+    from echobench.process.autofocus import Autofocus
+
+
+def image(
+    run: RunSource,
+    out: str | Path | None = None,
+    settings: ImageSettings | None = None,
+    *,
+    autofocus: bool | None = None,
+    **changes: Any,
+) -> Image:
+    """Focus the run's finished, undamaged points.
+
+    `changes` are single fields of `settings`, and `calibration`, `empty`, `inverse` and
+    `receiver_offset`. Both go before those that are kept for the run; None takes a kept one away.
+    `autofocus` finds the sign, the delay and the range, and takes off the mean sweep.
+
+    With `out`, the volume is saved there with a PNG of its projection beside it, and the settings
+    are kept for the run. Without it, nothing is written.
+    """
+    run, given = Run.of(run), merged(settings, changes)
+    if autofocus and (given.get("conjugate") or given.get("delay") is not None):
+        raise InputError("autofocus finds the sign and the delay: leave them out")
+    focusing = _focusing(run, given, autofocus)
+    if out is None:
+        return _formed(focusing)
+    picture = picture_beside(Path(out), run)
+    formed = _formed(focusing)
+    with picture.drawing() as sketch:
+        save_projection(formed, sketch, formed.caption)
+        formed.save(Path(out))
+    focusing.choices.keep()
+    return formed
+
+
+def autofocus(run: RunSource, *, keep: bool = False, **settings: Any) -> "Autofocus":
+    """The sign convention, range and cable delay, from the data alone.
+
+    `range`, `y` and `z` limit the region. Other `settings` are as for `image`. With `keep`, later
+    analyses of the run use them, and the result.
+    """
+    focusing = _focusing(Run.of(run), settings, autofocus=True)
+    with focusing.choices.in_use():
+        points = focusing.sar.finished()
+        focus = focusing.autofocus(points, focusing.take(points))
+    if keep:
+        focusing.choices.keep()
+    return focus
+
+
+def _focusing(run: Run, settings: Mapping[str, Any], autofocus: bool | None) -> Focusing:
+    # Those of recognition may be among the kept settings, but are a mistake here.
+    own = {k: v for k, v in settings.items() if k not in CORRECTIONS and v is not None}
+    ImageSettings.build(**own)
+    given = settings if autofocus is None else {**settings, "autofocus": autofocus}
+    return Focusing(run, RunSettings(run, given, for_image=True))
+
+
+def _formed(focusing: Focusing) -> Image:
+    run = focusing.sar.run
+    points = done = run.done()
+    with focusing.choices.in_use():
+        try:
+            # Checking each point as it is read spares a sound run one pass over its file.
+            volume = _volume(focusing, points, verify=True)
+        except InputError:
+            points = sound_points(run)
+            if len(points) == len(done):
+                raise
+            volume = _volume(focusing, points, verify=False)
+    made = focusing.sar.describe()
+    if focusing.focus:
+        made["autofocus"] = asdict(focusing.focus)
+    return Image.of(volume, made, run, len(points), len(done) - len(points), focusing.choices.kept)
+
+
+def _volume(focusing: Focusing, points: Indices, verify: bool) -> Volume:
+    scan = focusing.take(points, verify)
+    found = focusing.estimate(points, scan)
+    return volume_of(scan, focusing.settings, found)

@@ -1,0 +1,253 @@
+"""A SAR run with its corrections applied as it is read."""
+
+import hashlib
+import math
+from collections.abc import Callable
+from dataclasses import astuple, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echobench.acquire.damage import require_points, sound_points
+from echobench.acquire.drift import Drift
+from echobench.acquire.identity import digest, run_id
+from echobench.acquire.runfile.reader import DamagedPoint, Indices, Rows, Run
+from echobench.acquire.scene import stated_scene
+from echobench.analysis.image import record_of
+from echobench.errors import InputError
+from echobench.files import printable
+from echobench.io.scans.source import Places
+from echobench.model import Length, Model
+from echobench.parsing import load_json
+from echobench.process.coherence import remove_offset
+from echobench.process.sar.scan import Floats, SarScan
+from echobench.rigs.thz.sar.calibration import Calibration, matching
+from echobench.units import DURATION, LENGTH
+
+if TYPE_CHECKING:
+    from echobench.process.alignment import Alignment
+
+RunSource = Run | str | Path
+CORRECTIONS = "calibration", "empty", "inverse", "receiver_offset"
+"""The settings that `SarRun.of` takes."""
+SAME_PLACE_M = 1e-6
+POOR_CANCELLATION_DB = 6
+
+
+class Statement(NamedTuple):
+    """The value of an image setting, and a sentence that says who states it."""
+
+    value: Any
+    sentence: str
+
+
+class Geometry(Model):
+    inverse: bool | None = None
+    """Whether the stages moved the scene, and not the antenna. By default, as the bench says."""
+    receiver_offset: tuple[Length, Length, Length] | None = None
+    """The x, y and z of a separate receiver, from the transmitter."""
+
+
+@dataclass(frozen=True)
+class SarRun:
+    """A run as imaging sees it: antenna positions in the scene's frame, and sweeps corrected.
+
+    The order is drift, the calibration, then the empty scene, which is corrected likewise.
+    """
+
+    run: Run
+    frequencies_hz: Floats
+    positions_m: Floats
+    receivers_m: Floats | None
+    delay_s: float
+    geometry: Geometry
+    calibration: Calibration | None = None
+    empty: "SarRun | None" = None
+    alignment: "Alignment | None" = None
+
+    @classmethod
+    def of(
+        cls,
+        run: RunSource,
+        calibration: Calibration | str | Path | None = None,
+        empty: RunSource | None = None,
+        inverse: bool | None = None,
+        receiver_offset: Any = None,
+    ) -> Self:
+        run = run if isinstance(run, Run) else Run(run)
+        if run.rig != "thz":
+            raise InputError(f"{run.path} is a {run.rig} run, not a SAR scan")
+        bench, delay = run.stored("bench"), _bench_value(run, "delay")
+        inverse = bench.get("stages_carry") == "scene" if inverse is None else inverse
+        geometry = Geometry.build(inverse=inverse, receiver_offset=receiver_offset)
+        stages, offset = run.constant("positions_m"), geometry.receiver_offset
+        positions = -stages if geometry.inverse else stages
+        receivers = None if offset is None else positions + offset
+        if "receivers_m" in run.extents:
+            if offset is not None:
+                raise InputError(f"{run.path} has receivers of its own, so it takes no offset")
+            receivers = run.constant("receivers_m") + (positions - stages)
+        loaded = None if calibration is None else Calibration.load(calibration)
+        return cls(
+            run,
+            run.constant("frequencies_hz"),
+            positions,
+            receivers,
+            # A calibration sets the reference plane itself.
+            DURATION.parse(delay) if delay and not loaded else 0.0,
+            geometry,
+            loaded,
+            None if empty is None else cls.of(empty, loaded, None, inverse, receiver_offset),
+        )
+
+    @property
+    def pairs_m(self) -> Floats:
+        """Each point's transmitter and then its receiver, shaped (point, 6)."""
+        receivers = self.positions_m if self.receivers_m is None else self.receivers_m
+        return np.hstack([self.positions_m, receivers])
+
+    def finished(self) -> Indices:
+        points = sound_points(self.run)
+        require_points(self.run, len(points))
+        return points
+
+    _finished_once = cached_property(finished)
+
+    def sweeps(self, points: Indices) -> Rows:
+        drift = Drift.of(self.run)
+        offsets = drift.at(self.run.read("time_s")) if len(drift.offsets) > 1 else None
+        terms = self.calibration.terms_at(self.frequencies_hz) if self.calibration else None
+        empty_sweeps = self.empty and self._empty_sweeps(self.empty, points)
+
+        def correct(sweeps: NDArray[Any], rows: Indices) -> NDArray[Any]:
+            if offsets:
+                phases, delays = (each[rows] for each in offsets)
+                sweeps = remove_offset(sweeps, self.frequencies_hz, phases, delays)
+            if terms and self.calibration:
+                sweeps = terms.correct(sweeps)
+                sweeps = sweeps.conj() if self.calibration.conjugate else sweeps
+            if empty_sweeps:
+                empty = empty_sweeps(rows)
+                sweeps = sweeps - (self.alignment.apply(empty) if self.alignment else empty)
+            return sweeps
+
+        return Rows(self.run, "sweeps", points, correct)
+
+    def _empty_sweeps(self, empty: "SarRun", points: Indices) -> Callable[[Indices], NDArray[Any]]:
+        """Reads the empty scene at the places of any of `points`, and at this run's frequencies."""
+        columns = matching(self.frequencies_hz, empty.frequencies_hz, str(empty.run.path))
+        twins, sweeps = self._twins(empty, points), empty.sweeps(points[:0])
+        return lambda rows: replace(sweeps, indices=twins[rows])[:][:, columns]
+
+    def _twins(self, empty: "SarRun", points: Indices) -> Indices:
+        """For each point, the empty scene's at the same place. A lone sweep serves them all."""
+        from scipy.spatial import KDTree
+
+        theirs, twins = empty._finished_once, np.zeros(len(self.run), np.intp)
+        if len(empty.run) == 1:
+            return twins
+        distances, nearest = KDTree(empty.pairs_m[theirs]).query(self.pairs_m[points])
+        if len(lacking := points[distances > SAME_PLACE_M]):
+            raise InputError(
+                f"{empty.run.path} lacks {len(lacking):,} of the scan's positions, such as "
+                + Places(self.run.constant("positions_m")).describe(lacking[0])
+            )
+        twins[points] = theirs[nearest]
+        return twins
+
+    def aligned(self, points: Indices) -> Self:
+        """With the empty scene moved in phase and delay to where it cancels best in `points`."""
+        if not (self.empty and len(points)):
+            return self
+        from echobench.process.alignment import ENOUGH_POINTS, align_empty
+
+        # Drawn at random, since a stride could keep to one column of the grid.
+        sample = np.sort(np.random.default_rng(0).permutation(points)[:ENOUGH_POINTS])
+        if not len(sample := self.run.intact(sample)):
+            raise DamagedPoint(f"points of {self.run.path} are damaged")
+        own = replace(self, empty=None).sweeps(sample)[:]
+        empty = self._empty_sweeps(self.empty, points)(sample)
+        return replace(self, alignment=align_empty(own, empty, self.frequencies_hz))
+
+    def evidence(self) -> list[str]:
+        """How well the empty scene cancels, once it is aligned."""
+        if not (self.empty and self.alignment):
+            return []
+        fit = self.alignment.describe()
+        sentence = f"Empty scene: {printable(self.empty.run.path.name)} "
+        sentence += f"cancels its echoes by {fit['cancelled_db']:z.1f} dB"
+        if fit["phase_rad"] or fit["delay_s"]:
+            sentence += (
+                f", once moved by {math.degrees(fit['phase_rad']):z.0f} deg and "
+                f"{fit['delay_s'] * 1e12:z.2f} ps ({fit['cancelled_unaligned_db']:z.1f} dB unmoved)"
+            )
+        if fit["cancelled_db"] < POOR_CANCELLATION_DB:
+            sentence += ". That is little: the set-up may have changed between the two scans"
+        return [f"{sentence}."]
+
+    def statements(self) -> dict[str, Statement]:
+        """The image settings that the plan, the bench or a calibration state."""
+        stated = {}
+        if ends := stated_scene(self.run).range:
+            near, far = (LENGTH.format(end, 6) for end in ends)
+            by = "the plan states" if "plan" in self.run.attributes else "stated with the run"
+            stated["range"] = Statement(ends, f"Range: {near} to {far}, as {by}.")
+
+        # A corrected copy has no bench, but records what has come off it.
+        recorded = self.run.attributes.get("corrections", "{}")
+        made = load_json(recorded, f"the corrections in {self.run.path}") | self.describe()
+        if "calibration" in made:
+            stated["delay"] = Statement(0.0, "Delay: none is left by the calibration.")
+        elif made.get("delay_s"):
+            stated["delay"] = Statement(0.0, "Delay: the bench's was taken off this copy.")
+        elif self.delay_s:
+            sentence = f"Delay: {DURATION.format(self.delay_s, 6)}, as the bench states."
+            stated["delay"] = Statement(self.delay_s, sentence)
+        if reach := made.get("antenna_reach"):
+            sentence = f"Echoes from within {reach} are the antenna's own, as the bench states."
+            stated["antenna_reach"] = Statement(LENGTH.parse(reach), sentence)
+        return stated
+
+    def scan(self, points: Indices, permittivity: float, verify: bool = False) -> SarScan:
+        require_points(self.run, len(points))
+        receivers = None if self.receivers_m is None else self.receivers_m[points]
+        return SarScan.checked(
+            replace(self.sweeps(points), verify=verify),
+            self.frequencies_hz,
+            self.positions_m[points],
+            receivers,
+            permittivity,
+        )
+
+    def describe(self) -> dict[str, Any]:
+        """What is done to the run, for the record."""
+        made = self.geometry.to_table() | {"drift_removed": len(Drift.of(self.run).offsets) > 1}
+        if reach := _bench_value(self.run, "antenna_reach"):
+            made["antenna_reach"] = reach
+        if self.calibration:
+            made["calibration"] = self.calibration.describe()
+        if self.empty:
+            fit = self.alignment.describe() if self.alignment else {}
+            made["empty"] = record_of(self.empty.run) | fit
+        return {"run": record_of(self.run), **made}
+
+    def digest(self, points: Indices) -> str:
+        """Changes whenever the corrected scan of these points does."""
+        checksums = np.append(points, self.run.read("checksum")[points])
+        return digest(
+            run_id(self.run),
+            hashlib.sha256(checksums.astype("<i8").tobytes()).hexdigest(),
+            [astuple(offset) for offset in Drift.of(self.run).offsets],
+            self.geometry.to_table(),
+            self.calibration and (self.calibration.digest, self.calibration.conjugate),
+            self.empty and self.empty.digest(self.empty._finished_once),
+        )
+
+
+def _bench_value(run: Run, key: str) -> str | None:
+    """From the bare table, so that a run images where its drivers are not installed."""
+    instruments = run.stored("bench").get("instruments", {}).values()
+    return next((each[key] for each in instruments if key in each), None)
