@@ -77,6 +77,7 @@ class LinearAxis(Axis):
     travel: tuple[Length, Length]
     """The lowest and highest bench coordinate allowed."""
     speed: Speed = Field(gt=0)
+    """Set and read back before the first move, as the acceleration is."""
     acceleration: Acceleration = Field(gt=0)
     tolerance: Length = Field(10e-6, gt=0)
     """How far the read-back may be from the target."""
@@ -99,6 +100,7 @@ class RotaryAxis(Axis):
     travel: tuple[Angle, Angle]
     """The lowest and highest bench angle allowed."""
     speed: AngularSpeed = Field(gt=0)
+    """Set and read back before the first move, as the acceleration is."""
     acceleration: AngularAcceleration = Field(gt=0)
     tolerance: Angle = Field(units.ANGLE.parse("0.02 deg"), gt=0)
     """How far the read-back may be from the target."""
@@ -148,9 +150,12 @@ Instrument = Annotated[SerializeAsAny[DeviceSettings], BeforeValidator(_settings
 
 
 class Bench(Model):
+    """The instruments, axes and limits of one set-up, as a bench file gives them."""
+
     name: str = ""
     """Shown in the window and kept in each run."""
     instruments: dict[Role, Instrument] = Field(min_length=1)
+    """One table for each instrument, under its role, such as vna or stage."""
     axes: Axes = Axes()
     stages_carry: Literal["antenna", "scene"] = "antenna"
     """Whether the axes move the antenna or sensor past the scene, or the scene past it."""

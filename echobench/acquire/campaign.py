@@ -26,6 +26,7 @@ class Entry(Model):
     grid: dict[str, Any] = Field(default_factory=dict)
     """Lists of values, such as sweep.points = [1001, 3001]. Every combination is measured."""
     repeats: int = Field(1, ge=1, le=MAX_SCANS, strict=True)
+    """How many runs are made of each combination."""
     label: str | None = None
     """What is in front of the sensor."""
     specimen: str | None = None
@@ -57,6 +58,8 @@ class Entry(Model):
 
 
 class Campaign(Model):
+    """A list of scans that are measured into one folder, as a campaign file gives them."""
+
     plan: str | dict[str, Any] | None = None
     """The plan file, relative to the campaign's, or plan table that each scan starts from."""
     scans: tuple[Entry, ...] = Field(min_length=1, max_length=MAX_SCANS)

@@ -22,6 +22,8 @@ GAP_COLOUR = "#c8d0d8"
 
 
 class FigureSettings(Model):
+    """How a figure for a paper is drawn."""
+
     width: Length = Field(0.085, ge=0.03, le=1)
     """Of the whole figure, as it will be printed."""
     dynamic_range: Level = Field(35.0, gt=0, le=200)
@@ -33,6 +35,7 @@ class FigureSettings(Model):
     view: Literal["front", "top", "side"] = "front"
     """Project along x, z or y."""
     columns: int | None = Field(None, ge=1)
+    """How many panels stand in a row."""
     colours: str = "inferno"
     """The name of a Matplotlib colour map."""
     font_size: float = Field(8, ge=4, le=40)

@@ -29,6 +29,8 @@ AXES = ("x_m", "y_m", "z_m")
 
 @dataclass(frozen=True, eq=False)
 class Image(Volume):
+    """A focused volume, and the record of how it was made. `Image.load` reads its file."""
+
     attributes: dict[str, Any]
     """As in the file. `corrections` is JSON: all that was done besides the `settings`."""
 

@@ -33,6 +33,7 @@ class LensCalibration(Model):
     """OpenCV's camera model, as `echobench calibrate` prints it."""
 
     focal_px: tuple[PositiveFloat, PositiveFloat]
+    """The focal lengths fx and fy, in pixels."""
     centre_px: tuple[float, float]
     """Column, then row."""
     distortion: tuple[float, float, float, float, float] = (0, 0, 0, 0, 0)

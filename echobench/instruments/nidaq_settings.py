@@ -28,6 +28,7 @@ class Speaker(Model):
     """A speaker behind an amplifier. Its voltages are those at the speaker, not at the DAQ."""
 
     channel: Output = "ao0"
+    """The DAQ's output that drives the amplifier."""
     gain: float = Field(gt=0, strict=True)
     """Volts at the speaker for each volt from the DAQ."""
     limits: tuple[Voltage, Voltage]
@@ -67,6 +68,7 @@ class Speaker(Model):
 
 class Microphone(Model):
     channel: Input = "ai0"
+    """The DAQ's input for the microphone."""
     range: InputRange = 5.0
     """The input reads from minus this to plus this."""
     offset: Length = Field(0.0, ge=0, le=1)
@@ -76,6 +78,8 @@ class Microphone(Model):
 
 
 class Radar(Model):
+    """The two inputs of the DAQ that record a radar's I and Q."""
+
     i: Input = "ai1"
     q: Input = "ai2"
     range: InputRange = 5.0

@@ -35,7 +35,7 @@ class DamagedPoint(InputError):
 
 
 class Run:
-    """Holds no file open, so every call sees the newest rows, from any thread."""
+    """A run file to read. It is not held open, so any thread always sees the newest rows."""
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)

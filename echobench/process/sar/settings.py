@@ -14,6 +14,8 @@ Pitch = Annotated[Length, Field(gt=0)]
 
 
 class ImageSettings(Model):
+    """How sweeps are focused into a volume. What is left out is found from the data."""
+
     range: Extent | None = None
     """The first and last x of the volume. By default, where the echoes are."""
     slabs: tuple[Extent, ...] | None = None

@@ -19,6 +19,7 @@ class Recording(Model):
     duration: Duration = Field(gt=0, le=86_400)
     """Of one file. `echobench stream` goes on from file to file."""
     sample_rate: Frequency = Field(2000.0, ge=100, le=200e3)
+    """At a carrier of 10.525 GHz, 2 kHz spans ±14 m/s in bins of 0.22 m/s."""
 
     @property
     def block(self) -> int:
@@ -31,6 +32,8 @@ class Recording(Model):
 
 
 class DopplerPlan(Plan):
+    """A recording of a Doppler radar's I and Q."""
+
     rig: Literal["doppler"] = "doppler"
     recording: Recording
 

@@ -22,6 +22,8 @@ RECORDINGS = "recordings"
 
 
 class Chirp(Model):
+    """A linear chirp, which fades in and out over a tenth of its length."""
+
     start: Frequency = Field(gt=0)
     stop: Frequency = Field(gt=0)
     duration: Duration = Field(ge=20e-6, le=0.1)
@@ -37,6 +39,7 @@ class Listen(Model):
     range: Length = Field(4.0, gt=0, le=100)
     """The farthest echo that is recorded."""
     rate: Frequency = Field(1.25e6, ge=8e3, le=1.25e6)
+    """The sample rate. The run's `settings` hold the one that the DAQ took."""
 
 
 class Turn(Span):
@@ -92,6 +95,8 @@ class Grid(Model):
 
 
 class SonarPlan(Plan):
+    """A sonar scan: pings at each pose of a grid."""
+
     rig: Literal["sonar"] = "sonar"
     target_range: Length | None = Field(None, ge=0, le=100)
     """How far the labelled target is at x = 0. Only training and the paper's method use it."""

@@ -9,6 +9,8 @@ from echobench.model import Length, Model
 
 
 class SonarSettings(Model):
+    """The settings of `recognize` for a sonar run."""
+
     range: tuple[Length, Length] = (0.0, 100.0)
     """The nearest and the farthest range at which to look."""
     pings: int | None = Field(None, ge=1)

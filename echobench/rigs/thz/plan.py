@@ -14,6 +14,8 @@ from echobench.instruments.vna import Sweep
 
 
 class ThzPlan(Plan):
+    """A SAR scan: one frequency sweep at each position of an aperture."""
+
     coherent = True
 
     rig: Literal["thz"] = "thz"

@@ -27,6 +27,8 @@ LARGEST_CHANGE = 0.03
 
 
 class ThzStep(Step):
+    """Measures one sweep. Extend it to store more with each point."""
+
     def __init__(self, plan: ThzPlan, station: Station) -> None:
         self._sweep, self._motion = plan.sweep, station.motion
         self._vna = device_of(Vna, station, "network analyser")

@@ -17,7 +17,9 @@ Coefficients = Annotated[int, typer.Option(min=1, help="How many of each transfo
 @command(RIG, "calibrate boards/ --squares 8 6")
 def calibrate(
     paths: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Runs, or campaigns.")],
-    squares: Annotated[tuple[int, int], typer.Option(metavar="ACROSS DOWN")] = (8, 6),
+    squares: Annotated[
+        tuple[int, int], typer.Option(metavar="ACROSS DOWN", help="How many squares the board has.")
+    ] = (8, 6),
     as_json: Json = False,
 ) -> None:
     """Find a ToF camera's lens from five or more views of a checkerboard."""

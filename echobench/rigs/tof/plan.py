@@ -42,18 +42,23 @@ class Region(Model):
 
 
 class TofPlan(Plan):
+    """A recording of a depth camera's frames."""
+
     rig: Literal["tof"] = "tof"
     frames: int = Field(300, ge=1, le=10_000_000, strict=True)
+    """How many frames are recorded."""
     shutter: Duration | None = Field(None, ge=1e-6, le=1)
     """Left out, it is the longest that keeps the region clear of saturation."""
     region: Region | None = None
     """Where the labelled material is. Left out, it is the 20 x 25 pixels in the middle."""
     store: Literal["frame", "region"] = "frame"
+    """Whether whole frames are stored, or only the region."""
     active_brightness: bool = True
     """Whether analysis leaves out dim and doubtful readings. They are stored either way."""
     distance: Length | None = Field(None, gt=0)
     """Where a panel was put by hand. On stages, [hold] says it."""
     angle: Angle | None = None
+    """The angle at which a panel was put by hand."""
     resolution: tuple[Pixels, Pixels] = (132, 176)
     """The rows and columns of the camera's frames."""
     frame_rate: Frequency = Field(30.0, gt=0)

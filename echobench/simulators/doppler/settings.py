@@ -23,6 +23,7 @@ class Target(Model):
     snr: Level = Field(15.0, ge=-40, le=60)
     """The whole echo's power over that of the noise in a band of 2 kHz."""
     enters: Duration = Field(0.0, ge=0)
+    """When it comes into the beam."""
     stays: Duration | None = Field(None, gt=0)
     """How long it is in the beam; by default for ever."""
     unsteadiness: float = Field(0.06, ge=0, le=0.2)

@@ -22,6 +22,7 @@ class Target(Model):
     position: tuple[Length, Length, Length] = (1.0, 0.0, 0.0)
     """Of the middle of a disc's face, of a cylinder, or of a hemisphere's opening."""
     yaw: Angle = 0.0
+    """Its turn about the vertical."""
     pitch: Angle = 0.0
 
 

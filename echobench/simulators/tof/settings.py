@@ -35,6 +35,7 @@ class Panel(Model):
     offset: tuple[Length, Length] = (0.0, 0.0)
     """Of its centre: to the right in the picture, and up."""
     size: tuple[Length, Length] = (0.6, 0.6)
+    """Its width and height."""
 
 
 class Scene(Model):

@@ -26,6 +26,8 @@ _TERMS = [field.name for field in fields(ErrorTerms)]
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
+    """A SAR rig's error terms at each frequency. `Calibration.load` reads its file."""
+
     frequencies_hz: Floats
     terms: ErrorTerms
     steps: tuple[dict[str, Any], ...]
