@@ -28,7 +28,7 @@ import psutil
 import echobench
 from echobench.clock import VirtualClock
 from echobench.model import overlay
-from echobench.simulators.catalog import SERVERS
+from echobench.simulators.catalog import find_simulator
 from echobench.simulators.launch import SimulatedBench
 from echobench.simulators.settings import Simulation
 from echobench.simulators.thz.world import World
@@ -93,7 +93,7 @@ def make_bench(vna, protocol, stage, seed, **simulation) -> echobench.Bench:
     faults = [
         {"kind": kind, "instrument": role, "rate": RATES.get(kind, LINK_RATE), "delay": "0.3 s"}
         for role, driver in drivers.items()
-        for kind in SERVERS[driver].faults
+        for kind in find_simulator(driver).faults
         if (driver, kind) not in UNDETECTABLE
     ]
     changes = {

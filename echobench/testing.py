@@ -16,11 +16,12 @@ def simulated_bench() -> Iterator[Callable[..., "Station"]]:
     """`simulated_bench("sim:thz-point")` gives a connected station, to pass as a bench.
 
     It also takes a bench file, which is simulated even if it names real addresses, and `record=`.
-    Logged sensors have no simulator, and are left out.
+    A logged sensor that has no simulator is left out.
     Other keywords go into the `[simulation]` table, such as `faults=[...]`.
     """
     from echobench.instruments.logged import SensorSettings
     from echobench.model import overlay
+    from echobench.simulators.catalog import has_simulator
     from echobench.workflows.benches import connect, load_bench, parse_bench
 
     with ExitStack() as stack:
@@ -31,7 +32,7 @@ def simulated_bench() -> Iterator[Callable[..., "Station"]]:
             bench = load_bench(source)
             table = overlay(bench.to_table(), {"simulation": simulation})
             for role, settings in bench.instruments.items():
-                if isinstance(settings, SensorSettings):
+                if isinstance(settings, SensorSettings) and not has_simulator(settings.driver):
                     del table["instruments"][role]
             return stack.enter_context(connect(parse_bench(table, str(source)), record=record))
 

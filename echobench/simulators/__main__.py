@@ -3,7 +3,6 @@
 import gc
 import json
 import os
-import pkgutil
 import signal
 import sys
 import tempfile
@@ -13,7 +12,7 @@ from typing import Any
 
 from echobench.clock import Clock, RealClock, VirtualClock
 from echobench.errors import InputError
-from echobench.simulators.catalog import SERVERS
+from echobench.simulators.catalog import start_simulators
 from echobench.simulators.lab import Lab
 from echobench.simulators.launch import remove_clock_file
 from echobench.simulators.settings import Simulation
@@ -21,7 +20,7 @@ from echobench.simulators.settings import Simulation
 
 def _start(bench: dict[str, Any], stack: ExitStack) -> tuple[Lab, dict[str, Any]]:
     clock: Clock
-    ready: dict[str, Any] = {"addresses": {}}
+    ready: dict[str, Any] = {}
     if bench["speed"] is None:
         handle, ready["clock_path"] = tempfile.mkstemp(prefix="echobench-clock-")
         os.close(handle)
@@ -31,11 +30,7 @@ def _start(bench: dict[str, Any], stack: ExitStack) -> tuple[Lab, dict[str, Any]
     else:
         clock = RealClock(bench["speed"])
     lab = Lab(Simulation.model_validate(bench["simulation"]), clock, bench["axes"])
-    for role, table in bench["instruments"].items():
-        entry = SERVERS[table["driver"]]
-        lab.devices[role] = device = pkgutil.resolve_name(entry.device)(role, lab, table)
-        ready["addresses"][role] = entry.address.format(port=device.listen())
-    lab.started = lab.now()
+    ready["addresses"] = start_simulators(lab, bench["instruments"])
     return lab, ready
 
 

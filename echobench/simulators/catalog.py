@@ -1,45 +1,48 @@
-"""Which server stands in for which driver, and what can go wrong with it."""
+"""The simulators that are installed. Each registers under the name of the driver that it serves."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from importlib.metadata import entry_points
+from typing import Any
 
-VISA_PROTOCOLS = {
-    "socket": ("wire:Server", "TCPIP::127.0.0.1::{port}::SOCKET"),
-    "vxi-11": ("vxi11:Vxi11Server", "TCPIP::127.0.0.1,{port}::inst0::INSTR"),
-    "hislip": ("hislip:HislipServer", "TCPIP::127.0.0.1::hislip0,{port}::INSTR"),
-}
-"""The server and the address of a SCPI instrument, by `[simulation]`'s protocol."""
-SERIAL_SOCKET = "socket://127.0.0.1:{port}"
+from echobench.errors import InputError
+from echobench.simulators.lab import Lab
+from echobench.simulators.stage import Controller
+from echobench.simulators.wire import Device
 
-LINK_FAULTS = ("late-reply", "missing-reply", "cut-reply", "dropped-link", "reboot")
-SWEEP_FAULTS = ("garbage-sweep", "stale-sweep", "unaveraged-sweep", "unterminated-block")
-MOTION_FAULTS = ("early-stopped", "stall", "limit-switch")
-DAQ_FAULTS = ("dropped-link", "reboot", "overrun")
-CAMERA_FAULTS = (*LINK_FAULTS, "lost-frame", "busy")
+GROUP = "echobench.simulators"
 
 
-class Entry(NamedTuple):
-    device: str
-    """The `wire.Device` subclass as "module:name", so that only what a bench uses is imported."""
-    address: str
-    faults: tuple[str, ...]
+def has_simulator(driver: str) -> bool:
+    return driver in entry_points(group=GROUP).names
 
 
-def _analyser(device: str) -> Entry:
-    faults = (*LINK_FAULTS, "slow-write", *SWEEP_FAULTS)
-    return Entry(f"echobench.simulators.{device}", "{port}", faults)
+def find_simulator(driver: str) -> type[Device]:
+    """Loads its physics, which can take seconds."""
+    simulator: type[Device] = entry_points(group=GROUP)[driver].load()
+    return simulator
 
 
-def _stage(device: str, *own_faults: str) -> Entry:
-    faults = LINK_FAULTS + MOTION_FAULTS + own_faults
-    return Entry(f"echobench.simulators.{device}", SERIAL_SOCKET, faults)
+def start_simulators(lab: Lab, instruments: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
+    """Serve these tables of a bench's `[instruments]`, and return the address of each role."""
+    kinds = {role: find_simulator(table["driver"]) for role, table in instruments.items()}
+    stages = [role for role, kind in kinds.items() if issubclass(kind, Controller)]
+    for role in lab.simulation.stages:
+        _require(role, stages, "simulation.stages", "stage")
+    for role in lab.simulation.instruments:
+        _require(role, list(kinds), "simulation.instruments", "instrument")
+    for fault in lab.simulation.faults:
+        _require(fault.instrument, list(kinds), f"the {fault.kind} fault", "instrument")
+    addresses = {}
+    for role, kind in kinds.items():
+        lab.devices[role] = device = kind(role, lab, instruments[role])
+        addresses[role] = device.listen()
+    lab.started = lab.now()
+    return addresses
 
 
-SERVERS = {
-    "keysight-pna": _analyser("pna:Pna"),
-    "rohde-schwarz-zva": _analyser("zva:Zva"),
-    "newport-esp": _stage("esp:Esp"),
-    "pi-gcs2": _stage("gcs:Gcs", "unsettled"),
-    "grbl": _stage("grbl:Grbl"),
-    "ni-daq": Entry("echobench.simulators.daq:Daq", "grpc://127.0.0.1:{port}/Dev1", DAQ_FAULTS),
-    "ifm-o3d": Entry("echobench.simulators.o3d:O3d", "127.0.0.1:{port}", CAMERA_FAULTS),
-}
+def _require(role: str, roles: list[str], source: str, what: str) -> None:
+    if role not in roles:
+        raise InputError(
+            f"{source} names {role!r}, which is not a simulated {what}: "
+            f"the bench has {', '.join(roles) or 'none'}"
+        )

@@ -64,7 +64,7 @@ class Esp(Controller):
     models = ("ESP300",)
 
     def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
-        super().__init__(role, lab)
+        super().__init__(role, lab, table)
         self._errors: deque[tuple[int, float]] = deque(maxlen=10)
         self._stored = self._defaults()
         self._silent_until = 0.0

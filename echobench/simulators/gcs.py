@@ -45,10 +45,11 @@ def _number(text: str) -> float:
 
 class Gcs(Controller):
     terminator = re.compile(rb"[\n\x05\x07\x18]")
+    faults = (*Controller.faults, "unsettled")
     models = tuple(_PRODUCTS)
 
     def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
-        super().__init__(role, lab)
+        super().__init__(role, lab, table)
         self._error = 0
         self._line = b""
         self._product = _PRODUCTS[self.model]

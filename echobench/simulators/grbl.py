@@ -58,7 +58,7 @@ class Grbl(Controller):
     models = tuple(FIRMWARES)
 
     def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
-        super().__init__(role, lab)
+        super().__init__(role, lab, table)
         self._firmware, self._is_hal = FIRMWARES[self.model], self.model == "grblHAL"
         defaults = self._firmware.settings
         if unknown := self.setup.settings.keys() - defaults.keys():

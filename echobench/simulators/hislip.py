@@ -12,8 +12,7 @@ from contextlib import suppress
 from enum import IntEnum
 from typing import NamedTuple
 
-from echobench.simulators.messages import MessageServer, Session, receive_exactly
-from echobench.simulators.scpi import ScpiDevice
+from echobench.simulators.messages import MessageDevice, MessageServer, Session, receive_exactly
 from echobench.simulators.wire import MAX_MESSAGE_BYTES, Connection, Reply
 
 HEADER = struct.Struct(">2sBBIQ")
@@ -80,10 +79,14 @@ class _Session(Session):
 
 
 class HislipServer(MessageServer):
-    def __init__(self, device: ScpiDevice) -> None:
+    def __init__(self, device: MessageDevice) -> None:
         self._sessions: dict[int, _Session] = {}
         self._session_numbers = itertools.count(1)
         super().__init__(device)
+
+    @property
+    def address(self) -> str:
+        return f"TCPIP::127.0.0.1::hislip0,{self.port}::INSTR"
 
     def hang_up(self, connection: Connection) -> None:
         """An orderly close, which is how the standard ends a session that has failed."""

@@ -2,16 +2,22 @@
 
 import threading
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from echobench.clock import Clock, VirtualClock
 from echobench.simulators.motion import Axis
 from echobench.simulators.settings import Simulation
 
-if TYPE_CHECKING:
-    from echobench.simulators.wire import Device
-
 POLL_STEP_S = 0.01
+
+
+class Instrument(Protocol):
+    """What the lab asks of each simulator in it."""
+
+    @property
+    def radiating(self) -> bool: ...
+
+    def update(self, now: float) -> None: ...
 
 
 class Lab:
@@ -24,7 +30,7 @@ class Lab:
         self.lock = threading.Lock()
         self.instant = isinstance(clock, VirtualClock)
         self.axes = {name: Axis(name, table) for name, table in axes.items()}
-        self.devices: dict[str, Device] = {}
+        self.devices: dict[str, Instrument] = {}
         self.events: list[dict[str, Any]] = []
         self._clock = clock
         self.started = self._latest = clock.now()

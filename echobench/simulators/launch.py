@@ -12,7 +12,7 @@ from typing import Any
 
 from echobench.clock import Clock, RealClock, VirtualClock
 from echobench.errors import EchobenchError, InputError
-from echobench.simulators.catalog import SERIAL_SOCKET, SERVERS
+from echobench.simulators.catalog import has_simulator
 from echobench.simulators.settings import Simulation
 
 Tables = Mapping[str, Mapping[str, Any]]
@@ -78,10 +78,8 @@ def serve(
     served = {
         role: {"extender": None, **table}
         for role, table in instruments.items()
-        if table["driver"] in SERVERS
+        if has_simulator(table["driver"])
     }
-    _check_faults(simulation, served)
-    _check_stages(simulation, served)
     if speed is not None and not 0 < speed < float("inf"):
         raise InputError(f"a simulation's speed must be above 0, not {speed}")
     bench = {
@@ -111,28 +109,3 @@ def remove_clock_file(path: Path) -> None:
     """Both processes try: either may be killed, and Windows refuses while the other maps it."""
     with suppress(OSError):
         path.unlink()
-
-
-def _check_stages(simulation: Simulation, served: Tables) -> None:
-    stages = [role for role in served if SERVERS[served[role]["driver"]].address == SERIAL_SOCKET]
-    for role in simulation.stages:
-        if role not in stages:
-            raise InputError(
-                f"simulation.stages names {role!r}, which is not a simulated stage: "
-                f"the bench has {', '.join(stages) or 'none'}"
-            )
-
-
-def _check_faults(simulation: Simulation, served: Tables) -> None:
-    for fault in simulation.faults:
-        if fault.instrument not in served:
-            raise InputError(
-                f"the {fault.kind} fault names {fault.instrument!r}, which is not a simulated "
-                f"instrument: use {', '.join(served)}"
-            )
-        driver = served[fault.instrument]["driver"]
-        if fault.kind not in SERVERS[driver].faults:
-            raise InputError(
-                f"{fault.instrument} ({driver}) cannot have a {fault.kind} fault: "
-                f"use {', '.join(SERVERS[driver].faults)}"
-            )

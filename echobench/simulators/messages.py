@@ -9,12 +9,30 @@ from abc import ABC, abstractmethod
 from collections import deque
 from typing import NamedTuple
 
-from echobench.simulators.scpi import QUERY_INTERRUPTED, ScpiDevice
-from echobench.simulators.wire import MAX_MESSAGE_BYTES, Connection, Reply, Server
+from echobench.simulators.wire import MAX_MESSAGE_BYTES, Connection, Device, Reply, Server
 
 MESSAGE_AVAILABLE = 16
 """The status byte's bit for a reply that waits to be read."""
 PARSING_SECONDS = 0.05
+QUERY_INTERRUPTED, QUERY_UNTERMINATED = -410, -420
+
+
+class MessageDevice(Device):
+    """What these protocols ask of an instrument, beside its answers."""
+
+    clears = 0
+    """How many device clears there have been."""
+
+    @abstractmethod
+    def device_clear(self) -> None:
+        """End any wait for an operation. The operation, the settings and the errors all stay."""
+
+    @abstractmethod
+    def report(self, code: int) -> None:
+        """Put an error in the queue."""
+
+    @abstractmethod
+    def status_byte(self, link_bits: int) -> int: ...
 
 
 class Session(ABC):
@@ -38,7 +56,7 @@ class _Message(NamedTuple):
 
 
 class MessageServer(Server):
-    def __init__(self, device: ScpiDevice) -> None:
+    def __init__(self, device: MessageDevice) -> None:
         self.instrument = device
         self.changed = threading.Condition()
         self._input: deque[_Message] = deque()

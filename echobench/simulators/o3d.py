@@ -66,20 +66,21 @@ class _Client(threading.local):
 
 
 class O3d(Device):
+    faults = (*Device.faults, "lost-frame", "busy")
     terminator = re.compile(rb"\r\n.*?\r\n", re.DOTALL)
 
     def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
-        super().__init__(role, lab)
+        super().__init__(role, lab, table)
         self._scene = lab.simulation.tof or Scene()
         self.sensor = SENSORS[self._scene.camera]
         trigger = self._scene.trigger or ("software" if lab.instant else "free")
         self._runs_free, self._period = trigger == "free", 1 / self._scene.frame_rate
-        self._client, self._settings = _Client(), _Settings(self)
+        self._client, self._settings = _Client(), _Settings(self, table)
         self._shots = deque([Shot(0, lab.now(), STORED_EXPOSURE_US)], QUEUE_FRAMES)
         self._lit: tuple[Scene, Light] = self._scene, illuminate(self._scene)
 
     def listen(self) -> str:
-        return f"{Server(self).port}:{Server(self._settings).port}"
+        return f"127.0.0.1:{Server(self).port}:{Server(self._settings).port}"
 
     @property
     def may_speak(self) -> bool:
@@ -222,10 +223,11 @@ class _Settings(Device):
     """The XML-RPC port. It allows one session. A temporary exposure lasts until the power goes."""
 
     terminator = re.compile(rb"</methodCall>")
+    faults = O3d.faults
     root = "/api/rpc/v1/com.ifm.efector/"
 
-    def __init__(self, camera: O3d) -> None:
-        super().__init__(camera.role, camera.lab)
+    def __init__(self, camera: O3d, table: Mapping[str, Any]) -> None:
+        super().__init__(camera.role, camera.lab, table)
         self._camera = camera
         self.power_on()
 

@@ -3,16 +3,17 @@
 import functools
 import inspect
 import math
-import pkgutil
 import re
-from abc import abstractmethod
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
-from echobench.simulators.catalog import VISA_PROTOCOLS
+from echobench.simulators.hislip import HislipServer
 from echobench.simulators.lab import Lab
-from echobench.simulators.wire import Device
+from echobench.simulators.messages import MessageDevice
+from echobench.simulators.settings import LINK_FAULTS
+from echobench.simulators.vxi11 import Vxi11Server
+from echobench.simulators.wire import Server
 
 ERRORS = {
     1: "Source unleveled",
@@ -31,7 +32,6 @@ ERRORS = {
     -410: "Query INTERRUPTED",
     -420: "Query UNTERMINATED",
 }
-QUERY_INTERRUPTED, QUERY_UNTERMINATED = -410, -420
 _EVENT_BITS = {1: 32, 2: 16, 4: 4}
 """By an error's hundreds: command, execution and query errors. Any other is a device's, 8."""
 _QUEUE_LENGTH = 100
@@ -199,7 +199,10 @@ def _look_up(kind: Any, header: str, count: int) -> tuple[Callable[..., object],
     raise ScpiError(-113)
 
 
-class ScpiDevice(Device):
+class ScpiDevice(MessageDevice):
+    """A subclass gives its `identity`, and marks the methods that obey with `command`."""
+
+    faults: ClassVar[tuple[str, ...]] = (*LINK_FAULTS, "slow-write")
     identity: str
     stops_at_an_error: ClassVar[bool] = False
     """Whether the parser drops what follows an error on the same line."""
@@ -208,32 +211,28 @@ class ScpiDevice(Device):
         Setting("*SRE", "service_mask", whole(0, 255)),
     )
 
-    def __init__(self, role: str, lab: Lab) -> None:
-        super().__init__(role, lab)
+    def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
+        super().__init__(role, lab, table)
         self.event_mask = self.service_mask = self._event_status = 0
         self._errors: deque[int] = deque()
         self._completion_wanted = False
         self.omit_terminator = False
-        self.clears = 0
         _handlers(type(self))
 
     def listen(self) -> str:
-        """Gives the whole VISA address, because its form depends on the protocol."""
-        name, address = VISA_PROTOCOLS[self.lab.simulation.protocol]
-        server = pkgutil.resolve_name(f"echobench.simulators.{name}")(self)
-        return address.format(port=server.port)
+        servers = {"socket": Server, "vxi-11": Vxi11Server, "hislip": HislipServer}
+        return servers[self.lab.simulation.protocol](self).address
 
-    @abstractmethod
     def busy_until(self) -> float:
         """When the operations that `*OPC` waits for will have ended."""
+        return 0.0
 
-    @abstractmethod
     def commanded(self) -> None:
         """Called after each command that is not a query."""
 
-    @abstractmethod
     def spell(self, value: float | str) -> str:
         """A number or string as this make writes it."""
+        return f'"{value}"' if isinstance(value, str) else f"{value:.12G}"
 
     def answer(self, message: bytes) -> bytes:
         replies, clears = [], self.clears
@@ -263,7 +262,6 @@ class ScpiDevice(Device):
         return value if isinstance(value, Word) else self.spell(value)
 
     def device_clear(self) -> None:
-        """End any wait for an operation. The operation, the settings and the errors all stay."""
         self.clears += 1
         self._completion_wanted = False
 

@@ -1,17 +1,21 @@
 """The `[simulation]` table of a bench file."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from echobench.errors import InputError
 from echobench.model import Duration, Length, Model, Power, Speed
-from echobench.simulators.catalog import SERVERS
 from echobench.simulators.doppler.settings import Scene as DopplerScene
 from echobench.simulators.sonar.settings import Scene as SonarScene
 from echobench.simulators.stage_settings import StageSetup
 from echobench.simulators.thz.settings import Scene
 from echobench.simulators.tof.settings import Scene as TofScene
+
+LINK_FAULTS = ("late-reply", "missing-reply", "cut-reply", "dropped-link", "reboot")
+SWEEP_FAULTS = ("garbage-sweep", "stale-sweep", "unaveraged-sweep", "unterminated-block")
+MOTION_FAULTS = ("early-stopped", "stall", "limit-switch")
+OTHER_FAULTS = ("slow-write", "unsettled", "overrun", "lost-frame", "busy")
 
 
 class Fault(Model):
@@ -35,7 +39,7 @@ class Fault(Model):
     @field_validator("kind")
     @classmethod
     def _known(cls, kind: str) -> str:
-        kinds = dict.fromkeys(name for entry in SERVERS.values() for name in entry.faults)
+        kinds = LINK_FAULTS + SWEEP_FAULTS + MOTION_FAULTS + OTHER_FAULTS
         if kind.lower() not in kinds:
             raise InputError(f"{kind!r} is not a fault: use {', '.join(kinds)}")
         return kind.lower()
@@ -69,6 +73,8 @@ class Simulation(Model):
     """Whether the stages start homed."""
     stages: dict[str, StageSetup] = Field(default_factory=dict)
     """By role: which controller is simulated, and how it is set up."""
+    instruments: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """By role: the options of a plug-in's simulator, such as what it sees."""
     scene: Scene = Field(default_factory=Scene)
     """What a network analyser sees."""
     sonar: SonarScene | None = None

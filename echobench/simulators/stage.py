@@ -2,12 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 from echobench.errors import InputError
 from echobench.simulators.lab import Lab
 from echobench.simulators.motion import Axis
+from echobench.simulators.settings import LINK_FAULTS, MOTION_FAULTS
 from echobench.simulators.stage_settings import StageSetup
-from echobench.simulators.wire import Device
+from echobench.simulators.wire import Device, Server
 
 HESITATION_S = 0.5
 
@@ -21,13 +23,14 @@ class RefusedError(Exception):
 
 class Controller(Device):
     serial = True
+    faults: ClassVar[tuple[str, ...]] = LINK_FAULTS + MOTION_FAULTS
     channels: Sequence[str] = ()
     """The axis names that the controller can have; any, if empty."""
     models: Sequence[str]
     """What it can stand in for. The first is the default."""
 
-    def __init__(self, role: str, lab: Lab) -> None:
-        super().__init__(role, lab)
+    def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
+        super().__init__(role, lab, table)
         self.setup = lab.simulation.stages.get(role, StageSetup())
         names = {model.lower(): model for model in self.models}
         wanted = self.setup.model or self.models[0]
@@ -45,6 +48,9 @@ class Controller(Device):
         for axis in self.axes.values():
             axis.powered = axis.referenced = lab.simulation.referenced
             axis.offset = 0.0 if axis.referenced else -axis.rest
+
+    def listen(self) -> str:
+        return f"socket://127.0.0.1:{Server(self).port}"
 
     @abstractmethod
     def tripped(self, axis: Axis, cause: str, time: float) -> None:

@@ -23,6 +23,7 @@ from echobench.simulators.scpi import (
     string,
     whole,
 )
+from echobench.simulators.settings import SWEEP_FAULTS
 from echobench.simulators.sweeper import Stimulus, Sweeper
 
 PORTS = (1, 2, 3, 4)
@@ -34,6 +35,7 @@ _FORMAT = one_of("ASCii", "REAL")
 
 
 class Analyser(ScpiDevice):
+    faults = ScpiDevice.faults + SWEEP_FAULTS
     bandwidths: ClassVar[list[float]]
     blank: ClassVar[complex]
     """What a point reads before it has been measured."""
@@ -51,7 +53,7 @@ class Analyser(ScpiDevice):
     )
 
     def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
-        super().__init__(role, lab)
+        super().__init__(role, lab, table)
         given = table.get("extender") or {}
         self.extender = {key: value for key, value in given.items() if value is not None}
         self.rf_port: int = self.extender.get("rf_port", 1)

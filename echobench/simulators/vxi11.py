@@ -8,8 +8,12 @@ import struct
 import time
 from enum import IntEnum
 
-from echobench.simulators.messages import MessageServer, Session, receive_exactly
-from echobench.simulators.scpi import QUERY_UNTERMINATED
+from echobench.simulators.messages import (
+    QUERY_UNTERMINATED,
+    MessageServer,
+    Session,
+    receive_exactly,
+)
 from echobench.simulators.wire import MAX_MESSAGE_BYTES, Connection, Reply
 
 CORE_PROGRAM = 0x0607AF
@@ -80,6 +84,10 @@ class _Link(Session):
 
 class Vxi11Server(MessageServer):
     """One link to a connection, as VISA libraries make them."""
+
+    @property
+    def address(self) -> str:
+        return f"TCPIP::127.0.0.1,{self.port}::inst0::INSTR"
 
     def converse(self, connection: Connection) -> None:
         link = _Link()

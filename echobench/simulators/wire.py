@@ -9,26 +9,38 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
+from echobench.errors import InputError
+from echobench.model import Model
 from echobench.simulators.lab import Lab
-from echobench.simulators.settings import Fault
+from echobench.simulators.settings import LINK_FAULTS, Fault
 
 MAX_MESSAGE_BYTES = 65536
 
 
 class Device(ABC):
-    """An instrument's side of a protocol."""
+    """An instrument's side of a protocol. Register a subclass under `echobench.simulators`.
 
+    `table` is the bench's `[instruments.ROLE]`, in SI units.
+    """
+
+    Options: ClassVar[type[Model]] = Model
+    """The keys of `[simulation.instruments.ROLE]`. Their values are in `self.options`."""
+    faults: ClassVar[tuple[str, ...]] = LINK_FAULTS
+    """What a bench may inject. The server sees to those of the link, and `suffers` to the rest."""
     terminator = re.compile(rb"\n")
     """Matches the last byte of a message."""
     serial = False
     """A serial line outlasts a reboot, and a late reply reaches whoever has it open by then."""
 
-    def __init__(self, role: str, lab: Lab) -> None:
+    def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
         self.role = role
         self.lab = lab
+        options = lab.simulation.instruments.get(role, {})
+        self.options: Any = self.Options.parse(options, f"simulation.instruments.{role}")
         seed = lab.simulation.seed
         self.random = random.Random(f"{seed} {role}")
         # A generator for each fault, so that adding one leaves the others where they were.
@@ -37,6 +49,12 @@ class Device(ABC):
             for index, fault in enumerate(lab.simulation.faults)
             if fault.instrument == role
         ]
+        for _, fault, _ in self._faults:
+            if fault.kind not in self.faults:
+                raise InputError(
+                    f"{role} ({table['driver']}) cannot have a {fault.kind} fault: "
+                    f"use {', '.join(self.faults)}"
+                )
         self._opportunities: Counter[int] = Counter()
         self._strikes: Counter[int] = Counter()
 
@@ -52,9 +70,9 @@ class Device(ABC):
     def reboot(self) -> None:
         """Lose power for a moment."""
 
-    def listen(self) -> int | str:
-        """Start serving on 127.0.0.1, and return what fills the catalog's `{port}`."""
-        return Server(self).port
+    def listen(self) -> str:
+        """Start serving on 127.0.0.1, and return the address to give the driver."""
+        return Server(self).address
 
     @property
     def radiating(self) -> bool:
@@ -137,6 +155,11 @@ class Server:
         self._away_until = -float("inf")
         self._serial_line = _Outlet()
         threading.Thread(target=self._accept, daemon=True).start()
+
+    @property
+    def address(self) -> str:
+        """As VISA writes it."""
+        return f"TCPIP::127.0.0.1::{self.port}::SOCKET"
 
     def converse(self, connection: Connection) -> None:
         """Serve one connection until it closes. `ConnectionAbortedError` drops it."""

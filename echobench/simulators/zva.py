@@ -127,7 +127,7 @@ class Zva(Analyser):
         self.traces[self.selected] = "S11"
 
     def spell(self, value: float | str) -> str:
-        return f"'{value}'" if isinstance(value, str) else f"{value:.12G}"
+        return f"'{value}'" if isinstance(value, str) else super().spell(value)
 
     def band(self) -> tuple[float, float]:
         return self._bands[self._converter or ""]

@@ -44,16 +44,18 @@ class Task:
 
 
 class Daq(Device):
+    faults = ("dropped-link", "reboot", "overrun")
+
     def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
-        super().__init__(role, lab)
+        super().__init__(role, lab, table)
         self._wiring = Wiring(role, lab, table)
         self._tasks: dict[str, Task] = {}
         self._levels = {"ao0": 0.0, "ao1": 0.0}
         self._played: tuple[str, Volts, float] | None = None
 
-    def listen(self) -> int:
+    def listen(self) -> str:
         self._service = Service(self)
-        return self._service.port
+        return f"grpc://127.0.0.1:{self._service.port}/Dev1"
 
     def answer(self, message: bytes) -> bytes:
         raise NotImplementedError("the DAQ is reached by gRPC")
