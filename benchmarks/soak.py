@@ -289,7 +289,7 @@ class Soak:
             self.problems.append(f"a second shell reached the stage: {refusal or 'and moved it'}")
 
     def freeze(self, scan):
-        instruments = psutil.Process(self.simulator._process._child.pid)
+        instruments = psutil.Process(self.simulator._worker.process.pid)
         instruments.suspend()
         began = time.monotonic()
         scan.process.send_signal(signal.SIGINT)

@@ -32,6 +32,7 @@ from PySide6.QtWidgets import QApplication
 import echobench
 from echobench.gui import app
 from echobench.gui.tools import Tools
+from echobench.workflows.bench_messages import Measure, Move
 from echobench.workflows.benches import parse_bench
 
 PLAN, BENCH = Path(__file__).parents[1] / "examples/thz-case-3.toml", "sim:thz-case-3"
@@ -69,7 +70,7 @@ def start(work, bench, out, speed=0.0):
     work.benches.set_speed(speed)
     work.benches.load("the benchmark's bench", echobench.load_bench(bench).to_table())
     work.scan.start(out)
-    until(lambda: work.link.scan and work.link.scan["state"] == "running")
+    until(lambda: work.link.scan and work.link.scan.state == "running")
 
 
 def stop(work):
@@ -131,7 +132,7 @@ def scan_alone(folder):
 
 def slowdown(work, folder, alone):
     start(work, BENCH, out := folder / "watched.h5", speed=1.0)
-    until(lambda: work.link.scan["progress"][0] >= PACED_POINTS)
+    until(lambda: work.link.scan.done >= PACED_POINTS)
     stop(work)
     print(
         f"real speed, {PACED_POINTS} points: {alone * 1e3:.1f} ms a point alone, "
@@ -172,8 +173,8 @@ def stop_delay(window, arrivals, before=lambda: None):
 
     def press():
         pressed.append(time.perf_counter())
-        window.work.link._courier.post(before)
-        window.work.link._courier.post(QTest.keyClick, window, Qt.Key.Key_Escape)
+        window.work.link._dispatcher.post(before)
+        window.work.link._dispatcher.post(QTest.keyClick, window, Qt.Key.Key_Escape)
 
     threading.Timer(random.uniform(0.1, 0.4), press).start()
     until(lambda: pressed and arrivals and arrivals[-1] > pressed[0], 30)
@@ -196,11 +197,11 @@ def stop_delays(window, folder):
         slow = {"rig": "thz", "aperture": {"y": spot, "z": spot}, "sweep": sweep}
 
         def long_sweep(number):
-            work.link.order("run", plan=slow, out=str(folder / f"slow-{number}.h5"))
+            work.link.order(Measure(slow, str(folder / f"slow-{number}.h5")))
             wait(0.5)
 
         def move(number):
-            work.link.order("go_to", coordinates={"y": 0.15 * next(sides)})
+            work.link.order(Move({"y": 0.15 * next(sides)}))
 
         def reconstruction(number):
             if not number or work.feed.analysis.finished.is_set():

@@ -55,7 +55,7 @@ def drive(window):
     work.scan.start()
     until(lambda: feed.run and feed.points_done > SHARE * len(feed.run))
     work.scan.pause()
-    until(lambda: feed.result and feed.result.points_used == work.link.scan["progress"][0])
+    until(lambda: feed.result and feed.result.points_used == work.link.scan.done)
     take(window, "scan", "Dark", "Plan")
     work.scan.stop_button.click()
     until(lambda: "resume" in work.notices.shown)
@@ -66,11 +66,11 @@ def drive(window):
     work.benches.pad.go.click()
     until(work.benches.live.isEnabled)
     work.benches.live.click()
-    until(lambda: work.link.status["live"])
+    until(lambda: work.link.status.live)
     take(window, "bench", "Light", "Bench")
     work.benches.live.click()
 
-    until(lambda: not work.link.status["live"])
+    until(lambda: not work.link.status.live)
     work.display.view.viewer.show_slices.click()
     take(window, "slices", "Light", "Analysis")
 

@@ -1,20 +1,32 @@
 """Analysis that follows a run in a process of its own, so that it can slow or stop no scan."""
 
-import json
-import subprocess
-import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, Self
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, Self
 
 from echobench.acquire.runfile.reader import Run
+from echobench.ipc.messages import Closed, Failure, Message
+from echobench.ipc.worker import Worker
 
 if TYPE_CHECKING:
     from echobench.analysis.result import Result
+
+
+class Analyse(Message):
+    arguments: dict[str, Any]
+    """Those of `Analysis`."""
+    until_stable: bool
+    keep: bool
+
+
+class Analysed(Message):
+    result: "Result"
+
+
+class Stable(Message):
+    reason: str
 
 
 class LiveAnalysis:
@@ -41,26 +53,17 @@ class LiveAnalysis:
         self.finished = threading.Event()
         """Set once nothing more will come: the whole run is analysed, or analysis has failed."""
         self._newest: list[Result] = []
-        self._on_stable, self._on_error, self._closed = on_stable, on_error, False
-        request = {
+        self._on_stable, self._on_error = on_stable, on_error
+        self._complete = self._closed = False
+        arguments = {
             "run": str(run.path if isinstance(run, Run) else run),
             "model": model and str(model),
             "method": method,
-            "settings": dict(settings or {}),
-            "judge": bool(on_stable),
-            "keep": keep,
+            "settings": settings or {},
         }
-        flags = "CREATE_NEW_PROCESS_GROUP", "BELOW_NORMAL_PRIORITY_CLASS"
-        self._child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "echobench.analysis.live_worker", json.dumps(request)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            # A session of its own would get a full share of the processor on Linux, however nice.
-            process_group=0,
-            creationflags=sum(getattr(subprocess, flag, 0) for flag in flags),
-        )
-        self._reader = threading.Thread(target=self._read, name="live analysis", daemon=True)
-        self._reader.start()
+        request = Analyse(arguments, bool(on_stable), keep)
+        self._worker = Worker("echobench.analysis.live_worker:analyse", request, background=True)
+        self._reader = self._worker.listen(self._hear)
 
     def poll(self) -> "Result | None":
         """The newest result, if there is one that has not been taken yet."""
@@ -71,7 +74,7 @@ class LiveAnalysis:
     def close(self) -> None:
         self._closed = True
         # It writes only whole files, so there is nothing for it to finish.
-        self._child.kill()
+        self._worker.process.kill()
 
     def __enter__(self) -> Self:
         return self
@@ -80,42 +83,20 @@ class LiveAnalysis:
         self.close()
         self._reader.join()
 
-    def _read(self) -> None:
-        from echobench.analysis.result import Detection, Result
-
-        complete = False
-        with self._child as child:
-            assert child.stdout
-            for message, arrays in receive(child.stdout):
-                self.error = message.get("error", "")
-                if "result" in message:
-                    objects = list(map(Detection.from_json, message["result"].pop("objects")))
-                    self._newest[:] = [result := Result(objects, arrays, **message["result"])]
-                    complete = result.points_used == result.points_total
-                if "stable" in message and self._on_stable:
-                    self._on_stable(message["stable"])
-        if not (complete or self._closed or (child.returncode == 0 and not self.error)):
-            self.error = self.error or f"the analysis process ended with status {child.returncode}"
-            if self._on_error:
-                self._on_error(self.error)
-        self.finished.set()
-
-
-def send(pipe: IO[bytes], message: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
-    """A line of JSON, and then the bytes of each array."""
-    plain = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    layout = {name: (array.shape, array.dtype.str) for name, array in plain.items()}
-    pipe.write(json.dumps([message, layout], default=lambda value: value.tolist()).encode() + b"\n")
-    for array in plain.values():
-        pipe.write(array.reshape(-1).view(np.uint8).data)
-    pipe.flush()
-
-
-def receive(pipe: Any) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
-    while (line := pipe.readline()).endswith(b"\n"):
-        message, layout = json.loads(line)
-        arrays = {name: np.empty(shape, dtype) for name, (shape, dtype) in layout.items()}
-        for array in arrays.values():
-            if pipe.readinto(array.reshape(-1).view(np.uint8)) != array.nbytes:
-                return
-        yield message, arrays
+    def _hear(self, message: Message) -> None:
+        match message:
+            case Analysed(result):
+                self.error = ""
+                self._newest[:] = [result]
+                self._complete = result.points_used == result.points_total
+            case Stable(reason) if self._on_stable:
+                self._on_stable(reason)
+            case Failure(text, types):
+                known = "EchobenchError" in types
+                self.error = text if known else f"the analysis failed ({types[0]}: {text})"
+            case Closed(status):
+                if (status or self.error) and not (self._complete or self._closed):
+                    self.error = self.error or f"the analysis process ended with status {status}"
+                    if self._on_error:
+                        self._on_error(self.error)
+                self.finished.set()

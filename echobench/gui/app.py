@@ -16,7 +16,7 @@ from PySide6.QtWidgets import QApplication
 
 from echobench.gui.tools import Tools
 from echobench.gui.window import MainWindow
-from echobench.workflows.lines import LOG_NAME, state_folder
+from echobench.gui.worker import log_file
 
 SWITCH_SECONDS = 0.0005
 
@@ -37,7 +37,7 @@ def run(begin: Callable[[MainWindow], object]) -> None:
     Tools(window := MainWindow())
 
     def report(kind: type, error: BaseException, trace: TracebackType | None) -> None:
-        with suppress(OSError), (state_folder() / LOG_NAME).open("a", encoding="utf-8") as log:
+        with suppress(OSError), log_file().open("a", encoding="utf-8") as log:
             traceback.print_exception(error, file=log)
         window.work.notices.fail("window", error)
 

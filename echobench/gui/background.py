@@ -1,7 +1,5 @@
 """Work that must not hold up the window."""
 
-import pickle
-import subprocess
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,13 +8,15 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from echobench.gui import worker
-from echobench.workflows.lines import Message
+from echobench.errors import EchobenchError
+from echobench.gui.worker import Call, Done, Progress, log_file
+from echobench.ipc.messages import Closed, Failure, Message
+from echobench.ipc.worker import Worker
 
 T = TypeVar("T")
 
 
-class Courier(QObject):
+class Dispatcher(QObject):
     """Carries calls from any thread to the window's, in order, for as long as it exists."""
 
     _posted = Signal(object)
@@ -33,7 +33,7 @@ class Courier(QObject):
         call()
 
 
-class Errand(Courier):
+class ThreadJob(Dispatcher):
     """Light work on a thread, a piece at a time. Only the latest that was asked for counts."""
 
     def __init__(self, parent: QObject, on_failure: Callable[[Exception], object]) -> None:
@@ -61,7 +61,7 @@ class Errand(Courier):
             then(outcome)
 
 
-class Job(Courier):
+class Job(Dispatcher):
     """Heavy work, in a process of its own: on a thread it could keep the interpreter from STOP.
 
     With `on_progress`, the function is given a `progress` that calls it. `on_notes` gets what
@@ -71,39 +71,49 @@ class Job(Courier):
     def __init__(
         self,
         parent: QObject,
-        on_failure: Callable[[Message], object],
+        on_failure: Callable[[Failure], object],
         on_progress: Callable[..., object] | None = None,
         on_notes: Callable[[list[str]], object] | None = None,
     ) -> None:
         super().__init__(parent)
         self._on_failure, self._on_progress, self._on_notes = on_failure, on_progress, on_notes
-        self._child: subprocess.Popen[bytes] | None = None
+        self._worker: Worker | None = None
 
     @property
     def busy(self) -> bool:
-        return self._child is not None
+        return self._worker is not None
 
     def run(
         self, then: Callable[[Any], object], function: str, /, *arguments: Any, **options: Any
     ) -> None:
-        """`function` is named as "module:name". A call that is still under way is cancelled."""
+        """`function` is named as "module:name". A call that is still under way is cancelled.
+
+        The arguments and the answer are what a message can hold. A `Run` comes back as its path.
+        """
         self.cancel()
-        call = pickle.dumps((function, arguments, options, bool(self._on_progress)))
-        self._child = child = worker.start()
-        hear = partial(self.post, self._hear, child, then)
-        threading.Thread(target=worker.attend, args=(child, call, hear), daemon=True).start()
+        call = Call(function, list(arguments), options, bool(self._on_progress))
+        self._worker = Worker("echobench.gui.worker:work", call, background=True, log=log_file())
+        self._worker.listen(partial(self.post, self._hear, self._worker, then))
 
     def cancel(self) -> None:
-        if self._child:
-            self._child.kill()
-        self._child = None
+        if self._worker:
+            self._worker.process.kill()
+        self._worker = None
 
-    def _hear(self, child: object, then: Callable[[Any], object], kind: str, values: Any) -> None:
-        if child is not self._child:
+    def _hear(self, worker: Worker, then: Callable[[Any], object], message: Message) -> None:
+        if worker is not self._worker:
             return
-        if kind not in worker.ENDINGS:
-            if listener := self._on_progress if kind == "progress" else self._on_notes:
-                listener(*values)
-            return
-        self._child = None
-        (then if kind == "done" else self._on_failure)(*values)
+        if not isinstance(message, Progress):
+            self._worker = None
+        match message:
+            case Progress(values) if self._on_progress:
+                self._on_progress(*values)
+            case Done(answer, notes):
+                if notes and self._on_notes:
+                    self._on_notes(notes)
+                then(answer)
+            case Failure():
+                self._on_failure(message)
+            case Closed(status):
+                cause = f"the work ended unexpectedly (status {status}): memory may have run out"
+                self._on_failure(Failure.of(EchobenchError(cause)))

@@ -27,6 +27,7 @@ from echobench.gui.widgets import (
     row,
     scrolling,
 )
+from echobench.ipc.messages import Message
 from echobench.model import Table, read_toml
 from echobench.rigs.rig import find_rig, rig_names
 from echobench.workflows.benches import built_in_benches, load_bench, parse_bench
@@ -139,13 +140,13 @@ class BenchPanel(QWidget):
             speed = self.speed.currentData() if self.simulated else None
             self._link.open(bench or self.bench(), speed or None)
 
-    def order(self, job: str, **arguments: Any) -> None:
+    def order(self, job: Message) -> None:
         """Connect if need be, and give the bench a job."""
         self._notices.dismiss("bench", "resume")
         if not self._link.bench:
             self.connect_bench()
         if self._link.bench:
-            self._link.order(job, **arguments)
+            self._link.order(job)
 
     def ask_to_save(self) -> None:
         start = Path(self.source if Path(self.source).is_file() else self._memory.folder / "bench")
@@ -197,11 +198,11 @@ class BenchPanel(QWidget):
         self.form.set_read_only(connected)
         self._locked.setVisible(connected)
         self.live.setVisible(connected)
-        self.live.setEnabled(link.activity == "idle" or status["live"])
-        self.live.setChecked(status["live"])
+        self.live.setEnabled(link.activity == "idle" or status.live)
+        self.live.setChecked(status.live)
         lines = []
-        for role, identity in status["identities"].items():
-            fault = status["faults"].get(role)
+        for role, identity in status.identities.items():
+            fault = status.faults.get(role)
             state = "error" if fault else "good" if identity else "muted"
             words = "fault" if fault else "connected" if identity else "connecting…"
             lines += [(f"● {role}: {words}", state), (fault or identity, "small")]

@@ -8,17 +8,17 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QWidget
 
-from echobench.acquire.runfile.reader import Run
 from echobench.gui.background import Job
 from echobench.gui.forms import Form, mistakes
 from echobench.gui.notices import sentence
 from echobench.gui.plots import Curves
 from echobench.gui.widgets import button, column, dress, label, pick_files, row, scrolling, tell
 from echobench.gui.workspace import Workspace
+from echobench.ipc.messages import Failure
 from echobench.rigs.thz.plan import ThzPlan
 from echobench.rigs.thz.sar.calibrating import Reflector, reflector_plan
 from echobench.rigs.thz.sar.calibration import Calibration
-from echobench.workflows.lines import Message
+from echobench.workflows.bench_messages import Measure
 
 TOPIC = "calibration"
 SET_UP = {
@@ -101,9 +101,9 @@ class CalibrationDialog(QDialog):
             )
             job.run(self._corrected, "echobench:correct", path, out, calibration=self.saved)
 
-    def _corrected(self, run: Run) -> None:
+    def _corrected(self, run: Path) -> None:
         self._work.notices.dismiss(TOPIC)
-        self._work.open(run.path)
+        self._work.open(run)
 
     def _measure(self, slot: RunSlot) -> None:
         work, plan = self._work, self._work.plans.verdict.plan
@@ -113,7 +113,7 @@ class CalibrationDialog(QDialog):
             table = reflector_plan(plan, self._kind).to_table()
             out = work.plans.dated_file(self._kind if slot is self.reflector else "empty", ".h5")
             self._measuring, self._began_at = (slot, out), None
-            work.benches.order("run", plan=table, out=str(out))
+            work.benches.order(Measure(table, str(out)))
 
     @property
     def _kind(self) -> str:
@@ -145,10 +145,10 @@ class CalibrationDialog(QDialog):
             self._solving.run(self._show, solve, run, empty=self.empty.path, **table)
         self._show(None)
 
-    def _failed(self, failure: Message) -> None:
-        if "InputError" not in failure["types"]:
+    def _failed(self, failure: Failure) -> None:
+        if "InputError" not in failure.types:
             self._work.notices.fail(TOPIC, failure)
-        text = failure["message"].replace("with --empty", "in step 3").replace(" with --delay", "")
+        text = failure.text.replace("with --empty", "in step 3").replace(" with --delay", "")
         self._show(None, sentence(text))
 
     def _show(self, result: Calibration | None, question: str = "") -> None:

@@ -113,8 +113,8 @@ class Display(QWidget):
         run, result, analysis = feed.run, feed.result, feed.analysis
         self.caption.setText(printable(run.path.name) if run else "No run is open")
         self.badge.setVisible(bool(run and run.simulated))
-        self.live_badge.setText("SIMULATED LIVE READING" if status["simulated"] else "LIVE READING")
-        self.live_badge.setVisible(status["live"])
+        self.live_badge.setText("SIMULATED LIVE READING" if status.simulated else "LIVE READING")
+        self.live_badge.setVisible(status.live)
         text = "" if run else "Press Start, or open one."
         if run and result:
             text = f"{result.points_used:,} of {len(run):,} points analysed"

@@ -12,7 +12,7 @@ from echobench.analysis.live import LiveAnalysis
 from echobench.analysis.result import Result
 from echobench.analysis.settings import VIEW_SETTINGS, Kept, settings_file
 from echobench.errors import InputError
-from echobench.gui.background import Errand
+from echobench.gui.background import ThreadJob
 from echobench.gui.notices import Notices, nothing
 from echobench.gui.path_map import Route
 from echobench.rigs.lookup import stored_plan
@@ -48,8 +48,8 @@ class Feed(QObject):
         self._tail: Tail | None = None
         self._ended = False
         self._notices, self._complaint = notices, ("", False)
-        self._opening = Errand(self, lambda error: notices.fail("file", error, BAD_FILE))
-        self._reading = Errand(self, self._unreadable)
+        self._opening = ThreadJob(self, lambda error: notices.fail("file", error, BAD_FILE))
+        self._reading = ThreadJob(self, self._unreadable)
         self._timer = QTimer(self, interval=POLL_MS)
         self._timer.timeout.connect(self._poll)
         self._timer.start()

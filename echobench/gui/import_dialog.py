@@ -6,7 +6,6 @@ from pathlib import Path
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QProgressBar, QWidget
 
-from echobench.acquire.runfile.reader import Run
 from echobench.gui import widgets
 from echobench.gui.background import Job
 from echobench.gui.forms import Form
@@ -14,7 +13,7 @@ from echobench.gui.notices import sentence
 from echobench.gui.widgets import STRETCH, button, column, label, pick_files, row, tell
 from echobench.gui.workspace import Workspace
 from echobench.io.scans.settings import ImportSettings
-from echobench.workflows.lines import Message
+from echobench.ipc.messages import Failure
 
 TYPING_MS = 250
 KINDS = "Scans (*.mat *.npy *.npz *.h5 *.hdf5 *.nc *.csv *.txt *.s?p);;All files (*)"
@@ -93,12 +92,12 @@ class ImportDialog(QDialog):
         self.progress.setRange(0, 0)
         self.progress.setVisible(busy)
 
-    def _ask(self, failure: Message) -> None:
+    def _ask(self, failure: Failure) -> None:
         # Each option of the command is a field here.
-        text = failure["message"].replace(str(self._path), self._path.name).replace(" --", " ")
+        text = failure.text.replace(str(self._path), self._path.name).replace(" --", " ")
         self._show([], sentence(text))
 
-    def _failed(self, failure: Message) -> None:
+    def _failed(self, failure: Failure) -> None:
         self._work.notices.fail("import", failure)
         self._ask(failure)
 
@@ -113,7 +112,7 @@ class ImportDialog(QDialog):
         self.progress.setRange(0, total)
         self.progress.setValue(done)
 
-    def _imported(self, run: Run) -> None:
+    def _imported(self, run: Path) -> None:
         self._refresh()
         self.hide()
-        self._work.open(run.path)
+        self._work.open(run)

@@ -1,28 +1,19 @@
 """The window's lines to the bench's process, and to a scan that another process runs."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
 from echobench.acquire.bench import Bench
-from echobench.gui.background import Courier
-from echobench.workflows import remote
-from echobench.workflows.bench_host import JOBS
-from echobench.workflows.lines import Line, Message, spawn
-
-OFFLINE: Message = {
-    "activity": "offline",
-    "live": False,
-    "identities": {},
-    "simulated": False,
-    "faults": {},
-    "position": {},
-    "unreferenced": [],
-    "question": "",
-    "scan": None,
-}
+from echobench.gui.background import Dispatcher
+from echobench.gui.worker import log_file
+from echobench.ipc.line import Line
+from echobench.ipc.messages import Closed, Failure, Message
+from echobench.ipc.worker import Worker
+from echobench.workflows.bench_messages import JOBS, BenchStatus, Connect, Reading, ScanStarted
+from echobench.workflows.remote import RunningScan, ScanStatus, Steer, watch
 
 
 class BenchLink(QObject):
@@ -38,25 +29,25 @@ class BenchLink(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.bench: Bench | None = None
-        self.status = OFFLINE
-        self.watched: remote.Notice | None = None
+        self.status = BenchStatus()
+        self.watched: RunningScan | None = None
         self._line: Line | None = None
         self._watching: Line | None = None
-        self._watched_scan: Message | None = None
+        self._watched_scan: ScanStatus | None = None
         self._next_bench: Callable[[], None] | None = None
         self._first_order: Message | None = None
-        self._leaving, self._courier = False, Courier(self)
+        self._leaving, self._dispatcher = False, Dispatcher(self)
 
     @property
     def activity(self) -> str:
         if self._leaving:
             return "connecting" if self._next_bench else "disconnecting"
-        return str(self.status["activity"])
+        return self.status.activity
 
     @property
-    def scan(self) -> Message | None:
+    def scan(self) -> ScanStatus | None:
         """The status of the scan that the window steers, if there is one."""
-        return self.status["scan"] or self._watched_scan
+        return self.status.scan or self._watched_scan
 
     @property
     def busy(self) -> bool:
@@ -75,10 +66,11 @@ class BenchLink(QObject):
             self._next_bench, self.bench = partial(self.open, bench, speed), bench
             self.changed.emit()
             return
-        request = {"bench": bench.to_table(), "speed": speed}
-        hear = partial(self._courier.post, self._hear)
-        self._line, self.bench = spawn("echobench.workflows.bench_host", request, hear), bench
-        self._update({**OFFLINE, "activity": "connecting"})
+        request = Connect(bench.to_table(), speed)
+        self._line = Worker("echobench.workflows.bench_host:hold", request, log=log_file())
+        self._line.listen(partial(self._dispatcher.post, self._hear))
+        self.bench = bench
+        self._update(BenchStatus("connecting"))
 
     def close(self) -> None:
         """A scan goes on to its end. Anything else is halted, and the bench is made safe."""
@@ -88,79 +80,79 @@ class BenchLink(QObject):
             self._line.hang_up()
             self.changed.emit()
 
-    def order(self, name: str, **arguments: Any) -> None:
+    def order(self, order: Message) -> None:
         """Give the bench a job: now, or as soon as it is connected."""
-        order = {"do": name, **arguments}
         if self.activity == "connecting":
             self._first_order = order
             self.changed.emit()
         else:
             self._send(order)
 
-    def steer(self, order: str) -> None:
+    def steer(self, order: Steer) -> None:
         """Pause, unpause or stop the scan."""
-        if line := self._line if self.status["scan"] else self._watching:
-            line.send({"do": order})
+        if line := self._line if self.status.scan else self._watching:
+            line.send(order)
 
     def halt(self) -> None:
         for line in self._line, self._watching:
             if line:
-                line.send({"do": "halt"})
+                line.send(Steer("halt"))
         self._first_order = None
         self.changed.emit()
 
-    def watch(self, notice: remote.Notice) -> None:
+    def watch(self, scan: RunningScan) -> None:
         self.stop_watching()
-        self._watching = remote.watch(notice, partial(self._courier.post, self._overhear, notice))
-        self.watched = notice
+        self._watching, self.watched = watch(scan), scan
+        self._watching.listen(partial(self._dispatcher.post, self._overhear, self._watching))
 
     def stop_watching(self) -> None:
         if self._watching:
-            self._watching.send({"do": "leave"})
+            self._watching.send(Closed(0))
         self.watched = self._watching = self._watched_scan = None
         self.changed.emit()
 
     def _send(self, order: Message) -> None:
         """A job counts as begun at once, so that a double click cannot order it twice."""
-        if self._line and self._line.send(order) and order["do"] in JOBS:
-            self._update({**self.status, "activity": JOBS[order["do"]]})
+        if self._line and self._line.send(order) and type(order) in JOBS:
+            self._update(replace(self.status, activity=JOBS[type(order)]))
 
-    def _overhear(self, notice: remote.Notice, message: Message) -> None:
-        if notice is self.watched and message["kind"] == "closed":
-            self.stop_watching()
-        elif notice is self.watched:
-            self._watched_scan = message["scan"]
-            self.changed.emit()
+    def _overhear(self, line: Line, message: Message) -> None:
+        match message:
+            case ScanStatus() if line is self._watching:
+                self._watched_scan = message
+                self.changed.emit()
+            case Closed() if line is self._watching:
+                self.stop_watching()
 
     def _hear(self, message: Message) -> None:
-        match message["kind"]:
-            case "status" if not self._leaving:
+        match message:
+            case BenchStatus() if not self._leaving:
                 self._update(message)
                 if self.activity == "idle" and (order := self._first_order):
                     self._first_order = None
                     self._send(order)
-            case "reading":
-                self.reading.emit(message["arrays"])
-            case "started":
-                self.scan_started.emit(message["run"])
-            case "failure":
+            case Reading(arrays):
+                self.reading.emit(arrays)
+            case ScanStarted(run):
+                self.scan_started.emit(run)
+            case Failure():
                 self.failed.emit(message)
-            case "closed":
-                self._ended(message["status"])
+            case Closed(exit_status):
+                self._ended(exit_status)
 
     def _ended(self, exit_status: int) -> None:
         self._line, self._leaving = None, False
         following, self._next_bench = self._next_bench, None
         if exit_status:
             cause = f"the bench's process ended unexpectedly (status {exit_status})"
-            self.failed.emit({"message": cause, "types": ["NotSafe"]})
+            self.failed.emit(Failure(cause, ["NotSafe"]))
         if following:
             following()
             return
         self.bench = self._first_order = None
-        self._update(OFFLINE)
+        self._update(BenchStatus())
         self.closed.emit()
 
-    def _update(self, status: Message) -> None:
+    def _update(self, status: BenchStatus) -> None:
         self.status = status
         self.changed.emit()

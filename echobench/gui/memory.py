@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QSettings
 
-from echobench.workflows.lines import state_folder
+from echobench.ipc.worker import state_folder
 
 T = TypeVar("T")
 MOST_RECENT = 10

@@ -10,6 +10,8 @@ from echobench.errors import InputError
 from echobench.gui.link import BenchLink
 from echobench.gui.notices import Notices, nothing
 from echobench.gui.widgets import button, column, empty, holding, label, mark_bad, row
+from echobench.ipc.messages import Message
+from echobench.workflows.bench_messages import Home, Move
 from echobench.workflows.editing import axis_kind
 
 
@@ -64,28 +66,28 @@ class MotionPad(QWidget):
             "home",
             "Home the axes?",
             "Each axis may cross its whole travel, keep-out boxes included. Clear the way first.",
-            {"Home": partial(self._order, "home"), "Cancel": nothing},
+            {"Home": partial(self._order, Home()), "Cancel": nothing},
         )
 
     def _jog(self, name: str, way: int) -> None:
         axis = self.axes[name]
         with self._notices.guard("bench"):
-            self._order("jog", steps={name: way * abs(axis.read(axis.step))})
+            self._order(Move({name: way * abs(axis.read(axis.step))}, relative=True))
 
     def _go(self) -> None:
         with self._notices.guard("bench"):
             given = {name: axis for name, axis in self.axes.items() if axis.target.text().strip()}
             if not given:
                 raise InputError('type where to go beside an axis, such as "10 mm"')
-            self._order("go_to", coordinates={n: a.read(a.target) for n, a in given.items()})
+            self._order(Move({name: axis.read(axis.target) for name, axis in given.items()}))
 
-    def _order(self, name: str, **arguments: object) -> None:
+    def _order(self, job: Message) -> None:
         self._notices.dismiss("bench")
-        self._link.order(name, **arguments)
+        self._link.order(job)
 
     def _refresh(self) -> None:
         status = self._link.status
-        position, unreferenced = status["position"], status["unreferenced"]
+        position, unreferenced = status.position, status.unreferenced
         if position and list(position) != list(self.axes):
             self._lay_out(list(position))
         self.setVisible(bool(position))
@@ -95,12 +97,12 @@ class MotionPad(QWidget):
         for name, value in position.items():
             axis = self.axes[name]
             shown = f"{round(value / axis.kind.units[axis.unit], 3) + 0.0:.3f}"
-            unknown = name in unreferenced or status["scan"] or status["faults"]
+            unknown = name in unreferenced or status.scan or status.faults
             axis.reading.setText("—" if unknown else shown)
         self._hint.setText(f"Not referenced: {', '.join(unreferenced)}. Home before moving.")
         self._hint.setVisible(bool(unreferenced))
         for each in self.corners.values():
-            each.setEnabled(idle and not (unreferenced or status["faults"]))
+            each.setEnabled(idle and not (unreferenced or status.faults))
         if not idle:
             self._notices.dismiss("home")
 

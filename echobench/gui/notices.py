@@ -10,7 +10,8 @@ from PySide6.QtWidgets import QPushButton, QWidget
 from echobench.errors import InputError
 from echobench.files import printable
 from echobench.gui.widgets import button, column, discard, dress, label, row
-from echobench.workflows.lines import LOG_NAME, Message, failure_message, state_folder
+from echobench.gui.worker import log_file
+from echobench.ipc.messages import Failure
 
 Choices = Mapping[str, Callable[[], object]]
 MOST_SHOWN, LONGEST_TEXT = 3, 500
@@ -96,18 +97,18 @@ class Notices(QWidget):
     def fail(
         self,
         topic: str,
-        failure: BaseException | Message,
+        failure: BaseException | Failure,
         advice: str = "",
         choices: Choices | None = None,
     ) -> None:
         """`advice` replaces the usual advice for bad input."""
-        message = failure if isinstance(failure, dict) else failure_message(failure)
-        kinds = [kind for kind in message["types"] if kind in ADVICE]
+        if not isinstance(failure, Failure):
+            failure = Failure.of(failure)
+        text, kinds = failure.text, [kind for kind in failure.types if kind in ADVICE]
         if not kinds:
-            text = f"Something went wrong inside echobench: {message['message']}"
-            advice = f"Please report it, with {state_folder() / LOG_NAME}"
+            text = f"Something went wrong inside echobench: {text}"
+            advice = f"Please report it, with {log_file()}"
         else:
-            text = message["message"]
             advice = advice if advice and kinds[0] == "InputError" else ADVICE[kinds[0]]
         self.say(topic, text, advice, choices, bad=True)
 

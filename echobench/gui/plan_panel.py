@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QFileDialog, QLineEdit, QWidget
 from echobench.acquire.plan import Plan
 from echobench.errors import InputError
 from echobench.gui import widgets
-from echobench.gui.background import Errand
+from echobench.gui.background import ThreadJob
 from echobench.gui.bench_panel import BenchPanel
 from echobench.gui.forms import Form, Mistake, mistakes
 from echobench.gui.groups import NAME_WIDTH
@@ -95,7 +95,7 @@ class PlanPanel(QWidget):
         layout = column(area, widgets.holding(summary, "summary"), spacing=0, margin=1)
         layout.setStretch(0, 1)
         widgets.dress(self, layout)
-        self._errand = Errand(self, self._failed)
+        self._job = ThreadJob(self, self._failed)
         self._typing = QTimer(self, singleShot=True, interval=TYPING_MS)
         self._typing.timeout.connect(self._judge)
         self.rigs.textActivated.connect(self.new)
@@ -187,7 +187,7 @@ class PlanPanel(QWidget):
     def _judge(self) -> None:
         if self.rig:
             arguments = self.rig, self.table(), self._benches.form.table()
-            self._errand.run(lambda: judge(*arguments), self._show)
+            self._job.run(lambda: judge(*arguments), self._show)
 
     def _failed(self, error: Exception) -> None:
         self._show(Verdict([], refusal="The plan could not be checked."))

@@ -10,10 +10,11 @@ from PySide6.QtWidgets import QLineEdit, QListWidget, QWidget
 
 from echobench.acquire.campaign import Scan
 from echobench.errors import EchobenchError
-from echobench.gui.background import Errand
+from echobench.gui.background import ThreadJob
 from echobench.gui.notices import Choices
 from echobench.gui.widgets import STRETCH, button, column, dress, label, pick_files, row
 from echobench.gui.workspace import Workspace
+from echobench.workflows.bench_messages import Measure, Resume
 from echobench.workflows.campaign_folder import (
     MANIFEST,
     Unusable,
@@ -36,7 +37,7 @@ class QueuePanel(QWidget):
 
     def __init__(self, work: Workspace, report: Callable[[Path], object]) -> None:
         super().__init__()
-        self._work, self._errand = work, Errand(self, self._failed)
+        self._work, self._job = work, ThreadJob(self, self._failed)
         self.scans: list[Scan] = []
         self.folder: Path | None = None
         self.running = self._under_way = False
@@ -96,7 +97,7 @@ class QueuePanel(QWidget):
                     benches.load(f"The bench of {folder.name}", bench.to_table())
             self._list()
 
-        self._errand.run(read, show)
+        self._job.run(read, show)
 
     def clear(self) -> None:
         self.scans, self.folder, self._states = [], None, {}
@@ -109,7 +110,7 @@ class QueuePanel(QWidget):
             bench = work.benches.bench()
             folder = self.folder or work.plans.dated_file("campaign", "")
             self.running = True
-            self._errand.run(partial(Queue, list(self.scans), bench, folder), self._begin)
+            self._job.run(partial(Queue, list(self.scans), bench, folder), self._begin)
         self._refresh()
 
     def hold(self) -> None:
@@ -121,7 +122,7 @@ class QueuePanel(QWidget):
 
     def _begin(self, queue: Queue) -> None:
         self._queue, self.folder = queue, queue.folder
-        self._errand.run(queue.next, self._offer)
+        self._job.run(queue.next, self._offer)
 
     def _offer(self, turn: Turn | None) -> None:
         if not (turn and self.running):
@@ -149,9 +150,9 @@ class QueuePanel(QWidget):
         if link.bench != turn.bench:
             benches.connect_bench(turn.bench)
         if turn.path.exists():
-            link.order("resume", out=str(turn.path))
+            link.order(Resume(str(turn.path)))
         else:
-            link.order("run", plan=turn.scan.plan.to_table(), out=str(turn.path))
+            link.order(Measure(turn.scan.plan.to_table(), str(turn.path)))
         self._turn, self._states[turn.number] = turn, "measuring"
         self._list()
 
@@ -168,7 +169,7 @@ class QueuePanel(QWidget):
             queue.note()
             self._list()
             if self.running:
-                self._errand.run(queue.next, self._offer)
+                self._job.run(queue.next, self._offer)
         if queue and not (self.running or self._turn):
             self._queue = None
             queue.close()

@@ -12,12 +12,14 @@ from echobench.errors import InputError
 from echobench.gui.bench_panel import BenchPanel
 from echobench.gui.feed import Feed
 from echobench.gui.link import BenchLink
-from echobench.gui.lookout import Lookout
 from echobench.gui.notices import Choices, Notices, nothing
 from echobench.gui.plan_panel import PlanPanel
+from echobench.gui.watcher import Watcher
 from echobench.gui.widgets import STRETCH, button, clock_time, column, label, row
+from echobench.ipc.messages import Failure
 from echobench.rigs.lookup import bench_of
-from echobench.workflows.lines import Message
+from echobench.workflows.bench_messages import MayHome, Measure, Resume, Stream
+from echobench.workflows.remote import ScanStatus, Steer
 from echobench.workflows.streams import is_part
 
 WORDS = {
@@ -42,7 +44,7 @@ class ScanBar(QWidget):
         self._plans, self._benches = plans, benches
         self._pace: tuple[float, int] | None = None
         self._question = ""
-        self.lookout = Lookout(link, feed, notices)
+        self.watcher = Watcher(link, feed, notices)
         self.start_button = button("▶  Start", self.start, "primary", "Measure the plan (F5)")
         self.stream_button = button(
             "Stream", self.stream, tip="Measure the plan again and again, until you press End"
@@ -74,13 +76,13 @@ class ScanBar(QWidget):
             signal.connect(self._refresh)
         feed.opened.connect(self._forget_pace)
         link.failed.connect(self._failed)
-        self.lookout.resume_wanted.connect(self.resume)
+        self.watcher.resume_wanted.connect(self.resume)
 
     def start(self, out: Path | None = None) -> None:
         if self._link.free:
             with self._notices.guard("bench"):
                 path = out or self._plans.new_run_file()
-                self._benches.order("run", plan=self._plans.table(), out=str(path))
+                self._benches.order(Measure(self._plans.table(), str(path)))
 
     def stream(self) -> None:
         benches = self._benches
@@ -89,7 +91,7 @@ class ScanBar(QWidget):
             benches.set_speed(1.0)
             benches.connect_bench()
         with self._notices.guard("bench"):
-            benches.order("stream", plan=self._plans.table(), out=str(self._plans.new_run_file("")))
+            benches.order(Stream(self._plans.table(), str(self._plans.new_run_file(""))))
 
     def resume(self, accept_scene: bool = False) -> None:
         """A real bench in the panel is used, or refused if it differs: its limits may be newer.
@@ -105,21 +107,21 @@ class ScanBar(QWidget):
                 fits = chosen == own or (chosen.simulation is None and own.simulation is None)
             if not fits:
                 self._benches.load(f"The bench of {run.path.name}", own.to_table())
-            self._benches.order("resume", out=str(run.path.resolve()), accept_scene=accept_scene)
+            self._benches.order(Resume(str(run.path.resolve()), accept_scene))
 
     def pause(self) -> None:
         if scan := self._link.scan:
-            self._link.steer("unpause" if scan["pausing"] else "pause")
+            self._link.steer(Steer("unpause" if scan.pausing else "pause"))
 
     def end(self) -> None:
-        self._link.steer("stop")
+        self._link.steer(Steer("stop"))
         self.stopped.emit()
 
     def halt(self) -> None:
         self._link.halt()
         # A watched campaign may just have gone on to its next file.
-        if self.lookout.followed:
-            self.lookout.look_around()
+        if self.watcher.followed:
+            self.watcher.look_around()
             self._link.halt()
         self.stopped.emit()
         self._notices.dismiss("home")
@@ -128,13 +130,13 @@ class ScanBar(QWidget):
     def _forget_pace(self) -> None:
         self._pace = None
 
-    def _failed(self, failure: Message) -> None:
+    def _failed(self, failure: Failure) -> None:
         choices: Choices | None = None
-        if "SceneChanged" in failure["types"]:
+        if "SceneChanged" in failure.types:
             choices = {"Close": nothing, "Resume anyway": partial(self.resume, True)}
         # Advice for the command line follows the cause, and the window has its own.
-        cause = failure["message"].partition(". Clear the way")[0].partition(". Put it back")[0]
-        self._notices.fail("bench", {**failure, "message": cause}, choices=choices)
+        cause = failure.text.partition(". Clear the way")[0].partition(". Put it back")[0]
+        self._notices.fail("bench", Failure(cause, failure.types), choices=choices)
 
     def _refresh(self) -> None:
         link, scan = self._link, self._link.scan
@@ -142,30 +144,30 @@ class ScanBar(QWidget):
             each.setEnabled(self._plans.ready and link.free)
         if route := self._plans.verdict.route:
             self.stream_button.setVisible(not route.moves)
-        self.resume_button.setEnabled(self.lookout.resumable)
-        self.pause_button.setText("Continue" if scan and scan["pausing"] else "Pause")
+        self.resume_button.setEnabled(self.watcher.resumable)
+        self.pause_button.setText("Continue" if scan and scan.pausing else "Pause")
         for each in self.pause_button, self.stop_button:
-            each.setEnabled(bool(scan and not scan["stopping"]))
+            each.setEnabled(bool(scan and not scan.stopping))
         state = link.activity
         if scan:
-            pausing = scan["pausing"] and scan["state"] == "running"
-            state = "stopping" if scan["stopping"] else "pausing" if pausing else scan["state"]
+            pausing = scan.pausing and scan.state == "running"
+            state = "stopping" if scan.stopping else "pausing" if pausing else scan.state
         if state == "running" and self._feed.run and is_part(self._feed.run.path):
             state = "streaming"
-        watching = bool(scan and not link.status["scan"])
+        watching = bool(scan and not link.status.scan)
         self.state.setText(WORDS.get(state, state.capitalize()) + " in another process" * watching)
-        self.badge.setVisible(link.status["simulated"] and not watching)
-        self.outputs.setVisible(link.status["live"])
+        self.badge.setVisible(link.status.simulated and not watching)
+        self.outputs.setVisible(link.status.live)
         self._show_progress(scan, state)
-        if (question := link.status["question"]) != self._question:
+        if (question := link.status.question) != self._question:
             self._question = question
             self._ask_to_home(question.partition(". Clear the way")[0])
 
-    def _show_progress(self, scan: Message | None, state: str) -> None:
+    def _show_progress(self, scan: ScanStatus | None, state: str) -> None:
         feed, left = self._feed, ""
         done, total = (feed.points_done, len(feed.run)) if feed.run else (0, 0)
         if scan:
-            done, total, seconds = scan["progress"]
+            done, total, seconds = scan.done, scan.total, scan.seconds_left
         if state == "running" and total:
             began, first = self._pace = self._pace or (time.monotonic(), done)
             # A simulated bench outruns its own clock, and then the pace so far tells more.
@@ -183,7 +185,7 @@ class ScanBar(QWidget):
         if cause:
             advice = "Homing may cross each axis's whole travel. Clear the way first."
             answers = {"Home and go on": True, "End the scan": False}
-            choices = {k: partial(self._link.order, "answer", yes=v) for k, v in answers.items()}
+            choices = {k: partial(self._link.order, MayHome(v)) for k, v in answers.items()}
             self._notices.say(
                 "question", f"The position is in doubt: {cause}", advice, choices, True
             )

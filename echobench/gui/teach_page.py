@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PySide6.QtCore import Qt, Signal
@@ -27,7 +28,7 @@ from echobench.gui.plots import Curves
 from echobench.gui.theme import THEME
 from echobench.gui.view import split
 from echobench.gui.widgets import STRETCH, button, column, holding, label, pick_files, row
-from echobench.workflows.lines import Message
+from echobench.ipc.messages import Failure
 
 HOW = (
     "Select an object in the table, say what it is, and press Label: its run joins this list. "
@@ -154,11 +155,11 @@ class TeachPage(QWidget):
         assert self.model
         self._notices.said.emit("file", f"saved {self.model.name} in the run folder")
 
-    def _failed(self, failure: Message) -> None:
+    def _failed(self, failure: Failure) -> None:
         self._report("")
         self._notices.fail("teach", failure, "Label more objects, or change the list.")
 
-    def _show(self, scores: Message) -> None:
+    def _show(self, scores: dict[str, Any]) -> None:
         self._report(
             f"{scores['accuracy']:.0%} right, of {scores['examples']:,} {scores['data']} "
             f"examples ({scores['split']})."

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtCore import QObject, QUrl
 from PySide6.QtGui import QAction, QDesktopServices
 
-from echobench.gui.background import Errand, Job
+from echobench.gui.background import Job, ThreadJob
 from echobench.gui.notices import Choices, nothing
 from echobench.gui.queue_panel import QueuePanel
 from echobench.gui.widgets import pick_target
@@ -40,7 +40,7 @@ class Tools(QObject):
             "export": add("&Export this run…", self._ask_to_export, "Ctrl+E"),
             "report": add("Write a &report of this run", self.report, "Ctrl+R"),
         }
-        self._loader = Errand(self, partial(work.notices.fail, "window"))
+        self._loader = ThreadJob(self, partial(work.notices.fail, "window"))
         self.jobs = {
             name: Job(
                 self, partial(work.notices.fail, name), on_notes=partial(work.notices.remark, name)
@@ -72,14 +72,16 @@ class Tools(QObject):
             region = {name: given.get(name) for name in ("y", "z", "permittivity")} | {
                 "range": None
             }
-            self._begin("autofocus", f"Focusing {run.path.name}…", self._offer_focus, [run], region)
+            self._begin(
+                "autofocus", f"Focusing {run.path.name}…", self._offer_focus, [run.path], region
+            )
 
     def export(self, out: Path) -> None:
         def done(_: Path) -> None:
             self._work.notices.say("export", f"Wrote {out}")
 
         if run := self._work.feed.run:
-            self._begin("export", f"Writing {out.name}…", done, [run, out], {})
+            self._begin("export", f"Writing {out.name}…", done, [run.path, out], {})
 
     def report(self, folder: Path | None = None) -> None:
         """Of a campaign's folder, or else of the run that is shown, as it is analysed."""

@@ -109,14 +109,14 @@ class MainWindow(QMainWindow):
     def _restyle_at_rest(self) -> None:
         """It takes up to a tenth of a second, for which STOP would have to wait."""
         link = self.work.link
-        if self._due_colours and (link.free or (link.scan and link.scan["state"] == "paused")):
+        if self._due_colours and (link.free or (link.scan and link.scan.state == "paused")):
             self.work.notices.dismiss("theme")
             THEME.use(self._due_colours, self)
             self._due_colours = None
 
     def closeEvent(self, event: QCloseEvent) -> None:
         link = self.work.link
-        if not (self._may_close or self._closing) and (link.busy or link.status["live"]):
+        if not (self._may_close or self._closing) and (link.busy or link.status.live):
             event.ignore()
             if link.activity != "scanning":
                 self._stop_and_close()

@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from echobench.analysis.recognizer import find_recognizer
 from echobench.errors import InputError
 from echobench.gui.analysis_panel import AnalysisPanel
-from echobench.gui.background import Errand, Job
+from echobench.gui.background import Job, ThreadJob
 from echobench.gui.bench_panel import BenchPanel
 from echobench.gui.display import Display
 from echobench.gui.feed import BAD_FILE, Feed
@@ -23,6 +23,7 @@ from echobench.gui.scan_bar import ScanBar
 from echobench.gui.teach_page import TeachPage
 from echobench.model import Table, read_toml
 from echobench.rigs.rig import find_rig
+from echobench.workflows.bench_messages import EndLive, StartLive
 from echobench.workflows.demo import demo_path
 from echobench.workflows.plans import check
 from echobench.workflows.remote import running_scans
@@ -54,7 +55,7 @@ class Workspace(QObject):
         self._presenting = False
         # Loading a recognizer takes a second, which the window cannot spare in mid-scan.
         self._preload = QTimer(self, singleShot=True, interval=PRELOAD_MS)
-        loader = Errand(self, lambda _: None)
+        loader = ThreadJob(self, lambda _: None)
         self._preload.timeout.connect(
             lambda: loader.run(partial(find_recognizer, display.rig), lambda _: None)
         )
@@ -84,7 +85,7 @@ class Workspace(QObject):
         if file:
             self.open(file)
         elif scans := running_scans():
-            self.scan.lookout.watch(scans[0])
+            self.scan.watcher.watch(scans[0])
 
     def demo(self, rig: str, folder: Path) -> None:
         """Nothing of it is remembered, so that the lab's own plan and bench are there next time."""
@@ -126,7 +127,7 @@ class Workspace(QObject):
         self.link.stop_watching()
         self.feed.close()
         self.teach.teacher.cancel()
-        self.scan.lookout.timer.stop()
+        self.scan.watcher.timer.stop()
         self._remember()
 
     def _remember(self) -> None:
@@ -182,7 +183,7 @@ class Workspace(QObject):
         """The plan is read once, here: half-typed numbers must not reach an instrument."""
         self.notices.dismiss("bench")
         if not wanted:
-            self.link.order("end_live")
+            self.link.order(EndLive())
             return
         if self.plans.judging or not (plan := self.plans.verdict.plan):
             self.benches.live.setChecked(False)
@@ -190,10 +191,10 @@ class Workspace(QObject):
             return
         self._show_rig(plan.rig)
         self.display.expect_readings(plan)
-        self.link.order("live", plan=self.plans.table())
+        self.link.order(StartLive(self.plans.table()))
 
     def _use_corner(self, end: str) -> None:
-        self.plans.use_corner(self.link.status["position"], "start" if end == "start" else "stop")
+        self.plans.use_corner(self.link.status.position, "start" if end == "start" else "stop")
 
     def _run_opened(self) -> None:
         assert self.feed.run
@@ -209,7 +210,7 @@ class Workspace(QObject):
 
     def _show_position(self) -> None:
         if not self.link.scan:
-            self.map.show_position(self.link.status["position"])
+            self.map.show_position(self.link.status.position)
 
     def _finish_demo(self, news: News) -> None:
         run, complete = self.feed.run, news.points and news.done.all()

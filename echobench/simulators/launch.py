@@ -1,54 +1,41 @@
 """Runs a bench's simulators in a process of their own."""
 
-import json
-import subprocess
-import sys
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from echobench.clock import Clock, RealClock, VirtualClock
 from echobench.errors import EchobenchError, InputError
+from echobench.ipc.messages import Failure, Message
+from echobench.ipc.worker import Worker
 from echobench.simulators.catalog import has_simulator
 from echobench.simulators.settings import Simulation
 
 Tables = Mapping[str, Mapping[str, Any]]
+STOPPED = "the simulator process has stopped"
 
 
-class _Process:
-    """The simulator process. Each JSON line on its stdin gets one on its stdout."""
+class Simulate(Message):
+    simulation: dict[str, Any]
+    instruments: Tables
+    axes: Tables
+    speed: float | None
 
-    def __init__(self) -> None:
-        # Its own process group keeps it alive through a Ctrl-C, while the client makes things safe.
-        self._child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "echobench.simulators"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-        )
-        self._turn = threading.Lock()
 
-    def ask(self, request: object) -> Any:
-        assert self._child.stdin
-        assert self._child.stdout
-        try:
-            with self._turn:
-                self._child.stdin.write(json.dumps(request).encode() + b"\n")
-                self._child.stdin.flush()
-                return json.loads(self._child.stdout.readline())
-        except (OSError, ValueError):
-            raise EchobenchError("the simulator process has stopped") from None
+class Serving(Message):
+    addresses: dict[str, str]
+    clock_path: Path | None
 
-    def close(self) -> None:
-        try:
-            self._child.communicate(timeout=2)
-        except subprocess.TimeoutExpired:
-            self._child.kill()
-            self._child.communicate()
+
+class Question(Message):
+    about: Literal["events", "state"]
+
+
+class Truth(Message):
+    answer: Any
 
 
 @dataclass(frozen=True)
@@ -59,15 +46,24 @@ class SimulatedBench:
     clock: Clock
     clock_path: Path | None
     """The file behind a `VirtualClock`, or None when time is real."""
-    _process: _Process
+    _worker: Worker
+    _turn: threading.Lock = field(default_factory=threading.Lock)
 
     def events(self) -> list[dict[str, Any]]:
         """Every injected fault and every harm so far, oldest first."""
-        return list(self._process.ask("events"))
+        return list(self._ask(Question("events")))
 
     def state(self) -> dict[str, Any]:
         """`positions` and `holding` by axis, and `moving` and `rf_on` for the whole bench."""
-        return dict(self._process.ask("state"))
+        return dict(self._ask(Question("state")))
+
+    def _ask(self, question: Question) -> Any:
+        with self._turn:
+            self._worker.send(question)
+            reply = self._worker.receive()
+        if not isinstance(reply, Truth):
+            raise EchobenchError(STOPPED)
+        return reply.answer
 
 
 @contextmanager
@@ -82,30 +78,34 @@ def serve(
     }
     if speed is not None and not 0 < speed < float("inf"):
         raise InputError(f"a simulation's speed must be above 0, not {speed}")
-    bench = {
-        "simulation": simulation.model_dump(),
-        "instruments": served,
-        "axes": {name: dict(axis) for name, axis in axes.items() if axis["controller"] in served},
-        "speed": speed,
-    }
+    moved = {name: axis for name, axis in axes.items() if axis["controller"] in served}
+    request = Simulate(simulation.model_dump(), served, moved, speed)
     with ExitStack() as stack:
-        process = _Process()
-        stack.callback(process.close)
-        ready = process.ask(bench)
-        if "error" in ready:
-            kind = InputError if ready["bad_input"] else EchobenchError
-            raise kind(f"the simulator did not start: {ready['error']}")
-        if speed is not None:
-            yield SimulatedBench(ready["addresses"], RealClock(speed), None, process)
-            return
-        path = Path(ready["clock_path"])
-        stack.callback(remove_clock_file, path)
-        clock = VirtualClock(path)
-        stack.callback(clock.close)
-        yield SimulatedBench(ready["addresses"], clock, path, process)
+        worker = Worker("echobench.simulators.worker:simulate", request)
+        stack.callback(worker.close, patience_s=2)
+        match worker.receive():
+            case Serving(addresses, clock_path):
+                clock = stack.enter_context(shared_clock(clock_path, speed))
+                yield SimulatedBench(addresses, clock, clock_path, worker)
+            case Failure(text, types):
+                cause = " ".join(text.split())
+                if "InputError" in types:
+                    raise InputError(f"the simulator did not start: {cause}")
+                raise EchobenchError(f"the simulator did not start: {types[0]}: {cause}")
+            case _:
+                raise EchobenchError(STOPPED)
 
 
-def remove_clock_file(path: Path) -> None:
-    """Both processes try: either may be killed, and Windows refuses while the other maps it."""
-    with suppress(OSError):
-        path.unlink()
+@contextmanager
+def shared_clock(path: Path | None, speed: float | None) -> Iterator[Clock]:
+    """The clock of either process: instant, if it has a file."""
+    if not path:
+        yield RealClock(speed or 1)
+        return
+    try:
+        with closing(VirtualClock(path)) as clock:
+            yield clock
+    finally:
+        # Both try: either may be killed, and Windows refuses while the other maps the file.
+        with suppress(OSError):
+            path.unlink()

@@ -1,10 +1,11 @@
 """The process that holds a connected bench for the window.
 
-Orders come on stdin as {"do": name, ...}. Those in JOBS run one at a time on the main thread;
-the rest act at once. When stdin closes, a scan goes on to its end and anything else is halted;
-then the bench is made safe and the process exits.
+The orders in JOBS run one at a time on the main thread; the rest act at once. When the line goes
+dead, a scan goes on to its end and anything else is halted; then the bench is made safe and the
+process exits.
 """
 
+import os
 import queue
 import signal
 import threading
@@ -23,25 +24,18 @@ from echobench.acquire.station import Station
 from echobench.acquire.step import Step
 from echobench.errors import InputError
 from echobench.instruments.errors import InstrumentError
+from echobench.ipc.line import Line
+from echobench.ipc.messages import Failure, Message
+from echobench.model import Table
 from echobench.rigs.rig import find_rig
+from echobench.workflows import bench_messages as messages
 from echobench.workflows import scans, streams
 from echobench.workflows.benches import assemble, parse_bench
 from echobench.workflows.failsafe import off_if_killed
 from echobench.workflows.guards import SIGNALS, Interrupted
-from echobench.workflows.lines import Line, Message, failure_message, serve_parent
 from echobench.workflows.plans import parse_plan
-from echobench.workflows.remote import ORDERS, STATUS_SECONDS, scan_status
+from echobench.workflows.remote import STATUS_SECONDS, ScanStatus, Steer
 
-JOBS = {
-    "jog": "moving",
-    "go_to": "moving",
-    "home": "homing",
-    "live": "preparing",
-    "run": "scanning",
-    "resume": "scanning",
-    "stream": "scanning",
-}
-"""Each is a method of Host, and has this activity in the status."""
 IDLE_SECONDS, LIVE_SECONDS = 0.5, 0.1
 
 
@@ -58,10 +52,9 @@ class Host:
         self._position: dict[str, float] = {}
         self._unreferenced: list[str] = []
         self._orders = 0
-        """Counted in the status, so that every order is answered by one."""
 
-    def serve(self, orders: Iterator[Message]) -> None:
-        threading.Thread(target=self._take_orders, args=[orders], daemon=True).start()
+    def serve(self) -> None:
+        threading.Thread(target=self._take_orders, daemon=True).start()
         threading.Thread(target=self._report, daemon=True).start()
         for role in self._station.devices:
             self._station.connect(role)
@@ -82,11 +75,28 @@ class Host:
         if self._activity not in ("scanning", "connecting"):
             self._halt()
 
-    def jog(self, steps: dict[str, float]) -> None:
-        here = self._station.position()
-        self.go_to({name: here.get(name, 0.0) + step for name, step in steps.items()})
+    def _do(self, job: Message) -> None:
+        station, control = self._station, self._control
+        if control:
+            self._switch_off()
+        match job:
+            case messages.Move(steps, relative=True):
+                here = station.position()
+                self._go_to({name: here.get(name, 0.0) + step for name, step in steps.items()})
+            case messages.Move(coordinates):
+                self._go_to(coordinates)
+            case messages.Home():
+                station.home()
+            case messages.StartLive(plan):
+                self._start_live(plan)
+            case messages.Measure(plan, out):
+                scans.run(parse_plan(plan, "the plan"), station, out, control=control)
+            case messages.Stream(plan, out):
+                streams.stream(parse_plan(plan, "the plan"), station, out, control=control)
+            case messages.Resume(out, accept_scene):
+                scans.resume(out, station, accept_scene=accept_scene, control=control)
 
-    def go_to(self, coordinates: dict[str, float]) -> None:
+    def _go_to(self, coordinates: dict[str, float]) -> None:
         motion, clock = self._motion, self._station.clock
         pose = motion.pose_with(coordinates)
         due = clock.now() + float(move_times(motion.rest(), pose, self._station.bench))
@@ -96,11 +106,7 @@ class Host:
             motion.wait(STATUS_SECONDS)
         motion.go(pose)
 
-    def home(self) -> None:
-        self._station.home()
-
-    def live(self, plan: Message) -> None:
-        """Measure again and again where the axes stand, within the limits that a scan keeps."""
+    def _start_live(self, plan: Table) -> None:
         self._switch_off()
         parsed = parse_plan(plan, "the plan")
         rig = find_rig(parsed.rig)
@@ -112,47 +118,34 @@ class Host:
             self._switch_off()
             raise
 
-    def run(self, plan: Message, out: str) -> None:
-        self._switch_off()
-        scans.run(parse_plan(plan, "the plan"), self._station, out, control=self._control)
-
-    def resume(self, out: str, accept_scene: bool = False) -> None:
-        self._switch_off()
-        scans.resume(out, self._station, accept_scene=accept_scene, control=self._control)
-
-    def stream(self, plan: Message, out: str) -> None:
-        self._switch_off()
-        streams.stream(parse_plan(plan, "the plan"), self._station, out, control=self._control)
-
-    def _take_orders(self, orders: Iterator[Message]) -> None:
-        for order in orders:
-            name = order.pop("do")
-            if name == "halt":
-                self._halt()
-            elif name in ORDERS and (control := self._control):
-                getattr(control, name)()
-            elif name == "answer":
-                self._answers.put(order["yes"] is True)
-            elif name == "end_live":
-                self._queue_switch_off()
-            elif name in JOBS:
-                self._accept(name, order)
+    def _take_orders(self) -> None:
+        for order in self._line:
+            match order:
+                case Steer("halt"):
+                    self._halt()
+                case Steer(action) if control := self._control:
+                    getattr(control, action)()
+                case messages.MayHome(yes):
+                    self._answers.put(yes)
+                case messages.EndLive():
+                    self._queue_switch_off()
+                case _ if type(order) in messages.JOBS:
+                    self._accept(order)
             self._orders += 1
             self._changed.set()
         self.leave()
 
-    def _accept(self, name: str, arguments: Message) -> None:
+    def _accept(self, job: Message) -> None:
         if self._activity != "idle":
             self._fail(InputError(f"the bench is {self._activity}: wait, or press STOP"))
             return
         # Cleared here and not when the job starts, so that a halt sent after the order holds.
         self._motion.halted.clear()
-        if JOBS[name] == "scanning":
-            self._control = Control(
-                on_event=partial(self._on_event, arguments["out"]), may_home=self._may_home
-            )
-        self._activity = JOBS[name]
-        self._jobs.put(partial(self._work, partial(getattr(self, name), **arguments)))
+        if isinstance(job, messages.Measure | messages.Stream | messages.Resume):
+            on_event = partial(self._on_event, job.out)
+            self._control = Control(on_event=on_event, may_home=self._may_home)
+        self._activity = messages.JOBS[type(job)]
+        self._jobs.put(partial(self._work, partial(self._do, job)))
 
     def _halt(self) -> None:
         self._motion.halt()
@@ -190,7 +183,7 @@ class Host:
         if not self._faults:
             self._note(self._motion.read()[1])
         if step := self._step:
-            self._line.send({"kind": "reading"}, step.look())
+            self._line.send(messages.Reading(dict(step.look())))
 
     def _note(self, pose: Poses) -> None:
         self._position = {n: float(pose[AXES.index(n)]) for n in self._station.bench.axes.present}
@@ -215,12 +208,12 @@ class Host:
                 self._fail(failure)
 
     def _fail(self, error: Exception) -> None:
-        self._line.send(failure_message(error))
+        self._line.send(Failure.of(error))
 
     def _on_event(self, out: str, event: Event) -> None:
         if event["kind"] == "start":
             run = streams.stream_parts(out)[-1] if Path(out).is_dir() else out
-            self._line.send({"kind": "started", "run": str(run)})
+            self._line.send(messages.ScanStarted(str(run)))
 
     def _may_home(self, cause: str) -> bool:
         control, self._answers = self._control, queue.SimpleQueue()
@@ -235,41 +228,40 @@ class Host:
 
     def _report(self) -> None:
         """On a thread, so that a window that has stopped reading cannot hold up a scan."""
-        sent: Message = {}
+        sent = None
         while not self._alone.is_set():
             self._changed.clear()
             orders, control = self._orders, self._control
-            status = {
-                "kind": "status",
-                "activity": self._activity,
-                "orders": orders,
-                "live": self._step is not None,
-                "identities": self._station.identities,
-                "simulated": self._station.simulated,
-                "faults": self._faults,
-                "position": self._position,
-                "unreferenced": self._unreferenced,
-                "question": self._question,
-                "scan": control and scan_status(control),
-            }
+            status = messages.BenchStatus(
+                activity=self._activity,
+                orders=orders,
+                live=self._step is not None,
+                identities=self._station.identities,
+                simulated=self._station.simulated,
+                faults=self._faults,
+                position=self._position,
+                unreferenced=self._unreferenced,
+                question=self._question,
+                scan=ScanStatus.of(control) if control else None,
+            )
             if status != sent:
                 self._line.send(sent := status)
             self._changed.wait(STATUS_SECONDS)
 
 
-def hold(line: Line, request: Message, orders: Iterator[Message]) -> None:
-    bench = parse_bench(request["bench"], "the bench")
-    with (
-        suppress(Interrupted),
-        assemble(bench, speed=request["speed"]) as station,
-        off_if_killed(station),
-        station.safe_afterwards(),
-    ):
-        host = Host(station, line)
-        for number in SIGNALS:
-            signal.signal(number, lambda *_: threading.Thread(target=host.leave).start())
-        host.serve(orders)
-
-
-if __name__ == "__main__":
-    serve_parent(hold)
+def hold(line: Line, request: messages.Connect) -> None:
+    try:
+        with (
+            suppress(Interrupted),
+            assemble(parse_bench(request.bench, "the bench"), speed=request.speed) as station,
+            off_if_killed(station),
+            station.safe_afterwards(),
+        ):
+            host = Host(station, line)
+            for number in SIGNALS:
+                signal.signal(number, lambda *_: threading.Thread(target=host.leave).start())
+            host.serve()
+    except Exception as error:
+        line.send(Failure.of(error))
+    # The libraries' clean-up would wait for an instrument that is frozen.
+    os._exit(0)

@@ -5,15 +5,22 @@ drivers. It leaves stages alone: their move ends at a target that was checked, a
 port resets some controllers, which releases the motors.
 """
 
-import json
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
+from echobench.ipc.line import Line
+from echobench.ipc.messages import Message
+from echobench.ipc.worker import Worker
+
 if TYPE_CHECKING:
     from echobench.acquire.station import Station
+
+
+class Outputs(Message):
+    tables: dict[str, dict[str, Any]]
+    """The settings of each instrument, by its role."""
 
 
 @contextmanager
@@ -29,22 +36,19 @@ def off_if_killed(station: "Station") -> Iterator[None]:
     if station.bench.simulation is not None or station.replayed or not outputs:
         yield
         return
-    # With no tie to our terminal or process group, it outlives whatever ends this process.
-    flags = "CREATE_NEW_PROCESS_GROUP", "CREATE_NO_WINDOW"
-    with subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
-        bufsize=0,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        start_new_session=True,
-        creationflags=sum(getattr(subprocess, flag, 0) for flag in flags),
-    ) as child:
-        try:
-            assert child.stdin
-            child.stdin.write(json.dumps(outputs).encode())
-            yield
-        finally:
-            child.kill()
+    worker = Worker(f"{__name__}:stand_by", Outputs(outputs))
+    try:
+        yield
+    finally:
+        # Before its line is closed, which would set it off.
+        worker.process.kill()
+        worker.close()
+
+
+def stand_by(line: Line, outputs: Outputs) -> None:
+    line.receive()
+    for role, table in outputs.tables.items():
+        _switch_off(role, table)
 
 
 def _switch_off(role: str, table: dict[str, Any]) -> None:
@@ -69,8 +73,3 @@ def _switch_off(role: str, table: dict[str, Any]) -> None:
         pass  # Another scan has begun, and the instrument is in its care.
     except EchobenchError as error:
         print(f"echobench: after the scan was killed: {error}", file=sys.stderr)
-
-
-if __name__ == "__main__":
-    for role, table in json.loads(sys.stdin.read() or "{}").items():
-        _switch_off(role, table)

@@ -12,31 +12,42 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from filelock import FileLock, Timeout
 
-from echobench.acquire.control import Control
+from echobench.acquire.control import Control, State
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import EchobenchError
+from echobench.ipc.line import Line
+from echobench.ipc.messages import Message
+from echobench.ipc.worker import state_folder
 from echobench.parsing import read_json
-from echobench.workflows.lines import Line, Message, state_folder
 
 HOST = "127.0.0.1"
 STATUS_SECONDS, GREETING_SECONDS = 0.1, 5.0
-ORDERS = "pause", "unpause", "stop", "halt"
 
 
-def scan_status(control: Control) -> Message:
-    return {
-        "state": control.state,
-        "progress": list(control.progress),
-        "pausing": control.pausing.is_set(),
-        "stopping": bool(control.stop_reason),
-    }
+class Steer(Message):
+    action: Literal["pause", "unpause", "stop", "halt"]
+    """A method of `Control`."""
 
 
-class Notice(NamedTuple):
+class ScanStatus(Message):
+    state: State
+    pausing: bool
+    stopping: bool
+    done: int
+    total: int
+    seconds_left: float
+
+    @classmethod
+    def of(cls, control: Control) -> Self:
+        stopping = bool(control.stop_reason)
+        return cls(control.state, control.pausing.is_set(), stopping, *control.progress)
+
+
+class RunningScan(NamedTuple):
     run: str
     port: int
     token: str
@@ -49,70 +60,60 @@ def open_to_watchers(run: Run, control: Control) -> Iterator[None]:
         with suppress(OSError):
             server = stack.enter_context(socket.create_server((HOST, 0)))
             stack.callback(_shut, server)
-            notice = Notice(str(run.path.resolve()), server.getsockname()[1], secrets.token_hex())
-            _post(notice, stack)
+            scan = RunningScan(
+                str(run.path.resolve()), server.getsockname()[1], secrets.token_hex()
+            )
+            _post(scan, stack)
             stack.callback((ended := threading.Event()).set)
-            _start(lambda: _accept(server, notice.token, control, ended))
+            _start(_accept, server, scan.token.encode(), control, ended)
         yield
 
 
-def running_scans() -> list[Notice]:
-    """This user's scans on this PC. Notices that a killed scan left behind are removed."""
-    notices = []
+def running_scans() -> list[RunningScan]:
+    """This user's scans on this PC. The files that a killed scan left behind are removed."""
+    scans = []
     for path in sorted(state_folder().glob("scan-*.json")):
         with suppress(OSError, ValueError, TypeError):
             try:
                 FileLock(path.with_suffix(".lock"), timeout=0).acquire().lock.release()
             except Timeout:
-                notices.append(Notice(**read_json(path)))
+                scans.append(RunningScan(**read_json(path)))
             else:
                 _remove(path)
-    return notices
+    return scans
 
 
-def watch(notice: Notice, on_message: Callable[[Message], None]) -> Line:
-    """`on_message` gets each status on a thread, and {"kind": "closed"} when the scan is over.
-
-    Send {"do": order} on the line, with one of ORDERS; any other ends the watch.
-    """
+def watch(scan: RunningScan) -> Line:
+    """The line brings a `ScanStatus` again and again. Send `Steer`: all else ends the watch."""
     try:
-        connection = socket.create_connection((HOST, notice.port), GREETING_SECONDS)
-        connection.sendall(notice.token.encode())
+        connection = socket.create_connection((HOST, scan.port), GREETING_SECONDS)
+        connection.sendall(scan.token.encode())
     except OSError:
-        raise EchobenchError(f"the scan of {notice.run} has ended") from None
-    line = _line(connection)
-
-    def listen() -> None:
-        with connection:
-            for message in line:
-                on_message(message)
-            line.hang_up()
-        on_message({"kind": "closed"})
-
-    _start(listen)
-    return line
+        raise EchobenchError(f"the scan of {scan.run} has ended") from None
+    # The connection stays open until the line is closed too.
+    with connection:
+        return _line(connection)
 
 
-def _post(notice: Notice, stack: ExitStack) -> None:
-    """The lock, which dies with this process, tells a live notice from a stale one."""
-    path = state_folder() / f"scan-{os.getpid()}-{notice.port}.json"
+def _post(scan: RunningScan, stack: ExitStack) -> None:
+    """The lock, which dies with this process, tells a live file from a stale one."""
+    path = state_folder() / f"scan-{os.getpid()}-{scan.port}.json"
     stack.callback(_remove, path)
     stack.enter_context(FileLock(path.with_suffix(".lock"), timeout=0))
     with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        json.dump(notice._asdict(), file)
+        json.dump(scan._asdict(), file)
 
 
-def _remove(notice: Path) -> None:
-    for path in notice, notice.with_suffix(".lock"):
+def _remove(file: Path) -> None:
+    for path in file, file.with_suffix(".lock"):
         with suppress(OSError):
             path.unlink()
 
 
-def _accept(server: socket.socket, token: str, control: Control, ended: threading.Event) -> None:
+def _accept(server: socket.socket, token: bytes, control: Control, ended: threading.Event) -> None:
     with suppress(OSError):
         while True:
-            arguments = server.accept()[0], token.encode(), control, ended
-            threading.Thread(target=_serve, args=arguments, daemon=True).start()
+            _start(_serve, server.accept()[0], token, control, ended)
 
 
 def _serve(peer: socket.socket, token: bytes, control: Control, ended: threading.Event) -> None:
@@ -122,18 +123,17 @@ def _serve(peer: socket.socket, token: bytes, control: Control, ended: threading
             return
         line = _line(peer)
 
-        def obey() -> None:
-            for order in line:
-                if order.get("do") not in ORDERS:
-                    break
-                getattr(control, order["do"])()
-            _shut(peer)
+        def obey(order: Message) -> None:
+            match order:
+                case Steer("pause" | "unpause" | "stop" | "halt" as action):
+                    getattr(control, action)()
+                case _:
+                    _shut(peer)
 
-        _start(obey)
-        while line.send({"kind": "status", "scan": scan_status(control)}):
+        line.listen(obey)
+        while line.send(ScanStatus.of(control)):
             if ended.wait(STATUS_SECONDS):
                 break
-        line.hang_up()
         _shut(peer)
 
 
@@ -149,5 +149,5 @@ def _shut(connection: socket.socket) -> None:
         connection.shutdown(socket.SHUT_RDWR)
 
 
-def _start(work: Callable[[], None]) -> None:
-    threading.Thread(target=work, daemon=True).start()
+def _start(work: Callable[..., None], *arguments: object) -> None:
+    threading.Thread(target=work, args=arguments, daemon=True).start()

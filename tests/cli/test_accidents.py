@@ -181,7 +181,7 @@ def test_ctrl_c_does_not_sit_out_the_timeouts_of_frozen_instruments(tmp_path):
     frozen = scanning(tmp_path, bench(timeout="10 min"), scanned, start=impatient)
     with frozen as (simulator, child):
         wait_for(lambda: done(tmp_path / "run.h5") > 0)
-        instruments = psutil.Process(simulator._process._child.pid)
+        instruments = psutil.Process(simulator._worker.process.pid)
         instruments.suspend()
         try:
             wait_for(lambda: instruments.status() == psutil.STATUS_STOPPED)

@@ -12,8 +12,9 @@ from types import SimpleNamespace
 import pytest
 
 import echobench
+from echobench.ipc.messages import Closed
 from echobench.rigs.rig import find_rig
-from echobench.workflows.remote import open_to_watchers, running_scans, watch
+from echobench.workflows.remote import Steer, open_to_watchers, running_scans, watch
 from tests import support
 from tests.gui.driving import notice, state, until
 
@@ -94,7 +95,7 @@ def test_stop_reaches_the_next_run_of_a_watched_campaign(open_window, tmp_path):
     runs.append(echobench.Run(shutil.copy(runs[0].path, tmp_path / "2.h5")))
     work, control = open_window().work, echobench.Control()
     with open_to_watchers(runs[0], echobench.Control()):
-        work.scan.lookout.watch(running_scans()[0])
+        work.scan.watcher.watch(running_scans()[0])
         until(lambda: work.feed.run)
     until(lambda: not work.link.watched)
     with open_to_watchers(runs[1], control):
@@ -112,8 +113,9 @@ def test_only_the_token_lets_a_watcher_steer(home):
         with socket.create_connection(("127.0.0.1", notice.port)) as stranger:
             stranger.sendall(b"0" * len(notice.token))
             assert stranger.recv(1) == b""
-        line = watch(notice, lambda message: message["kind"] == "closed" and closed.set())
-        line.send({"do": "halt"})
+        line = watch(notice)
+        line.listen(lambda message: isinstance(message, Closed) and closed.set())
+        line.send(Steer("halt"))
         deadline = time.monotonic() + 60
         while not control.halting and time.monotonic() < deadline:
             time.sleep(0.01)

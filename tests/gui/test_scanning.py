@@ -69,7 +69,7 @@ def test_from_connecting_to_a_resumed_run(open_window, lab, tmp_path, request):
     work, pad = window.work, window.work.benches.pad
     assert work.link.activity == "offline"
     connect(window)
-    assert "Keysight" in work.link.status["identities"]["vna"]
+    assert "Keysight" in work.link.status.identities["vna"]
     assert work.scan.badge.isVisible()
 
     type_in(pad.axes["y"].target, "28mm")
@@ -85,7 +85,7 @@ def test_from_connecting_to_a_resumed_run(open_window, lab, tmp_path, request):
     until(lambda: work.plans.totals.text().startswith("24 points"))
 
     click(work.scan.start_button)
-    until(lambda: work.link.scan and work.link.scan["progress"][0] >= 2)
+    until(lambda: work.link.scan and work.link.scan.done >= 2)
     window.use_theme("Dark")
     assert THEME.colours is not DARK
     click(work.scan.pause_button)
@@ -131,7 +131,7 @@ def test_live_reading_and_escape(open_window, lab, tmp_path):
     assert not work.scan.start_button.isEnabled()
     click(work.benches.live)
     assert "RF limit" in notice(window, "bench").text
-    assert not work.link.status["live"]
+    assert not work.link.status.live
 
     type_in(work.plans.form.editor("sweep", "power").widget, "")
     until(lambda: work.plans.ready)
@@ -145,7 +145,7 @@ def test_live_reading_and_escape(open_window, lab, tmp_path):
     assert "travel" in notice(window, "bench").text
     type_in(pad.axes["y"].target, "-190 mm")
     click(pad.go)
-    until(lambda: work.link.status["position"]["y"] < -0.002)
+    until(lambda: work.link.status.position["y"] < -0.002)
     QTest.keyClick(work.benches.choice, Qt.Key.Key_Escape)
     state(window, "Ready")
     until(lambda: is_safe(simulator) and not work.benches.live.isChecked())
@@ -182,7 +182,7 @@ def test_homing_is_confirmed_and_closing_asks(open_window, lab, tmp_path):
     until(lambda: work.feed.points_done)
 
     # A scan goes on when its analysis dies.
-    work.feed.analysis._child.kill()
+    work.feed.analysis._worker.process.kill()
     assert "not affected" in notice(window, "analysis").advice
     before = work.feed.points_done
     until(lambda: work.feed.points_done > before)
@@ -263,5 +263,5 @@ def test_an_instrument_that_fails_is_named(open_window, lab, tmp_path, closed_po
     type_in(work.benches.pad.axes["y"].step, "10 mm")
     click(work.benches.pad.axes["y"].up)
     assert "limit" in notice(window, "bench").text
-    until(lambda: "stage" in work.link.status["faults"])
+    until(lambda: "stage" in work.link.status.faults)
     assert is_safe(simulator)

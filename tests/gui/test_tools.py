@@ -33,7 +33,7 @@ def test_a_job_is_nice_within_our_session_and_its_death_is_reported(qapp):
     Job(qapp, failures.append).run(print, "os:_exit", 9)
     until(lambda: niceness and session and failures)
     assert (niceness, session) == ([min(os.nice(0) + 10, 19)], [os.getsid(0)])
-    assert "ended unexpectedly (status 9)" in failures[0]["message"]
+    assert "ended unexpectedly (status 9)" in failures[0].text
 
 
 def test_the_import_dialog_asks_for_what_is_missing(open_tools, tmp_path):

@@ -12,7 +12,10 @@ import pytest
 import echobench
 from echobench.acquire.runfile.layout import require_room
 from echobench.cli.terminal import in_terminal
-from echobench.workflows.lines import spawn
+from echobench.ipc.messages import Closed, Failure
+from echobench.ipc.worker import Worker
+from echobench.workflows.bench_messages import BenchStatus, Connect, Measure
+from echobench.workflows.remote import Steer
 from tests.doppler.scenes import plan as doppler_plan
 from tests.support import assert_complete_and_true, bench, plan, stop_after
 
@@ -181,24 +184,24 @@ def test_the_message_about_disk_space_adds_up(tmp_path, monkeypatch):
 
 def test_a_scan_from_the_window_is_saved_too(tmp_path):
     path, heard = tmp_path / "run.h5", queue.SimpleQueue()
-    request = {"bench": bench().to_table(), "speed": 5}
-    line = spawn("echobench.workflows.bench_host", request, heard.put)
+    line = Worker("echobench.workflows.bench_host:hold", Connect(bench().to_table(), 5))
+    line.listen(heard.put)
 
-    def await_message(wanted):
-        while not wanted(message := heard.get(timeout=120)):
+    def await_message(kind, wanted=bool):
+        while not (isinstance(message := heard.get(timeout=120), kind) and wanted(message)):
             pass
         return message
 
     try:
-        await_message(lambda message: message.get("activity") == "idle")
+        await_message(BenchStatus, lambda status: status.activity == "idle")
         long = plan(aperture={"y": {"stop": "129 mm"}})
-        line.send({"do": "run", "plan": long.to_table(), "out": str(path)})
-        await_message(lambda message: message.get("scan") and message["scan"]["progress"][0] >= 2)
+        line.send(Measure(long.to_table(), str(path)))
+        await_message(BenchStatus, lambda status: status.scan and status.scan.done >= 2)
         os.truncate(path, 0)
-        failure = await_message(lambda message: message["kind"] == "failure")
+        failure = await_message(Failure)
     finally:
-        line.send({"do": "halt"})
+        line.send(Steer("halt"))
         line.hang_up()
-        await_message(lambda message: message["kind"] == "closed")
-    assert "run.rescued.h5" in failure["message"]
+        await_message(Closed)
+    assert "run.rescued.h5" in failure.text
     assert len(echobench.Run(tmp_path / "run.rescued.h5").intact()) >= 2

@@ -9,19 +9,19 @@ from echobench.errors import EchobenchError
 from echobench.gui.feed import Feed
 from echobench.gui.link import BenchLink
 from echobench.gui.notices import Choices, Notices, nothing
-from echobench.workflows.remote import Notice, running_scans
+from echobench.workflows.remote import RunningScan, running_scans
 from echobench.workflows.streams import is_part
 
 LOOK_AROUND_MS = 700
 
 
-class Lookout(QObject):
+class Watcher(QObject):
     resume_wanted = Signal()
 
     def __init__(self, link: BenchLink, feed: Feed, notices: Notices) -> None:
         super().__init__(link)
         self._link, self._feed, self._notices = link, feed, notices
-        self._announced: set[Notice] = set()
+        self._announced: set[RunningScan] = set()
         self._offer = self._last_look = ""
         self.followed: Path | None = None
         """The last run that was watched."""
@@ -38,29 +38,29 @@ class Lookout(QObject):
             return False
         return feed.points_done < len(run) and self._link.free
 
-    def watch(self, notice: Notice) -> None:
+    def watch(self, scan: RunningScan) -> None:
         try:
-            self._link.watch(notice)
+            self._link.watch(scan)
         except EchobenchError as error:
             self._notices.say("watch", str(error))
             return
         self._notices.dismiss("watch")
-        self.followed = Path(notice.run)
-        self._show(notice.run)
+        self.followed = Path(scan.run)
+        self._show(scan.run)
 
     def look_around(self) -> None:
         others = running_scans() if self._link.free else []
         if not others:
             self._notices.dismiss("watch")
-        for notice in others:
-            if self._shows(notice.run) or self._is_sequel(Path(notice.run)):
-                self.watch(notice)
+        for scan in others:
+            if self._shows(scan.run) or self._is_sequel(Path(scan.run)):
+                self.watch(scan)
                 return
-            if notice not in self._announced:
-                self._announced.add(notice)
-                choices: Choices = {"Watch": partial(self.watch, notice), "Not now": nothing}
+            if scan not in self._announced:
+                self._announced.add(scan)
+                choices: Choices = {"Watch": partial(self.watch, scan), "Not now": nothing}
                 advice = "Watch it to see it, and to pause or stop it from here."
-                self._notices.say("watch", f"A scan is running: {notice.run}", advice, choices)
+                self._notices.say("watch", f"A scan is running: {scan.run}", advice, choices)
         self._offer_to_resume()
 
     def _offer_to_resume(self) -> None:

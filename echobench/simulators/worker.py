@@ -1,0 +1,44 @@
+"""The simulator process. It serves a bench until its line goes dead."""
+
+import os
+import signal
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from echobench.ipc.line import Line
+from echobench.ipc.messages import Failure
+from echobench.simulators.catalog import start_simulators
+from echobench.simulators.lab import Lab
+from echobench.simulators.launch import Question, Serving, Simulate, Truth, shared_clock
+from echobench.simulators.settings import Simulation
+
+
+def simulate(line: Line, bench: Simulate) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    with ExitStack() as stack:
+        try:
+            lab, serving = _start(bench, stack)
+        except Exception as error:
+            line.send(Failure.of(error, quiet=True))
+            return
+        stack.callback(lab.lock.acquire)  # no connection may touch the clock once it is closed
+        line.send(serving)
+        for question in line:
+            with lab.lock:
+                lab.update()
+                answer = list(lab.events) if question == Question("events") else lab.state()
+            line.send(Truth(answer))
+
+
+def _start(bench: Simulate, stack: ExitStack) -> tuple[Lab, Serving]:
+    clock_path = None
+    if bench.speed is None:
+        handle, name = tempfile.mkstemp(prefix="echobench-clock-")
+        os.close(handle)
+        clock_path = Path(name)
+    clock = stack.enter_context(shared_clock(clock_path, bench.speed))
+    lab = Lab(Simulation.model_validate(bench.simulation), clock, bench.axes)
+    return lab, Serving(start_simulators(lab, bench.instruments), clock_path)
