@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from numba import njit
+from echobench.compiled import compiled
 
 # So many examples and one tree fit in the processor's cache together.
 BLOCK = 256
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def add_leaves(
     features: Any,
     roots: Any,

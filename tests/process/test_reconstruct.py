@@ -4,7 +4,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from echobench.errors import InputError
-from echobench.process.sar.fourier import Strips
 from echobench.process.sar.reconstruction import focus, reconstruct
 from echobench.process.sar.sampling import resolution
 from echobench.process.sar.scan import SarScan
@@ -120,7 +119,7 @@ def test_far_sidelobes_off_the_grid(target):
     assert error_db(image, sweeps, f, positions, (X, Y, Z), 8) < -40
 
 
-def test_auto_takes_the_fast_path_off_the_grid_a_few_wavenumbers_at_a_time(monkeypatch):
+def test_auto_takes_the_fast_path_off_the_grid_a_few_frequencies_at_a_time(monkeypatch):
     monkeypatch.setattr("echobench.process.sar.aperture.PART_BYTES", 1)
     positions, f = plane(70, 60), THZ[::5]
     axes = 0.5 + 1e-3 * np.arange(40), np.unique(positions[:, 1]), np.unique(positions[:, 2])
@@ -131,17 +130,7 @@ def test_auto_takes_the_fast_path_off_the_grid_a_few_wavenumbers_at_a_time(monke
     assert error_db(image, sweeps, f, positions, axes, 12) < -60
 
 
-@pytest.mark.parametrize("size", [1, 2, 3, 5, 8, 45, 120, 750])
-def test_strips_transform_as_numpy_does(size):
-    values, filled = noise((2, size, 16)), max(size // 2, 1)
-    strips = Strips(2, size)
-    strips.cells[:, :size] = np.concatenate([values.real, values.imag], axis=2)
-    strips.transform(slice(None), filled)
-    real, imag = np.split(strips.cells[:, :size], 2, axis=2)
-    assert np.abs(real + 1j * imag - np.fft.fft(values[:, :filled], size, axis=1)).max() < 1e-4
-
-
-def test_a_grid_too_large_to_hold_is_taken_a_few_wavenumbers_at_a_time(monkeypatch):
+def test_a_grid_too_large_to_hold_is_taken_a_few_frequencies_at_a_time(monkeypatch):
     sweeps = noise((len(GRID), len(THZ)))
     whole = Wavenumber.design(SarScan.checked(sweeps, THZ, GRID, None, 1), (X, Y, Z), None).memory
     monkeypatch.setattr("echobench.process.sar.aperture.PART_BYTES", 1)

@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from echobench.compiled import compiled
 from echobench.process.doppler.spectra import BINS, FRAME, Real, background
 
 JUMP_COST = (0.0, 0.9, 2.7)
@@ -37,7 +37,7 @@ def track_body(power: Real) -> Line:
     return Line(contrast, bins, strength_db, np.average(bins, axis=-1, weights=clearness))
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _best_paths(gain: Any, jump_cost: Any) -> Any:
     """Viterbi: in each (frame, bin) map, the path with the most gain less the cost of its jumps."""
     count, frames, bins = gain.shape

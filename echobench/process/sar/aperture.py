@@ -7,18 +7,10 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy import fft
 
-from echobench.process.sar.fourier import CELL, Strips, load_cell, store_cell
 from echobench.process.sar.gate import Gate
-from echobench.process.sar.lanes import (
-    LANES,
-    aligned_zeros,
-    kernel,
-    load_complex,
-    times,
-    whole_lanes,
-)
+from echobench.process.sar.kernels import LANES, add_to_column, whole_lanes
 from echobench.process.sar.scan import (
     Complexes,
     Floats,
@@ -41,10 +33,10 @@ PART_BYTES = 1e9
 class Part(NamedTuple):
     """Some spatial frequencies of one plane's spectrum. The next part overwrites it."""
 
-    spectrum: NDArray[np.float32]
-    """Shaped (ky, z, strip, cell's floats)."""
-    spatial_frequencies: Floats
-    plane: float
+    spectrum: Complexes
+    """Shaped (ky, z, k)."""
+    k: Floats
+    x: float
 
 
 @dataclass(frozen=True)
@@ -58,35 +50,38 @@ class Aperture:
     layers: Layers
 
     @cached_property
-    def spatial_frequencies(self) -> Floats:
-        """Ascending, and padded to whole lanes."""
+    def k(self) -> Floats:
+        """The spatial frequencies in turns a metre: ascending, and padded to whole lanes."""
         k = self.gate.spatial_frequencies if self.gate else np.sort(self.scan.spatial_frequencies)
         return np.pad(k, (0, whole_lanes(len(k)) - len(k)), mode="edge")
 
     @cached_property
     def bands(self) -> list[slice]:
-        width = len(self.spatial_frequencies)
+        """Stretches of `k`, as few and as equal as fit in PART_BYTES."""
+        width = len(self.k)
         most = max(PART_BYTES // (8 * LANES * self.y.size * self.z.footprints.cells), 1) * LANES
-        return slices(width, whole_lanes(math.ceil(width / math.ceil(width / most))))
+        count = math.ceil(width / most)
+        return slices(width, whole_lanes(math.ceil(width / count)))
 
     @property
     def memory(self) -> float:
         part = self.y.size * self.z.footprints.cells * int(self.bands[0].stop)
-        return 8.0 * (part + self.scan.sweeps.shape[0] * len(self.spatial_frequencies))
+        return 8.0 * (part + self.scan.sweeps.shape[0] * len(self.k))
 
     @property
     def cost(self) -> float:
         """Roughly, nanoseconds of one core."""
         (points, frequencies), y, z = self.scan.sweeps.shape, self.y.footprints, self.z.footprints
-        per_wavenumber = points * (1 + 0.2 * y.taps * z.taps) + 1.5 * self.y.size * z.cells
-        per_layer = len(self.spatial_frequencies) * per_wavenumber + 2e4 * z.cells * len(self.bands)
+        per_frequency = points * (1 + 0.2 * y.taps * z.taps) + 1.5 * self.y.size * z.cells
+        per_layer = len(self.k) * per_frequency + 2e4 * z.cells * len(self.bands)
         return points * (2 * frequencies + 500) + len(self.layers.offsets) * per_layer
 
     def read(self) -> tuple[Iterator[Part], float]:
         """The parts of the spectrum, and the energy of the gated sweeps."""
         sweeps = self.scan.sweeps
-        gated = aligned_zeros((sweeps.shape[0], len(self.spatial_frequencies)), np.complex64)
+        gated = np.zeros((sweeps.shape[0], len(self.k)), np.complex64)
         detours = self.layers.cosine * (self.layers.middle - self.scan.positions_m[:, 0])
+        centring = self.y.centring + self.z.centring
 
         def keep(rows: slice) -> float:
             if self.gate:
@@ -96,75 +91,38 @@ class Aperture:
                 block = block.take(np.argsort(self.scan.spatial_frequencies), axis=1)
             gated[rows, : block.shape[1]] = block
             if self.layers.cosine:
-                gated[rows] *= phasor(
-                    np.outer(detours[rows], self.spatial_frequencies), np.complex64
-                )
+                gated[rows] *= phasor(np.outer(detours[rows], self.k), np.complex64)
+            if centring.any():
+                gated[rows] *= phasor(centring[rows, None], np.complex64)
             return energy_of(block)
 
         energy = sum(in_threads(keep, row_blocks(sweeps)))
         return self._parts(gated), energy
 
     def _parts(self, gated: Complexes) -> Iterator[Part]:
+        """From (point, k) sweeps. The grid is filled and transformed one z column at a time."""
         y, z, layers = self.y.footprints, self.z.footprints, self.layers
         order = np.lexsort((y.firsts, z.firsts))
         bounds = np.searchsorted(z.firsts[order], np.arange(1 - z.taps, z.cells + 1))
-        centring = phasor(self.y.centring + self.z.centring, np.complex64)
-        footprints = y.firsts, y.weights, z.firsts, z.weights
-        most = self.bands[0].stop // LANES
-        spectrum = aligned_zeros((self.y.size, z.cells, most, CELL), np.float32)
+        room = np.empty((self.y.size, z.cells, self.bands[0].stop), np.complex64)
 
-        def transform(scales: Complexes, first: int, phases: Complexes, columns: slice) -> None:
-            strips = Strips(len(phases) // LANES, self.y.size)
+        def transform(in_layer: Any, band: slice, phases: Complexes, columns: slice) -> None:
             for column in range(columns.start, columns.stop):
                 points = order[bounds[column] : bounds[column + z.taps]]
-                strips.cells[:, : y.cells] = 0
-                _spread(gated, first, points, scales, footprints, column, strips.cells)
-                strips.transform(slice(None), y.cells)
-                _put_column(strips.cells, phases, spectrum, column)
+                in_column = in_layer[points] * z.weights[points, column - z.firsts[points]]
+                weights = y.weights[points] * in_column[:, None]
+                cells = np.zeros((self.y.size, len(phases)), np.complex64)
+                # The weights are real, so a complex value is spread as two floats.
+                sweeps, sums = gated.view(np.float32), cells.view(np.float32)
+                add_to_column(sweeps, 2 * band.start, points, y.firsts[points], weights, sums)
+                if layers.cosine:
+                    cells *= phases
+                room[:, column, : len(phases)] = fft.fft(cells, axis=0, overwrite_x=True)
 
         for layer, offset in enumerate(layers.offsets):
-            scales = centring * layers.shares(self.scan.positions_m[:, 0], layer)
-            phases = phasor(self.spatial_frequencies * layers.cosine * offset, np.complex64)
+            in_layer = layers.shares(self.scan.positions_m[:, 0], layer)
             for band in self.bands:
-                in_threads(partial(transform, scales, band.start, phases[band]), shares(z.cells))
-                yield Part(spectrum, self.spatial_frequencies[band], layers.middle + offset)
-
-
-@kernel
-def _spread(
-    gated: Any, first: int, points: Any, scales: Any, footprints: Any, column: int, strips: Any
-) -> None:
-    """Adds `gated[points, first:]`, scaled, to their footprints in one column of the grid."""
-    y_firsts, y_weights, z_firsts, z_weights = footprints
-    for point in points:
-        scale = scales[point] * z_weights[point, column - z_firsts[point]]
-        for strip in range(len(strips)):
-            value = load_complex(gated, point * gated.shape[1] + first + strip * LANES)
-            real, imag = times(value, (scale.real, scale.imag))
-            for tap in range(y_weights.shape[1]):
-                cell, weight = (
-                    strip * strips.shape[1] + y_firsts[point] + tap,
-                    y_weights[point, tap],
-                )
-                held = load_cell(strips, cell)
-                store_cell(strips, cell, (held[0] + weight * real, held[1] + weight * imag))
-
-
-@kernel
-def _put_column(strips: Any, phases: Any, spectrum: Any, column: int) -> None:
-    rows, columns, most, _ = spectrum.shape
-    for row in range(rows):
-        for strip in range(len(strips)):
-            value = load_cell(strips, strip * strips.shape[1] + row)
-            value = times(value, load_complex(phases, strip * LANES))
-            store_cell(spectrum, (row * columns + column) * most + strip, value)
-
-
-@kernel
-def take_row(spectrum: Any, row: int, strips: Any) -> None:
-    """Copies one ky of a part's spectrum to the start of `strips`."""
-    _, columns, most, _ = spectrum.shape
-    for column in range(columns):
-        for strip in range(len(strips)):
-            value = load_cell(spectrum, (row * columns + column) * most + strip)
-            store_cell(strips, strip * strips.shape[1] + column, value)
+                k = self.k[band]
+                phases = phasor(k * layers.cosine * offset, np.complex64)
+                in_threads(partial(transform, in_layer, band, phases), shares(z.cells))
+                yield Part(room[:, :, : len(k)], k, layers.middle + offset)

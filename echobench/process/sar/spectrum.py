@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 from scipy import fft
 
-from echobench.process.sar.fourier import strip_size
-from echobench.process.sar.scan import Complexes, Floats, Integers, Lattice, phasor
+from echobench.process.sar.kernels import Waves
+from echobench.process.sar.scan import Complexes, Floats, Lattice, phasor
 from echobench.process.sar.spreading import Footprints
 
 # Taps and oversampling that keep aliases under -90 dB, and under -120 dB if careful.
@@ -60,7 +60,7 @@ class LateralAxis:
         else:
             lattice = None
         orders = _orders(band, period)
-        size = strip_size(oversampling * len(orders))
+        size = _fast_size(oversampling * len(orders))
         step, first = period / size, positions.min()
         footprints = Footprints((positions - first) / step, taps, oversampling)
         voxels = voxels - (first - footprints.lead * step)
@@ -77,10 +77,10 @@ class LateralAxis:
         size = max(math.ceil(period / step), aperture.size)
         steps = ratio.numerator
         fits = lattice and abs(step * ratio - pitch) * lattice.size <= tolerance
-        if fits and 0 < steps <= size and strip_size(steps) == steps:
-            size = steps * strip_size(size / steps)
+        if fits and 0 < steps <= size and _fast_size(steps) == steps:
+            size = steps * _fast_size(size / steps)
         else:
-            size, lattice = strip_size(size), None
+            size, lattice = _fast_size(size), None
         period = size * step
         orders = _orders(band, period)
         if lattice and period / pitch > 8 * len(orders):
@@ -100,21 +100,14 @@ class LateralAxis:
         return round(self.period / lattice.step) if lattice else len(self.orders)
 
     @cached_property
-    def waves(self) -> tuple[Integers, Floats, Integers, Floats, Floats]:
-        """Bounds of each bin's waves; then their frequencies, aperture bins, turns and gains."""
+    def waves(self) -> Waves:
         orders = np.array(self.orders)
         bins = (orders if self.voxel_lattice else orders - orders[0]) % self.bins
         orders = orders[np.argsort(bins, kind="stable")]
         bounds = np.searchsorted(np.sort(bins), np.arange(self.bins + 1))
-        spatial_frequencies, shifted = orders / self.period, orders - self.centre
-        gains = 1 / self.footprints.response(shifted / self.size)
-        return (
-            bounds,
-            spatial_frequencies,
-            shifted % self.size,
-            spatial_frequencies * self.voxels.min(),
-            gains,
-        )
+        k, shifted = orders / self.period, orders - self.centre
+        gains = 1 / (self.period * self.footprints.response(shifted / self.size))
+        return Waves(bounds, k, shifted % self.size, k * self.voxels.min(), gains)
 
     @property
     def cost(self) -> float:
@@ -130,7 +123,12 @@ class LateralAxis:
 
     @cached_property
     def _waves_at_voxels(self) -> Complexes:
-        return phasor(np.outer(self.voxels - self.voxels.min(), self.waves[1]), np.complex64)
+        return phasor(np.outer(self.voxels - self.voxels.min(), self.waves.k), np.complex64)
+
+
+def _fast_size(least: float) -> int:
+    """The next length whose factors are 2, 3 and 5."""
+    return int(fft.next_fast_len(math.ceil(least), real=True))
 
 
 def _orders(band: Floats, period: float) -> range:

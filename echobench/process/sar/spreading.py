@@ -77,10 +77,14 @@ class Layers:
 
     @classmethod
     def design(
-        cls, span: Floats, cosines: Floats, wavenumber: float, nearest: float, error: float
+        cls, span: Floats, cosines: Floats, k: float, nearest: float, error: float
     ) -> "Layers | None":
-        """As few as keep within `error` for views with such `cosines`; None if too many."""
-        half, radians = float(np.ptp(span)) / 2, 2 * math.pi * wavenumber
+        """As few as keep within `error` for views with such `cosines`; None if too many.
+
+        `span` is the least and the greatest x of a position, and `nearest` the least depth of a
+        voxel, in metres. `k` is the highest spatial frequency.
+        """
+        half, radians = float(np.ptp(span)) / 2, 2 * math.pi * k
         bending = radians * (1 - float(np.min(cosines**2))) / nearest
         swing = half * math.sqrt((radians * np.ptp(cosines) / 2) ** 2 + 2 * bending)
         for count in range(1, MAX_LAYERS + 1):

@@ -1,7 +1,7 @@
 """The wavenumber method: the plain sum as a convolution, for scans in a plane.
 
-At k turns a metre, the sum convolves the aperture with exp(j 2 pi k R). By Weyl's identity, the
-transform of that kernel over a plane at depth x is exactly
+At the spatial frequency k = 2 f / c, in turns a metre, the sum convolves the aperture with
+exp(j 2 pi k R). By Weyl's identity, the transform of that kernel over a plane at depth x is exactly
 
     j x k / kx^2 (1 + j / (2 pi kx x)) exp(j 2 pi kx x),    kx^2 = k^2 - ky^2 - kz^2.
 
@@ -13,21 +13,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import fft
 
 from echobench.errors import InputError
-from echobench.process.sar.aperture import Aperture, Part, take_row
-from echobench.process.sar.fourier import Strips
+from echobench.process.sar.aperture import Aperture, Part
 from echobench.process.sar.gate import Gate
-from echobench.process.sar.lanes import LANES, aligned_zeros, whole_lanes
-from echobench.process.sar.propagation import (
-    CHAINS,
-    END,
-    MARGIN,
-    STATE,
-    even_runs,
-    fade_tables,
-    propagate,
-)
+from echobench.process.sar.kernels import END, MARGIN, Propagator, Waves, even_runs, whole_lanes
 from echobench.process.sar.scan import Axes, Complexes, Floats, SarScan, in_threads, shares
 from echobench.process.sar.spectrum import LateralAxis
 from echobench.process.sar.spreading import Layers
@@ -65,30 +56,28 @@ class Wavenumber:
         if widest_angle is not None:
             slopes = slopes.clip(-math.tan(widest_angle), math.tan(widest_angle))
 
-        turns = ends[0] * scan.spatial_frequencies.min() / (CAREFUL_WIDENING**2 if careful else 1)
+        k = scan.spatial_frequencies
+        turns = ends[0] * k.min() / (CAREFUL_WIDENING**2 if careful else 1)
         fresnel = _fresnel_slopes(np.abs(slopes).max(axis=1), turns)
         outward = np.outer(fresnel, [-1, 1])
+        # How far sideways the faded kernel extends: (axis, low or high side, least or most depth).
         reach = (slopes + 2 * MARGIN * outward)[:, :, None] * ends
         sideways = np.minimum(np.abs(offsets).max(axis=1), np.abs(reach).max(axis=(1, 2)))
-        gate = Gate(
-            scan.spatial_frequencies, ends[0], math.hypot(ends[1], *sideways), keep_positive=True
-        )
-        shorter = whole_lanes(gate.size) < 0.9 * len(scan.spatial_frequencies)
+        gate = Gate(k, ends[0], math.hypot(ends[1], *sideways), keep_positive=True)
+        shorter = whole_lanes(gate.size) < 0.9 * len(k)
 
-        bands = _lateral_bands(
-            slopes + END * outward,
-            gate.spatial_frequencies if shorter else scan.spatial_frequencies,
-        )
+        bands = _lateral_bands(slopes + END * outward, gate.spatial_frequencies if shorter else k)
         periods = np.maximum(
             reach[:, 1].max(axis=1) - offsets[:, 0], offsets[:, 1] - reach[:, 0].min(axis=1)
         )
-        if (periods * scan.spatial_frequencies.max()).max() > 1e6:
+        if periods.max() * k.max() > 1e6:
             raise NotAccurateError("would need too much memory for so wide a scene")
         sides = zip(scan.positions_m.T[1:], scan.grid, axes[1:], periods, bands, strict=True)
         y, z = (LateralAxis.design(*side, scan.tolerance_m, careful) for side in sides)
         layers = _layers(scan, axes[0], slopes, ends[0], careful)
         aperture = Aperture(scan, gate if shorter else None, y, z, layers)
-        if (method := cls(aperture, axes[0], slopes, fresnel)).memory > MAX_BYTES:
+        method = cls(aperture, axes[0], slopes, fresnel)
+        if method.memory > MAX_BYTES:
             raise NotAccurateError("would need too much memory for this grid")
         return method
 
@@ -101,12 +90,7 @@ class Wavenumber:
     def cost(self) -> float:
         """Roughly, nanoseconds of one core."""
         aperture, planes = self.aperture, len(self.x)
-        y, z, width, layers = (
-            aperture.y,
-            aperture.z,
-            len(aperture.spatial_frequencies),
-            aperture.layers,
-        )
+        y, z, width, layers = aperture.y, aperture.z, len(aperture.k), aperture.layers
         runs = len(even_runs(np.abs(self.x - layers.middle), aperture.scan.tolerance_m))
         waves = len(y.orders) * width * (z.size + len(z.orders) * (0.6 * runs + 0.014 * planes))
         lines = len(aperture.bands) * y.bins * (5e4 + planes * (z.cost + 2 * z.bins))
@@ -130,49 +114,34 @@ class Wavenumber:
     def _add_waves(self, part: Part, lines: Complexes) -> None:
         """Carries one part's waves to every depth and z, into `lines` (y bin, depth, z)."""
         scan, y, z = self.aperture.scan, self.aperture.y, self.aperture.z
-        depths, count = np.abs(self.x - part.plane), len(part.spatial_frequencies) // LANES
-        shrinkage = np.sqrt(scan.spatial_frequencies.min() / part.spatial_frequencies).clip(max=1)
-        fades = fade_tables(self.slopes, np.outer(self.fresnel, shrinkage))
-        runs = even_runs(depths, scan.tolerance_m)
+        shrinkage = np.sqrt(scan.spatial_frequencies.min() / part.k).clip(max=1)
+        fresnel = np.outer(self.fresnel, shrinkage)
+        depths = np.abs(self.x - part.x)
+        propagate = Propagator(part.k, depths, scan.tolerance_m, self.slopes, fresnel)
         bounds, ky, sources, turns, gains = y.waves
-        gains = gains / (y.period * z.period)
-        y_replicas, z_replicas = (int(np.diff(axis.waves[0]).max()) for axis in (y, z))
 
         def sum_waves(bins: slice) -> None:
-            states = aligned_zeros(
-                ((y_replicas * z_replicas * count + CHAINS) * STATE,), np.float32
-            )
-            sums = aligned_zeros((len(depths) + 1, 2, LANES), np.float32)
-            strips = Strips(y_replicas * count, z.size)
-            line = np.empty((z.bins, len(depths)), np.complex64)
             for index in range(bins.start, bins.stop):
-                waves = slice(bounds[index], bounds[index + 1])
-                if waves.start == waves.stop:
+                own = slice(bounds[index], bounds[index + 1])
+                if own.start == own.stop:
                     continue
-                rows, row_of_wave = np.unique(sources[waves], return_inverse=True)
-                for number, row in enumerate(rows):
-                    own = slice(number * count, (number + 1) * count)
-                    take_row(part.spectrum, row, strips.cells[own])
-                    strips.transform(own, z.footprints.cells)
-                propagate(
-                    strips.cells,
-                    part.spatial_frequencies,
-                    (ky[waves], row_of_wave, turns[waves], gains[waves]),
-                    z.waves,
-                    fades,
-                    depths,
-                    runs,
-                    states,
-                    sums,
-                    line,
+                rows, row_of_wave = np.unique(sources[own], return_inverse=True)
+                spectra = np.zeros((len(rows), z.size, len(part.k)), np.complex64)
+                spectra[:, : z.footprints.cells] = part.spectrum[rows]
+                spectra = fft.fft(spectra, axis=1, overwrite_x=True)
+                waves = Waves(
+                    np.array([0, len(row_of_wave)]), ky[own], row_of_wave, turns[own], gains[own]
                 )
-                lines[index] += z.to_voxels(line).T
+                lines[index] += z.to_voxels(propagate(spectra, waves, z.waves)).T
 
         in_threads(sum_waves, shares(y.bins))
 
 
 def _views(scan: SarScan, axes: Axes) -> tuple[Floats, Floats, Floats]:
-    """From a position to a voxel: the least and greatest depth, offsets and slopes."""
+    """From a position to a voxel: the least and greatest depth, offset and slope.
+
+    Depths are (2,) and offsets (axis, 2), in metres. Slopes are offset / depth, also (axis, 2).
+    """
     planes = scan.antenna_box[:, 0]
     beyond = np.maximum(axes[0] - planes[1], planes[0] - axes[0])
     ends = np.array([beyond.min(), beyond.max() + np.ptp(planes)])
@@ -184,14 +153,12 @@ def _views(scan: SarScan, axes: Axes) -> tuple[Floats, Floats, Floats]:
     return ends, offsets, np.stack([slopes[:, 0].min(axis=1), slopes[:, 1].max(axis=1)], axis=1)
 
 
-def _lateral_bands(slopes: Floats, spatial_frequencies: Floats) -> Floats:
+def _lateral_bands(slopes: Floats, k: Floats) -> Floats:
     """The lowest and the highest ky, and kz, of waves within the (axis, 2) `slopes`."""
     # A wave's share of k along one axis is greatest when it has no slope along the other.
     others = np.array([np.zeros(2), np.abs(slopes[::-1]).max(axis=1)]).T
     sines = slopes[:, :, None] / np.sqrt(1 + slopes[:, :, None] ** 2 + others[:, None] ** 2)
-    lateral = (sines[..., None] * [spatial_frequencies.min(), spatial_frequencies.max()]).reshape(
-        2, -1
-    )
+    lateral = (sines[..., None] * [k.min(), k.max()]).reshape(2, -1)
     return np.stack([lateral.min(axis=1), lateral.max(axis=1)], axis=1)
 
 

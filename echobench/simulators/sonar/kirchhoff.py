@@ -6,12 +6,14 @@ its angle off the speaker's axis, so that the beam can be applied frequency by f
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from echobench.compiled import compiled
 from echobench.simulators.sonar.surfaces import SPACING_M
 
 BOUNCES = 6
@@ -75,7 +77,7 @@ def _deposit(bins: Bins, view: Aspect, ray: Vector, path: float, weight: complex
         bins[i + 1, j + 1] += weight * (u * v)
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@partial(compiled, fastmath=True)
 def add_outside(bins: Bins, view: Aspect, points: Array) -> None:
     for n in range(len(points)):
         point = points[n, 0], points[n, 1], points[n, 2]
@@ -88,7 +90,7 @@ def add_outside(bins: Bins, view: Aspect, points: Array) -> None:
             _deposit(bins, view, ray, r_in + r_out, complex(weight))
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@partial(compiled, fastmath=True)
 def add_hollow(bins: Bins, view: Aspect, points: Array, radius: float) -> None:
     """Follow a tube of rays from each point round the inside, radiating at every bounce.
 

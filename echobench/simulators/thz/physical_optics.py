@@ -17,12 +17,13 @@ The kernels call each other, and Numba's cache watches only one file, so they sh
 """
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from echobench.compiled import compiled
 from echobench.simulators.thz.scatterers import EDGE_STEP_M
 from echobench.simulators.thz.shapes import Array
 
@@ -35,7 +36,7 @@ NEAREST_M = 0.01
 SPLINE_TAPS = 4
 CLEAR, PARTLY_HIDDEN, HIDDEN = 0, 1, 2
 
-kernel = njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+kernel = partial(compiled, fastmath=True, error_model="numpy")
 
 
 class Viewpoint(NamedTuple):

@@ -1,34 +1,17 @@
 """The inner loop of the wavenumber method: carries plane waves to every depth and sums them.
 
 Over evenly spaced depths a wave obeys u[i + 1] = 2 cos(step) u[i] - u[i - 1], which costs one
-multiplication for each part and needs no interpolation in wavenumber.
+multiplication for each part and needs no interpolation in spatial frequency.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from echobench.process.sar.fourier import load_cell
-from echobench.process.sar.lanes import (
-    LANES,
-    cos_sin,
-    fine_cos_sin,
-    fraction,
-    inlined,
-    kernel,
-    load,
-    maximum,
-    minimum,
-    polynomial,
-    single,
-    sqrt,
-    store,
-    times,
-    total,
-    zeros,
-)
-from echobench.process.sar.scan import Floats, Integers
+from echobench.process.sar.kernels import lanes
+from echobench.process.sar.kernels.lanes import LANES, aligned_zeros, inlined, kernel, load, store
+from echobench.process.sar.scan import Complexes, Floats, Integers
 
 CHAINS = 4
 STATE = 5 * LANES
@@ -60,18 +43,52 @@ def even_runs(depths: Floats, tolerance: float) -> Integers:
     return np.array(runs)
 
 
-def fade_tables(slopes: Floats, fresnel: Floats) -> tuple[Any, ...]:
-    """What `propagate` needs to keep the (axis, 2) `slopes`, given (axis, k) Fresnel slopes."""
-    steepest = np.abs(slopes).max(axis=1, keepdims=True) + END * fresnel
-    return slopes, (1 / (FADE * fresnel)).astype(np.float32), 1 / steepest
+class Waves(NamedTuple):
+    """Plane waves along one lateral axis. Those of one bin look alike at the voxels."""
+
+    bounds: Integers
+    """Bin n holds the waves from bounds[n] up to bounds[n + 1]."""
+    k: Floats
+    """Each wave's ky or kz, in turns a metre."""
+    sources: Integers
+    """Its index in the transform of the aperture."""
+    turns: Floats
+    """Its phase at the first voxel."""
+    gains: Floats
+
+
+class Propagator:
+    """Carries waves of the spatial frequencies `k`, whole lanes of them, to `depths` in metres.
+
+    Those within the (axis, 2) `slopes` are kept, and the rest fade over the (axis, k) `fresnel`.
+    """
+
+    def __init__(
+        self, k: Floats, depths: Floats, tolerance: float, slopes: Floats, fresnel: Floats
+    ) -> None:
+        steepest = np.abs(slopes).max(axis=1, keepdims=True) + END * fresnel
+        self._fades = slopes, (1 / (FADE * fresnel)).astype(np.float32), 1 / steepest
+        self._k, self._depths, self._runs = k, depths, even_runs(depths, tolerance)
+
+    def __call__(self, spectra: Complexes, y: Waves, z: Waves) -> Complexes:
+        """From (y source, z source, k) `spectra` and the waves of one y bin, to (z bin, depth)."""
+        most = len(y.k) * np.diff(z.bounds).max() * len(self._k) // LANES
+        states = aligned_zeros(((most + CHAINS) * STATE,), np.float32)
+        sums = aligned_zeros((len(self._depths) + 1, 2, LANES), np.float32)
+        line = np.empty((len(z.bounds) - 1, len(self._depths)), np.complex64)
+        spectra = np.ascontiguousarray(spectra)
+        _propagate(
+            spectra, self._k, y, z, self._fades, self._depths, self._runs, states, sums, line
+        )
+        return line
 
 
 @inlined
 def _fade(slope: Any, low: float, high: float, sharpness: Any) -> Any:
     """One for slopes from `low` to `high`, and falling smoothly to zero some way outside."""
-    t = MARGIN / FADE + minimum(slope - low, high - slope) * sharpness
-    t = maximum(minimum(t, 1.0), -1.0)
-    return 0.5 + t * polynomial(_FADE, t * t)
+    t = MARGIN / FADE + lanes.minimum(slope - low, high - slope) * sharpness
+    t = lanes.maximum(lanes.minimum(t, 1.0), -1.0)
+    return 0.5 + t * lanes.polynomial(_FADE, t * t)
 
 
 @inlined
@@ -106,9 +123,9 @@ def _add(sums: Any, plane: int, a: Any, b: Any, c: Any, d: Any) -> None:
 
 
 @kernel
-def propagate(
+def _propagate(
     spectra: Any,
-    spatial_frequencies: Any,
+    ks: Any,
     y_waves: Any,
     z_waves: Any,
     fades: Any,
@@ -118,10 +135,9 @@ def propagate(
     sums: Any,
     line: Any,
 ) -> None:
-    """Fills `line` (z bin, depth) with the waves of one y bin, from the strips in `spectra`."""
-    kys, rows, y_turns, y_gains = y_waves
+    _, kys, rows, y_turns, y_gains = y_waves
     bounds, kzs, columns, z_turns, z_gains = z_waves
-    width = len(spatial_frequencies)
+    width = len(ks)
     slopes, sharpness, flatness = fades
     y_low, y_high, z_low, z_high = slopes[0, 0], slopes[0, 1], slopes[1, 0], slopes[1, 1]
     for index in range(len(line)):
@@ -135,21 +151,21 @@ def propagate(
                 for j in range(bounds[index], bounds[index + 1]):
                     ky, kz, turns = kys[i], kzs[j], y_turns[i] + z_turns[j]
                     lateral, gain = ky * ky + kz * kz, y_gains[i] * z_gains[j]
-                    source = rows[i] * (width // LANES) * spectra.shape[1] + columns[j]
+                    source = (rows[i] * spectra.shape[1] + columns[j]) * width
                     # Two short loops keep the processor busier than one long dependent chain.
                     at, lowest = end, width
                     for m in range(width - LANES, -1, -LANES):
                         least_kx2 = max((ky * flatness[0, m]) ** 2, (kz * flatness[1, m]) ** 2)
-                        if spatial_frequencies[m + LANES - 1] ** 2 <= lateral + least_kx2:
+                        if ks[m + LANES - 1] ** 2 <= lateral + least_kx2:
                             break
-                        k = load(spatial_frequencies, m)
+                        k = load(ks, m)
                         # Evanescent waves get slopes so steep that the fade removes them.
-                        kx = sqrt(maximum(k * k - lateral, least_kx2 / 4))
-                        inverse = 1.0 / single(kx)
+                        kx = lanes.sqrt(lanes.maximum(k * k - lateral, least_kx2 / 4))
+                        inverse = 1.0 / lanes.single(kx)
                         store(states, at, inverse)
-                        store(states, at + LANES, gain * single(k) * inverse * inverse)
-                        store(states, at + 2 * LANES, fraction(kx * depth + turns))
-                        store(states, at + 3 * LANES, fraction(kx * step))
+                        store(states, at + LANES, gain * lanes.single(k) * inverse * inverse)
+                        store(states, at + 2 * LANES, lanes.fraction(kx * depth + turns))
+                        store(states, at + 3 * LANES, lanes.fraction(kx * step))
                         at, lowest = at + STATE, m
                     y_room, z_room = _room(ky, y_low, y_high), _room(kz, z_low, z_high)
                     for m in range(width - LANES, lowest - 1, -LANES):
@@ -158,11 +174,11 @@ def propagate(
                             weight *= _fade(ky * inverse, y_low, y_high, load(sharpness, m))
                         if states[end] > z_room:
                             weight *= _fade(kz * inverse, z_low, z_high, load(sharpness, width + m))
-                        wave = load_cell(spectra, source + m // LANES * spectra.shape[1])
-                        wave = times(wave, cos_sin(load(states, end + 2 * LANES)))
-                        now = times(wave, (weight, weight * inverse * near_field))
-                        turn = fine_cos_sin(load(states, end + 3 * LANES))
-                        then = times(now, turn)
+                        wave = lanes.load_complex(spectra, source + m)
+                        wave = lanes.times(wave, lanes.cos_sin(load(states, end + 2 * LANES)))
+                        now = lanes.times(wave, (weight, weight * inverse * near_field))
+                        turn = lanes.fine_cos_sin(load(states, end + 3 * LANES))
+                        then = lanes.times(now, turn)
                         store(states, end, now[0])
                         store(states, end + LANES, now[1])
                         store(states, end + 2 * LANES, then[0])
@@ -170,9 +186,9 @@ def propagate(
                         store(states, end + 4 * LANES, turn[0] + turn[0])
                         end += STATE
             for at in range(end, end + -end % (CHAINS * STATE), LANES):
-                store(states, at, zeros())
+                store(states, at, lanes.zeros())
             for at in range(0, 2 * LANES * (stop - first + 1), LANES):
-                store(sums, at, zeros())
+                store(sums, at, lanes.zeros())
             # Four independent recurrences at once hide the latency of each.
             for at in range(0, end, CHAINS * STATE):
                 a, b = _start(states, at), _start(states, at + STATE)
@@ -184,5 +200,5 @@ def propagate(
             for plane in range(stop - first):
                 real, imag = load(sums, 2 * LANES * plane), load(sums, 2 * LANES * plane + LANES)
                 line[index, first + plane] = (
-                    complex(-total(imag), total(real)) * depths[first + plane]
+                    complex(-lanes.total(imag), lanes.total(real)) * depths[first + plane]
                 )

@@ -3,9 +3,6 @@
 Numba's own vectoriser gives up on recurrences and table look-ups, which is all that imaging
 does. These are plain LLVM vectors, so they compile to whatever the processor has. Offsets count
 elements of a C-contiguous array, and are not checked.
-
-Numba's cache notices changes only to a kernel's own file: after editing this one, delete
-`__pycache__`.
 """
 
 import math
@@ -15,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import (
     intrinsic,
@@ -27,6 +24,8 @@ from numba.extending import (
 )
 from numpy.polynomial import Chebyshev, Polynomial
 from numpy.typing import NDArray
+
+from echobench.compiled import compiled
 
 LANES = 16
 _INDEX = ir.IntType(32)
@@ -40,7 +39,8 @@ def aligned_zeros(shape: tuple[int, ...], dtype: type[np.generic]) -> NDArray[An
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
-def whole_lanes(count: int) -> int:
+def whole_lanes(count: Any) -> Any:
+    """`count`, or an array of counts, rounded up to a multiple of LANES."""
     return -(-count // LANES) * LANES
 
 
@@ -268,7 +268,7 @@ def inlined(function: Callable[..., Any]) -> Any:
 
 
 def kernel(function: Callable[..., None]) -> Any:
-    return njit(nogil=True, cache=True, error_model="numpy")(function)
+    return compiled(function, error_model="numpy")
 
 
 @inlined

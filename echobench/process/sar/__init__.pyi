@@ -1,0 +1,11 @@
+from .imaging import SweepReducer as SweepReducer
+from .imaging import form_image as form_image
+from .imaging import resolve_settings as resolve_settings
+from .reconstruction import reconstruct as reconstruct
+from .sampling import alias_free_angle as alias_free_angle
+from .sampling import resolution as resolution
+from .sampling import unambiguous_range as unambiguous_range
+from .scan import Sweeps as Sweeps
+from .settings import ImageSettings as ImageSettings
+from .volume import Peak as Peak
+from .volume import Volume as Volume
