@@ -13,7 +13,6 @@ import echobench
 from echobench.acquire.runfile.writer import RunWriter
 from echobench.rigs.tof import tools
 from echobench.rigs.tof.commands import arff
-from echobench.workflows.learning import load_examples
 from tests.tof.support import plan as tof_plan
 
 
@@ -37,8 +36,8 @@ def tof_runs(inputs):
 
 
 def write_tables(inputs):
-    examples = load_examples([run.path for run in tof_runs(inputs)], "tof", "paper")
-    return lambda to: tools.export_arff(examples, "dct", to / "out.arff", to / "out-test.arff", 4)
+    runs = tof_runs(inputs)
+    return lambda to: tools.export_arff(runs, to / "out.arff", to / "out-test.arff", "dct", 4)
 
 
 def undistort(inputs):

@@ -74,7 +74,7 @@ def test_new_kinds_are_learnt_from_one_scan(lesson, tmp_path):
 def test_a_label_is_replaced_and_taken_away(lesson, tmp_path):
     run, found = echobench.Run(shutil.copy(lesson[0].path, tmp_path)), lesson[1].objects[0]
     label(run, found, "stapler")
-    label(run, found | {"y_m": found["y_m"] + 1e-3}, "=1+1", "red")
+    label(run, {**found, "y_m": found.y_m + 1e-3}, "=1+1", "red")
     assert [(mark.label, mark.specimen) for mark in read_marks(run)] == [("=1+1", "red")]
     assert label(run, found, "") == []
     with pytest.raises(echobench.InputError, match="no example has a label"):

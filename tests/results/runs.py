@@ -1,14 +1,13 @@
 """Small closed-form scans, and the accidents that befall their files."""
 
 import shlex
-from importlib import import_module
 
 import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 import echobench
-from echobench.cli.app import app
+from echobench.cli.app import add_commands, app
 from tests.exchange.scans import echoes, raster
 
 POSITIONS = raster(*[np.arange(-10, 11) * 2e-3] * 2)
@@ -34,8 +33,7 @@ def damage(run, points):
 
 def say(line):
     """What a command prints."""
-    for module in "results", "exchange", "learn", "audit":
-        import_module(f"echobench.cli.{module}")
+    add_commands()
     result = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result.output

@@ -16,11 +16,11 @@ from echobench.analysis.pipeline import Analysis, recognize
 from echobench.classify.dataset import Dataset
 from echobench.errors import InputError
 from echobench.model import overlay
-from echobench.notebook import table
 from echobench.rigs.rig import find_rig
 from echobench.rigs.sonar.tools import sonar_delay
 from echobench.rigs.sonar.training import CHIRPS, TARGETS, paper_plan, scan_of
 from echobench.simulators.sonar.settings import Target
+from echobench.studies import sonar as table
 from echobench.workflows.campaigns import check_campaign, load_campaign
 from echobench.workflows.learning import predict, train
 from tests import support

@@ -22,20 +22,20 @@ from tests.stored.kept import ANSWERS
 
 pytestmark = pytest.mark.usefixtures("stored")
 FEATURE_FUNCTIONS = {
-    "builtin:doppler": "doppler.gaits.gait_features",
-    "doppler-iq-default.model": "doppler.gaits.presence_features",
-    "doppler-maps-default.model": "doppler.methods.map_features",
-    "doppler-iq-baseline.model": "doppler.methods.baseline_spectrogram",
-    "sonar-blind-default.model": "sonar.blind.blind_features",
-    "sonar-passes-paper.model": "sonar.paper.paper_features",
-    "sonar-passes-paper-fsp.model": "sonar.paper.paper_features",
-    "sonar-passes-paper-fts.model": "sonar.paper.paper_features",
+    "builtin:doppler": "doppler.methods.gaits.gait_features",
+    "doppler-iq-default.model": "doppler.methods.gaits.presence_features",
+    "doppler-maps-default.model": "doppler.methods.default.map_features",
+    "doppler-iq-baseline.model": "doppler.methods.baseline.baseline_spectrogram",
+    "sonar-blind-default.model": "sonar.methods.blind.blind_features",
+    "sonar-passes-paper.model": "sonar.methods.paper.paper_features",
+    "sonar-passes-paper-fsp.model": "sonar.methods.paper.paper_features",
+    "sonar-passes-paper-fts.model": "sonar.methods.paper.paper_features",
     "sonar-passes-default.model": "echobench.process.sonar.echoes._shapes",
-    "tof-clips-default.model": "tof.default.describe",
-    "tof-clips-dct.model": "tof.paper.transforms.transform",
-    "imported-default.model": "thz.faces._rhythms",
-    "imported-paper.model": "thz.words.describe_cluster",
-    "imported-paper-sift.model": "thz.words.describe_cluster",
+    "tof-clips-default.model": "tof.methods.default.describe",
+    "tof-clips-dct.model": "tof.methods.paper.transforms.transform",
+    "imported-default.model": "echobench.process.detect.faces._rhythms",
+    "imported-paper.model": "thz.methods.paper.describe_cluster",
+    "imported-paper-sift.model": "thz.methods.paper.describe_cluster",
 }
 
 

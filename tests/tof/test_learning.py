@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,6 @@ from echobench.process.tof.surface import describe, mirror_images
 from echobench.rigs.tof import tools
 from echobench.rigs.tof.examples import to_clip, to_dataset
 from echobench.rigs.tof.methods.default import patch_features
-from echobench.rigs.tof.methods.paper import PaperMethod
 from echobench.rigs.tof.training import simulate_example
 from echobench.simulators.tof.settings import Panel
 from echobench.workflows.learning import predict, train
@@ -154,13 +154,19 @@ def j48(*arguments):
 
 
 def test_weka_reads_our_tables_and_its_tree_is_no_better(tmp_path):
-    data = PaperMethod().prepare(Dataset.join(list(recordings(0, 1, 4, frames=40))))
-    pixels = Dataset.of(
-        [rows[n : n + 40] for rows in data.signals for n in (0, 200, 400)],
-        np.strings.add(data.labels.repeat(3), ", it's 100% {é}"), np.tile([0, 1, 2], len(data)),
-    )  # fmt: skip
+    data = Dataset.join(list(recordings(0, 1, 4, frames=40)))
+    strips = [
+        replace(
+            data,
+            signals=[clip[:, row : row + 2] for clip in data.signals],
+            groups=np.full(len(data), str(row)),
+        )
+        for row in (0, 8, 16)
+    ]
+    pixels = Dataset.join(strips)
+    pixels = replace(pixels, labels=np.strings.add(pixels.labels, ", it's 100% {é}"))
     paths = tmp_path / "train.arff", tmp_path / "test.arff"
-    tools.export_arff(pixels, "KL + Fourier", *paths, coefficients=8)
+    tools.export_arff(pixels, *paths, "KL + Fourier", coefficients=8)
     ours = json.loads(command("tree", paths[0], "--test", paths[1], "--json").stdout)["accuracy"]
     theirs = j48("-t", paths[0], "-T", paths[1])
     print(f"ours {ours:.1%}, J48 {theirs:.1%}")

@@ -2,13 +2,12 @@
 
 import csv
 import shutil
-from importlib import import_module
 
 import pytest
 from typer.testing import CliRunner
 
 import echobench
-from echobench.cli.app import app
+from echobench.cli.app import add_commands, app
 from echobench.workflows.queueing import Queue
 from tests.support import assert_complete_and_true, bench, plan, real, stop_after
 
@@ -136,8 +135,7 @@ def test_a_kill_before_the_first_scan_does_not_block_the_folder(tmp_path):
 def test_the_commands_name_the_bad_run_and_exit_with_1(folder, verb, monkeypatch):
     monkeypatch.setattr("echobench.workflows.batch.MOST_WORKERS", 1)
     monkeypatch.setattr("echobench.workflows.batch._examine", lambda *given: analysed(given[-1]))
-    for module in "results", "exchange":
-        import_module(f"echobench.cli.{module}")
+    add_commands()
     assert CliRunner().invoke(app, [verb, str(folder)], catch_exceptions=False).exit_code == 0
     cut_short(folder / "0002.h5")
     result = CliRunner().invoke(app, [verb, str(folder)], catch_exceptions=False)
