@@ -8,13 +8,15 @@ seeds from 101 up, of the same recordings.
 
 import argparse
 import runpy
+import sys
 from pathlib import Path
 
 import numpy as np
 
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from benchmarks.scoring import pool_along
 from echobench.classify.dataset import Dataset
 from echobench.classify.evaluation import cross_validate
-from echobench.classify.pooling import pool_along
 from echobench.classify.splits import grouped_folds
 from echobench.rigs.doppler.methods.default import DefaultMethod
 

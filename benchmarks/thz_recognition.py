@@ -8,6 +8,7 @@ python benchmarks/thz_recognition.py measured DIR   the .npz files of examples/m
 """
 
 import argparse
+import sys
 import time
 from collections import Counter
 from itertools import accumulate, count, islice
@@ -15,7 +16,9 @@ from pathlib import Path
 
 import numpy as np
 
+sys.path.insert(0, str(Path(__file__).parents[1]))
 import echobench
+from benchmarks.scoring import outcomes
 from echobench.acquire.progressive import passes
 from echobench.acquire.routes import travel_time
 from echobench.analysis.recognizer import load_model
@@ -26,7 +29,7 @@ from echobench.process.sar.settings import ImageSettings
 from echobench.rigs.thz.methods import METHODS
 from echobench.rigs.thz.settings import ThzSettings
 from echobench.rigs.thz.stop_rule import Stable
-from echobench.rigs.thz.training import TEST_SEEDS, labelled, main_detections, outcomes, trial
+from echobench.rigs.thz.training import TEST_SEEDS, labelled, main_detections, trial
 from echobench.simulators.thz.objects import truth
 from echobench.simulators.thz.settings import TAUGHT_KINDS, UNTAUGHT_KINDS, Scene
 from echobench.simulators.thz.world import World

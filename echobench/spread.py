@@ -12,6 +12,8 @@ CONNECT_SECONDS = 10
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _Pool = tuple[Callable[..., Any], int]
+Progress = Callable[[int, int], None]
+"""Called now and then with how many steps are done, and how many there are."""
 
 
 def spread(

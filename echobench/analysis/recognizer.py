@@ -19,11 +19,9 @@ from echobench.classify.dataset import Dataset, read_npz
 from echobench.classify.modelfile import TrainedModel
 from echobench.errors import InputError
 from echobench.rigs.rig import find_rig
-from echobench.spread import spread
+from echobench.spread import Progress, spread
 
 NO_MODEL = "none"
-Progress = Callable[[int, int], None]
-"""Called now and then with how many steps are done, and how many there are."""
 ModelSource = TrainedModel | str | Path
 
 

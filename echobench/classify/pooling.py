@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from echobench.classify.dataset import Dataset, Names
+from echobench.classify.dataset import Dataset
 from echobench.classify.estimators import Matrix, softmax
 from echobench.classify.prediction import Prediction
 from echobench.classify.splits import Rows
@@ -36,17 +36,6 @@ def owners_of(parts: Iterable[Sized]) -> Rows:
     """For the parts of several examples end to end, the example that each is of."""
     sizes = list(map(len, parts))
     return np.repeat(np.arange(len(sizes)), sizes)
-
-
-def pool_along(probabilities: Matrix, tracks: Names, window: int | None = None) -> Matrix:
-    """For each row, the probabilities from it and the rows before it on its track: all of them,
-    or `window` in all. A track's rows must be together, in order."""
-    rows = np.arange(len(tracks))
-    first = np.maximum.accumulate(rows * np.append(True, tracks[1:] != tracks[:-1]))
-    first = np.maximum(first, rows + 1 - (window or len(rows)))
-    sums = np.pad(evidence(probabilities).cumsum(axis=0, dtype=float), ((1, 0), (0, 0)))
-    counts = (rows + 1.0 - first)[:, None]
-    return pool((sums[rows + 1] - sums[first]) / counts, counts)
 
 
 def one_by_one(data: Dataset, most: int) -> Dataset:

@@ -13,6 +13,7 @@ from echobench.cli.options import option
 from echobench.rigs.tof.commands import Coefficients
 
 SONAR_SPLITS = {"row": "each pass along y kept together", "x": "on ranges that were not trained on"}
+TOF_SPLITS = "pixel", "recording"
 
 
 @command(STUDIES, "sonar-table")
@@ -52,9 +53,6 @@ def _line(name: str, pairs: Any) -> str:
     return f"{name:27}{cells}{pairs[:, 1].mean():14.1f}"
 
 
-SPLITS = "pixel", "recording"
-
-
 @command(STUDIES, "tof-paper --json")
 def tof_paper(
     frames: Annotated[int, typer.Option(min=2, max=1000, help="To a recording.")] = 300,
@@ -90,7 +88,7 @@ def _experiment(name: str, sets: Mapping[str, Any], times: Mapping[str, float]) 
     heads = "".join(f"{each:>6}" for each in ("TP", "TN", "FP", "FN", "prec.", "rec.", "F"))
     yield f"\n{best:16}{'split by pixel':^42}  {'split by recording':^42}\n{'':16}{heads}  {heads}"
     for material in sets[best]["pixel"]["materials"]:
-        halves = (sets[best][split]["materials"][material].values() for split in SPLITS)
+        halves = (sets[best][split]["materials"][material].values() for split in TOF_SPLITS)
         yield f"{material:16}" + "  ".join("".join(map(_cell, half)) for half in halves)
     yield ""
 

@@ -13,7 +13,6 @@ from echobench.acquire.runfile.reader import Run, is_run
 from echobench.analysis.labels import read_marks
 from echobench.analysis.recognizer import (
     ModelSource,
-    Progress,
     builtin_path,
     find_recognizer,
     load_model,
@@ -27,6 +26,7 @@ from echobench.classify.features import Probe
 from echobench.classify.modelfile import TrainedModel, Training, check_replaceable
 from echobench.classify.prediction import Prediction
 from echobench.errors import InputError
+from echobench.spread import Progress
 from echobench.workflows.streams import is_part, stream_parts
 
 SIMULATED = "simulated"

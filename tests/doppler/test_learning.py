@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from benchmarks.scoring import pool_along
 from echobench.analysis.recognizer import load_model
 from echobench.classify.dataset import Dataset
-from echobench.classify.pooling import pool_along
 from echobench.errors import InputError
 from echobench.io.mafat import to_dataset
 from echobench.rigs.doppler.methods.gaits import balance

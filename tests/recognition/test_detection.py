@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import echobench
+from benchmarks.scoring import outcomes
 from echobench.acquire.progressive import passes
 from echobench.analysis.recognizer import load_model
 from echobench.analysis.result import Result
@@ -17,7 +18,7 @@ from echobench.process.sar.settings import ImageSettings
 from echobench.rigs.thz.methods import METHODS
 from echobench.rigs.thz.settings import ThzSettings
 from echobench.rigs.thz.stop_rule import Stable
-from echobench.rigs.thz.training import TEST_SEEDS, TRAINING_SEEDS, outcomes, trial
+from echobench.rigs.thz.training import TEST_SEEDS, TRAINING_SEEDS, trial
 from echobench.simulators.thz.objects import truth
 from echobench.simulators.thz.settings import Scene, SceneObject
 from echobench.simulators.thz.world import World

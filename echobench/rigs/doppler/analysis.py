@@ -1,4 +1,4 @@
-"""Follows a recording as it grows: finds tracks, their speed, and whose they are."""
+"""Finds the tracks in a recording as it grows, with their speed and whose they are."""
 
 import math
 from collections import deque
@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from echobench.acquire.damage import sound_points
 from echobench.acquire.runfile.reader import Indices, Run
 from echobench.analysis.pipeline import described
-from echobench.analysis.recognizer import Follower, Mark, Progress, Recognizer
+from echobench.analysis.recognizer import Follower, Mark, Recognizer
 from echobench.analysis.result import Detection, Result
 from echobench.classify.dataset import UNKNOWN, Dataset, read_npz
 from echobench.classify.estimators import Matrix
@@ -35,6 +35,7 @@ from echobench.rigs.doppler.methods import METHODS
 from echobench.rigs.doppler.methods.gaits import GaitClassifier, spectra_of
 from echobench.rigs.doppler.plots import save_result
 from echobench.rigs.doppler.settings import DopplerSettings
+from echobench.spread import Progress
 
 OVERLAP = 4
 """Segments begin this many times as often as they last."""
@@ -215,6 +216,7 @@ def follow_runs(
 
 class DopplerRecognizer(Recognizer):
     methods = METHODS
+    draw = staticmethod(save_result)
     place: ClassVar[Mapping[str, float]] = {"start_s": 1.5}
     suffixes = (".npz", ".pkl", ".wav")
 
@@ -264,9 +266,6 @@ class DopplerRecognizer(Recognizer):
         return TrackFollower(
             run, model, DopplerSettings.parse(dict(settings), "the settings").until
         )
-
-    def draw(self, result: Result, png: Path) -> None:
-        save_result(result, png)
 
 
 RECOGNIZER = DopplerRecognizer()

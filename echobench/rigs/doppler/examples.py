@@ -30,6 +30,7 @@ SEGMENT_S = 2.048
 SHORTEST = 2 * FRAME
 AUDIO_HZ = 8000.0
 BATCH = 64
+BLOCKS_AT_ONCE = 64
 
 
 def is_iq(data: Dataset) -> bool:
@@ -108,9 +109,6 @@ class Grid(Stored, kind="doppler.grid"):
             spare = max(len(signal) - length, 0)
             for start in np.linspace(0, spare, 1 + round(spare / length)).astype(int):
                 yield row, signal[start : start + length]
-
-
-BLOCKS_AT_ONCE = 64
 
 
 class Piece(NamedTuple):

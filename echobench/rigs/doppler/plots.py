@@ -9,6 +9,8 @@ from echobench.analysis.plots import picture
 from echobench.analysis.result import Result
 from echobench.classify.estimators import Matrix
 
+NARROWEST_M_S = 4.0
+
 
 def save_result(result: Result, png: Path) -> None:
     with picture(result, png, (12, 7)) as figure:
@@ -40,9 +42,6 @@ def _draw(figure: Any, result: Result) -> None:
         axes.set(ylabel="probability", ylim=(-0.05, 1.05))
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     [speed, *chances][-1].set(xlabel="recorded time (s)", xlim=(times[0], np.max(times) + 0.05))
-
-
-NARROWEST_M_S = 4.0
 
 
 def levels_db(spectrogram_db: Matrix) -> tuple[float, float]:

@@ -1,10 +1,11 @@
 """The built-in model's training set, straight from the physics."""
 
-from echobench.analysis.recognizer import Progress, training_set
+from echobench.analysis.recognizer import training_set
 from echobench.classify.dataset import Dataset
 from echobench.io.mafat import to_dataset
 from echobench.process.doppler.spectra import X_BAND_HZ
 from echobench.simulators.doppler.sets import IDS_TO_A_SET, RATE_HZ, SNR_DB, Quota, simulate_set
+from echobench.spread import Progress
 
 SEED, SITES = 1000, tuple(range(100, 160))
 QUOTAS = (

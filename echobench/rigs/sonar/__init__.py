@@ -1,1 +1,1 @@
-"""The sonar rig."""
+"""An ultrasonic speaker and microphone on a DAQ, which tell targets by their echoes."""

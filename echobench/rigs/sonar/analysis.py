@@ -10,7 +10,7 @@ import numpy as np
 
 from echobench.acquire.damage import sound_points
 from echobench.acquire.runfile.reader import Indices, Rows, Run
-from echobench.analysis.recognizer import Follower, Mark, Progress, Recognizer, method_of
+from echobench.analysis.recognizer import Follower, Mark, Recognizer, method_of
 from echobench.analysis.result import DEFAULT, Detection, Result
 from echobench.classify.classifiers import Method
 from echobench.classify.dataset import Dataset
@@ -29,6 +29,7 @@ from echobench.rigs.sonar.methods.paper import paper_examples
 from echobench.rigs.sonar.plan import RECORDINGS
 from echobench.rigs.sonar.plots import save_result
 from echobench.rigs.sonar.settings import SonarSettings
+from echobench.spread import Progress
 
 SEEN = 1 / 3
 """A target has an echo in at least this share of the pings."""
@@ -211,6 +212,7 @@ def _thinned(values: Real) -> Real:
 
 class SonarRecognizer(Recognizer):
     methods = METHODS
+    draw = staticmethod(save_result)
     place: ClassVar[Mapping[str, float]] = {"point": 0, "range_m": DEPTH_M / 2}
     suffixes = (".npz", ".wav")
 
@@ -258,9 +260,6 @@ class SonarRecognizer(Recognizer):
         if model and method != DEFAULT:
             return PaperFollower(run, method_of(model), model, settings)
         return SonarFollower(run, model, settings)
-
-    def draw(self, result: Result, png: Path) -> None:
-        save_result(result, png)
 
 
 RECOGNIZER = SonarRecognizer()

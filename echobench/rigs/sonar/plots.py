@@ -10,6 +10,7 @@ from echobench.analysis.plots import picture
 from echobench.analysis.result import Result
 
 MOST_FINGERPRINTS = 4
+DYNAMIC_RANGE_DB = 60
 
 
 def save_result(result: Result, png: Path) -> None:
@@ -71,9 +72,6 @@ def _show(axes: Any, values: Any, x: Any, frequencies: Any, title: str, x_label:
     axes.set(xlabel=x_label, ylabel="frequency (kHz)")
     axes.set_title(title, fontsize=10)
     axes.figure.colorbar(shown, label="dB")
-
-
-DYNAMIC_RANGE_DB = 60
 
 
 def levels(decibels: Any) -> tuple[float, float]:

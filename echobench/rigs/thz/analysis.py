@@ -1,4 +1,4 @@
-"""Recognition for the THz rig, as the rest of the product sees it."""
+"""Finds and names the objects in a SAR run, as it grows."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -13,7 +13,6 @@ from echobench.acquire.runfile.reader import Indices, Run
 from echobench.analysis.recognizer import (
     Follower,
     Mark,
-    Progress,
     Recognizer,
     StopRule,
     method_of,
@@ -33,6 +32,7 @@ from echobench.rigs.thz.plots import save_result
 from echobench.rigs.thz.sar.focusing import Focusing
 from echobench.rigs.thz.settings import ThzSettings
 from echobench.rigs.thz.stop_rule import Stable
+from echobench.spread import Progress
 
 
 class ThzFollower(Follower):
@@ -135,6 +135,7 @@ def _notes(view: SearchVolume) -> Iterator[str]:
 
 class ThzRecognizer(Recognizer):
     methods = METHODS
+    draw = staticmethod(save_result)
     plan_labels_one = True
     place: ClassVar[Mapping[str, float]] = {"x_m": 0.005, "y_m": 0.01, "z_m": 0.01}
 
@@ -180,9 +181,6 @@ class ThzRecognizer(Recognizer):
         from echobench.rigs.thz.training import TRAINING_SEEDS, training_examples
 
         return training_set(partial(training_examples, method), TRAINING_SEEDS, progress, cluster)
-
-    def draw(self, result: Result, png: Path) -> None:
-        save_result(result, png)
 
     def stop_rule(self, plan: Plan) -> StopRule:
         assert isinstance(plan, ThzPlan)

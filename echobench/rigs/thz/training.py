@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from echobench.acquire.progressive import passes
 from echobench.analysis.result import Detection
-from echobench.classify.dataset import UNKNOWN, Dataset
+from echobench.classify.dataset import Dataset
 from echobench.process.detect.growing import GrowingVolume, SearchVolume
 from echobench.process.sar.settings import ImageSettings
 from echobench.rigs.thz.methods import METHODS
@@ -43,6 +43,7 @@ MOST_TILT = math.radians(15)
 TRAINING_SHARES = 0.11, 0.33, 0.3, 0.15, 0.11
 UNTAUGHT_SHARE = 0.2
 Floats = NDArray[np.float64]
+SLACK_M = 4e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,9 +192,6 @@ def _aperture(rng: np.random.Generator, objects: tuple[SceneObject, ...], croppe
     return np.column_stack([np.zeros(len(cells)), np.round(low / STEP) * STEP + STEP * cells])
 
 
-SLACK_M = 4e-3
-
-
 def owners(objects: Sequence[Detection], truths: Sequence[Truth]) -> list[int | None]:
     """For each object, the smallest real thing in whose body its centre lies, if any."""
 
@@ -214,24 +212,3 @@ def main_detections(objects: Sequence[Detection], truths: Sequence[Truth]) -> di
         enumerate(owners(objects, truths)), key=lambda pair: np.prod(objects[pair[0]]["size_m"][1:])
     )
     return {owner: number for number, owner in pairs if owner is not None}
-
-
-def outcomes(objects: Sequence[Detection], truths: Sequence[Truth]) -> list[tuple[str, str]]:
-    """A (kind, outcome) for each real thing, and ("", "invented") for each object too many.
-
-    A taught kind is "right", "wrong" (`unknown` included) or "missed". An untaught kind is
-    "unknown" if every piece found on it is, and else "named" or "overlooked".
-    """
-    owner, main = owners(objects, truths), main_detections(objects, truths)
-    results = []
-    for number, thing in enumerate(truths):
-        labels = [found["label"] for found, of in zip(objects, owner, strict=True) if of == number]
-        if thing.kind not in TAUGHT_KINDS:
-            outcome = "unknown" if set(labels) == {UNKNOWN} else "named" if labels else "overlooked"
-        elif labels:
-            outcome = "right" if objects[main[number]]["label"] == thing.kind else "wrong"
-            results += [("", "invented")] * (len(labels) - 1)
-        else:
-            outcome = "missed"
-        results.append((str(thing.kind), outcome))
-    return results + [("", "invented")] * owner.count(None)

@@ -1,1 +1,1 @@
-"""The tof rig."""
+"""A time-of-flight camera, which tells materials apart."""

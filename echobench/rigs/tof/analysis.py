@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echobench.acquire.runfile.reader import Indices, Run
-from echobench.analysis.recognizer import Follower, Mark, Progress, Recognizer
+from echobench.analysis.recognizer import Follower, Mark, Recognizer
 from echobench.analysis.result import Detection, Result
 from echobench.classify.dataset import UNKNOWN, Dataset
 from echobench.classify.modelfile import TrainedModel
@@ -23,6 +23,7 @@ from echobench.rigs.tof.methods.method import MaterialClassifier, MaterialMap
 from echobench.rigs.tof.plan import Region
 from echobench.rigs.tof.plots import save_result
 from echobench.rigs.tof.settings import TofSettings
+from echobench.spread import Progress
 
 HISTORY_FRAMES = 300
 LEAST_OBJECT_PIXELS, MOST_OBJECTS, LARGEST_SAMPLE = 100, 30, 31
@@ -123,6 +124,7 @@ class MapFollower(Follower):
 
 class TofRecognizer(Recognizer):
     methods = METHODS
+    draw = staticmethod(save_result)
     place: ClassVar[Mapping[str, float]] = {"top": 3, "left": 3, "height": 6, "width": 6}
 
     def examples(
@@ -163,9 +165,6 @@ class TofRecognizer(Recognizer):
         classifier = model.classifier if model else None
         assert isinstance(classifier, MaterialClassifier | None)
         return MapFollower(TofRun(run), classifier, chosen)
-
-    def draw(self, result: Result, png: Path) -> None:
-        save_result(result, png)
 
 
 RECOGNIZER = TofRecognizer()

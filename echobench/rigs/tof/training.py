@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from echobench.analysis.recognizer import Progress
 from echobench.classify.dataset import Dataset
 from echobench.instruments.depth import INVALID, SATURATED
 from echobench.process.tof.lens import Lens
@@ -15,6 +14,7 @@ from echobench.rigs.tof.plan import Region, TofPlan
 from echobench.simulators.tof.sensor import SENSORS
 from echobench.simulators.tof.settings import Panel, Scene
 from echobench.simulators.tof.world import record
+from echobench.spread import Progress
 
 MATERIALS = (
     "iron",
@@ -32,6 +32,8 @@ MATERIALS = (
 PAPER_CAMERA = "fotonic-e70"
 # Each lens as its field of view gives it: analysis is not told the simulator's own.
 FIELD_OF_VIEW_DEG = {"o3d303": 60, PAPER_CAMERA: 70}
+SPECIMENS, VIEWS = 150, 6
+"""Of each material, for the built-in model."""
 
 
 def simulate_example(
@@ -78,10 +80,6 @@ def anywhere(material: str, specimen: int, frames: int, random: np.random.Genera
         wall=distance + random.uniform(0.3, 1.5),
         ambient=random.uniform(0, 1),
     )
-
-
-SPECIMENS, VIEWS = 150, 6
-"""Of each material, for the built-in model."""
 
 
 def varied_clips(progress: Progress) -> Dataset:

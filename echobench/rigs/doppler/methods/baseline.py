@@ -1,4 +1,4 @@
-"""The convolutional network of the MAFAT radar challenge's baseline. It needs PyTorch."""
+"""The MAFAT radar challenge's baseline: a convolutional network, which needs PyTorch."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -34,6 +34,7 @@ SIZE_TOLERANCE, BLUR_MM = 0.2, 8.0
 LEAST_SHOWN, BOTH_ENDS = 0.6, 1.5
 # What a wrong size takes off the logarithm of a class's odds.
 MISFIT = 2.0
+MOST_PIECES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,9 +149,6 @@ def _features_of_outline(picture: Raster, relief_m: Raster) -> NDArray[np.float3
 
 
 FACE_FEATURES = FeatureSet("thz.faces", 1, handset, _features_of_outline)
-
-
-MOST_PIECES = 20
 
 
 def unions(view: SearchVolume, pieces: Sequence[Outline]) -> Iterator[tuple[Outline, ...]]:

@@ -1,6 +1,6 @@
 """Other people's SAR scans as run files."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,11 +24,11 @@ from echobench.io.scans.source import Source, describe_sweep
 from echobench.io.touchstone import is_touchstone
 from echobench.model import merged
 from echobench.process.sar.scan import SarScan
+from echobench.spread import Progress
 from echobench.units import LENGTH
 
 Foreign = str | Path | Mapping[str, ArrayLike]
 """A file, a folder of Touchstone files, or arrays by name as a file would hold them."""
-Progress = Callable[[int, int], None]
 
 
 def import_run(
