@@ -54,8 +54,7 @@ class AnalysisPanel(QWidget):
             self.evidence,
             self.form,
         )
-        buttons = row(self.apply_button, self.reset_button)
-        buttons.setStretch(0, 1)
+        buttons = row(self.apply_button, self.reset_button, grows=0)
         dress(self, column(area, column(buttons, margin=8), spacing=0, margin=1))
         self.models.activated.connect(lambda _: self.use_model(self.models.currentData()))
         self.form.edited.connect(self._check)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from PySide6.QtCore import QObject, Qt, Signal
 
 from echobench.errors import EchobenchError
-from echobench.gui.worker import Call, Done, Progress, log_file
+from echobench.gui.worker import Call, Done, JobProgress, log_file
 from echobench.ipc.messages import Closed, Failure, Message
 from echobench.ipc.worker import Worker
 
@@ -103,10 +103,10 @@ class Job(Dispatcher):
     def _hear(self, worker: Worker, then: Callable[[Any], object], message: Message) -> None:
         if worker is not self._worker:
             return
-        if not isinstance(message, Progress):
+        if not isinstance(message, JobProgress):
             self._worker = None
         match message:
-            case Progress(values) if self._on_progress:
+            case JobProgress(values) if self._on_progress:
                 self._on_progress(*values)
             case Done(answer, notes):
                 if notes and self._on_notes:

@@ -32,12 +32,10 @@ SET_UP = {
 class RunSlot:
     """One of the two scans: measured now, or an earlier run."""
 
-    def __init__(
-        self, measure: Callable[["RunSlot"], object], browse: Callable[["RunSlot"], object]
-    ) -> None:
+    def __init__(self, dialog: "CalibrationDialog") -> None:
         self.path: Path | None = None
-        self.measure_button = button("Measure", partial(measure, self))
-        self.open_button = button("Use a run…", partial(browse, self))
+        self.measure_button = button("Measure", partial(dialog.measure, self))
+        self.open_button = button("Use a run…", lambda: dialog.pick_run(partial(dialog.use, self)))
         self.name = label(style="good", wrap=True)
         self.layout = column(row(self.measure_button, self.open_button), self.name)
 
@@ -53,13 +51,13 @@ class CalibrationDialog(QDialog):
         self.made: Calibration | None = None
         self.saved: Path | None = None
         self.form, self.set_up = Form(), label(wrap=True)
-        self.reflector, self.empty = (RunSlot(self._measure, self._browse) for _ in range(2))
+        self.reflector, self.empty = RunSlot(self), RunSlot(self)
         self.plot = Curves("Phase, less the delay", "frequency (GHz)", "phase (deg)")
         self.plot.setFixedHeight(170)
         self.outcome, self.question = label(wrap=True), label(style="warning", wrap=True)
         self.save_button = button("Save", self._save, "primary")
         self.apply_button = button(
-            "Correct a run…", self._ask_to_apply, tip="Opens a corrected copy"
+            "Correct a run…", partial(self.pick_run, self.apply), tip="Opens a corrected copy"
         )
         area = scrolling(
             label("1. Set up the reflector", "heading"),
@@ -77,10 +75,8 @@ class CalibrationDialog(QDialog):
         foot = column(row(self.save_button, self.apply_button), margin=8)
         dress(self, column(area, foot, spacing=0, margin=1))
         self.form.edited.connect(self._solve)
-        work.plans.judged.connect(self._refresh)
+        work.plans.checked.connect(self._refresh)
         work.link.changed.connect(self._follow)
-        work.link.scan_started.connect(self._began)
-        self._began_at: Path | None = None
         self.form.load(Reflector, {"kind": "plate", "distance": "1000 mm"})
 
     def use(self, slot: RunSlot, path: Path) -> None:
@@ -94,47 +90,36 @@ class CalibrationDialog(QDialog):
         with work.notices.guard(TOPIC):
             out = work.plans.new_file(f"{path.stem}-corrected", ".h5")
             work.notices.say(TOPIC, f"Writing {out.name}…")
-            job = Job(
-                self,
-                partial(work.notices.fail, TOPIC),
-                on_notes=partial(work.notices.remark, TOPIC),
-            )
+            job = work.notices.job(TOPIC)
             job.run(self._corrected, "echobench:correct", path, out, calibration=self.saved)
 
     def _corrected(self, run: Path) -> None:
         self._work.notices.dismiss(TOPIC)
         self._work.open(run)
 
-    def _measure(self, slot: RunSlot) -> None:
-        work, plan = self._work, self._work.plans.verdict.plan
+    def measure(self, slot: RunSlot) -> None:
+        work, plan = self._work, self._work.plans.outcome.plan
         assert isinstance(plan, ThzPlan)
         work.notices.dismiss(TOPIC)
         with work.notices.guard(TOPIC):
             table = reflector_plan(plan, self._kind).to_table()
             out = work.plans.dated_file(self._kind if slot is self.reflector else "empty", ".h5")
-            self._measuring, self._began_at = (slot, out), None
+            self._measuring = slot, out
             work.benches.order(Measure(table, str(out)))
 
     @property
     def _kind(self) -> str:
         return str(self.form.table().get("kind", "plate"))
 
-    def _began(self, path: str) -> None:
-        self._began_at = Path(path)
-
     def _follow(self) -> None:
-        if self._measuring and self._measuring[1] == self._began_at and not self._work.link.busy:
+        link = self._work.link
+        if self._measuring and self._measuring[1] == link.begun and not link.busy:
             (slot, path), self._measuring = self._measuring, None
             self.use(slot, path)
         self._refresh()
 
-    def _browse(self, slot: RunSlot) -> None:
-        pick_files(
-            self, "Use a run", self._work.memory.folder, "Runs (*.h5)", partial(self.use, slot)
-        )
-
-    def _ask_to_apply(self) -> None:
-        pick_files(self, "Correct a run", self._work.memory.folder, "Runs (*.h5)", self.apply)
+    def pick_run(self, then: Callable[[Path], object]) -> None:
+        pick_files(self, "Choose a run", self._work.memory.folder, "Runs (*.h5)", then)
 
     def _solve(self) -> None:
         table = self.form.table()
@@ -172,7 +157,7 @@ class CalibrationDialog(QDialog):
 
     def _refresh(self) -> None:
         work = self._work
-        ready = work.link.free and work.plans.ready and isinstance(work.plans.verdict.plan, ThzPlan)
+        ready = work.link.free and work.plans.ready and isinstance(work.plans.outcome.plan, ThzPlan)
         self.set_up.setText(SET_UP.get(self._kind, ""))
         for slot, due in (self.reflector, True), (self.empty, bool(self.reflector.path)):
             slot.measure_button.setEnabled(ready and due)

@@ -65,9 +65,9 @@ class DopplerView(RigView):
         for name, pooled in zip(result.summary["classes"], arrays["pooled"].T, strict=True):
             self.chances.draw(at, pooled, name)
         self._boxes = [
-            Box(start, -0.95 * span, found["end_s"] - start, 1.75 * span)
+            Box(start, -0.95 * span, found.end_s - start, 1.75 * span)
             for found in result.objects
-            for start in [min(max(found["start_s"], first), found["end_s"])]
+            for start in [min(max(found.start_s, first), found.end_s)]
         ]
 
     def select_object(self, index: int | None) -> None:

@@ -55,11 +55,6 @@ class Feed(QObject):
         self._timer.start()
 
     @property
-    def shared_settings(self) -> dict[str, Any]:
-        """For `report`, to which `method` is a classifier and not a way to focus."""
-        return {name: value for name, value in self.settings.items() if name != "method"}
-
-    @property
     def choices(self) -> dict[str, Any]:
         """The run's own settings that are in force: the form's, and kept ones that it lacks."""
         others = self.result.summary.get("kept_settings", {}) if self.result else {}

@@ -46,8 +46,8 @@ class ImportDialog(QDialog):
             self.progress,
             row(STRETCH, button("Close", self.hide), self.import_button),
             margin=12,
+            grows=2,
         )
-        layout.setStretch(2, 1)
         widgets.dress(self, layout)
         self.resize(680, 600)
         self._looking = Job(self, self._ask)

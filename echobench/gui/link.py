@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
@@ -12,7 +13,7 @@ from echobench.gui.worker import log_file
 from echobench.ipc.line import Line
 from echobench.ipc.messages import Closed, Failure, Message
 from echobench.ipc.worker import Worker
-from echobench.workflows.bench_messages import JOBS, BenchStatus, Connect, Reading, ScanStarted
+from echobench.workflows.bench_messages import JOBS, BenchStatus, Connect, LiveReading, ScanStarted
 from echobench.workflows.remote import RunningScan, ScanStatus, Steer, watch
 
 
@@ -30,6 +31,8 @@ class BenchLink(QObject):
         super().__init__(parent)
         self.bench: Bench | None = None
         self.status = BenchStatus()
+        self.begun: Path | None = None
+        """The run that the bench's last job has begun, if any."""
         self.watched: RunningScan | None = None
         self._line: Line | None = None
         self._watching: Line | None = None
@@ -114,6 +117,7 @@ class BenchLink(QObject):
     def _send(self, order: Message) -> None:
         """A job counts as begun at once, so that a double click cannot order it twice."""
         if self._line and self._line.send(order) and type(order) in JOBS:
+            self.begun = None
             self._update(replace(self.status, activity=JOBS[type(order)]))
 
     def _overhear(self, line: Line, message: Message) -> None:
@@ -131,9 +135,10 @@ class BenchLink(QObject):
                 if self.activity == "idle" and (order := self._first_order):
                     self._first_order = None
                     self._send(order)
-            case Reading(arrays):
+            case LiveReading(arrays):
                 self.reading.emit(arrays)
             case ScanStarted(run):
+                self.begun = Path(run)
                 self.scan_started.emit(run)
             case Failure():
                 self.failed.emit(message)

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QPushButton, QWidget
 
 from echobench.errors import InputError
 from echobench.files import printable
+from echobench.gui.background import Job
 from echobench.gui.widgets import button, column, discard, dress, label, row
 from echobench.gui.worker import log_file
 from echobench.ipc.messages import Failure
@@ -41,8 +42,7 @@ class Notice(QWidget):
         words.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         # The buttons stand beside the last line, so that a notice takes little from the picture.
         lines = [words, label(advice, wrap=True)] if advice else [words]
-        foot = row(lines.pop(), *self.buttons.values())
-        foot.setStretch(0, 1)
+        foot = row(lines.pop(), *self.buttons.values(), grows=0)
         layout = column(*lines, foot, spacing=2)
         layout.setContentsMargins(14, 6, 8, 6)
         self.setProperty("bad", bad)
@@ -87,6 +87,10 @@ class Notices(QWidget):
         self.show()
         if bad:
             self.said.emit("error", text)
+
+    def job(self, topic: str) -> Job:
+        """One whose failure and notes are shown here."""
+        return Job(self, partial(self.fail, topic), on_notes=partial(self.remark, topic))
 
     def remark(self, topic: str, notes: Sequence[str]) -> None:
         """What a job had to tell. The log gets all of it, however long."""

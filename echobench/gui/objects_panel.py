@@ -16,7 +16,6 @@ from echobench.gui.notices import Notices
 from echobench.gui.widgets import Choice, button, column, dress, holding, label, row, tell
 
 MOST_ROWS = 200
-NOT_COLUMNS = "label", "best_label", "taught_label", "confidence"
 
 
 class ObjectsPanel(QWidget):
@@ -80,19 +79,18 @@ class ObjectsPanel(QWidget):
         self._objects = objects = result.objects[:MOST_ROWS]
         keys = self._display.view.columns
         if keys is None:
-            keys = tuple({key: 0 for each in objects for key in each if key not in NOT_COLUMNS})
+            keys = tuple(dict.fromkeys(key for each in objects for key in each.place))
         table.blockSignals(True)
         table.clearSelection()
         table.setRowCount(len(objects))
         table.setColumnCount(len(keys) + 2)
         table.setHorizontalHeaderLabels(["label", "sure", *map(_heading, keys)])
         for line, found in enumerate(objects):
-            taught, confidence = found.get("taught_label"), found.get("confidence")
+            taught, confidence = found.taught_label, found.confidence
             sure = "taught" if taught else "" if confidence is None else f"{confidence:.0%}"
             values = (_cell(key, found.get(key)) for key in keys)
-            for place, text in enumerate(
-                [taught or found.get("label") or f"No. {line + 1}", sure, *values]
-            ):
+            name = taught or found.label or f"No. {line + 1}"
+            for place, text in enumerate([name, sure, *values]):
                 table.setItem(line, place, cell := QTableWidgetItem(text))
                 if place:
                     cell.setTextAlignment(Qt.AlignmentFlag.AlignCenter)

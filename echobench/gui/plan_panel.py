@@ -31,7 +31,7 @@ from echobench.workflows.plans import DryRun, check, parse_plan
 TYPING_MS = 120
 
 
-class Verdict(NamedTuple):
+class PlanCheck(NamedTuple):
     mistakes: list[Mistake]
     plan: Plan | None = None
     route: Route | None = None
@@ -40,9 +40,9 @@ class Verdict(NamedTuple):
     """Why the bench cannot run the plan."""
 
 
-def judge(rig: str, table: Table, bench: Table) -> Verdict:
+def check_plan(rig: str, table: Table, bench: Table) -> PlanCheck:
     if found := mistakes(find_rig(rig).plan, table):
-        return Verdict(found, refusal="Correct the fields marked in red.")
+        return PlanCheck(found, refusal="Correct the fields marked in red.")
     plan, refusal = parse_plan(table, "the plan"), ""
     try:
         route = Route(plan.poses())
@@ -51,18 +51,18 @@ def judge(rig: str, table: Table, bench: Table) -> Verdict:
         except InputError as error:
             dry_run, refusal = check(plan), f"Cannot start: {error}"
     except InputError as error:
-        return Verdict([], refusal=f"Cannot start: {error}")
-    return Verdict([], plan, route, dry_run, refusal)
+        return PlanCheck([], refusal=f"Cannot start: {error}")
+    return PlanCheck([], plan, route, dry_run, refusal)
 
 
 class PlanPanel(QWidget):
-    judged = Signal()
+    checked = Signal()
     rig_changed = Signal(str)
 
     def __init__(self, benches: BenchPanel, notices: Notices, memory: Memory) -> None:
         super().__init__()
         self._benches, self._notices, self._memory = benches, notices, memory
-        self.rig, self.verdict, self.judging = "", Verdict([]), False
+        self.rig, self.outcome, self.checking = "", PlanCheck([]), False
         self.path: Path | None = None
         self.rigs, self.form = Choice(), Form()
         self.rigs.addItems(rig_names())
@@ -92,19 +92,18 @@ class PlanPanel(QWidget):
             spacing=3,
             margin=9,
         )
-        layout = column(area, widgets.holding(summary, "summary"), spacing=0, margin=1)
-        layout.setStretch(0, 1)
+        layout = column(area, widgets.holding(summary, "summary"), spacing=0, margin=1, grows=0)
         widgets.dress(self, layout)
         self._job = ThreadJob(self, self._failed)
         self._typing = QTimer(self, singleShot=True, interval=TYPING_MS)
-        self._typing.timeout.connect(self._judge)
+        self._typing.timeout.connect(self._check)
         self.rigs.textActivated.connect(self.new)
         self.form.edited.connect(self._edited)
         benches.changed.connect(self._edited)
 
     @property
     def ready(self) -> bool:
-        return not self.judging and self.verdict.plan is not None and not self.verdict.refusal
+        return not self.checking and self.outcome.plan is not None and not self.outcome.refusal
 
     def table(self) -> Table:
         return {"rig": self.rig, **self.form.table()}
@@ -130,7 +129,7 @@ class PlanPanel(QWidget):
         self.rig, self.path = rig, None
         self.rigs.setCurrentText(rig)
         if rig != before:
-            self.verdict = Verdict([])
+            self.outcome = PlanCheck([])
             self.rig_changed.emit(rig)
 
     def save(self, path: Path | None = None) -> None:
@@ -180,26 +179,26 @@ class PlanPanel(QWidget):
         )
 
     def _edited(self) -> None:
-        self.judging = True
+        self.checking = True
         self._typing.start()
-        self.judged.emit()
+        self.checked.emit()
 
-    def _judge(self) -> None:
+    def _check(self) -> None:
         if self.rig:
             arguments = self.rig, self.table(), self._benches.form.table()
-            self._job.run(lambda: judge(*arguments), self._show)
+            self._job.run(lambda: check_plan(*arguments), self._show)
 
     def _failed(self, error: Exception) -> None:
-        self._show(Verdict([], refusal="The plan could not be checked."))
+        self._show(PlanCheck([], refusal="The plan could not be checked."))
         self._notices.fail("file", error)
 
-    def _show(self, verdict: Verdict) -> None:
+    def _show(self, outcome: PlanCheck) -> None:
         if self._typing.isActive():
             return
-        self.verdict, self.judging = verdict, False
-        self.form.show_mistakes(verdict.mistakes)
+        self.outcome, self.checking = outcome, False
+        self.form.show_mistakes(outcome.mistakes)
         warnings = []
-        if dry := verdict.dry_run:
+        if dry := outcome.dry_run:
             time = widgets.clock_time(dry.duration_s) + ("" if dry.limits_checked else " + moves")
             size = dry.disk_bytes / 1e6
             disk = f"{size / 1e3:.3g} GB" if size >= 1000 else f"{size:.3g} MB"
@@ -213,5 +212,5 @@ class PlanPanel(QWidget):
         more = f" ({len(warnings) - 1} more)" if len(warnings) > 1 else ""
         self.warnings.setToolTip("\n".join(warnings))
         tell(self.warnings, "".join(warnings[:1]) + more)
-        tell(self.refusal, verdict.refusal)
-        self.judged.emit()
+        tell(self.refusal, outcome.refusal)
+        self.checked.emit()

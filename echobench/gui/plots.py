@@ -9,7 +9,7 @@ import pyqtgraph as pg
 from numpy.typing import ArrayLike, NDArray
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from echobench.gui import widgets
 from echobench.gui.theme import THEME
@@ -46,17 +46,11 @@ class Plot(QWidget):
             axis.enableAutoSIPrefix(False)
             axis.setStyle(maxTickLevel=1, maxTextLevel=1)
         self.set_labels(x_label, y_label)
-        self.header = QHBoxLayout()
-        self.header.setContentsMargins(10, 6, 10, 0)
-        self.header.addWidget(self.title)
-        self.header.addWidget(self.readout, 1)
-        layout = QVBoxLayout(self)
+        header = widgets.row(self.title, self.readout, grows=1)
+        header.setContentsMargins(10, 6, 10, 0)
+        layout = widgets.column(header, self.canvas, spacing=0, grows=1)
         layout.setContentsMargins(1, 1, 1, 3)
-        layout.setSpacing(0)
-        layout.addLayout(self.header)
-        layout.addWidget(self.canvas, 1)
-        self.setObjectName("card")
-        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        widgets.dress(self, layout)
         self.setMinimumSize(140, 110)
         self.canvas.scene().sigMouseMoved.connect(self._hover)
         self.canvas.scene().sigMouseClicked.connect(self._click)

@@ -15,16 +15,9 @@ from echobench.gui.notices import Choices
 from echobench.gui.widgets import STRETCH, button, column, dress, label, pick_files, row
 from echobench.gui.workspace import Workspace
 from echobench.workflows.bench_messages import Measure, Resume
-from echobench.workflows.campaign_folder import (
-    MANIFEST,
-    Unusable,
-    campaign_table,
-    open_run,
-    read_manifest,
-)
+from echobench.workflows.campaign_folder import MANIFEST, campaign_table, read_manifest
 from echobench.workflows.campaigns import Turn, load_campaign
 from echobench.workflows.queueing import Queue
-from echobench.workflows.runs import info
 
 TOPIC = "queue"
 
@@ -40,7 +33,7 @@ class QueuePanel(QWidget):
         self._work, self._job = work, ThreadJob(self, self._failed)
         self.scans: list[Scan] = []
         self.folder: Path | None = None
-        self.running = self._under_way = False
+        self.running = False
         self._queue: Queue | None = None
         self._turn: Turn | None = None
         self._states: dict[int, str] = {}
@@ -60,20 +53,18 @@ class QueuePanel(QWidget):
             row(self.prompt, self.add_button, self.open_button),
             self.list,
             row(*edits),
-            foot := row(self.status, self.report_button, self.start_button),
+            row(self.status, self.report_button, self.start_button, grows=0),
             margin=9,
         )
-        foot.setStretch(0, 1)
         dress(self, layout)
-        work.plans.judged.connect(self._refresh)
+        work.plans.checked.connect(self._refresh)
         work.link.changed.connect(self._follow)
-        work.link.scan_started.connect(self._began)
         work.link.failed.connect(self.hold)
         work.scan.stopped.connect(self.hold)
         self._list()
 
     def add(self) -> None:
-        if plan := self._work.plans.verdict.plan:
+        if plan := self._work.plans.outcome.plan:
             self.scans.append(Scan(plan, self.prompt.text().strip()))
             self.prompt.clear()
             self._list()
@@ -156,17 +147,12 @@ class QueuePanel(QWidget):
         self._turn, self._states[turn.number] = turn, "measuring"
         self._list()
 
-    def _began(self, path: str) -> None:
-        self._under_way = bool(self._turn and Path(path) == self._turn.path)
-
     def _follow(self) -> None:
         link, turn, queue = self._work.link, self._turn, self._queue
-        if turn and queue and not link.busy and (self._under_way or not self.running):
-            self._turn, self._under_way = None, False
-            summary = _summary(turn.path)
+        if turn and queue and not link.busy and (link.begun == turn.path or not self.running):
+            self._turn, summary = None, queue.note()
             self._states[turn.number] = _state(summary)
-            self.running = self.running and bool(summary.get("complete"))
-            queue.note()
+            self.running = self.running and summary["complete"]
             self._list()
             if self.running:
                 self._job.run(queue.next, self._offer)
@@ -224,17 +210,11 @@ class QueuePanel(QWidget):
         self.status.setText(text + " Keep the window open: it starts each scan." * self.running)
 
 
-def _summary(path: Path) -> dict[str, Any]:
-    if not path.exists():
-        return {}
-    run = open_run(path)
-    return {"problem": run.problem} if isinstance(run, Unusable) else info(run)
-
-
-def _state(summary: dict[str, Any]) -> str:
-    if summary.get("problem"):
+def _state(scan: dict[str, Any]) -> str:
+    """Of a row of the campaign's index."""
+    if scan.get("problem"):
         return "unusable"
-    if summary.get("complete"):
+    if scan["complete"]:
         return "done"
-    done = summary.get("points_done")
-    return f"{done:,} of {summary['points_total']:,} points" if done else ""
+    done = scan["points_done"]
+    return f"{done:,} of {scan['points_total']:,} points" if done else ""

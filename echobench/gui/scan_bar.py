@@ -63,16 +63,14 @@ class ScanBar(QWidget):
         self.badge = label("SIMULATED BENCH", "badge")
         self.outputs = label("OUTPUT ON", "badge")
         self.progress = QProgressBar(textVisible=False)
-        words = row(self.state, self.badge, self.outputs, self.numbers, spacing=10)
-        words.setStretch(3, 1)
+        words = row(self.state, self.badge, self.outputs, self.numbers, spacing=10, grows=3)
         for each in self.badge, self.outputs:
             words.setAlignment(each, Qt.AlignmentFlag.AlignVCenter)
         gauge = column(STRETCH, words, self.progress, STRETCH, spacing=3)
         gauge.setContentsMargins(14, 0, 14, 0)
         controls = self.start_button, self.stream_button, self.resume_button, self.pause_button
-        self.setLayout(layout := row(*controls, self.stop_button, gauge, self.halt_button))
-        layout.setStretchFactor(gauge, 1)
-        for signal in link.changed, plans.judged, feed.opened, feed.news:
+        self.setLayout(row(*controls, self.stop_button, gauge, self.halt_button, grows=5))
+        for signal in link.changed, plans.checked, feed.opened, feed.news:
             signal.connect(self._refresh)
         feed.opened.connect(self._forget_pace)
         link.failed.connect(self._failed)
@@ -142,7 +140,7 @@ class ScanBar(QWidget):
         link, scan = self._link, self._link.scan
         for each in self.start_button, self.stream_button:
             each.setEnabled(self._plans.ready and link.free)
-        if route := self._plans.verdict.route:
+        if route := self._plans.outcome.route:
             self.stream_button.setVisible(not route.moves)
         self.resume_button.setEnabled(self.watcher.resumable)
         self.pause_button.setText("Continue" if scan and scan.pausing else "Pause")

@@ -45,7 +45,7 @@ class TeachPage(QWidget):
         super().__init__()
         self._feed, self._display, self._plans = feed, display, plans
         self._notices, self._memory = notices, memory
-        self.teacher = Job(self, self._failed, self._trained, partial(notices.remark, "teach"))
+        self.training = Job(self, self._failed, self._trained, partial(notices.remark, "teach"))
         self.model: Path | None = None
         self.runs = QListWidget()
         self.runs.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
@@ -53,7 +53,7 @@ class TeachPage(QWidget):
         self.runs.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.train_button = button("Train", self._train, "primary")
         self.use_button = button("Use this model", lambda: self.model_chosen.emit(self.model))
-        self.verdict, self.notes = label(style="caption", wrap=True), label("", "warning", True)
+        self.status, self.notes = label(style="caption", wrap=True), label("", "warning", True)
         self.badge = label(style="badge")
         self.matrix, self.map = QTableWidget(), Curves("t-SNE map of the features", "", "", True)
         self.matrix.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
@@ -65,19 +65,19 @@ class TeachPage(QWidget):
             self.map.item.hideAxis(side)
         self.map.item.vb.setDefaultPadding(0.1)
         listed = button("Add runs…", self._browse, "link"), button("Remove", self._remove, "link")
-        lessons = column(
+        labelled = column(
             row(label("Labelled runs", "caption"), STRETCH, *listed),
             label(HOW, "muted", True),
             self.runs,
             row(self.train_button, self.use_button, STRETCH, self.badge),
-            self.verdict,
+            self.status,
             self.notes,
             margin=10,
         )
         hint = label("Rows: what it is. Columns: what it was taken for.", "small", wrap=True)
         confusion = column(label("Confusion matrix", "caption"), hint, self.matrix, margin=10)
         scores = split(Qt.Orientation.Horizontal, [holding(confusion, "card"), self.map])
-        parts = [holding(lessons, "card"), scores]
+        parts = [holding(labelled, "card"), scores]
         self.setLayout(column(split(Qt.Orientation.Vertical, parts, [2, 3])))
         display.view_changed.connect(self._adopt_rig)
 
@@ -95,7 +95,7 @@ class TeachPage(QWidget):
             self.runs.item(self.runs.count() - 1).setToolTip(str(path))
 
     def _adopt_rig(self) -> None:
-        self.teacher.cancel()
+        self.training.cancel()
         self.runs.clear()
         for name in self._memory.get(self._key, list[str]()):
             self._list(Path(str(name)))
@@ -108,7 +108,7 @@ class TeachPage(QWidget):
 
     def _keep(self) -> None:
         self._memory.put(self._key, self.data)
-        self.train_button.setEnabled(bool(self.data or self.teacher.busy))
+        self.train_button.setEnabled(bool(self.data or self.training.busy))
 
     def _browse(self) -> None:
         mode = QFileDialog.FileMode.ExistingFiles
@@ -119,8 +119,8 @@ class TeachPage(QWidget):
             self.runs.takeItem(self.runs.row(item))
         self._keep()
 
-    def _reset(self, verdict: str) -> None:
-        self._report(verdict)
+    def _reset(self, status: str) -> None:
+        self._report(status)
         self.model = None
         self.use_button.setEnabled(False)
         self.badge.hide()
@@ -129,22 +129,22 @@ class TeachPage(QWidget):
         self.matrix.setRowCount(0)
         self.matrix.setColumnCount(0)
 
-    def _report(self, verdict: str) -> None:
-        self.verdict.setText(verdict)
-        self.train_button.setText("Cancel" if self.teacher.busy else "Train")
+    def _report(self, status: str) -> None:
+        self.status.setText(status)
+        self.train_button.setText("Cancel" if self.training.busy else "Train")
 
     def _train(self) -> None:
-        if self.teacher.busy:
-            self.teacher.cancel()
+        if self.training.busy:
+            self.training.cancel()
             self._report("Cancelled.")
             return
         self._notices.dismiss("teach")
         with self._notices.guard("teach"):
             out = self._plans.dated_file(f"{self._display.rig}-model", ".npz")
-            lesson = "echobench.workflows.teacher:teach", self.data, self._display.rig, out
+            call = "echobench.workflows.teacher:teach", self.data, self._display.rig, out
             # Each run has its own settings, which must not pass to the others.
             shown = {k: v for k, v in self._feed.settings.items() if k in VIEW_SETTINGS}
-            self.teacher.run(self._show, *lesson, **shown)
+            self.training.run(self._show, *call, **shown)
             self._reset("Training…")
             self.model = out
 

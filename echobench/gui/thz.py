@@ -14,21 +14,21 @@ from echobench.process.sar.sampling import unambiguous_range
 from echobench.rigs.thz.settings import ThzSettings
 from echobench.workflows.tail import Points
 
-LEVELLED = "The image in which objects are sought: faint faces show, fine detail does not"
+TIP = "The image in which objects are sought: faint faces show, fine detail does not"
 
 
 class ThzView(RigView):
     columns = "x_m", "y_m", "z_m", "size_m"
     settings = ThzSettings
-    # The levelled image finds objects from few points, but only the plain one shows their keys.
+    # The range-normalised image finds objects from few points. Only the plain one shows detail.
     first_settings = MappingProxyType({"image": "plain"})
 
     def __init__(self) -> None:
         super().__init__()
         self._selected: int | None = None
-        self.levelled = button("Levelled", self._choose_image, tip=LEVELLED)
-        self.levelled.setCheckable(True)
-        self.viewer = VolumeViewer(self.levelled)
+        self.range_normalised = button("Levelled", self._choose_image, tip=TIP)
+        self.range_normalised.setCheckable(True)
+        self.viewer = VolumeViewer(self.range_normalised)
         self.sweep = Curves("Sweep", "frequency (GHz)", "level (dB)")
         self.echoes = Curves("Range profile", "range (mm)", "level (dB)")
         traces = split(Qt.Orientation.Horizontal, [self.sweep, self.echoes])
@@ -57,7 +57,7 @@ class ThzView(RigView):
         if "amplitude" not in arrays:
             self.viewer.clear()
             return
-        self.levelled.setChecked(result.summary["levelled"])
+        self.range_normalised.setChecked(result.summary["levelled"])
         self.viewer.show_volume(arrays["amplitude"], [1e3 * arrays[f"{n}_m"] for n in "xyz"])
 
     def select_object(self, index: int | None) -> None:
@@ -72,7 +72,9 @@ class ThzView(RigView):
         self.viewer.clear()
 
     def _choose_image(self) -> None:
-        self.settings_edited.emit({"image": "levelled" if self.levelled.isChecked() else "plain"})
+        self.settings_edited.emit(
+            {"image": "levelled" if self.range_normalised.isChecked() else "plain"}
+        )
 
     def _boxes(self) -> list[Box]:
         return list(map(_box, self.result.objects, self.captions())) if self.result else []
@@ -89,6 +91,6 @@ class ThzView(RigView):
 
 
 def _box(found: Detection, caption: str) -> Box:
-    _, width, height = (1e3 * each for each in found["size_m"])
-    left, bottom = 1e3 * found["y_m"] - width / 2, 1e3 * found["z_m"] - height / 2
+    _, width, height = (1e3 * each for each in found.size_m)
+    left, bottom = 1e3 * found.y_m - width / 2, 1e3 * found.z_m - height / 2
     return Box(left, bottom, width, height, caption, np.radians(found.get("rotation_deg", 0.0)))

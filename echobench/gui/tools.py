@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, QUrl
 from PySide6.QtGui import QAction, QDesktopServices
+from PySide6.QtWidgets import QDialog
 
-from echobench.gui.background import Job, ThreadJob
+from echobench.gui.background import ThreadJob
 from echobench.gui.notices import Choices, nothing
 from echobench.gui.queue_panel import QueuePanel
 from echobench.gui.widgets import pick_target
@@ -17,97 +18,80 @@ from echobench.gui.window import MainWindow
 from echobench.units import DURATION, LENGTH
 
 if TYPE_CHECKING:
-    from echobench.gui.calibration_dialog import CalibrationDialog
-    from echobench.gui.import_dialog import ImportDialog
     from echobench.process.autofocus import Autofocus
 
 EXPORTS = "NumPy, MATLAB, NetCDF, CSV or a figure (*.npz *.mat *.nc *.csv *.png *.svg *.pdf)"
+DIALOGS = {
+    "import": "echobench.gui.import_dialog:ImportDialog",
+    "calibrate": "echobench.gui.calibration_dialog:CalibrationDialog",
+}
 
 
 class Tools(QObject):
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
         self._window, self._work = window, (work := window.work)
-        self.importer: ImportDialog | None = None
-        self.calibration: CalibrationDialog | None = None
+        self.dialogs: dict[str, QDialog] = {}
         self.queue = QueuePanel(work, self.report)
         window.pages.addTab(self.queue, "Queue")
         add = partial(window.add_action, "Data")
         self.actions: dict[str, QAction] = {
-            "import": add("&Import a scan…", self.ask_to_import, "Ctrl+I"),
-            "calibrate": add("&Calibrate with a reflector…", self.calibrate),
+            "import": add("&Import a scan…", partial(self._show_dialog, "import"), "Ctrl+I"),
+            "calibrate": add(
+                "&Calibrate with a reflector…", partial(self._show_dialog, "calibrate")
+            ),
             "autofocus": add("&Autofocus this run", self.autofocus),
             "export": add("&Export this run…", self._ask_to_export, "Ctrl+E"),
             "report": add("Write a &report of this run", self.report, "Ctrl+R"),
         }
         self._loader = ThreadJob(self, partial(work.notices.fail, "window"))
-        self.jobs = {
-            name: Job(
-                self, partial(work.notices.fail, name), on_notes=partial(work.notices.remark, name)
-            )
-            for name in ("autofocus", "export", "report")
-        }
+        self.jobs = {name: work.notices.job(name) for name in ("autofocus", "export", "report")}
         work.feed.opened.connect(self._refresh)
         window.menus["Data"].aboutToShow.connect(self._refresh)
         self._refresh()
 
-    def ask_to_import(self) -> None:
-        def show(dialog: Callable[..., "ImportDialog"]) -> None:
-            self.importer = self.importer or dialog(self._window, self._work)
-            self.importer.show()
-
-        self._load("import_dialog:ImportDialog", show)
-
-    def calibrate(self) -> None:
-        def show(panel: Callable[..., "CalibrationDialog"]) -> None:
-            self.calibration = self.calibration or panel(self._window, self._work)
-            self.calibration.show()
-
-        self._load("calibration_dialog:CalibrationDialog", show)
-
     def autofocus(self) -> None:
         if run := self._work.feed.run:
             given = self._work.feed.settings
+            region = {name: given.get(name) for name in ("y", "z", "permittivity")}
+            text = f"Focusing {run.path.name}…"
             # With no range, not even a kept one: that may be what is wrong.
-            region = {name: given.get(name) for name in ("y", "z", "permittivity")} | {
-                "range": None
-            }
-            self._begin(
-                "autofocus", f"Focusing {run.path.name}…", self._offer_focus, [run.path], region
-            )
+            self._begin("autofocus", text, self._offer_focus, run.path, range=None, **region)
 
     def export(self, out: Path) -> None:
         def done(_: Path) -> None:
             self._work.notices.say("export", f"Wrote {out}")
 
         if run := self._work.feed.run:
-            self._begin("export", f"Writing {out.name}…", done, [run.path, out], {})
+            self._begin("export", f"Writing {out.name}…", done, run.path, out)
 
     def report(self, folder: Path | None = None) -> None:
         """Of a campaign's folder, or else of the run that is shown, as it is analysed."""
         feed = self._work.feed
         if source := folder or (feed.run and feed.run.path):
-            shown = {} if folder else {"model": feed.model, **feed.shared_settings}
+            shown = {} if folder else {"model": feed.model, **feed.settings}
+            shown.pop("method", None)  # To `report` that is a classifier, not a way to focus.
             text = f"Writing the report of {source.name}…"
-            self._begin("report", text, self._offer_report, [source], shown)
+            self._begin("report", text, self._offer_report, source, **shown)
 
-    def _load(self, name: str, then: Callable[[Any], object]) -> None:
-        """A dialog that needs SciPy or Numba is imported on a thread, when it is asked for."""
-        self._loader.run(partial(resolve_name, f"echobench.gui.{name}"), then)
+    def _show_dialog(self, name: str) -> None:
+        """They need SciPy or Numba, so each is imported on a thread, when it is asked for."""
+
+        def show(dialog: Callable[..., QDialog]) -> None:
+            if name not in self.dialogs:
+                self.dialogs[name] = dialog(self._window, self._work)
+            self.dialogs[name].show()
+
+        self._loader.run(partial(resolve_name, DIALOGS[name]), show)
 
     def _begin(
-        self,
-        name: str,
-        text: str,
-        then: Callable[[Any], object],
-        arguments: list[Any],
-        options: dict[str, Any],
+        self, name: str, text: str, then: Callable[[Any], object], /, *files: Path, **options: Any
     ) -> None:
         """Call the function of that name in `echobench`."""
         if self.jobs[name].busy:
             text = f"The last {name} is still under way: ask again when it is done."
         else:
-            self.jobs[name].run(then, f"echobench:{name}", *arguments, **options)
+            self.jobs[name].run(then, f"echobench:{name}", *files, **options)
         self._work.notices.say(name, text)
 
     def _offer_focus(self, focus: "Autofocus") -> None:

@@ -24,11 +24,12 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QSplitter, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QSplitter, QWidget
 
 from echobench.acquire.plan import Plan
 from echobench.analysis.result import Result
 from echobench.gui.plots import Plot
+from echobench.gui.widgets import column
 from echobench.model import Model
 from echobench.workflows.tail import Points
 
@@ -76,16 +77,14 @@ class RigView(QWidget):
     def captions(self, unnamed: str = "") -> list[str]:
         """For each object, what a person called it, or else the model; or else its number."""
         return [
-            found.get("taught_label") or found.name(unnamed or str(number))
+            found.taught_label or found.name(unnamed or str(number))
             for number, found in enumerate(self.result.objects if self.result else [], 1)
         ]
 
     def arrange(self, *rows: Sequence[QWidget], heights: Sequence[int] = ()) -> None:
         """Lay the view out as rows that the user can resize. `heights` are proportions."""
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
         strips = [split(Qt.Orientation.Horizontal, row) for row in rows]
-        layout.addWidget(split(Qt.Orientation.Vertical, strips, heights))
+        self.setLayout(column(split(Qt.Orientation.Vertical, strips, heights)))
 
 
 def split(way: Qt.Orientation, parts: Sequence[QWidget], shares: Sequence[int] = ()) -> QSplitter:

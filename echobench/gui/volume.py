@@ -69,8 +69,7 @@ class VolumeViewer(QWidget):
             self.show_profile,
             spacing=4,
         )
-        self.setLayout(layout := column(controls, self._grid))
-        layout.setStretch(1, 1)
+        self.setLayout(column(controls, self._grid, grows=1))
         for box in self.near, self.far:
             box.valueChanged.connect(self._gate_moved)
         self.span.valueChanged.connect(self._span_moved)

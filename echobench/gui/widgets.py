@@ -39,7 +39,7 @@ def tell(part: QLabel, text: str) -> None:
     part.setVisible(bool(text))
 
 
-def mark_origin(badge: QLabel, trained_on: str = "measured") -> None:
+def mark_origin(badge: QLabel, trained_on: str) -> None:
     tell(badge, f"TRAINED ON {trained_on.upper()} DATA" * (trained_on != "measured"))
 
 
@@ -74,24 +74,27 @@ class Choice(QComboBox):
         self.setCurrentIndex(self.findData(data))
 
 
-def row(*parts: Part, spacing: int = 6) -> QBoxLayout:
-    return _filled(QHBoxLayout(), parts, spacing, 0)
+def row(*parts: Part, spacing: int = 6, grows: int | None = None) -> QBoxLayout:
+    """`grows` is the number of the part that takes all the spare room."""
+    return _filled(QHBoxLayout(), parts, spacing, 0, grows)
 
 
-def column(*parts: Part, spacing: int = 6, margin: int = 0) -> QBoxLayout:
-    return _filled(QVBoxLayout(), parts, spacing, margin)
+def column(*parts: Part, spacing: int = 6, margin: int = 0, grows: int | None = None) -> QBoxLayout:
+    return _filled(QVBoxLayout(), parts, spacing, margin, grows)
 
 
-def _filled(layout: QBoxLayout, parts: tuple[Part, ...], spacing: int, margin: int) -> QBoxLayout:
+def _filled(
+    layout: QBoxLayout, parts: tuple[Part, ...], spacing: int, margin: int, grows: int | None
+) -> QBoxLayout:
     layout.setContentsMargins(margin, margin, margin, margin)
     layout.setSpacing(spacing)
-    for part in parts:
+    for number, part in enumerate(parts):
         if part is STRETCH:
             layout.addStretch()
         elif isinstance(part, QWidget):
-            layout.addWidget(part)
+            layout.addWidget(part, number == grows)
         else:
-            layout.addLayout(part)
+            layout.addLayout(part, number == grows)
     return layout
 
 

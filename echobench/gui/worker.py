@@ -18,7 +18,7 @@ class Call(Message):
     with_progress: bool
 
 
-class Progress(Message):
+class JobProgress(Message):
     values: list[Any]
 
 
@@ -35,7 +35,7 @@ def log_file() -> Path:
 def work(line: Line, call: Call) -> None:
     """With the window closed, a file that is being written is still finished."""
     if call.with_progress:
-        call.options["progress"] = lambda *values: line.send(Progress(list(values)))
+        call.options["progress"] = lambda *values: line.send(JobProgress(list(values)))
     with collecting_notes() as notes:
         answer = resolve_name(call.function)(*call.arguments, **call.options)
     line.send(Done(answer.path if isinstance(answer, Run) else answer, notes))

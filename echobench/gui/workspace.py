@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from echobench.analysis.recognizer import find_recognizer
 from echobench.errors import InputError
 from echobench.gui.analysis_panel import AnalysisPanel
-from echobench.gui.background import Job, ThreadJob
+from echobench.gui.background import ThreadJob
 from echobench.gui.bench_panel import BenchPanel
 from echobench.gui.display import Display
 from echobench.gui.feed import BAD_FILE, Feed
@@ -68,9 +68,9 @@ class Workspace(QObject):
         link.changed.connect(self._show_position)
         benches.rig_chosen.connect(self._follow_bench)
         benches.live_wanted.connect(self._set_live)
-        benches.pad.corner_chosen.connect(self._use_corner)
+        benches.pad.corner_chosen.connect(lambda end: plans.use_corner(link.status.position, end))
         plans.rig_changed.connect(self._follow_plan)
-        plans.judged.connect(self._plan_judged)
+        plans.checked.connect(self._plan_checked)
         display.view_changed.connect(self._adopt_view)
         self.objects.labelled.connect(self.teach.add)
         self.teach.model_chosen.connect(self.tuning.use_model)
@@ -126,7 +126,7 @@ class Workspace(QObject):
         self.link.close()
         self.link.stop_watching()
         self.feed.close()
-        self.teach.teacher.cancel()
+        self.teach.training.cancel()
         self.scan.watcher.timer.stop()
         self._remember()
 
@@ -164,14 +164,14 @@ class Workspace(QObject):
             self.plans.form.change(changes)
 
     def _show_plan(self) -> None:
-        if (plan := self.plans.verdict.plan) and plan.rig == self.display.rig:
+        if (plan := self.plans.outcome.plan) and plan.rig == self.display.rig:
             self.display.view.show_plan(plan)
 
-    def _plan_judged(self) -> None:
-        if self.plans.judging:
+    def _plan_checked(self) -> None:
+        if self.plans.checking:
             return
         self._remember()
-        route, table = self.plans.verdict.route, self.plans.table()
+        route, table = self.plans.outcome.route, self.plans.table()
         # An open run keeps its coverage on the map until the plan is edited.
         if route and not self.link.scan and (table != self._drawn or not self.feed.run):
             self.map.show_route(route)
@@ -185,16 +185,13 @@ class Workspace(QObject):
         if not wanted:
             self.link.order(EndLive())
             return
-        if self.plans.judging or not (plan := self.plans.verdict.plan):
+        if self.plans.checking or not (plan := self.plans.outcome.plan):
             self.benches.live.setChecked(False)
             self.notices.fail("bench", InputError("a live reading needs a valid plan"))
             return
         self._show_rig(plan.rig)
         self.display.expect_readings(plan)
         self.link.order(StartLive(self.plans.table()))
-
-    def _use_corner(self, end: str) -> None:
-        self.plans.use_corner(self.link.status.position, "start" if end == "start" else "stop")
 
     def _run_opened(self) -> None:
         assert self.feed.run
@@ -217,7 +214,7 @@ class Workspace(QObject):
         if complete and run and run.path == self._demo and not self._presenting:
             self._presenting = True
             where = f"The run, its picture and its report are in {run.path.parent}"
-            Job(self, partial(self.notices.fail, "demo")).run(
+            self.notices.job("demo").run(
                 lambda _: self.notices.say("demo", "The demo is complete.", where),
                 "echobench.workflows.demo:present",
                 run.path,

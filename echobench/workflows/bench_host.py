@@ -183,7 +183,7 @@ class Host:
         if not self._faults:
             self._note(self._motion.read()[1])
         if step := self._step:
-            self._line.send(messages.Reading(dict(step.look())))
+            self._line.send(messages.LiveReading(dict(step.look())))
 
     def _note(self, pose: Poses) -> None:
         self._position = {n: float(pose[AXES.index(n)]) for n in self._station.bench.axes.present}

@@ -81,7 +81,7 @@ class BenchStatus(Message):
     scan: ScanStatus | None = None
 
 
-class Reading(Message):
+class LiveReading(Message):
     arrays: dict[str, NDArray[Any]]
 
 

@@ -159,12 +159,13 @@ class Index:
         self._rows = _rows(folder, scans)
         self._write()
 
-    def update(self, number: int) -> None:
+    def update(self, number: int) -> dict[str, Any]:
         scan, before = self._scans[number - 1], self._rows[number - 1]
         path = self._folder / scan.file_name(number)
         if path.exists() or before["created"]:
             self._rows[number - 1] = _row(number, scan, open_run(path, scan.plan))
         self._write()
+        return self._rows[number - 1]
 
     def _write(self) -> None:
         # On Windows a spreadsheet that has it open locks it, which must not end a campaign.

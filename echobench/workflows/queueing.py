@@ -6,6 +6,7 @@ It keeps the same folder as `run_campaign`, so either can go on where the other 
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from echobench.acquire.bench import Bench
 from echobench.acquire.campaign import Scan
@@ -30,9 +31,9 @@ class Queue:
         self._number = turn.number if turn else self._number
         return turn
 
-    def note(self) -> None:
-        """Bring the index up to date with the present scan."""
-        self._index.update(max(self._number, 1))
+    def note(self) -> dict[str, Any]:
+        """Bring the index up to date with the present scan, and return its row."""
+        return self._index.update(max(self._number, 1))
 
     def close(self) -> None:
         self._held.close()

@@ -73,7 +73,7 @@ def test_errors_show_in_place_and_figures_follow(window):
     for text, cause in ("2", "no unit"), ("3 mm", "whole number"), ("", "missing"):
         type_in(step.widget, text)
         assert not start.isEnabled()
-        until(lambda: not plans.judging)
+        until(lambda: not plans.checking)
         assert cause in step.error.text()
         assert step.error.isVisible()
         assert not start.isEnabled()

@@ -13,4 +13,4 @@ def test_a_new_plan_asks_for_the_range_and_is_judged_at_it(open_window):
     type_in(near, "15 mm")
     type_in(far, "25 mm")
     until(lambda: "ghosts" in plans.warnings.text())
-    assert plans.verdict.plan.scene.range == (0.015, 0.025)
+    assert plans.outcome.plan.scene.range == (0.015, 0.025)

@@ -101,7 +101,7 @@ def test_teaching_two_new_kinds(open_window, tmp_path):
     assert [teach.matrix.item(n, n).text() for n in (0, 1)] == ["1", "1"]
     assert "other specimens is unknown" in teach.notes.text()
     assert teach.badge.text() == "TRAINED ON SIMULATED DATA"
-    work.display.view.levelled.click()
+    work.display.view.range_normalised.click()
     click(teach.use_button)
     until(lambda: work.feed.result is not result)
     assert [found["label"] for found in work.feed.result.objects] == names
