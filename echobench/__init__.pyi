@@ -2,6 +2,7 @@ from .acquire.bench import Bench as Bench
 from .acquire.campaign import Campaign as Campaign
 from .acquire.campaign import Scan as Scan
 from .acquire.control import Control as Control
+from .acquire.event import Event as Event
 from .acquire.plan import Column as Column
 from .acquire.runfile.reader import Run as Run
 from .acquire.step import Step as Step

@@ -3,13 +3,12 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
+from echobench.acquire.event import Cause, Event
 from echobench.acquire.plan import Row
 
 State = Literal["starting", "running", "paused", "asking", "stopping", "ended"]
-Event = dict[str, Any]
 
 
 class Progress(NamedTuple):
@@ -39,31 +38,35 @@ class Control:
     progress: Progress = field(default=Progress(0, 0, 0.0), init=False)
     pausing: threading.Event = field(default_factory=threading.Event, init=False)
     stop_reason: str = field(default="", init=False)
+    stop_cause: Cause = field(default="stopped", init=False)
     halting: bool = field(default=False, init=False)
     halt_motion: Callable[[], None] | None = field(default=None, init=False, repr=False)
     suspension: Callable[[], None] | None = field(default=None, init=False, repr=False)
     """Set by `suspend`, until the engine has called it."""
 
+    def tell(self, event: Event) -> None:
+        if self.on_event:
+            self.on_event(event)
+
     def call_for_help(self, message: str) -> None:
         """For a question that comes before there is a run to log it in."""
         self.state = "asking"
-        if self.on_event:
-            utc = datetime.now(UTC).isoformat(timespec="milliseconds")
-            self.on_event({"utc": utc, "kind": "help", "message": message})
+        self.tell(Event("help", message))
 
     def pause(self) -> None:
-        """Wait after the present point."""
+        """Wait after the present segment, which in a stop-and-go scan is one point."""
         self.pausing.set()
 
     def unpause(self) -> None:
         self.pausing.clear()
 
-    def stop(self, reason: str = "stopped on request") -> None:
-        """End after the present point."""
-        self.stop_reason = self.stop_reason or reason
+    def stop(self, reason: str = "stopped on request", cause: Cause = "stopped") -> None:
+        """End after the present segment."""
+        if not self.stop_reason:
+            self.stop_cause, self.stop_reason = cause, reason
 
     def halt(self, reason: str = "stopped on request") -> None:
-        """Stop the axes now, and end without the present point."""
+        """Stop the axes now, and end without the present segment."""
         self.stop(reason)
         self.halting = True
         if halt_motion := self.halt_motion:

@@ -1,31 +1,45 @@
-"""The scan engine, the same for every rig: move, settle, measure, check, store."""
+"""The scan engine, the same for every rig: it measures and stores one segment after another."""
 
-import math
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from echobench.acquire.control import Control, Progress
-from echobench.acquire.drift import REFERENCE, Drift, Offset, SceneChanged
+from echobench.acquire.event import Cause, Event
 from echobench.acquire.logbook import Sensors, stored_poses
 from echobench.acquire.motion import Halted
-from echobench.acquire.plan import Plan, Row, central_point
+from echobench.acquire.plan import Plan
 from echobench.acquire.recovery import Recovery
-from echobench.acquire.routes import Poses, allows, travel_time
+from echobench.acquire.routes import allows, travel_time
 from echobench.acquire.runfile.guard import GuardedWriter
-from echobench.acquire.runfile.reader import Indices
+from echobench.acquire.runfile.layout import POINTS
+from echobench.acquire.runfile.reader import Indices, Run
+from echobench.acquire.segments import Point, ScanMode, Segment
 from echobench.acquire.station import Station
 from echobench.acquire.step import Step
 from echobench.errors import EchobenchError
 from echobench.instruments.errors import PositionInDoubt
 
-SECOND_LOOK_SECONDS = 15.0
-WITNESSES = 5
-"""How many finished points are measured again to see that nothing has moved."""
+
+class Hook:
+    """A check that the engine makes between segments, on the scan's thread.
+
+    It may read the engine's public attributes, and call `sound_run`, `can_visit`, `visit`,
+    `take_back` and `log`. An error that it raises ends the scan, with the bench made safe.
+    """
+
+    def on_resume(self, engine: "Engine") -> None:
+        """Before points are added to earlier ones: on resuming, after homing or a suspension."""
+
+    def before_segment(self, engine: "Engine") -> None:
+        """Before every segment, so it must be quick when it has nothing to do."""
+
+    def on_complete(self, engine: "Engine") -> None:
+        """Once the last point is stored. A scan that is stopped does not get here."""
 
 
 class Engine:
@@ -36,55 +50,81 @@ class Engine:
         plan: Plan,
         station: Station,
         step: Step,
+        mode: ScanMode,
+        hooks: Sequence[Hook],
         settings: Mapping[str, Any],
         writer: GuardedWriter,
         control: Control,
         intact: Indices,
         accept_scene: bool = False,
     ) -> None:
-        self._accept_scene = accept_scene
-        self._plan, self._station, self._step = plan, station, step
-        self._writer, self._run, self._control = writer, writer.run, control
+        self.plan, self.station, self.writer = plan, station, writer
+        self.accept_scene = accept_scene
+        """Whether to go on even if a check finds that the scene has changed."""
+        self.poses = stored_poses(writer.run)
+        self.done = np.zeros(len(writer.run), bool)
+        self.done[intact] = True
+        self.time = _latest_time(writer.run, intact)
+        """Scan time at the latest point. It stands still between sessions."""
+        self._epoch = station.clock.now() - self.time
+        self._mode, self._hooks, self._control = mode, hooks, control
         self._motion = station.motion
         self._recovery = Recovery(station, step, settings, self.log)
         self._sensors = Sensors(station, self.log)
-        self._poses = stored_poses(self._run)
-        self._drift = Drift.of(self._run)
-        self._done = np.zeros(len(self._run), bool)
-        self._done[intact] = True
-        # Scan time stands still between sessions; the log pairs it with the time of day.
-        self._time = max([0.0, *self._drift.times, self._run.read("time_s", intact).max(initial=0)])
-        self._epoch = station.clock.now() - self._time
-        self._drift_due = 0.0 if REFERENCE in self._run.tables else math.inf
 
     def run(self, keep_going: bool = False) -> None:
         """Return when the run is complete or was asked to stop.
 
         The bench is left safe, unless the caller keeps it going and sees to that.
         """
-        outcome = "complete"
+        cause: Cause = "complete"
+        outcome, control = "complete", self._control
         try:
-            with nullcontext() if keep_going else self._station.safe_afterwards():
+            with nullcontext() if keep_going else self.station.safe_afterwards():
                 try:
-                    self.log("start", f"{self._done.sum()} of {len(self._done)} points are done")
-                    marked = self._run.done()
-                    self._take_back(marked[~self._done[marked]], "damaged points")
+                    self.log("start", f"{self.done.sum()} of {len(self.done)} points are done")
+                    marked = self.writer.run.done()
+                    self.take_back(marked[~self.done[marked]], "damaged points")
                     self._scan_asking_when_in_doubt()
                 except Halted:
-                    outcome = self._control.stop_reason or "stopped on request"
+                    outcome, cause = control.stop_reason or "stopped on request", control.stop_cause
                 finally:
-                    self._control.state = "stopping"
+                    control.state = "stopping"
         except BaseException as error:
             with suppress(EchobenchError):
-                self.log("end", str(error) or repr(error), failed=True)
+                self.log("end", str(error) or repr(error), failed=True, cause="failed")
             raise
-        self.log("end", outcome, failed=False)
+        self.log("end", outcome, failed=False, cause=cause)
 
-    def _take_back(self, points: Indices, which: str) -> None:
+    def sound_run(self) -> Run:
+        """The run, to read. It is read by name, so the scan halts if that leads elsewhere now."""
+        if not self.writer.is_sound():
+            raise Halted(self._control.stop_reason)
+        return self.writer.run
+
+    def can_visit(self, points: list[int]) -> bool:
+        """Whether the axes may go from where they are, by these points, to the next to measure."""
+        here = self._recovery.persist(self._motion.rest)
+        onwards = self.poses[[*points, *np.flatnonzero(~self.done)[:1]]]
+        return allows(np.vstack([here, onwards]), self.station.bench)
+
+    def visit(self, index: int) -> Point:
+        """Measure at one of the run's points, without storing it."""
+        return self._measure([index], following=[])[0]
+
+    def take_back(self, points: Indices, which: str) -> None:
+        """Mark these points as missing, so that resuming measures them again."""
         for index in points.tolist():
-            self._writer.unmark(index)
+            self.writer.unmark(index)
         if len(points):
             self.log("warning", f"{len(points)} {which} will be measured again")
+
+    def log(self, kind: str, message: str, **details: Any) -> None:
+        event = Event(kind, message, self.time, **details)
+        try:
+            event = self.writer.log(event)
+        finally:
+            self._control.tell(event)
 
     def _scan_asking_when_in_doubt(self) -> None:
         homing = False
@@ -96,14 +136,12 @@ class Engine:
                     self._recovery.persist(lambda: None)
                     self.log("homing", "homing, as asked")
                     self._motion.home()
-                if self._done.any() and not self._done.all():
-                    self._check_scene()
                 return self._scan()
             except Halted:
                 if not self._sit_out_suspension():
                     raise
             except PositionInDoubt as doubt:
-                self._station.make_safe()
+                self.station.make_safe()
                 self._control.state = "asking"
                 self.log("help", str(doubt))
                 if not (self._control.may_home and self._control.may_home(str(doubt))):
@@ -111,65 +149,52 @@ class Engine:
                 self._recovery.start_over()
                 homing = True
 
-    def _sit_out_suspension(self) -> bool:
-        """Whether the halt was only for a suspension, which is over by the time this returns."""
-        control = self._control
-        if (sleep := control.suspension) is None or control.stop_reason:
-            return False
-        self._station.make_safe()
-        self.log("pause", "suspended, with the bench made safe")
-        sleep()
-        control.suspension = None
-        self._motion.halted.clear()
-        # The shell's `kill` wakes a suspended job, so a halt may have come just before the clear.
-        if control.halting:
-            self._motion.halt()
-        self.log("pause", "the suspension is over")
-        self._recovery.start_over()
-        return not control.stop_reason
-
     def _scan(self) -> None:
-        todo: list[int] = np.flatnonzero(~self._done).tolist()
+        todo: list[int] = np.flatnonzero(~self.done).tolist()
         if not todo:
             return
-        done, total = len(self._done) - len(todo), len(self._done)
-        planned = travel_time(self._poses[todo], self._station.bench) / len(todo)
-        planned += self._plan.settle + self._plan.dwell
+        if self.done.any():
+            for hook in self._hooks:
+                hook.on_resume(self)
+        done, total = len(self.done) - len(todo), len(self.done)
+        planned = travel_time(self.poses[todo], self.station.bench) / len(todo)
+        planned += self.plan.settle + self.plan.dwell
         self._report(Progress(done, total, planned * len(todo)))
-        began = self._time
-        for count, index in enumerate(todo, start=1):
+        began, count = self.time, 0
+        for segment, following in pairwise(chain(self._mode.segments(todo, self.poses), [[]])):
             self._obey()
-            if self._time >= self._drift_due:
-                self._check_drift()
-            row = self._visit(index, todo[count] if count < len(todo) else None)
-            self._writer.write(index, {**row, **self._sensors.read(self._time)})
-            self._done[index] = True
-            if self._control.on_point:
-                self._control.on_point(index, row)
+            for hook in self._hooks:
+                hook.before_segment(self)
+            self._store(segment, self._measure(segment, following))
+            count += len(segment)
             # The plan's figure counts as 100 points, so that the first few do not mislead.
-            pace = (self._time - began + 100 * planned) / (count + 100)
+            pace = (self.time - began + 100 * planned) / (count + 100)
             self._report(Progress(done + count, total, pace * (len(todo) - count)))
-        if REFERENCE in self._run.tables:
-            self._check_drift()
+        for hook in self._hooks:
+            hook.on_complete(self)
 
-    def _visit(self, index: int, following: int | None = None) -> dict[str, Any]:
-        def once() -> dict[str, Any]:
-            self._motion.go(self._poses[index])
-            self._motion.wait(self._plan.settle)
-            self._step.measure()
-            pose = self._motion.verify()
-            self._time = self._station.clock.now() - self._epoch
-            control = self._control
-            if following is not None and not (control.stop_reason or control.pausing.is_set()):
-                self._motion.start(self._poses[following])
-            return {
-                "readback_m": pose[:3],
-                "readback_rad": pose[3],
-                "time_s": self._time,
-                **self._step.collect(),
-            }
+    def _measure(self, segment: Segment, following: Segment) -> list[Point]:
+        def once() -> list[Point]:
+            self._mode.measure(self.poses.take(segment, axis=0))
+            # The transfer costs no time while the axes are on their way.
+            if following and not (self._control.stop_reason or self._control.pausing.is_set()):
+                self._mode.approach(self.poses.take(following, axis=0))
+            return self._mode.collect()
 
-        return self._recovery.persist(once)
+        points = self._recovery.persist(once)
+        for point in points:
+            point["time_s"] -= self._epoch
+        self.time = points[-1]["time_s"]
+        return points
+
+    def _store(self, segment: Segment, points: list[Point]) -> None:
+        for index, point in zip(segment, points, strict=True):
+            self.writer.write(index, {**point, **self._sensors.read(point["time_s"])})
+            self.done[index] = True
+        # Only now, so that a callback that raises loses nothing that was measured.
+        if self._control.on_point:
+            for index, point in zip(segment, points, strict=True):
+                self._control.on_point(index, point)
 
     def _obey(self) -> None:
         control = self._control
@@ -186,109 +211,32 @@ class Engine:
         if control.stop_reason:
             raise Halted(control.stop_reason)
 
-    def _check_scene(self) -> None:
-        still = self._step.scene_stands_still and self._station.checks_still_scenes
-        if not (self._plan.coherent or still):
-            return
-        witnesses: list[int] = []
-        for index in _spread(self._poses, np.flatnonzero(self._done)):
-            if self._can_detour([*witnesses, index]):
-                witnesses.append(index)
-        ended, before = self._time, [self._stored(index) for index in witnesses]
-        times = self._run.read("time_s", np.array(witnesses, int))
-        if offset := self._measure_offset(witnesses, before, times):
-            # It came about while nothing was measured, so it is a step and not a ramp.
-            self._drift.add(math.nextafter(ended, math.inf), self._drift.latest, self._writer)
-            self._add_offset(offset)
-
-    def _check_drift(self) -> None:
-        """The first visit to the reference point is stored; later ones are compared with it."""
-        self._drift_due = self._time + self._plan.drift_interval
-        reference = central_point(self._poses)
-        if not self._can_detour([reference]):
-            return self.log("warning", "no drift check: a keep-out box is in the way")
-        visited = len(self._run.intact(table=REFERENCE))
-        self._require_own_file()
-        if not visited:
-            row = self._visit(reference)
-            self._add_offset(self._drift.latest)
-            return self._writer.write(0, {f"reference_{k}": row[k] for k in row}, REFERENCE)
-        before, times = self._stored(0, "reference_"), self._run.read("reference_time_s")
-        try:
-            if offset := self._measure_offset([reference], [before], times):
-                self._add_offset(offset)
-        except SceneChanged:
-            # Nobody knows when it moved, so every point since the last good check is in doubt.
-            since = self._run.read("time_s") > max(self._drift.times, default=0.0)
-            self._require_own_file()
-            self._take_back(np.flatnonzero(self._done & since), "points since the last check")
-            raise
-
-    def _measure_offset(
-        self, points: list[int], before: list[Row], times: NDArray[np.float64]
-    ) -> Offset | None:
-        """Measure points again. A change gets a second look, in case someone was walking past."""
-        self._require_own_file()
-        for wait in (0, SECOND_LOOK_SECONDS):
-            self._motion.wait(wait)
-            now = [self._visit(index) for index in points]
-            try:
-                if offset := self._step.compare(before, times, now, self._drift) if now else None:
-                    self._step.check_offset(self._drift.latest, offset)
-                elif not now:
-                    self.log("warning", "no scene check: a keep-out box is in the way")
-                elif self._plan.coherent:
-                    self.log("warning", "there is no echo to tell drift by, so none is corrected")
-                return offset
-            except SceneChanged as change:
-                cause = f"the scene or the origin has moved: {change}"
-                if self._accept_scene:
-                    self.log("warning", f"going on as asked, although {cause}")
-                    return None
-        raise SceneChanged(f"{cause}. Put it back, or resume with --accept-scene")
-
-    def _require_own_file(self) -> None:
-        """Rows are read by the run's name, so they are ours only if that name still is."""
-        if not self._writer.is_sound():
-            raise Halted(self._control.stop_reason)
-
-    def _add_offset(self, offset: Offset) -> None:
-        self._drift.add(self._time, offset, self._writer)
-        self.log("drift", f"the phase offset is {math.degrees(offset.phase_rad):z.1f} deg")
-
-    def _can_detour(self, points: list[int]) -> bool:
-        """Whether the axes may go from where they are, by these points, to the next to measure."""
-        here = self._recovery.persist(self._motion.rest)
-        onwards = self._poses[[*points, *np.flatnonzero(~self._done)[:1]]]
-        return allows(np.vstack([here, onwards]), self._station.bench)
-
-    def _stored(self, index: int, prefix: str = "") -> Row:
-        rows = slice(index, index + 1)
-        return {name: self._run.read(prefix + name, rows)[0] for name in self._plan.columns()}
+    def _sit_out_suspension(self) -> bool:
+        """Whether the halt was only for a suspension, which is over by the time this returns."""
+        control = self._control
+        if (sleep := control.suspension) is None or control.stop_reason:
+            return False
+        self.station.make_safe()
+        self.log("pause", "suspended, with the bench made safe")
+        sleep()
+        control.suspension = None
+        self._motion.halted.clear()
+        # The shell's `kill` wakes a suspended job, so a halt may have come just before the clear.
+        if control.halting:
+            self._motion.halt()
+        self.log("pause", "the suspension is over")
+        self._recovery.start_over()
+        return not control.stop_reason
 
     def _report(self, progress: Progress) -> None:
         self._control.progress = progress
         if self._control.on_progress:
             self._control.on_progress(progress)
 
-    def log(self, kind: str, message: str, **details: Any) -> None:
-        event = {"kind": kind, "message": message, "time_s": self._time, **details}
-        try:
-            event = self._writer.log(**event)
-        finally:
-            if self._control.on_event:
-                self._control.on_event(event)
 
-
-def _spread(poses: Poses, candidates: Indices) -> list[int]:
-    """A few of the candidates: the most central, then each time the farthest from those."""
-    places = poses[candidates]
-    if (places == places[0]).all():
-        # A recording from one place goes on from its newest points.
-        return sorted(candidates[-WITNESSES:].tolist())
-    chosen = [central_point(places)]
-    distances = np.full(len(places), np.inf)
-    while len(chosen) < min(WITNESSES, len(places)):
-        distances = np.minimum(distances, np.linalg.norm(places - places[chosen[-1]], axis=1))
-        chosen.append(int(distances.argmax()))
-    return sorted(set(candidates[chosen].tolist()))
+def _latest_time(run: Run, intact: Indices) -> float:
+    """Of the points, and of the rows that checks have stored in tables of their own."""
+    times = [run.read("time_s", intact)]
+    for table in run.tables.keys() - {POINTS}:
+        times.append(run.read(f"{table}_time_s", run.intact(table=table)))
+    return float(np.concatenate(times).max(initial=0))

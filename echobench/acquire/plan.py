@@ -49,7 +49,7 @@ class Plan(Model, ABC):
     """Each rig extends this with its own tables."""
 
     coherent: ClassVar[bool] = False
-    """Whether the rig's step can tell drift from a changed scene."""
+    """Whether the rig can tell drift from a changed scene, and so has a DriftCheck."""
 
     rig: str
     label: str | None = Field(None, max_length=200)

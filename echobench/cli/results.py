@@ -44,7 +44,7 @@ def info(
     ]
     if log:
         runs = map(echobench.Run, parts) if parts else echobench.campaign_runs(path)
-        summary["events"] = events = [event for run in runs for event in run.events()]
+        summary["events"] = events = [dict(event) for run in runs for event in run.events()]
         lines += [f"{event['utc']} {event['kind']}: {event['message']}" for event in events]
     show(as_json, summary, *lines)
     raise typer.Exit(1 if summary.get("points_damaged") or summary.get("problems") else 0)

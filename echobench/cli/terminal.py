@@ -10,7 +10,8 @@ from pathlib import Path
 from rich import progress as bars
 from rich.console import Console
 
-from echobench.acquire.control import Control, Event, Progress
+from echobench.acquire.control import Control, Progress
+from echobench.acquire.event import Event
 from echobench.acquire.runfile.reader import Run
 from echobench.acquire.runfile.rescue import RunLost
 from echobench.acquire.safety import NotSafe
@@ -61,16 +62,16 @@ class Terminal:
         self.bar.update(self._task, completed=progress.done, total=progress.total, description=left)
 
     def _report(self, event: Event) -> None:
-        if event["kind"] == "end":
+        if event.kind == "end":
             self.last_end = event
-        if event["kind"] == "start":
+        if event.kind == "start":
             self._first = None
-        if self._command and event["kind"] == "help":
+        if self._command and event.kind == "help":
             notify(self._command, self._run, event)
         # With nobody to ask, a call for help comes back as the command's own error.
         asks = self.control.state == "asking"
-        if event["kind"] in ("glitch", "warning", "help") and not asks:
-            self._console.print(f"{event['kind']}: {event['message']}")
+        if event.kind in ("glitch", "warning", "help") and not asks:
+            self._console.print(f"{event.kind}: {event.message}")
 
     def _may_home(self, cause: str) -> bool:
         return self.ask(f"{cause}\nClear the way. Home the axes and go on?")
@@ -101,13 +102,13 @@ def watched(run: Path, command: str | None = None) -> Iterator[Control]:
 def in_terminal(run: Path, command: str | None = None) -> Iterator[Terminal]:
     """Errors gain a line on how to go on, once there is something to resume."""
     terminal = Terminal(run, command)
-    outcome: Event = {"kind": "end", "message": "failed unexpectedly", "failed": True}
+    outcome = Event("end", "failed unexpectedly", failed=True)
     try:
         with terminal.bar:
             yield terminal
-        outcome = terminal.last_end or {"kind": "end", "message": "complete"}
+        outcome = terminal.last_end or Event("end", "complete")
     except (EchobenchError, Interrupted) as error:
-        outcome |= {"message": str(error), "failed": not isinstance(error, Interrupted)}
+        outcome = Event("end", str(error), failed=not isinstance(error, Interrupted))
         if advice := how_to_go_on(run, error, began=terminal.last_end is not None):
             raise (NotSafe if isinstance(error, NotSafe) else EchobenchError)(advice) from None
         if isinstance(error, Interrupted):

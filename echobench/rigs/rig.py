@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from echobench.acquire.bench import Bench
+from echobench.acquire.engine import Hook
 from echobench.acquire.plan import Plan
 from echobench.acquire.runfile.reader import Run
+from echobench.acquire.segments import ScanMode, StopAndGo
 from echobench.acquire.station import Station
 from echobench.acquire.step import Step
 from echobench.errors import InputError
@@ -53,6 +55,17 @@ class Rig(ABC, Generic[PlanT]):
     def check_limits(self, plan: PlanT, bench: Bench) -> None:
         """Raises as `review` does. A rig whose figures take time leaves them out here."""
         self.review(plan, bench)
+
+    def scan_mode(self, plan: PlanT, station: Station, step: Step) -> ScanMode:
+        return StopAndGo(plan, station, step)
+
+    def hooks(self, plan: PlanT, bench: Bench, settings: Mapping[str, Any]) -> list[Hook]:
+        """Checks for one run, such as a SceneCheck. `settings` are what the step has read back."""
+        return []
+
+    def preview_step(self, plan: PlanT, station: Station) -> Step:
+        """Gives the window's live readings, for aligning outside any scan."""
+        return self.step(plan, station)
 
 
 def rig_names() -> list[str]:

@@ -13,6 +13,8 @@ from echobench.simulators.thz.world import World
 Trace = NDArray[np.complex128]
 SLICES = 8
 """A sweep taken on the move is pieced together from this many places."""
+LAST_DIGITS = 1e-6
+"""The share by which a repeated reading varies when the scene's noise is off."""
 
 
 class Stimulus(NamedTuple):
@@ -57,6 +59,8 @@ class Sweeper:
         self._lab = lab
         self._blank = blank
         self._world = World(lab.simulation.scene, lab.simulation.seed)
+        self._rng = np.random.default_rng(lab.simulation.seed)
+        self._beginnings: set[bytes] = set()
         self._grid: tuple[float, float, int] | None = None
         self._cleared = True
         self.run = Run(stimulus, lab.now(), 0, lab.now(), None, 0)
@@ -152,4 +156,13 @@ class Sweeper:
             return np.asarray(trace, complex)
 
         # Two sweeps from one place differ by their noise alone.
-        return sweep() if stimulus.sees_scene else (sweep() - sweep()) / math.sqrt(2)
+        trace = sweep() if stimulus.sees_scene else (sweep() - sweep()) / math.sqrt(2)
+        return trace if self._world.scene.noise else self._unlike_any_other(trace)
+
+    def _unlike_any_other(self, trace: Trace) -> Trace:
+        """No real receiver reads 0, or the same twice. A client tells stale sweeps by that."""
+        while (beginning := trace[:8].astype("<c8").tobytes()) in self._beginnings or 0 in trace:
+            jitter = self._rng.standard_normal(2 * len(trace)).view(complex)
+            trace = trace + LAST_DIGITS * (np.abs(trace) + 1e-9) * jitter
+        self._beginnings.add(beginning)
+        return trace

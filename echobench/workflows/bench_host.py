@@ -16,7 +16,8 @@ from functools import partial
 from pathlib import Path
 
 from echobench.acquire.bench import AXES
-from echobench.acquire.control import Control, Event
+from echobench.acquire.control import Control
+from echobench.acquire.event import Event
 from echobench.acquire.motion import Halted
 from echobench.acquire.routes import Poses, move_times
 from echobench.acquire.safety import NotSafe
@@ -111,7 +112,7 @@ class Host:
         parsed = parse_plan(plan, "the plan")
         rig = find_rig(parsed.rig)
         rig.check_limits(parsed, self._station.bench)
-        self._step = rig.step(parsed, self._station)
+        self._step = rig.preview_step(parsed, self._station)
         try:
             self._step.prepare()
         except InputError:
@@ -183,7 +184,8 @@ class Host:
         if not self._faults:
             self._note(self._motion.read()[1])
         if step := self._step:
-            self._line.send(messages.LiveReading(dict(step.look())))
+            step.measure()
+            self._line.send(messages.LiveReading(dict(step.collect())))
 
     def _note(self, pose: Poses) -> None:
         self._position = {n: float(pose[AXES.index(n)]) for n in self._station.bench.axes.present}

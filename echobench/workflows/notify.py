@@ -6,14 +6,14 @@ import sys
 import threading
 from pathlib import Path
 
-from echobench.acquire.control import Event
+from echobench.acquire.event import Event
 
 
 def notify(command: str, run: str | Path, event: Event) -> None:
     """The scan does not wait for the command. Details travel in the environment, as plain text."""
     details = {
-        "ECHOBENCH_EVENT": "failed" if event.get("failed") else event["kind"],
-        "ECHOBENCH_MESSAGE": event["message"].replace("\0", ""),
+        "ECHOBENCH_EVENT": "failed" if event.failed else event.kind,
+        "ECHOBENCH_MESSAGE": event.message.replace("\0", ""),
         "ECHOBENCH_RUN": str(run),
     }
     try:

@@ -12,7 +12,7 @@ def info(run: Run | str | Path, verify: bool = False) -> dict[str, Any]:
     run = Run.of(run)
     done, events = run.done(), run.events()
     good = run.intact(done) if verify else done
-    ends = [event for event in events if event.get("kind") in ("start", "end")]
+    ends = [event for event in events if event.kind in ("start", "end")]
     settings = load_json(run.attributes.get("settings", "{}"), f"the set-up in {run.path}")
     summary = {
         "path": str(run.path),
@@ -22,8 +22,8 @@ def info(run: Run | str | Path, verify: bool = False) -> dict[str, Any]:
         "points_done": len(good),
         "points_total": len(run),
         "complete": len(good) == len(run),
-        "ended": ends[-1].get("message") if ends and ends[-1]["kind"] == "end" else None,
-        "glitches": sum(event.get("kind") == "glitch" for event in events),
+        "ended": ends[-1].message if ends and ends[-1].kind == "end" else None,
+        "glitches": sum(event.kind == "glitch" for event in events),
         "instruments": settings.pop("identities", {}),
         "settings": settings,
     }

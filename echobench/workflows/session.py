@@ -22,7 +22,7 @@ from echobench.workflows.console import unbreakable_output
 from echobench.workflows.failsafe import off_if_killed
 from echobench.workflows.guards import awake, halt_on_signals
 from echobench.workflows.remote import open_to_watchers
-from echobench.workflows.stop_rule import STABLE, stop_rule
+from echobench.workflows.stop_rule import stop_rule
 
 NO_SPARE = (
     "the disk has no room for a spare copy of the run, "
@@ -83,7 +83,8 @@ class Session:
     ) -> None:
         self._plan, self._station, self._control = plan, station, control
         self._step_name = step_name(step)
-        self._step = (step or find_rig(plan.rig).step)(plan, station)
+        self._rig = find_rig(plan.rig)
+        self._step = (step or self._rig.step)(plan, station)
         motion = station.motion
         if not home and (names := station.retrying(motion.unreferenced)) and control.may_home:
             cause = f"not referenced: {', '.join(names)}"
@@ -126,10 +127,13 @@ class Session:
         run = writer.run
         intact = run.intact() if intact is None else intact
         plan, station, control = self._plan, self._station, self._control
+        step, settings = self._step, self.settings
+        mode = self._rig.scan_mode(plan, station, step)
+        hooks = self._rig.hooks(plan, station.bench, settings)
+        engine = Engine(
+            plan, station, step, mode, hooks, settings, writer, control, intact, accept_scene
+        )
         with ExitStack() as stack:
-            engine = Engine(
-                plan, station, self._step, self.settings, writer, control, intact, accept_scene
-            )
             real = station.bench.simulation is None and not station.replayed
             if real and not stack.enter_context(awake()):
                 engine.log("warning", "this PC would not promise to stay awake: turn its sleep off")
@@ -138,6 +142,3 @@ class Session:
             stack.enter_context(open_to_watchers(run, control))
             stack.enter_context(stop_rule(plan, run, control))
             engine.run(keep_going)
-        # The stop rule ends this scan, and not the campaign that it is part of.
-        if control.stop_reason.startswith(STABLE) and not control.halting:
-            control.stop_reason = ""

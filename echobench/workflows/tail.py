@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echobench.acquire.bench import Bench
-from echobench.acquire.control import Event
+from echobench.acquire.event import Event
 from echobench.acquire.plan import Plan
 from echobench.acquire.runfile.layout import EVENTS, POINTS, flag_names
 from echobench.acquire.runfile.reader import Indices, Run

@@ -14,7 +14,6 @@ from echobench.analysis.live import LiveAnalysis
 from echobench.analysis.pipeline import Analysis
 from echobench.rigs.thz.training import trial
 from echobench.simulators.thz.world import World
-from echobench.workflows.stop_rule import STABLE
 from tests.support import bench, plan
 
 PATIENCE_S = 300
@@ -141,6 +140,8 @@ def test_a_stable_scan_ends_early_and_resumes_to_the_end(tmp_path):
     simulated = bench(simulation={"scene": {"objects": [stick]}})
     run = echobench.run(early, simulated, tmp_path / "run.h5", control=control)
     summary = echobench.info(run)
-    assert summary["ended"].startswith(f"{STABLE}: usb-stick")
+    assert summary["ended"].startswith("the objects are stable: usb-stick")
+    assert run.events()[-1].cause == "stable"
+    assert not control.stop_reason
     assert summary["points_done"] <= quarter + 2
     assert echobench.info(echobench.resume(run.path))["complete"]

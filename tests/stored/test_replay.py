@@ -1,11 +1,14 @@
 """A replay outlives changes to drivers and to the engine's questions, but not to the plan."""
 
+import base64
 import json
 import re
+import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tomli_w
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -230,3 +233,19 @@ def test_a_fault_comes_back_as_its_own_kind_or_the_nearest_known():
     error = Fault.of(Overload()).error("meter")
     assert (type(error), str(error)) == (Overload, "meter: overload")
     assert type(Fault(kinds=["Gone", "PositionInDoubt"], cause="").error("x")) is PositionInDoubt
+
+
+def test_exact_repeats_from_the_first_noiseless_simulator_still_replay(tmp_path):
+    name = "keysight-pna-averaged.jsonl"
+    header, *lines = map(json.loads, Path(name).read_text().splitlines())
+    table = overlay(tomllib.loads(header["bench"]), {"simulation": {"scene": {"noise": False}}})
+    header["bench"] = tomli_w.dumps(table)
+    asked = [n for n, line in enumerate(lines) if line.get("text") == "CALC1:DATA? SDATA\n"]
+    for number in asked:
+        lines[number + 3] = lines[asked[0] + 3]  # The data, after "#" and its length.
+    transcript = tmp_path / name
+    transcript.write_text("".join(json.dumps(each) + "\n" for each in (header, *lines)))
+    assert answers.scan(CASES[name], f"replay:{transcript}", tmp_path / "run.h5") is None
+    sweeps = echobench.Run(tmp_path / "run.h5").read("sweeps")
+    recorded = np.frombuffer(base64.b64decode(lines[asked[0] + 3]["base64"]), "<c8")
+    assert np.abs(sweeps / recorded - 1).max() < 1e-5

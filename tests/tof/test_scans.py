@@ -9,7 +9,7 @@ from echobench.analysis.pipeline import Analysis, recognize
 from echobench.instruments.depth import SATURATED
 from echobench.instruments.errors import InstrumentError
 from echobench.rigs.tof import tools
-from echobench.rigs.tof.step import TofStep
+from echobench.rigs.tof.rig import RIG
 from echobench.simulators.tof.sensor import SENSORS
 from echobench.simulators.tof.settings import Scene
 from echobench.simulators.tof.world import intersect
@@ -82,11 +82,13 @@ def test_stages_set_the_pose_before_the_first_frame(tmp_path):
 
 def test_a_slow_viewer_gets_the_newest_frame_and_no_glitch():
     with echobench.connect(bench(), speed=3) as station:
-        step = TofStep(plan(), station)
+        step = RIG.preview_step(plan(), station)
         step.prepare()
-        first = step.look()["frame_number"]
+        step.measure()
+        first = step.collect()["frame_number"]
         station.clock.sleep(1)
-        assert step.look()["frame_number"] - first >= 30
+        step.measure()
+        assert step.collect()["frame_number"] - first >= 30
 
 
 def test_what_cannot_be_recorded_is_refused_before_a_file_is_made(tmp_path):

@@ -124,5 +124,17 @@ def test_a_hand_on_the_front_panel_is_undone(simulated_bench, tmp_path):
 def test_a_spike_is_garbage_only_if_it_is_new():
     plain = (0.01 * np.exp(1j * np.arange(200))).astype(np.complex64)
     spiked = np.where(np.arange(200) == 50, 0.5, plain * 1.01).astype(np.complex64)
-    assert find_flaw(spiked, plain, noisy=True) == "holds spikes"
-    assert find_flaw(spiked, spiked * 1.01, noisy=True) == ""
+    assert find_flaw(spiked, plain) == "holds spikes"
+    assert find_flaw(spiked, spiked * 1.01) == ""
+
+
+@pytest.mark.parametrize("points", [1, 201])
+@pytest.mark.parametrize("scene", [{}, {"objects": [], "flange": False, "clutter": False}])
+def test_with_no_noise_only_a_stale_sweep_is_repeated(scene, points, tmp_path):
+    stale = {"instrument": "vna", "kind": "stale-sweep", "after": 30}
+    quiet = bench(simulation={"scene": {"noise": False, **scene}, "faults": [stale]})
+    sweep = {"averages": 5, "points": points} | ({"stop": "325 GHz"} if points == 1 else {})
+    run = echobench.run(plan(sweep=sweep), quiet, tmp_path / "run.h5")
+    glitches = [event.message for event in run.events() if event.kind == "glitch"]
+    assert glitches == ["vna: the sweep repeats the one before"]
+    assert len(run.intact()) == len(run)

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echobench import notebook
+from echobench.acquire.event import Event
 from echobench.acquire.runfile.layout import (
     EVENTS,
     FORMAT_VERSION,
@@ -143,7 +144,7 @@ class Run:
             for i, (row, stored) in enumerate(zip(rows.tolist(), checksums, strict=True))
         ]
 
-    def events(self) -> list[dict[str, Any]]:
+    def events(self) -> list[Event]:
         """The log. Lines that were torn or damaged are left out."""
         events = []
         for line in self.log_bytes().splitlines():
@@ -151,7 +152,7 @@ class Run:
             if stored == b"%08x" % zlib.crc32(text):
                 with suppress(ValueError, RecursionError):
                     events.append(json.loads(text))
-        return [event for event in events if isinstance(event, dict)]
+        return [Event.from_json(event) for event in events if isinstance(event, dict)]
 
     def log_bytes(self) -> bytes:
         parts: list[bytes] = []

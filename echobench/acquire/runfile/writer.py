@@ -6,12 +6,13 @@ import sys
 import threading
 import zlib
 from collections.abc import Mapping
-from datetime import UTC, datetime
-from typing import IO, Any
+from dataclasses import replace
+from typing import IO
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from echobench.acquire.event import Event
 from echobench.acquire.runfile.layout import EVENTS, POINTS, flag_names, row_checksum
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import EchobenchError, InputError
@@ -76,15 +77,14 @@ class RunWriter:
     def unmark(self, index: int) -> None:
         self._put("done", index, b"\0")
 
-    def log(self, kind: str, message: str, **details: Any) -> dict[str, Any]:
+    def log(self, event: Event) -> Event:
         """A log that is nearly full keeps its last room for starts and ends."""
-        now = datetime.now(UTC).isoformat(timespec="milliseconds")
-        event = {"utc": now, "kind": kind, "message": message[:1000], **details}
-        text = json.dumps(event).encode()
+        event = replace(event, message=event.message[:1000])
+        text = json.dumps(dict(event)).encode()
         # A line begins with its line break, which also closes one that was torn.
         line = b"\n%08x %b" % (zlib.crc32(text), text)
         room = self.run.extents[EVENTS].shape[0] - self._log_end - len(line)
-        if room >= (0 if kind in ("start", "end") else LAST_WORDS_BYTES):
+        if room >= (0 if event.kind in ("start", "end") else LAST_WORDS_BYTES):
             self._put(EVENTS, self._log_end, line)
             self._log_end += len(line)
         return event

@@ -1,14 +1,20 @@
 """The sonar rig as the rest of the product sees it."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from echobench.acquire.bench import Bench
+from echobench.acquire.checks import SceneCheck
+from echobench.acquire.drift import Drift, SceneChanged
+from echobench.acquire.engine import Hook
+from echobench.acquire.plan import Row
 from echobench.acquire.station import Station
 from echobench.instruments.nidaq_settings import Microphone, Speaker
 from echobench.process.sonar.chirp import blind_s, separation_m
 from echobench.rigs.daq import wired
 from echobench.rigs.rig import Review, Rig
-from echobench.rigs.sonar.plan import SonarPlan
+from echobench.rigs.sonar.plan import RECORDINGS, SonarPlan
 from echobench.rigs.sonar.step import SonarStep
 
 
@@ -21,6 +27,18 @@ class SonarRig(Rig[SonarPlan]):
 
     def step(self, plan: SonarPlan, station: Station) -> SonarStep:
         return SonarStep(plan, station)
+
+    def hooks(self, plan: SonarPlan, bench: Bench, settings: Mapping[str, Any]) -> list[Hook]:
+        sonar = plan.sonar._replace(rate_hz=settings.get("sample_rate_hz", plan.listen.rate))
+
+        def compare(before: Sequence[Row], now: Sequence[Row], drift: Drift) -> None:
+            from echobench.process.sonar.change import describe_change
+
+            old, new = ([row[RECORDINGS] for row in rows] for rows in (before, now))
+            if change := describe_change(old, new, sonar):
+                raise SceneChanged(change)
+
+        return [SceneCheck(compare)]
 
     def review(self, plan: SonarPlan, bench: Bench | None) -> Review:
         if bench:

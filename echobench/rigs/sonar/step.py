@@ -1,12 +1,8 @@
 """Plays one chirp and records its echoes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from echobench.acquire.drift import Drift, SceneChanged
 from echobench.acquire.plan import Row
 from echobench.acquire.station import Station
 from echobench.acquire.step import Step
@@ -15,8 +11,6 @@ from echobench.rigs.sonar.plan import RECORDINGS, SonarPlan
 
 
 class SonarStep(Step):
-    scene_stands_still = True
-
     def __init__(self, plan: SonarPlan, station: Station) -> None:
         self._plan, self._daq = plan, daq_of(station)
 
@@ -26,7 +20,6 @@ class SonarStep(Step):
         longest = round(1.05 * chirp.duration * plan.listen.rate) + 1
         rates = self._daq.prepare_pings(plan.listen.rate, longest, plan.samples)
         self._daq.load_chirp(chirp.amplitude * chirp.sweep.waveform(rates.output))
-        self._sonar = plan.sonar._replace(rate_hz=rates.input)
         return {"output_rate_hz": rates.output, "sample_rate_hz": rates.input}
 
     def measure(self) -> None:
@@ -34,12 +27,3 @@ class SonarStep(Step):
 
     def collect(self) -> Row:
         return {RECORDINGS: self._recording}
-
-    def compare(
-        self, before: Sequence[Row], times: NDArray[np.float64], now: Sequence[Row], drift: Drift
-    ) -> None:
-        from echobench.process.sonar.change import describe_change
-
-        old, new = ([row[RECORDINGS] for row in rows] for rows in (before, now))
-        if change := describe_change(old, new, self._sonar):
-            raise SceneChanged(change)

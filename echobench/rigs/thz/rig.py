@@ -1,15 +1,57 @@
 """The THz rig as the rest of the product sees it."""
 
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from types import MappingProxyType
+from typing import Any
+
+import numpy as np
 
 from echobench.acquire.bench import Bench
+from echobench.acquire.checks import DriftCheck, SceneCheck
+from echobench.acquire.drift import Drift, Offset, SceneChanged
+from echobench.acquire.engine import Hook
+from echobench.acquire.plan import Row
 from echobench.acquire.station import Station, role_of
 from echobench.instruments.vna import Vna, VnaSettings
+from echobench.process.coherence import LARGEST_JUMP_M, compare_sweeps, remove_offset
+from echobench.process.sar.sampling import SPEED_OF_LIGHT
 from echobench.rigs.rig import Review, Rig
 from echobench.rigs.thz.plan import ThzPlan
 from echobench.rigs.thz.review import review_sampling
 from echobench.rigs.thz.step import ThzStep
+
+LARGEST_CHANGE = 0.03
+"""The share of the echoes' energy that may differ, once drift and noise are accounted for."""
+
+
+def analyser_of(bench: Bench) -> VnaSettings:
+    vna = bench.instruments[role_of(Vna, bench, "network analyser")]
+    assert isinstance(vna, VnaSettings)
+    return vna
+
+
+def compare_echoes(
+    plan: ThzPlan, bench: Bench, before: Sequence[Row], now: Sequence[Row], drift: Drift
+) -> Offset | None:
+    frequencies, latest = plan.sweep.frequencies, drift.latest
+    old, new = (np.array([row["sweeps"] for row in rows]) for rows in (before, now))
+    times = np.array([row["time_s"] for row in before])
+    match = compare_sweeps(
+        remove_offset(old, frequencies, *drift.at(times)),
+        remove_offset(new, frequencies, latest.phase_rad, latest.delay_s),
+        frequencies,
+        analyser_of(bench).delay,
+    )
+    if not match:
+        return None
+    if match.change > LARGEST_CHANGE:
+        raise SceneChanged(f"the echoes differ by {min(match.change, 1):.0%} of their energy")
+    jump_m = abs(match.delay_s) * SPEED_OF_LIGHT / 2
+    if jump_m > LARGEST_JUMP_M:
+        raise SceneChanged(f"the echoes have shifted by {jump_m * 1e3:.2f} mm in range")
+    return Offset(latest.phase_rad + match.phase_rad, latest.delay_s + match.delay_s)
 
 
 class ThzRig(Rig[ThzPlan]):
@@ -25,10 +67,12 @@ class ThzRig(Rig[ThzPlan]):
     def step(self, plan: ThzPlan, station: Station) -> ThzStep:
         return ThzStep(plan, station)
 
+    def hooks(self, plan: ThzPlan, bench: Bench, settings: Mapping[str, Any]) -> list[Hook]:
+        compare = partial(compare_echoes, plan, bench)
+        return [SceneCheck(compare), DriftCheck(compare)]
+
     def check_limits(self, plan: ThzPlan, bench: Bench) -> None:
-        vna = bench.instruments[role_of(Vna, bench, "network analyser")]
-        assert isinstance(vna, VnaSettings)
-        vna.check(plan.sweep)
+        analyser_of(bench).check(plan.sweep)
 
     def review(self, plan: ThzPlan, bench: Bench | None) -> Review:
         if bench:

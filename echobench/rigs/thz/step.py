@@ -1,29 +1,24 @@
 """Measures one point of a SAR scan, and refuses a sweep that cannot be a fresh, true one."""
 
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from echobench.acquire.drift import Drift, Offset, SceneChanged
 from echobench.acquire.plan import Row
 from echobench.acquire.station import Station
 from echobench.acquire.step import Step
 from echobench.instruments.errors import Glitch
 from echobench.instruments.extender import Port
 from echobench.instruments.vna import Vna
-from echobench.process.coherence import LARGEST_JUMP_M, compare_sweeps, remove_offset
-from echobench.process.sar.sampling import SPEED_OF_LIGHT
 from echobench.rigs.lookup import device_of
 from echobench.rigs.thz.plan import ThzPlan
 
 LARGEST_REFLECTION = 1e3
 SPIKE_FACTOR = 8
 SWEEPS_REMEMBERED = 1000
-LARGEST_CHANGE = 0.03
-"""The share of the echoes' energy that may differ, once drift and noise are accounted for."""
 
 
 class ThzStep(Step):
@@ -32,9 +27,6 @@ class ThzStep(Step):
     def __init__(self, plan: ThzPlan, station: Station) -> None:
         self._sweep, self._motion = plan.sweep, station.motion
         self._vna = device_of(Vna, station, "network analyser")
-        # Only a simulator with its noise off can give the same sweep twice.
-        scene = (station.bench.simulation or {}).get("scene", {})
-        self._noisy = scene.get("noise") is not False
         self._levels: Mapping[Port, float] = {}
         self._recent: OrderedDict[bytes, None] = OrderedDict()
 
@@ -61,25 +53,6 @@ class ThzStep(Step):
             return {"sweeps": self._fetch()}
         return {"sweeps": (self._earlier + self._fetch()) / self._sweep.averages}
 
-    def compare(
-        self, before: Sequence[Row], times: NDArray[np.float64], now: Sequence[Row], drift: Drift
-    ) -> Offset | None:
-        frequencies, latest = self._sweep.frequencies, drift.latest
-        old, new = (np.array([row["sweeps"] for row in rows]) for rows in (before, now))
-        match = compare_sweeps(
-            remove_offset(old, frequencies, *drift.at(times)),
-            remove_offset(new, frequencies, latest.phase_rad, latest.delay_s),
-            frequencies,
-            self._vna.settings.delay,
-        )
-        if match and match.change > LARGEST_CHANGE:
-            raise SceneChanged(f"the echoes differ by {min(match.change, 1):.0%} of their energy")
-        return match and Offset(latest.phase_rad + match.phase_rad, latest.delay_s + match.delay_s)
-
-    def check_offset(self, before: Offset, now: Offset) -> None:
-        if (jump := abs(now.delay_s - before.delay_s) * SPEED_OF_LIGHT / 2) > LARGEST_JUMP_M:
-            raise SceneChanged(f"the echoes have shifted by {jump * 1e3:.2f} mm in range")
-
     def _run_sweep(self) -> None:
         self._vna.trigger()
         self._motion.wait(self._vna.sweep_time)
@@ -88,9 +61,9 @@ class ThzStep(Step):
     def _fetch(self) -> NDArray[np.complex64]:
         sweep, previous = self._vna.fetch(), self._previous
         self._previous = sweep
-        if flaw := find_flaw(sweep, previous, self._noisy):
+        if flaw := find_flaw(sweep, previous):
             raise Glitch(self._vna.role, f"the sweep {flaw}")
-        if self._is_repeat(sweep) and self._noisy:
+        if self._is_repeat(sweep):
             raise Glitch(self._vna.role, "the sweep repeats an earlier one")
         return sweep
 
@@ -105,14 +78,14 @@ class ThzStep(Step):
         return False
 
 
-def find_flaw(sweep: NDArray[np.complex64], previous: NDArray[np.complex64], noisy: bool) -> str:
+def find_flaw(sweep: NDArray[np.complex64], previous: NDArray[np.complex64]) -> str:
     with np.errstate(all="ignore"):
         size = np.abs(sweep)
         if not (largest := size.max()) < LARGEST_REFLECTION:
             return "holds impossible values"
-        if noisy and np.count_nonzero(sweep == previous) > len(sweep) / 10:
+        if np.count_nonzero(sweep == previous) > len(sweep) / 10:
             return "repeats the one before"
-        if noisy and size.min() == 0:
+        if size.min() == 0:
             return "holds values that were not measured"
         # A resonance or a spur is in every sweep; garbage is only in one.
         sample = np.sort(size[:: 1 + len(size) // 64])

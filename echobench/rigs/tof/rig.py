@@ -1,14 +1,23 @@
 """The time-of-flight rig as the rest of the product sees it."""
 
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from echobench.acquire.bench import Bench
+from echobench.acquire.checks import SceneCheck
+from echobench.acquire.drift import Drift, SceneChanged
+from echobench.acquire.engine import Hook
+from echobench.acquire.plan import Row
 from echobench.acquire.station import Station, role_of
 from echobench.errors import InputError
-from echobench.instruments.depth import CameraSettings, DepthCamera
+from echobench.instruments.depth import INVALID, CameraSettings, DepthCamera
 from echobench.rigs.rig import Review, Rig
 from echobench.rigs.tof.plan import TofPlan
-from echobench.rigs.tof.step import KIND, TofStep
+from echobench.rigs.tof.step import KIND, NewestFrame, TofStep
 from echobench.units import DURATION
 
 
@@ -16,6 +25,19 @@ def camera_of(bench: Bench) -> CameraSettings:
     camera = bench.instruments[role_of(DepthCamera, bench, KIND)]
     assert isinstance(camera, CameraSettings)
     return camera
+
+
+def compare_frames(plan: TofPlan, before: Sequence[Row], now: Sequence[Row], drift: Drift) -> None:
+    from echobench.process.tof.change import Frames, describe_change
+
+    def frames(rows: Sequence[Row]) -> Frames:
+        joined = {name: np.concatenate([row[name] for row in rows]) for name in plan.columns()}
+        valid = joined["flags"] & INVALID == 0
+        return Frames(joined["distance_mm"], joined["amplitude"], valid, joined["shutter_s"])
+
+    region = plan.interest.within(plan.stored).slices
+    if change := describe_change(frames(before), frames(now), region):
+        raise SceneChanged(change)
 
 
 class TofRig(Rig[TofPlan]):
@@ -27,6 +49,12 @@ class TofRig(Rig[TofPlan]):
 
     def step(self, plan: TofPlan, station: Station) -> TofStep:
         return TofStep(plan, station)
+
+    def preview_step(self, plan: TofPlan, station: Station) -> TofStep:
+        return NewestFrame(plan, station)
+
+    def hooks(self, plan: TofPlan, bench: Bench, settings: Mapping[str, Any]) -> list[Hook]:
+        return [SceneCheck(partial(compare_frames, plan))]
 
     def review(self, plan: TofPlan, bench: Bench | None) -> Review:
         warnings = []

@@ -1,16 +1,14 @@
 """Takes the frames of one point, from a stream that runs on between points."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from echobench.acquire.drift import Drift, SceneChanged
 from echobench.acquire.plan import Row
 from echobench.acquire.station import Station
 from echobench.acquire.step import Step
-from echobench.instruments.depth import INVALID, SATURATED, DepthCamera, Frame
+from echobench.instruments.depth import SATURATED, DepthCamera, Frame
 from echobench.instruments.errors import InstrumentError
 from echobench.rigs.lookup import device_of
 from echobench.rigs.tof.plan import TofPlan
@@ -22,8 +20,6 @@ HEADROOM = 0.8
 
 
 class TofStep(Step):
-    scene_stands_still = True
-
     def __init__(self, plan: TofPlan, station: Station) -> None:
         self._plan, self._motion, self._shutter = plan, station.motion, plan.shutter
         self._camera = device_of(DepthCamera, station, KIND)
@@ -54,26 +50,6 @@ class TofStep(Step):
         window = (slice(None), *self._plan.stored.slices)
         return {name: each[window] if each.ndim == 3 else each for name, each in row.items()}
 
-    def look(self) -> Row:
-        """The newest frame, for a viewer that is slower than the stream."""
-        self._shutter = self._shutter or self._choose_shutter()
-        self._streaming, self._frames = False, [self._fresh(self._shutter)]
-        return self.collect()
-
-    def compare(
-        self, before: Sequence[Row], times: NDArray[np.float64], now: Sequence[Row], drift: Drift
-    ) -> None:
-        from echobench.process.tof.change import Frames, describe_change
-
-        def frames(rows: Sequence[Row]) -> Frames:
-            joined = {name: np.concatenate([row[name] for row in rows]) for name in before[0]}
-            valid = joined["flags"] & INVALID == 0
-            return Frames(joined["distance_mm"], joined["amplitude"], valid, joined["shutter_s"])
-
-        region = self._plan.interest.within(self._plan.stored).slices
-        if change := describe_change(frames(before), frames(now), region):
-            raise SceneChanged(change)
-
     def _choose_shutter(self) -> float:
         shutter: float = self._camera.settings.longest_shutter
         for _ in range(SHUTTERS_TRIED):
@@ -93,3 +69,11 @@ class TofStep(Step):
             cause = f"sends frames of another size: put resolution = {list(shape)} in the plan"
             raise InstrumentError(self._camera.role, cause)
         return frame
+
+
+class NewestFrame(TofStep):
+    """For a viewer that is slower than the stream."""
+
+    def measure(self) -> None:
+        self._shutter = self._shutter or self._choose_shutter()
+        self._frames = [self._fresh(self._shutter)]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from echobench.acquire.event import Event
 from echobench.acquire.imported import writing_run
 from echobench.acquire.plan import MAX_POINTS, Column, Constant
 from echobench.acquire.runfile.layout import POINTS, Blueprint, RowTable
@@ -82,7 +83,7 @@ def save_source(
     readback, done = np.full(3, np.nan), 0
     with writing_run(out, layout, {"rig": "thz", "simulated": 0, **attributes}) as writer:
         for line in _described(source):
-            writer.log("import", line)
+            writer.log(Event("import", line))
         for points, block in source.blocks:
             with np.errstate(over="ignore"):
                 sweeps = np.ascontiguousarray(block, np.complex64)

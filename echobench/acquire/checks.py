@@ -1,0 +1,133 @@
+"""Hooks that measure earlier points again, to follow drift and to see that nothing has moved."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from echobench.acquire.drift import REFERENCE, Drift, Offset, SceneChanged
+from echobench.acquire.engine import Engine, Hook
+from echobench.acquire.plan import Row, central_point
+from echobench.acquire.routes import Poses
+from echobench.acquire.runfile.reader import Indices
+
+SECOND_LOOK_SECONDS = 15.0
+WITNESSES = 5
+"""How many finished points are measured again to see that nothing has moved."""
+
+Compare = Callable[[Sequence[Row], Sequence[Row], Drift], Offset | None]
+"""Takes points as they were stored, the same measured again, and the drift so far.
+
+It raises SceneChanged if they differ by more than drift. A coherent rig's returns the present
+offset, or None if there is no echo to go by.
+"""
+
+
+class SceneCheck(Hook):
+    """Keeps a run from joining two scenes."""
+
+    def __init__(self, compare: Compare) -> None:
+        self._compare = compare
+
+    def on_resume(self, engine: Engine) -> None:
+        if not (engine.plan.coherent or engine.station.checks_still_scenes):
+            return
+        witnesses: list[int] = []
+        for index in _spread(engine.poses, np.flatnonzero(engine.done)):
+            if engine.can_visit([*witnesses, index]):
+                witnesses.append(index)
+        if not witnesses:
+            engine.log("warning", "no scene check: a keep-out box is in the way")
+            return
+        ended, drift = engine.time, Drift.of(engine.sound_run())
+        before = [_stored(engine, index) for index in witnesses]
+        if offset := _look_again(engine, witnesses, before, self._compare, drift):
+            # It came about while nothing was measured, so it is a step and not a ramp.
+            drift.add(math.nextafter(ended, math.inf), drift.latest, engine.writer)
+            _add_offset(engine, drift, offset)
+
+
+class DriftCheck(Hook):
+    """Visits a reference point at each `drift_interval`, and compares it with the first visit."""
+
+    def __init__(self, compare: Compare) -> None:
+        self._compare, self._due = compare, 0.0
+
+    def before_segment(self, engine: Engine) -> None:
+        if engine.time >= self._due:
+            self._check(engine)
+
+    def on_complete(self, engine: Engine) -> None:
+        self._check(engine)
+
+    def _check(self, engine: Engine) -> None:
+        if REFERENCE not in engine.writer.run.tables:  # The scan is shorter than one interval.
+            self._due = math.inf
+            return
+        self._due = engine.time + engine.plan.drift_interval
+        reference = central_point(engine.poses)
+        if not engine.can_visit([reference]):
+            engine.log("warning", "no drift check: a keep-out box is in the way")
+            return
+        run = engine.sound_run()
+        drift = Drift.of(run)
+        if not len(run.intact(table=REFERENCE)):
+            point = engine.visit(reference)
+            _add_offset(engine, drift, drift.latest)
+            engine.writer.write(0, {f"reference_{k}": point[k] for k in point}, REFERENCE)
+            return
+        before = [_stored(engine, 0, "reference_")]
+        try:
+            if offset := _look_again(engine, [reference], before, self._compare, drift):
+                _add_offset(engine, drift, offset)
+        except SceneChanged:
+            # Nobody knows when it moved, so every point since the last good check is in doubt.
+            since = engine.sound_run().read("time_s") > max(drift.times, default=0.0)
+            engine.take_back(np.flatnonzero(engine.done & since), "points since the last check")
+            raise
+
+
+def _look_again(
+    engine: Engine, points: list[int], before: list[Row], compare: Compare, drift: Drift
+) -> Offset | None:
+    """A change gets a second look, in case someone was walking past."""
+    engine.sound_run()  # Or else `before` may have come from another program's file.
+    for wait in (0, SECOND_LOOK_SECONDS):
+        engine.station.motion.wait(wait)
+        now = [engine.visit(index) for index in points]
+        try:
+            offset = compare(before, now, drift)
+        except SceneChanged as change:
+            cause = f"the scene or the origin has moved: {change}"
+            if engine.accept_scene:
+                engine.log("warning", f"going on as asked, although {cause}")
+                return None
+        else:
+            if engine.plan.coherent and not offset:
+                engine.log("warning", "there is no echo to tell drift by, so none is corrected")
+            return offset
+    raise SceneChanged(f"{cause}. Put it back, or resume with --accept-scene")
+
+
+def _stored(engine: Engine, index: int, prefix: str = "") -> Row:
+    run, rows = engine.writer.run, slice(index, index + 1)
+    return {name: run.read(prefix + name, rows)[0] for name in ("time_s", *engine.plan.columns())}
+
+
+def _add_offset(engine: Engine, drift: Drift, offset: Offset) -> None:
+    drift.add(engine.time, offset, engine.writer)
+    engine.log("drift", f"the phase offset is {math.degrees(offset.phase_rad):z.1f} deg")
+
+
+def _spread(poses: Poses, candidates: Indices) -> list[int]:
+    """A few of the candidates: the most central, then each time the farthest from those."""
+    places = poses[candidates]
+    if (places == places[0]).all():
+        # A recording from one place goes on from its newest points.
+        return sorted(candidates[-WITNESSES:].tolist())
+    chosen = [central_point(places)]
+    distances = np.full(len(places), np.inf)
+    while len(chosen) < min(WITNESSES, len(places)):
+        distances = np.minimum(distances, np.linalg.norm(places - places[chosen[-1]], axis=1))
+        chosen.append(int(distances.argmax()))
+    return sorted(set(candidates[chosen].tolist()))
