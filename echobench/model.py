@@ -85,7 +85,7 @@ class Model(BaseModel):
             for key in sorted(table.keys() - cls.model_fields.keys()):
                 known = ", ".join(cls.model_fields)
                 close = difflib.get_close_matches(str(key), cls.model_fields, n=1)
-                hint = f"did you mean {close[0]!r}?" if close else f"use {known}"
+                hint = f"did you mean {close[0]!r}?" if close else f"use {known or 'none'}"
                 raise InputError(f"unknown key {key!r}: {hint}")
             for key, field in cls.model_fields.items():
                 if field.is_required() and key not in table:

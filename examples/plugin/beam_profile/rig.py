@@ -4,13 +4,11 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from beam_profile.voltmeter import Voltmeter
 from echobench.acquire.aperture import Aperture
 from echobench.acquire.bench import Bench
 from echobench.acquire.plan import Column, Plan, Row
-from echobench.acquire.runfile.reader import Run
 from echobench.acquire.station import Station, role_of
 from echobench.acquire.step import Step
 from echobench.rigs.lookup import device_of
@@ -53,6 +51,7 @@ class BeamStep(Step):
 class BeamRig(Rig[BeamPlan]):
     plan = BeamPlan
     files = Path(__file__).parent
+    recognizer = "beam_profile.analysis:RECOGNIZER"
 
     def step(self, plan: BeamPlan, station: Station) -> BeamStep:
         return BeamStep(device_of(Voltmeter, station, "voltmeter"))
@@ -61,13 +60,6 @@ class BeamRig(Rig[BeamPlan]):
         if bench:
             role_of(Voltmeter, bench, "voltmeter")
         return Review({"pitch_m": plan.aperture.y.step})
-
-    def draw(self, run: Run, png: Path) -> None:
-        points, figure = run.intact(), Figure()
-        _, y, z = run.read("positions_m", points).T * 1e3
-        axes = figure.add_subplot(xlabel="y (mm)", ylabel="z (mm)", aspect="equal")
-        figure.colorbar(axes.scatter(y, z, c=run.read("detector_v", points)), label="V")
-        figure.savefig(png)
 
 
 RIG = BeamRig()

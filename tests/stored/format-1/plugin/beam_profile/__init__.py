@@ -1,0 +1,1 @@
+"""Maps a beam with a detector on the stages."""

@@ -1,0 +1,73 @@
+"""A fifth rig. Limits, recovery, resuming, replay and campaigns come with the engine."""
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from beam_profile.voltmeter import Voltmeter
+from echobench.acquire.aperture import Aperture
+from echobench.acquire.bench import Bench
+from echobench.acquire.plan import Column, Plan, Row
+from echobench.acquire.runfile.reader import Run
+from echobench.acquire.station import Station, role_of
+from echobench.acquire.step import Step
+from echobench.rigs.lookup import device_of
+from echobench.rigs.rig import Review, Rig
+
+
+class BeamPlan(Plan):
+    rig: Literal["beam"] = "beam"
+    aperture: Aperture
+
+    def path(self) -> dict[str, np.ndarray]:
+        return self.aperture.path()
+
+    def columns(self) -> dict[str, Column]:
+        return {"detector_v": Column({}, float, "V")}
+
+    @property
+    def settle(self) -> float:
+        return self.aperture.settle
+
+    @property
+    def dwell(self) -> float:
+        return 0.2
+
+
+class BeamStep(Step):
+    def __init__(self, meter: Voltmeter) -> None:
+        self.meter = meter
+
+    def prepare(self) -> dict[str, float]:
+        return {}
+
+    def measure(self) -> None:
+        self.volts = self.meter.read()
+
+    def collect(self) -> Row:
+        return {"detector_v": np.array(self.volts)}
+
+
+class BeamRig(Rig[BeamPlan]):
+    plan = BeamPlan
+    files = Path(__file__).parent
+
+    def step(self, plan: BeamPlan, station: Station) -> BeamStep:
+        return BeamStep(device_of(Voltmeter, station, "voltmeter"))
+
+    def review(self, plan: BeamPlan, bench: Bench | None) -> Review:
+        if bench:
+            role_of(Voltmeter, bench, "voltmeter")
+        return Review({"pitch_m": plan.aperture.y.step})
+
+    def draw(self, run: Run, png: Path) -> None:
+        points, figure = run.intact(), Figure()
+        _, y, z = run.read("positions_m", points).T * 1e3
+        axes = figure.add_subplot(xlabel="y (mm)", ylabel="z (mm)", aspect="equal")
+        figure.colorbar(axes.scatter(y, z, c=run.read("detector_v", points)), label="V")
+        figure.savefig(png)
+
+
+RIG = BeamRig()
