@@ -13,8 +13,6 @@ from echobench.simulators.thz.world import World
 Trace = NDArray[np.complex128]
 SLICES = 8
 """A sweep taken on the move is pieced together from this many places."""
-LAST_DIGITS = 1e-6
-"""The share by which a repeated reading varies when the scene's noise is off."""
 
 
 class Stimulus(NamedTuple):
@@ -61,6 +59,7 @@ class Sweeper:
         self._world = World(lab.simulation.scene, lab.simulation.seed)
         self._rng = np.random.default_rng(lab.simulation.seed)
         self._beginnings: set[bytes] = set()
+        self._side = np.inf
         self._grid: tuple[float, float, int] | None = None
         self._cleared = True
         self.run = Run(stimulus, lab.now(), 0, lab.now(), None, 0)
@@ -110,6 +109,8 @@ class Sweeper:
             new = self._measure(
                 stimulus, run.start + (whole - sweeps) * stimulus.sweep_time, sweeps
             )
+            if run.count == 1 and stimulus.sees_scene and not self._world.scene.noise:
+                new = self._unlike_any_other(new)
             trace = old_share * trace + (1 - old_share) * new if old_share else new
         if fresh := int((done - whole) * stimulus.points):
             new = self._measure(stimulus, run.start + whole * stimulus.sweep_time, 1)
@@ -156,13 +157,18 @@ class Sweeper:
             return np.asarray(trace, complex)
 
         # Two sweeps from one place differ by their noise alone.
-        trace = sweep() if stimulus.sees_scene else (sweep() - sweep()) / math.sqrt(2)
-        return trace if self._world.scene.noise else self._unlike_any_other(trace)
+        return sweep() if stimulus.sees_scene else (sweep() - sweep()) / math.sqrt(2)
 
     def _unlike_any_other(self, trace: Trace) -> Trace:
-        """No real receiver reads 0, or the same twice. A client tells stale sweeps by that."""
-        while (beginning := trace[:8].astype("<c8").tobytes()) in self._beginnings or 0 in trace:
-            jitter = self._rng.standard_normal(2 * len(trace)).view(complex)
-            trace = trace + LAST_DIGITS * (np.abs(trace) + 1e-9) * jitter
+        """No real receiver reads 0, or the same twice, and a client tells stale sweeps by that.
+
+        So with the noise off, a repeat still differs in the last bit of its 32-bit numbers.
+        """
+        parts = (trace + 1e-15).astype(np.complex64).view(np.float32)
+        self._side = -self._side
+        while (beginning := parts[:16].tobytes()) in self._beginnings:
+            towards = self._rng.choice([-np.inf, np.inf], len(parts)).astype(np.float32)
+            towards[::2] = self._side  # Up and down by turns, so no value is as in the last sweep.
+            parts = np.nextafter(parts, towards)
         self._beginnings.add(beginning)
-        return trace
+        return parts.view(np.complex64).astype(complex)

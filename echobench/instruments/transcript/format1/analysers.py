@@ -204,7 +204,7 @@ class AnalyserReader(Reader):
     def _fresh(self, sweep: Any) -> Any:
         """With its noise off, the simulator gave zeros and exact repeats, which now count as stale.
 
-        Such a sweep gets the jitter in its last digits that the simulator now adds.
+        Such a sweep is changed in its last digits, much as the simulator now does.
         """
         if not self._noiseless:
             return sweep
