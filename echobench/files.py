@@ -1,7 +1,6 @@
 """Files that people and other programs write or open."""
 
 import csv
-import math
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,14 +11,15 @@ from typing import Any
 from echobench.errors import InputError
 from echobench.parsing import read_json
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ENCODINGS = ["utf-8", "cp1252"]
+"""Tried in this order, unless a byte-order mark names another."""
 DRAFT_NAME_LENGTH = 50
 """At four bytes a character, a draft's whole name then fits in the usual 255 bytes."""
 
 
 def read_text(path: Path, limit_bytes: int) -> str:
     """The text of a file in UTF-8, UTF-16 or Windows-1252."""
-    from charset_normalizer import from_bytes
+    from bs4 import UnicodeDammit
 
     try:
         with path.open("rb") as file:
@@ -28,12 +28,10 @@ def read_text(path: Path, limit_bytes: int) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if len(raw) > limit_bytes:
         raise InputError(f"{path} is over the limit of {limit_bytes / 1e6:g} MB")
-    # The first that fits, because the library's own favourite can garble valid UTF-8.
-    found = from_bytes(raw, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    text = min(found, key=lambda each: ENCODINGS.index(each.encoding), default=None)
-    if text is None:
+    decoded = UnicodeDammit(raw or "", user_encodings=ENCODINGS)
+    if raw and decoded.original_encoding not in (*ENCODINGS, "utf-16le", "utf-16be"):
         raise InputError(f"{path} is not text: save it as UTF-8")
-    return str(text)
+    return str(decoded.unicode_markup)
 
 
 @contextmanager

@@ -1,14 +1,16 @@
 """Weka's ARFF tables: numeric and nominal attributes, with the class last.
 
-SciPy's reader takes neither escapes nor accents in a nominal value, and labels may have both.
+liac-arff reads them. SciPy's reader takes neither escapes nor accents in a label. Neither writes
+them here: liac-arff leaves a label such as `?` or `{a}` unquoted, which Weka then misreads.
 """
 
-import math
+import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import arff
 import numpy as np
 
 from echobench.classify.dataset import Names
@@ -20,9 +22,14 @@ MAX_BYTES = 1_000_000_000
 LARGEST = 1e29
 _TOKEN = re.compile(r"""%.*|'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[^\s,{}%'"]+|[{}'"]""")
 _ESCAPES = {"\\": "\\\\", "'": "\\'", "%": "\\%", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
-_UNESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
-Choices = dict[str, int] | None
-"""Of a nominal attribute, with their numbers."""
+_CAUSES = {
+    arff.BadDataFormat: "does not have one value for each attribute",
+    arff.BadNumericalValue: "has a value that is not a number",
+    arff.BadNominalValue: "has a value that its attribute does not list",
+    arff.BadAttributeName: "repeats the name of an attribute",
+    arff.BadAttributeType: "needs a name, then numeric or {its, values}",
+    arff.BadLayout: "is out of place or badly quoted: @relation, @attribute and @data come in turn",
+}
 
 
 class ArffTable(NamedTuple):
@@ -45,74 +52,54 @@ def write_arff(path: Path, table: ArffTable, classes: Sequence[str]) -> None:
 
 def read_arff(path: Path) -> ArffTable:
     """Rows with no class are left out, as Weka leaves them out."""
-    attributes: list[tuple[str, Choices]] = []
-    rows, in_data = [], False
-    for number, line in enumerate(re.split(r"\r\n?|\n", read_text(path, MAX_BYTES)), 1):
-        if not (tokens := [token for token in _TOKEN.findall(line) if token[0] != "%"]):
-            continue
-        try:
-            if in_data:
-                rows.append(_row(tokens, attributes))
-            elif (keyword := tokens[0].lower()) == "@attribute":
-                attributes.append(_attribute(tokens[1:]))
-            elif not (in_data := keyword == "@data") and keyword != "@relation":
-                raise ValueError(f"{tokens[0][:40]!r} is not @relation, @attribute or @data")
-        except ValueError as error:
-            raise InputError(f"{path}, line {number}: {error}") from None
-    if len(attributes) < 2 or not (classes := attributes[-1][1]):
+    attributes, rows = _parsed(path)
+    if len(attributes) < 2 or not isinstance(classes := attributes[-1][1], list):
         raise InputError(f"{path} needs attributes, and last a class such as {{wood, iron}}")
-    if not (rows := [row for row in rows if not np.isnan(row[-1])]):
+    rows = rows[~np.isnan(rows[:, -1])]
+    if not len(rows):
         raise InputError(f"{path} has no row with a class after @data")
-    values = np.array(rows)
-    labels = np.array(list(classes))[values[:, -1].astype(int)]
-    columns = [
-        each
-        for (name, choices), column in zip(attributes[:-1], values.T, strict=False)
-        for each in (
-            [(f"{name}={choice}", column == n) for choice, n in sorted(choices.items())]
-            if choices
-            else [(name, column)]
-        )
-    ]
-    names, numbers = zip(*columns, strict=True)
-    return ArffTable(names, np.column_stack(numbers).astype(np.float32), labels)
+    columns = {}
+    for (name, kind), values in zip(attributes[:-1], rows.T, strict=False):
+        if isinstance(kind, list):
+            columns |= {f"{name}={each}": values == kind.index(each) for each in sorted(kind)}
+        elif (np.abs(values) > LARGEST).any():
+            raise InputError(f"{path}: {name} has a value that is infinite or over {LARGEST:g}")
+        else:
+            columns[name] = values
+    table = np.column_stack([*columns.values()]).astype(np.float32)
+    return ArffTable(tuple(columns), table, np.array(classes)[rows[:, -1].astype(int)])
 
 
-def _attribute(tokens: list[str]) -> tuple[str, Choices]:
-    match tokens:
-        case [name, "{", *choices, "}"]:
-            return _text(name), {c: n for n, c in enumerate(dict.fromkeys(map(_text, choices)))}
-        case [name, kind] if kind.lower() in ("numeric", "real", "integer"):
-            return _text(name), None
-    raise ValueError("an attribute needs a name, then numeric or {its, values}")
+def _parsed(path: Path) -> tuple[list[tuple[str, str | list[str]]], Matrix]:
+    """Each attribute's name and kind, and the rows, with a nominal value as its number."""
+    text, number, line = read_text(path, MAX_BYTES), 0, ""
 
+    def lines() -> Iterator[str]:
+        nonlocal number, line
+        for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):  # noqa: B007
+            yield _standard(line)
 
-def _row(tokens: list[str], attributes: list[tuple[str, Choices]]) -> Matrix:
-    if tokens[0] == "{":
-        raise ValueError("sparse rows are not read: use Weka's SparseToNonSparse filter")
-    if len(tokens) != len(attributes):
-        raise ValueError(f"it has {len(tokens)} values for {len(attributes)} attributes")
-    return np.array([_value(t, *each) for t, each in zip(tokens, attributes, strict=True)], "f4")
-
-
-def _value(token: str, name: str, choices: Choices) -> float:
-    if token == "?":
-        return math.nan
     try:
-        value = float(_text(token)) if choices is None else choices[_text(token)]
-    except (ValueError, KeyError):
-        value = math.inf
-    if abs(value) > LARGEST:
-        raise ValueError(f"{token[:40]} is not a value that {name} can have")
-    return value
+        file = arff.load(lines(), encode_nominal=True, return_type=arff.DENSE_GEN)
+        rows = [np.array(row, float) for row in file["data"]]
+    except (arff.ArffException, ValueError, csv.Error) as error:
+        cause = _CAUSES.get(type(error), "is not valid ARFF")
+        raise InputError(f"{path}, line {number}: {line.strip()[:60]!r} {cause}") from None
+    return file["attributes"], np.reshape(rows, (-1, len(file["attributes"])))
 
 
-def _text(token: str) -> str:
-    if token[0] not in "'\"":
-        return token
-    if len(token) == 1:
-        raise ValueError("a quotation mark is not closed")
-    return re.sub(r"\\(.)", lambda match: _UNESCAPED.get(match[1], match[1]), token[1:-1])
+def _standard(line: str) -> str:
+    """Weka, unlike liac-arff, takes spaces for commas, a comment last, and 1.5 as an integer."""
+    tokens = [token for token in _TOKEN.findall(line) if token[0] != "%"]
+    match tokens:
+        case [keyword, name, "{", *choices, "}"] if "?" not in choices:
+            return f"{keyword} {name} {{{','.join(choices)}}}"
+        case [keyword, name, kind] if keyword.lower() == "@attribute":
+            numeric = kind.lower() in ("numeric", "real", "integer")
+            return f"{keyword} {name} {'numeric' if numeric else 'unknown'}"
+        case ["{", *pairs, "}"]:
+            return f"{{{','.join(map(' '.join, zip(pairs[::2], pairs[1::2], strict=True)))}}}"
+    return (" " if line.lstrip().startswith("@") else ",").join(tokens)
 
 
 def _quoted(text: str) -> str:

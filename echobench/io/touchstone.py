@@ -2,7 +2,6 @@
 
 import io
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ _OPTIONS = re.compile(
     r"^[ \t]*#[\s;,]*?(?=(?:[kmgt]?hz|[syzgh]|db|ma|ri|r)\b|$)([^!\n]*)",
     re.IGNORECASE | re.MULTILINE,
 )
+_HERTZ = {"hz": 1.0, "khz": 1e3, "mhz": 1e6, "ghz": 1e9}
 _DATA_LINE = re.compile(r"^[ \t]*\d", re.MULTILINE)
 _COLUMN_NAMES = re.compile(r"\A((?:!.*)?\s*\n)(?=[ \t]*freq)", re.IGNORECASE)
 
@@ -72,9 +72,27 @@ def read_touchstone(path: str | Path) -> Network:
         raise InputError(f"{path} claims {ports:,} ports, and the limit is {MAX_PORTS}")
     try:
         with np.errstate(all="ignore"):
-            file = _parsed(text, path.name)
+            frequencies, s = _plain_rows(text, path) or _any_rows(text, path)
+    except InputError:
+        raise
     except (ValueError, IndexError, TypeError, KeyError) as error:
         raise InputError(f"{path}{_flaw(text) or f' is not valid Touchstone: {error}'}") from None
+    if not (np.isfinite(s).all() and np.isfinite(frequencies).all()):
+        raise InputError(f"{path} holds a value that is NaN or infinite")
+    return Network(path, frequencies * scale, s)
+
+
+def _parsed(text: str, path: Path) -> Any:
+    from skrf.io.touchstone import Touchstone
+
+    stream = io.StringIO(text)
+    stream.name = path.name
+    return Touchstone(stream)
+
+
+def _any_rows(text: str, path: Path) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The frequencies and S."""
+    file = _parsed(text, path)
     if not len(file.f):
         raise InputError(f"{path} holds no data")
     if file.frequency_nb not in (None, len(file.f)):
@@ -86,31 +104,31 @@ def read_touchstone(path: str | Path) -> Network:
     # scikit-rf would spread the one value of a one-port line over a whole matrix.
     if file.s_flat.shape[1] == 1 < file.rank:
         raise InputError(f"{path} is named as a {file.rank}-port file, and holds one port")
-    if not (np.isfinite(file.s).all() and np.isfinite(file.f).all()):
-        raise InputError(f"{path} holds a value that is NaN or infinite")
-    return Network(path, file.f * scale, file.s)
+    return file.f, file.s
 
 
-def _parsed(text: str, name: str) -> Any:
-    """scikit-rf reads the header and converts the values. Where each line below is one frequency
-    and nothing else, NumPy splits those lines for it, in a fifth of the time."""
-    from skrf.io.touchstone import Touchstone
-
-    class Reader(Touchstone):  # type: ignore[misc]
-        def _parse_file(self, fid: io.StringIO) -> Any:
-            if first := _DATA_LINE.search(text):
-                with suppress(ValueError):
-                    rows = np.loadtxt(text[first.start() :].split("\n"), comments=None, ndmin=2)
-                    state = super()._parse_file(io.StringIO(text[: first.start()]))
-                    whole_rows = rows.shape[1] == 1 + state.numbers_per_line
-                    if whole_rows and state.parse_network and not state.f:
-                        state.f, state.s = rows[:, 0], rows[:, 1:].ravel()
-                        return state
-            return super()._parse_file(fid)
-
-    stream = io.StringIO(text)
-    stream.name = name
-    return Reader(stream)
+def _plain_rows(text: str, path: Path) -> tuple[NDArray[Any], NDArray[Any]] | None:
+    """The same in a fifth of the time, if the file is the usual one: version 1, S-parameters of
+    one or two ports, and nothing under the header but a line to each rising frequency."""
+    if not (first := _DATA_LINE.search(text)):
+        return None
+    try:
+        rows = np.loadtxt(text[first.start() :].split("\n"), comments=None, ndmin=2)
+    except ValueError:
+        return None
+    header = _parsed(text[: first.start()], path)
+    usual = header.version == "1.0" and header.parameter == "s" and not len(header.f)
+    if not (usual and (header.rank, rows.shape[1]) in ((1, 3), (2, 9))):
+        return None
+    if (np.diff(rows[:, 0]) <= 0).any():
+        return None
+    a, b = rows[:, 1::2], rows[:, 2::2]
+    if header.format == "db":
+        a = 10 ** (a / 20)
+    s = a + 1j * b if header.format == "ri" else a * np.exp(1j * b * np.pi / 180)
+    # Two ports come in the order S11, S21, S12, S22.
+    s = s.reshape(-1, header.rank, header.rank).swapaxes(1, 2)
+    return rows[:, 0] * _HERTZ[header.frequency_unit], s
 
 
 def _standard(text: str, path: Path) -> tuple[str, float]:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from skrf.io.touchstone import Touchstone
 
 import echobench
 from echobench.io.scans import folder as folders
@@ -233,6 +234,18 @@ def test_a_touchstone_file_as_people_save_it(tmp_path, text, encoding):
     network = read_touchstone(path)
     np.testing.assert_allclose(network.sweep(), SWEEPS[0], atol=1e-9)
     np.testing.assert_allclose(network.frequencies_hz, FREQUENCIES)
+
+
+@pytest.mark.parametrize("ports", [1, 2, 3])
+@pytest.mark.parametrize("options", ["Hz S RI", "kHz S MA", "MHz S DB", "GHz Z RI", "GHz S MA"])
+def test_plain_rows_are_read_as_scikit_rf_reads_them(tmp_path, ports, options):
+    values = np.random.default_rng(0).uniform(-90, 90, (4, 2 * ports**2))
+    path = tmp_path / f"a.s{ports}p"
+    rows = np.column_stack([np.arange(1, 5), values])
+    np.savetxt(path, rows, header=f"{options} R 50")
+    ours, theirs = read_touchstone(path), Touchstone(path)
+    np.testing.assert_array_equal(ours.frequencies_hz, theirs.f)
+    np.testing.assert_allclose(ours.s, theirs.s, rtol=1e-14)
 
 
 @pytest.mark.parametrize(

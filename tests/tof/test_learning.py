@@ -196,14 +196,31 @@ def test_a_table_as_people_type_it(tmp_path):
     )
 
 
+HEADER = "@relation r\n@attribute n integer\n@attribute k {a,b}\n@data\n"
+
+
+def test_sparse_rows_leave_out_zeros_and_first_values(tmp_path):
+    (tmp_path / "t.arff").write_text(HEADER + "{0 1.5}\n{1 b}")
+    table = read_arff(tmp_path / "t.arff")
+    assert (table.values.tolist(), table.labels.tolist()) == ([[1.5], [0]], ["a", "b"])
+
+
 @pytest.mark.parametrize(
-    ("row", "cause"),
-    [("1,5,a", "3 values for 2"), ("x,a", "x is not a value"), ("1,c", "c is not a value"),
-     ("inf,a", "inf is not"), ("{0 1}", "sparse")],
-)  # fmt: skip
-def test_a_bad_row_is_named(tmp_path, row, cause):
-    (tmp_path / "t.arff").write_text(f"@attribute n numeric\n@attribute k {{a,b}}\n@data\n{row}")
-    with pytest.raises(echobench.InputError, match=f"line 4: .*{cause}"):
+    ("text", "cause"),
+    [
+        (HEADER + "1,5,a", "line 5: '1,5,a' does not have one value for each"),
+        (HEADER + "x,a", "line 5: 'x,a' .* not a number"),
+        (HEADER + "1,'5% c'", "line 5: .* does not list"),
+        (HEADER + "1,'a", "line 5: .* badly quoted"),
+        (HEADER + "inf,a", "n has a value that is infinite"),
+        (HEADER, "no row"),
+        (HEADER.replace("integer", "string"), "line 2: .* then numeric"),
+        (HEADER.replace("a,b}", "a," * 50), "line 3: .* then numeric"),
+    ],
+)
+def test_a_bad_table_is_named(tmp_path, text, cause):
+    (tmp_path / "t.arff").write_text(text)
+    with pytest.raises(echobench.InputError, match=cause):
         read_arff(tmp_path / "t.arff")
 
 
