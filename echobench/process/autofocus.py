@@ -99,12 +99,7 @@ def autofocus(
 def _gain_db(scan: SarScan, focus: Autofocus, y: Extent | None, z: Extent | None) -> float:
     """From the plane in focus, as a sample of the points shows it with the delay and without."""
     rows = scan.sample(SAMPLED_POINTS)
-    sample = replace(
-        scan,
-        sweeps=pick_rows(scan.sweeps, rows),
-        positions_m=scan.positions_m[rows],
-        receivers_m=None if scan.receivers_m is None else scan.receivers_m[rows],
-    )
+    sample = scan.subset(rows, pick_rows(scan.sweeps, rows))
     box = [(float(low), float(high)) for low, high in scan.antenna_box.T]
     plane = ImageSettings(range=(focus.range_m, focus.range_m), y=y or box[1], z=z or box[2])
     after, before = (

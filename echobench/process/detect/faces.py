@@ -51,7 +51,10 @@ class Face:
 
 
 def features_of(face: Face, upside_down: bool = False) -> NDArray[np.float32]:
-    """The same for all four ways up, since a face's orientation says nothing of its kind."""
+    """A row of numbers: the face's size, brightness, symmetry, bands and rows of keys.
+
+    It is the same for all four ways up, since a face's orientation says nothing of its kind.
+    """
     picture, relief, seen = (
         cv2.resize(np.ascontiguousarray(each), (COLUMNS, ROWS), interpolation=cv2.INTER_AREA)
         for each in (face.picture, face.relief_mm, face.seen)
@@ -60,7 +63,7 @@ def features_of(face: Face, upside_down: bool = False) -> NDArray[np.float32]:
     smooth = cv2.GaussianBlur(picture, (0, 0), 1.8)
     relief = np.asarray((relief - np.median(relief)) * seen * smooth.clip(0, 1), np.float32)
     # The end with the darkest band, which is a screen or a grip, goes on top.
-    first, last, *_ = _window(smooth)
+    first, last, *_ = _darkest_band(smooth)
     if (first + last > ROWS) != upside_down:
         picture, smooth, relief = picture[::-1], smooth[::-1], relief[::-1]
     length, width = np.log(face.sides_mm)
@@ -73,8 +76,8 @@ def features_of(face: Face, upside_down: bool = False) -> NDArray[np.float32]:
         [np.abs(smooth - smooth[:, ::-1]).mean(), np.abs(smooth - smooth[::-1]).mean()],
         _blocks(picture),
         _blocks(relief)[::3],
-        *(_window(each) for each in (smooth, 1 - np.abs(cv2.blur(relief, (5, 5))))),
-        *(_rhythms(each) for each in (picture, relief)),
+        *(_darkest_band(each) for each in (smooth, 1 - np.abs(cv2.blur(relief, (5, 5))))),
+        *(_key_spectra(each) for each in (picture, relief)),
     ]
     return np.concatenate(parts).astype(np.float32)
 
@@ -86,21 +89,20 @@ def _blocks(image: Raster) -> NDArray[Any]:
     return np.column_stack([folded[:, 2:].mean(axis=1), folded[:, 1], folded[:, 0]]).ravel()
 
 
-def _window(smooth: NDArray[Any]) -> list[float]:
+def _darkest_band(smooth: NDArray[Any]) -> list[float]:
     """The band, such as a screen, that is most unlike the rest: where, how long and how dark."""
     profile = smooth[:, 12:-12].mean(axis=1)
     sums, count = np.append(0, (profile - profile.mean()).cumsum()), len(profile)
     lengths = np.maximum(np.arange(count + 1) - np.arange(count + 1)[:, None], 0)
-    contrast = (
-        (sums[:, None] - sums) * (lengths > 0) / np.sqrt((lengths + 2) * (count - lengths + 2))
-    )
+    deviations = np.sqrt((lengths + 2) * (count - lengths + 2))
+    contrast = (sums[:, None] - sums) * (lengths > 0) / deviations
     first, last = divmod(int(contrast.argmax()), count + 1)
     band = smooth[first : max(last, first + 1)]
     inside, rim = band[:, 12:-12].mean(), max(band[:, :8].mean(), band[:, -8:].mean())
     return [first, last, last - first, contrast.max(), inside, rim - inside]
 
 
-def _rhythms(image: Raster) -> NDArray[Any]:
+def _key_spectra(image: Raster) -> NDArray[Any]:
     """Spectra across and along the lower part, where rows and columns of keys show."""
     lower = image[44:-4]
     across = lower.reshape(2, -1, COLUMNS).mean(axis=1)

@@ -30,17 +30,19 @@ class Ghosts(NamedTuple):
 
 
 def ghosts_in(scan: SarScan, range_m: float, faint: bool) -> Ghosts | None:
-    """Those of objects at that range, if any falls within the scan.
+    """The ghosts of objects at that range, if any falls within the scan.
 
+    At a step d and the spatial frequency k, a ghost begins range / sqrt((k d)^2 - 1) aside.
     Beside a `faint` scene, even the ghosts of the room around the aperture show.
     """
-    round_trip, places = float(scan.spatial_frequencies.max()), scan.positions_m.T[1:]
-    steps = np.array([_regular_step(along, 0.25 / round_trip) for along in places])
+    k = float(scan.spatial_frequencies.max())
+    places = scan.positions_m.T[1:]
+    steps = np.array([_regular_step(along, 0.25 / k) for along in places])
     sides = np.ptp(places, axis=1)
     thin = places.shape[1] * steps.prod() < THIN * sides.prod() and steps.all()
     reach = THIN_REACH if thin else math.inf if faint else REACH
     distances = []
-    for turns, side in zip((steps * round_trip).tolist(), sides, strict=True):
+    for turns, side in zip((steps * k).tolist(), sides, strict=True):
         if turns > 1 and (aside := range_m / math.sqrt(turns**2 - 1)) < reach * side:
             distances.append(aside)
     return Ghosts(min(distances), min(distances) < CROWDED * range_m) if distances else None
@@ -53,7 +55,7 @@ def haze(level: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def _regular_step(along_m: Floats, slack_m: float) -> float:
-    """Of the rows in which the positions lie; 0 if they lie in none."""
+    """The step in metres of the rows in which the positions lie; 0 if they lie in none."""
     ordered = np.sort(along_m)
     rows = ordered[np.diff(ordered, prepend=-np.inf) > slack_m]
     if len(rows) < 2:

@@ -23,8 +23,10 @@ Points = NDArray[np.intp]
 # Views wide enough to resolve finer than this add nothing to recognition.
 FINEST_M = 1.2e-3
 RANGE_PITCH_CELLS = 0.8
+# An aperture is broad once it spans this share of the plan. Until it is, and has over FEW
+# positions, a range that is in doubt is no error.
 LEAST_SPAN, FEW = 0.25, 1000
-FEWEST_TO_LEVEL = 16
+FEWEST_TO_NORMALISE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,10 +83,10 @@ class GrowingVolume:
         )
         self._read, self._settings, self._estimator = read, settings, estimator
         steps = np.diff(self._planned.frequencies_hz)
-        even = len(steps) + 1 >= FEWEST_TO_LEVEL and np.ptp(steps) < 0.05 * abs(steps.mean())
+        even = len(steps) + 1 >= FEWEST_TO_NORMALISE and np.ptp(steps) < 0.05 * abs(steps.mean())
         self._may_normalise = bool(normalised and even and self._planned.faces_scene)
         self._points = np.empty(0, np.intp)
-        self._framed_at = 0
+        self._chosen_at = 0
         self._slabs: list[_Slab] = []
         self._evidence: tuple[str, ...] = ()
 
@@ -94,8 +96,8 @@ class GrowingVolume:
     def view(self) -> SearchVolume | None:
         """None while the points so far show no echo, or leave its range in doubt."""
         count, total = len(self._points), len(self._planned.positions_m)
-        if not self._slabs or count >= 2 * self._framed_at or self._framed_at < count == total:
-            self._frame()
+        if not self._slabs or count >= 2 * self._chosen_at or self._chosen_at < count == total:
+            self._choose_slabs()
         if not self._slabs:
             return None
         scan = self._scan(self._points)
@@ -117,18 +119,12 @@ class GrowingVolume:
         return bool((spans >= LEAST_SPAN * planned).all())
 
     def _scan(self, points: Points) -> SarScan:
-        planned = self._planned
-        return replace(
-            planned,
-            sweeps=self._read(points),
-            positions_m=planned.positions_m[points],
-            receivers_m=None if planned.receivers_m is None else planned.receivers_m[points],
-        )
+        return self._planned.subset(points, self._read(points))
 
-    def _frame(self) -> None:
+    def _choose_slabs(self) -> None:
         self._points.sort()
         scan, planned, given = self._scan(self._points), self._planned, self._settings
-        self._framed_at, self._slabs = len(self._points), []
+        self._chosen_at, self._slabs = len(self._points), []
         try:
             found = self._estimator(scan, given)
         except NoEcho:
@@ -160,8 +156,7 @@ def _distance(planned: SarScan, depths: Depths) -> float:
 
 
 def _resolution(planned: SarScan, side_m: float, depths: Depths) -> Resolution:
-    low, high = np.sort(planned.frequencies_hz)[[0, -1]]
-    return resolution(low, high, side_m, _distance(planned, depths), planned.permittivity)
+    return resolution(*planned.band_hz, side_m, _distance(planned, depths), planned.permittivity)
 
 
 def _grid(

@@ -18,16 +18,17 @@ DYNAMIC_RANGE = 1e-6
 
 def band_taper(frequencies_hz: Floats) -> Floats:
     """Tukey's window: it costs little resolution, and its far sidelobes fall quickly."""
-    from_edge = np.minimum(
-        frequencies_hz - frequencies_hz.min(), frequencies_hz.max() - frequencies_hz
-    )
-    return np.asarray(
-        np.sin(np.pi / 2 * np.minimum(4 * from_edge / np.ptp(frequencies_hz), 1)) ** 2
-    )
+    lowest, highest = frequencies_hz.min(), frequencies_hz.max()
+    from_edge = np.minimum(frequencies_hz - lowest, highest - frequencies_hz)
+    rise = np.minimum(4 * from_edge / (highest - lowest), 1)
+    return np.asarray(np.sin(np.pi / 2 * rise) ** 2)
 
 
 def range_normalised(sweeps: Complexes) -> Complexes:
-    """Evenly spaced (point, frequency) sweeps whose range profiles have about unit power."""
+    """Evenly spaced (point, frequency) sweeps whose range profiles have about unit power.
+
+    profile(r) becomes profile(r) / sqrt(the mean of |profile|^2 around r).
+    """
     count = sweeps.shape[1]
     size = fft.next_fast_len(count + count // 4, real=True)
     cells = np.abs(fft.fftfreq(size)) * count

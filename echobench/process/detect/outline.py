@@ -71,13 +71,14 @@ class Outline:
 
 
 def rough_outline(points_m: Floats, tolerance_m: float) -> Outline:
-    """Of (n, 3) points on a face: the plane on which most of them lie, and the least rectangle."""
+    """The least rectangle round (n, 3) points, on the plane x = a + b y + c z that fits most.
+
+    The fit is least squares, reweighted until points `tolerance_m` off the plane count little.
+    """
     middle = points_m.mean(axis=0)
     offsets = points_m - middle
-    design, weights = (
-        np.column_stack([np.ones(len(offsets)), offsets[:, 1:]]),
-        np.ones(len(offsets)),
-    )
+    design = np.column_stack([np.ones(len(offsets)), offsets[:, 1:]])
+    weights = np.ones(len(offsets))
     for scale in (4, 2, 1, 0.5, 0.5):
         weighted = design.T * weights
         # The ridge keeps a speck or a thin line from having a slope that it cannot show.
@@ -107,21 +108,21 @@ def fine_outline(
     own = cv2.distanceTransform(elsewhere, cv2.DIST_L2, 3) * pitch <= reach_m
     seen = ~np.isnan(picture)
     excess = np.nan_to_num(picture - 1.2).clip(0)
-    excess = (
-        excess - GLOW * ndimage.maximum_filter(excess, 2 * round(3 * reach_m / pitch) + 1)
-    ).clip(0)
+    glow = GLOW * ndimage.maximum_filter(excess, 2 * round(3 * reach_m / pitch) + 1)
+    excess = (excess - glow).clip(0)
     # Bright parts are evened out with their surroundings, or their glow would count as the edge.
     typical = max(float(np.median(excess[own & seen])), 0.3)
     crest = ndimage.maximum_filter(excess, 2 * round(reach_m / pitch) + 1)
     cover = own * np.minimum(excess / np.maximum(0.7 * crest, typical), 1) ** 1.5
 
-    turned = replace(rough, rotation_rad=_upright(rough.rotation_rad + _turn(cover, seen)))
+    turned = replace(rough, rotation_rad=_upright(rough.rotation_rad + _best_rotation(cover, seen)))
     along = (places[own & seen] - rough.centre_m[1:]) @ turned.directions
     ends = np.array([_edges(each, cover[own & seen], pitch, reach_m) for each in along.T])
     return pictured(view, noise, _bounded(turned, *ends.T))
 
 
 def pictured(view: SearchVolume, noise: Floats, found: Outline) -> Outline:
+    """The outline with its `picture`, `relief_m` and `cut` filled in."""
     pitch = max(PICTURE_PITCH_M, float(found.sides_m.max()) / LARGEST_PICTURE)
     _, picture, relief = sample_face(view, noise, found, pitch)
     rim = replace(found, sides_m=found.sides_m + 4 * view.pitch_m[1:].max()).corners_m
@@ -134,7 +135,11 @@ def pictured(view: SearchVolume, noise: Floats, found: Outline) -> Outline:
 def sample_face(
     view: SearchVolume, noise: Floats, face: Outline, pitch: float
 ) -> tuple[Floats, Raster, Raster]:
-    """On a grid along its sides: y and z, the greatest amplitude near its plane, and its depth."""
+    """Samples the volume on a (row, column) grid along the face's sides, `pitch` metres apart.
+
+    Returns each sample's y and z, shaped (row, column, 2); the greatest amplitude near the face's
+    plane, in units of the noise; and how many metres behind the plane that lies.
+    """
     counts = np.maximum(np.round(face.sides_m / pitch).astype(int), 2)
     grid = np.moveaxis(np.indices(counts), 0, -1) - (counts - 1) / 2
     places = face.centre_m[1:] + pitch * grid @ face.directions.T
@@ -168,7 +173,7 @@ def _bounded(face: Outline, low: Floats, high: Floats) -> Outline:
     return replace(face, centre_m=np.append(face.depth_at(middle), middle), sides_m=high - low)
 
 
-def _turn(cover: Any, seen: NDArray[np.bool_]) -> float:
+def _best_rotation(cover: Any, seen: NDArray[np.bool_]) -> float:
     """The angle at which the steps in `cover` line up best. The edge of the view is no step."""
     smooth = ndimage.gaussian_filter(cover, 1.5)
     slopes = np.array(np.gradient(smooth)) * ndimage.minimum_filter(seen, 7)

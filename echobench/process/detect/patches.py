@@ -38,6 +38,7 @@ class Level:
 
     @classmethod
     def of(cls, view: SearchVolume, noise: Floats, blur_m: float) -> Self:
+        """`noise` is the mean amplitude in each plane, and `blur_m` the smoothing across range."""
         shape, resolution = np.array(view.amplitude.shape), np.array(view.resolution_m)
         bins = np.clip((1.2 * blur_m / view.pitch_m).astype(int), 1, (1, *shape[1:]))
         _, rows, columns = shape // bins * bins

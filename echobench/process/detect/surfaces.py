@@ -33,7 +33,8 @@ def find_surfaces(view: SearchVolume) -> list[Outline]:
     """Faces that stand out from the noise, each with the parts and the back wall that are its."""
     if view.slabs:
         return [face for slab in view.slabs for face in find_surfaces(slab)]
-    blur = max(SMOOTHING_M, 0.6 * min(max(view.resolution_m[1:]), 3 * min(view.resolution_m[1:])))
+    finer, coarser = sorted(view.resolution_m[1:])
+    blur = max(SMOOTHING_M, 0.6 * min(coarser, 3 * finer))
     noise = _noise(view.amplitude)
     tolerance = max(view.resolution_m[0], view.pitch_m[0]) / 2
     level = Level.of(view, noise, blur)
@@ -47,7 +48,7 @@ def find_surfaces(view: SearchVolume) -> list[Outline]:
         relief = np.ptp(np.quantile(face.locate(body.points_m)[0], [0.03, 0.97]))
         found.append(replace(face, thickness_m=max([relief, 2 * tolerance, *body.walls_m])))
     # Under a faint scene there may be nothing but the room, whose echoes are mere points.
-    speck = 2.2 * max(view.resolution_m[1:]) + 4e-3 if view.depths.faint else 0
+    speck = 2.2 * coarser + 4e-3 if view.depths.faint else 0
     # Their ghosts are streaks that run deep.
     found = [each for each in found if each.sides_m.min() > speck or each.thickness_m < LAYER_M]
     if any(each.sides_m.max() > 2.5 * speck for each in found):
@@ -57,10 +58,9 @@ def find_surfaces(view: SearchVolume) -> list[Outline]:
 
 def union(view: SearchVolume, one: Outline, other: Outline) -> Outline | None:
     """The face of which both could be pieces, if they lie close together on one plane."""
-    rims = [
-        np.column_stack([each.depth_at(each.corners_m), each.corners_m]) for each in (one, other)
-    ]
-    whole = rough_outline(points := np.concatenate(rims), view.resolution_m[0])
+    rims = [np.column_stack([o.depth_at(o.corners_m), o.corners_m]) for o in (one, other)]
+    points = np.concatenate(rims)
+    whole = rough_outline(points, view.resolution_m[0])
     gap = spatial.distance.cdist(*rims).min()
     flat = np.abs(whole.locate(points)[0]).mean() <= LAYER_M / 4
     if gap > BRIDGED * JOINED_M or not flat or np.hypot(*whole.slopes) > STEEPEST:
@@ -101,6 +101,7 @@ def _joined(bodies: list[_Body], level: Level, tolerance_m: float) -> list[_Body
 
 
 def _touches(body: _Body, part: _Body, level: Level, layer_m: float) -> bool:
+    """Whether `part` lies on the body's plane, and beside it or joined to it by a faint echo."""
     behind, along = body.face.locate(part.points_m)
     gaps = np.linalg.norm((np.abs(along) - body.face.sides_m / 2).clip(0), axis=1)
     joined = max(JOINED_M, 2 * level.blur_m)
@@ -136,6 +137,7 @@ def _without_walls(bodies: list[_Body], margin_m: float) -> list[_Body]:
 
 
 def _claims_wall(front: _Body, layer: _Body, margin_m: float) -> bool:
+    """Whether `layer` is a wall behind `front`. If so, its depth is added to the front's walls."""
     behind, along = front.face.locate(layer.points_m)
     depth, half = float(np.median(behind)), front.face.sides_m / 2
     within = (np.abs(along) <= half + margin_m).all(axis=1)

@@ -104,6 +104,7 @@ class Backprojection:
         profiles = np.empty((batch, size), np.complex64)
 
         def compress(first: int, rows: slice) -> float:
+            """Fills those rows of `profiles`, of the batch that begins at the point `first`."""
             gated = gate(scan.sweeps, slice(first + rows.start, first + rows.stop)) * weights
             spectra = profiles[rows]
             spectra[:] = 0

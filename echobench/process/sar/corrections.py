@@ -56,7 +56,7 @@ class _Corrected:
 
 
 def corrected(scan: SarScan, settings: ImageSettings) -> SarScan:
-    """The scan after the conjugate, the background and the delay."""
+    """sweep becomes (conj(sweep) - the mean sweep) exp(j 2 pi f delay), each if it is set."""
     sweeps = _Corrected(scan.sweeps, bool(settings.conjugate))
     if settings.background == "mean":
         sweeps = replace(sweeps, background=_mean_sweep(sweeps))
@@ -67,6 +67,7 @@ def corrected(scan: SarScan, settings: ImageSettings) -> SarScan:
 
 
 def windowed(scan: SarScan, settings: ImageSettings) -> SarScan:
+    """The scan tapered over frequency and over y and z, by windows whose mean is 1."""
     sweeps = _Corrected(scan.sweeps)
     if settings.window != "none":
         weights = _taper(settings.window, scan.frequencies_hz)

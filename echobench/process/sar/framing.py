@@ -66,13 +66,12 @@ def widened(scan: SarScan, given: ImageSettings, volume: Volume) -> ImageSetting
     """
     settings, peak = volume.settings, volume.peak()
     distance = abs(peak.x_m - float(scan.antenna_box[:, 0].mean()))
-    band = float(scan.frequencies_hz.min()), float(scan.frequencies_hz.max())
     update: dict[str, object] = {}
     aside = 0.0
     for axis, name in (1, "y"), (2, "z"):
         (low, high), side = getattr(settings, name), float(np.ptp(scan.antenna_box[:, axis]))
         # What lies further out shows as sidelobes, the brightest of them near the edge.
-        lobe = resolution(*band, side, distance, scan.permittivity).cross_range_m
+        lobe = resolution(*scan.band_hz, side, distance, scan.permittivity).cross_range_m
         on_edge = not low + lobe <= peak[axis] <= high - lobe
         if on_edge and 4 * lobe < side and settings.pitch and not getattr(given, name):
             more = settings.pitch * math.ceil(side / 2 / settings.pitch)
@@ -80,7 +79,10 @@ def widened(scan: SarScan, given: ImageSettings, volume: Volume) -> ImageSetting
             update[name] = low - more, high + more
             aside = max(aside, (high - low - side) / 2 + more)
     # Where the band resolves little, a blurred background can outshine what is in focus.
-    if not given.range and 2 * resolution(*band, 0, 0, scan.permittivity).range_m < distance:
+    if (
+        not given.range
+        and 2 * resolution(*scan.band_hz, 0, 0, scan.permittivity).range_m < distance
+    ):
         # From beside the aperture, an echo is not as deep as it is far.
         shallower = distance - math.sqrt(max(distance**2 - aside**2, distance**2 / 4))
         update |= _deepened(volume, peak.x_m, shallower, distance)
@@ -150,12 +152,11 @@ def _widest_angle(scan: SarScan, settings: ImageSettings) -> float:
 def _pitches(
     scan: SarScan, settings: ImageSettings, nearest: float, depth: float
 ) -> tuple[float, float]:
-    """Across and along range, for a volume so deep that begins so near to the aperture."""
-    band = float(scan.frequencies_hz.min()), float(scan.frequencies_hz.max())
+    """The voxel pitches across and along range, for a volume from `nearest` on. All in metres."""
     side = float(np.ptp(scan.antenna_box[:, 1:], axis=0).max())
     # An antenna's beam, not the edge of a wide aperture, limits the views that count.
     aperture = min(side, 2 * nearest * math.tan(_widest_angle(scan, settings) / 2))
-    along, across = resolution(*band, aperture, nearest, scan.permittivity)
+    along, across = resolution(*scan.band_hz, aperture, nearest, scan.permittivity)
     pitch = settings.pitch or _pitch(min(_steps(scan), default=0), across, scan.wavelength)
     # With a narrow band, it is the depth of focus that resolves range.
     depth_of_focus = 8 * across**2 / scan.wavelength
@@ -186,4 +187,5 @@ def _pitch(step: float, across: float, wavelength: float) -> float:
 def _round_down(length: float) -> float:
     """The nearest of 1, 2, 2.5 and 5 times a power of ten that is no longer than `length`."""
     exponent = math.floor(math.log10(length))
-    return max(v for m in (0.5, 1, 2, 2.5, 5) if (v := float(f"{m}e{exponent}")) <= length)
+    choices = [float(f"{digits}e{exponent}") for digits in (0.5, 1, 2, 2.5, 5)]
+    return max(choice for choice in choices if choice <= length)

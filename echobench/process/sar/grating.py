@@ -64,7 +64,7 @@ def ghost_level_db(grating: Grating, range_m: float) -> float:
     step_hz = (grating.stop_hz - grating.start_hz) / max(grating.frequencies - 1, 1)
 
     def amplitudes(distances: Floats, sines: Floats) -> Floats:
-        """Of the image, at these distances and directions from the lit part's middle."""
+        """The image, shaped (distance, sine), as seen from the middle of the lit positions."""
         distances, sines = distances[:, None, None], sines[None, :, None]
         across = middle_m + distances * sines
         excess = np.hypot(distances * np.sqrt(1 - sines**2), y - across) - to_point

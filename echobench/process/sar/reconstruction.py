@@ -21,6 +21,7 @@ from echobench.process.sar.scan import (
 )
 from echobench.process.sar.wavenumber import NotAccurateError, Wavenumber
 
+Former = Backprojection | Wavenumber
 METHODS = ("auto", "backprojection", "wavenumber")
 # Errors scale with the sweeps. An image this much darker than their incoherent sum, such as
 # one that holds only far sidelobes, is formed again with wider margins.
@@ -85,9 +86,9 @@ class _Planner:
     method: str
     widest_angle: float | None
 
-    def cheapest(self, planes: slice, careful: bool = False) -> Backprojection | Wavenumber:
+    def cheapest(self, planes: slice, careful: bool = False) -> Former:
         axes = self.axes[0][planes], self.axes[1], self.axes[2]
-        options: list[Backprojection | Wavenumber] = []
+        options: list[Former] = []
         if self.method != "wavenumber":
             options.append(Backprojection(self.scan, axes, self.widest_angle, careful))
         if self.method != "backprojection":
@@ -98,9 +99,7 @@ class _Planner:
                     raise
         return min(options, key=lambda option: option.cost)
 
-    def plan(
-        self, planes: slice, splits: int = 5
-    ) -> list[tuple[slice, Backprojection | Wavenumber]]:
+    def plan(self, planes: slice, splits: int = 5) -> list[tuple[slice, Former]]:
         """Slabs of planes, each with its method. A thinner slab has a shorter gate."""
         whole = self.cheapest(planes)
         middle = (planes.start + planes.stop) // 2

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
@@ -81,12 +81,11 @@ def pick_rows(sweeps: Sweeps, rows: Integers) -> Complexes:
             spans[-1] = range(spans[-1].start, row + 1, spans[-1].step)
         else:
             spans.append(range(row, row + 1))
-    return np.concatenate(
-        [
-            require_finite(read_rows(sweeps, slice(s.start, s.stop, s.step)), s.start, s.step)
-            for s in spans
-        ]
-    )
+    blocks = []
+    for span in spans:
+        block = read_rows(sweeps, slice(span.start, span.stop, span.step))
+        blocks.append(require_finite(block, span.start, span.step))
+    return np.concatenate(blocks)
 
 
 def phasor(turns: NDArray[np.floating], dtype: type[np.generic] = np.complex128) -> NDArray[Any]:
@@ -155,16 +154,16 @@ class Lattice:
             # Counting the steps gap by gap keeps rounding from adding up along the axis.
             step = span / max(np.rint(gaps * parts / smallest).sum(), 1)
             indices = np.rint((values - origin) / step)
-            if (
-                step > 50 * tolerance
-                and np.abs(origin + step * indices - values).max() <= tolerance
-            ):
+            error = np.abs(origin + step * indices - values).max()
+            if step > 50 * tolerance and error <= tolerance:
                 return cls(origin, float(step), indices.astype(np.intp))
         return None
 
 
 @dataclass(frozen=True)
 class SarScan:
+    """(point, frequency) sweeps, and the (point, 3) places of the antennas that took them."""
+
     sweeps: Sweeps
     frequencies_hz: Floats
     positions_m: Floats
@@ -202,8 +201,12 @@ class SarScan:
 
     @cached_property
     def spatial_frequencies(self) -> Floats:
-        """Turns of phase for each metre of range, there and back."""
+        """k = 2 f / c: the turns of phase for each metre of range, there and back."""
         return 2 * self.frequencies_hz / self.speed
+
+    @cached_property
+    def band_hz(self) -> tuple[float, float]:
+        return float(self.frequencies_hz.min()), float(self.frequencies_hz.max())
 
     @property
     def tolerance_m(self) -> float:
@@ -255,6 +258,13 @@ class SarScan:
 
         y, z = map(step, self.positions_m.T[1:], self.grid)
         return y, z
+
+    def subset(self, rows: Integers, sweeps: Sweeps) -> "SarScan":
+        """The scan at some of its points, whose sweeps are `sweeps`."""
+        receivers = None if self.receivers_m is None else self.receivers_m[rows]
+        return replace(
+            self, sweeps=sweeps, positions_m=self.positions_m[rows], receivers_m=receivers
+        )
 
     def sample(self, count: int) -> Integers:
         """Up to `count` rows, ascending. A random choice cannot fall into step with a raster."""

@@ -49,7 +49,11 @@ class LateralAxis:
         tolerance: float,
         careful: bool,
     ) -> "LateralAxis":
-        """An axis that repeats after no less than `period`, with waves from band[0] to band[1]."""
+        """An axis that repeats after no less than `period`, with waves from band[0] to band[1].
+
+        `positions` and `voxels` are coordinates along it, and `grid` is the positions' lattice,
+        if they have one. Lengths are in metres, and the band is in turns a metre.
+        """
         if grid and (not grid.step or TOO_FINE * grid.step * np.ptp(band) > 1):
             return cls._on_grid(grid, voxels, period, band, tolerance)
         taps, oversampling = CAREFUL_SPREADING if careful else SPREADING
