@@ -28,8 +28,10 @@ def read_text(path: Path, limit_bytes: int) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if len(raw) > limit_bytes:
         raise InputError(f"{path} is over the limit of {limit_bytes / 1e6:g} MB")
-    decoded = UnicodeDammit(raw or "", user_encodings=ENCODINGS)
-    if raw and decoded.original_encoding not in (*ENCODINGS, "utf-16le", "utf-16be"):
+    if not raw:
+        return ""
+    decoded = UnicodeDammit(raw, user_encodings=ENCODINGS)
+    if decoded.original_encoding not in (*ENCODINGS, "utf-16le", "utf-16be"):
         raise InputError(f"{path} is not text: save it as UTF-8")
     return str(decoded.unicode_markup)
 

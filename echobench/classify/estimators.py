@@ -156,18 +156,23 @@ def squared_distances(these: Matrix, those: Matrix) -> Matrix:
     return np.asarray(np.maximum(lengths - 2 * these @ those.T, 0))
 
 
-def freeze(fitted: Any) -> Estimator:
+def freeze(fitted: Any, features: Matrix | None = None) -> Estimator:
     """The arrays of a fitted scikit-learn estimator. Scores are in the order of its `classes_`.
 
     It may be a Pipeline, StandardScaler, PCA, any linear classifier, SVC (rbf or linear),
-    MLPClassifier, DecisionTree, RandomForest, ExtraTrees or HistGradientBoosting classifier, or
-    a VotingClassifier of those.
+    MLPClassifier, DecisionTree, RandomForest or ExtraTrees classifier, LightGBM's LGBMClassifier,
+    or a VotingClassifier of those. An SVC whose gamma is "scale" needs the `features` of its fit.
     """
     match type(fitted).__name__:
         case "Pipeline":
-            return Chain(tuple(freeze(step) for _, step in fitted.steps))
+            steps: list[Estimator] = []
+            for _, step in fitted.steps:
+                if steps and features is not None:
+                    features = steps[-1](features)
+                steps.append(freeze(step, features))
+            return Chain(tuple(steps))
         case "VotingClassifier":
-            return Average(tuple(map(freeze, fitted.estimators_)))
+            return Average(tuple(freeze(each, features) for each in fitted.estimators_))
         case "StandardScaler":
             mean = fitted.mean_ if fitted.with_mean else 0
             return Standardise(_single(mean), _single(fitted.scale_ if fitted.with_std else 1))
@@ -180,10 +185,10 @@ def freeze(fitted: Any) -> Estimator:
             layers = (Linear(_single(w), _single(b), fitted.activation) for w, b in hidden)
             return Chain((*layers, _last_layer(*last)))
         case "SVC" if fitted.kernel in ("rbf", "linear"):
-            return _support_vectors(fitted)
+            return _support_vectors(fitted, _gamma(fitted, features))
         case "DecisionTreeClassifier" | "ExtraTreesClassifier" | "RandomForestClassifier":
             return _forest([each.tree_ for each in getattr(fitted, "estimators_", [fitted])])
-        case "HistGradientBoostingClassifier":
+        case "LGBMClassifier":
             return _boosted(fitted)
         case _ if hasattr(fitted, "coef_"):
             return _last_layer(np.atleast_2d(fitted.coef_).T, np.atleast_1d(fitted.intercept_))
@@ -195,7 +200,7 @@ def fit_frozen(estimator: Any, features: Matrix, targets: Any) -> Estimator:
 
     # A limit on iterations is a choice of the method, not a fault that the user can mend.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return freeze(estimator.fit(features, targets))
+        return freeze(estimator.fit(features, targets), features)
 
 
 def _single(values: Any) -> NDArray[np.float32]:
@@ -209,7 +214,21 @@ def _last_layer(weights: Matrix, bias: Matrix) -> Linear:
     return Linear(_single(weights), _single(bias))
 
 
-def _support_vectors(svc: Any) -> SupportVectors:
+def _gamma(svc: Any, features: Matrix | None) -> float:
+    """As scikit-learn documents it. The value that it used is private."""
+    if svc.kernel == "linear":
+        return 0.0
+    if svc.gamma == "auto":
+        return 1 / int(svc.n_features_in_)
+    if svc.gamma != "scale":
+        return float(svc.gamma)
+    if features is None:
+        raise TypeError(f"{svc} scales its kernel by the features of its fit: pass those too")
+    variance = float(np.var(features, dtype=float))
+    return 1 / (int(svc.n_features_in_) * variance) if variance else 1.0
+
+
+def _support_vectors(svc: Any, gamma: float) -> SupportVectors:
     count = len(svc.classes_)
     owner = np.repeat(np.arange(count), svc.n_support_)
     weights = np.column_stack(
@@ -218,7 +237,7 @@ def _support_vectors(svc: Any) -> SupportVectors:
             for i, j in combinations(range(count), 2)
         ]
     )
-    sign, gamma = -1 if count == 2 else 1, float(svc._gamma) if svc.kernel == "rbf" else 0.0
+    sign = -1 if count == 2 else 1
     vectors, bias = _single(svc.support_vectors_), _single(sign * svc.intercept_)
     return SupportVectors(vectors, _single(sign * weights), bias, count, gamma)
 
@@ -238,20 +257,24 @@ def _forest(trees: list[Any]) -> Trees:
 
 
 def _boosted(fitted: Any) -> Trees:
-    tables = [
-        (
-            np.where(n["is_leaf"], -1, n["feature_idx"]),
-            n["num_threshold"],
-            n["left"],
-            n["right"],
-            n["value"][:, None],
-        )
-        for n in (tree.nodes for stage in fitted._predictors for tree in stage)
-    ]
-    baseline = fitted._baseline_prediction.ravel()
-    unscored = len(fitted.classes_) - len(baseline)
-    columns = unscored + np.arange(len(tables)) % len(baseline)
-    return _joined(tables, columns, np.pad(baseline, (unscored, 0)), votes=False)
+    model, classes = fitted.booster_.dump_model(), len(fitted.classes_)
+    tables = [_flattened(tree["tree_structure"]) for tree in model["tree_info"]]
+    # The classes take turns to get a tree. Of two, only the second is scored.
+    scored = model["num_tree_per_iteration"]
+    columns = classes - scored + np.arange(len(tables)) % scored
+    return _joined(tables, columns, np.zeros(classes), votes=False)
+
+
+def _flattened(root: dict[str, Any]) -> list[Any]:
+    """A LightGBM tree's features, thresholds, left and right children, and values."""
+    nodes, rows = [root], []
+    for node in nodes:
+        if "leaf_value" in node:
+            rows.append((-1, 0.0, 0, 0, [node["leaf_value"]]))
+        else:
+            rows.append((node["split_feature"], node["threshold"], len(nodes), len(nodes) + 1, [0]))
+            nodes += node["left_child"], node["right_child"]
+    return list(zip(*rows, strict=True))
 
 
 def _joined(tables: list[Any], columns: Any, baseline: Any, votes: bool) -> Trees:

@@ -58,7 +58,7 @@ def read_arff(path: Path) -> ArffTable:
     rows = rows[~np.isnan(rows[:, -1])]
     if not len(rows):
         raise InputError(f"{path} has no row with a class after @data")
-    columns = {}
+    columns: dict[str, Matrix] = {}
     for (name, kind), values in zip(attributes[:-1], rows.T, strict=False):
         if isinstance(kind, list):
             columns |= {f"{name}={each}": values == kind.index(each) for each in sorted(kind)}

@@ -3,6 +3,7 @@ import pickle
 
 import numpy as np
 import pytest
+from lightgbm import LGBMClassifier
 from sklearn import ensemble, linear_model, metrics, neural_network, svm, tree
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
@@ -33,7 +34,7 @@ ESTIMATORS = {
     "mlp": lambda: neural_network.MLPClassifier((8, 5), "tanh", solver="lbfgs", random_state=0),
     "tree": lambda: tree.DecisionTreeClassifier(max_depth=4, random_state=0),
     "extra trees": lambda: ensemble.ExtraTreesClassifier(10, random_state=0),
-    "boosting": lambda: ensemble.HistGradientBoostingClassifier(max_iter=5),
+    "boosting": lambda: LGBMClassifier(n_estimators=5, n_jobs=1, verbose=-1),
 }
 
 
@@ -51,8 +52,18 @@ def test_frozen_estimators_give_scikit_learns_probabilities(name, classes):
 def test_frozen_margins_give_scikit_learns_labels(make, classes):
     data, fresh = blobs(classes), blobs(classes, seed=1).signals
     fitted = make().fit(data.signals, data.labels)
-    agree = fitted.classes_[freeze(fitted)(fresh).argmax(axis=1)] == fitted.predict(fresh)
+    agree = fitted.classes_[freeze(fitted, data.signals)(fresh).argmax(axis=1)] == fitted.predict(
+        fresh
+    )
     assert agree.mean() > 0.99
+
+
+@pytest.mark.parametrize("gamma", ["scale", "auto", 0.3])
+def test_a_frozen_kernel_is_as_wide_as_scikit_learns(gamma):
+    data, fresh = blobs(2), blobs(2, seed=1).signals
+    fitted = make_pipeline(PCA(3), svm.SVC(gamma=gamma)).fit(data.signals, data.labels)
+    margins = freeze(fitted, data.signals)(fresh)[:, 1]
+    assert margins == pytest.approx(fitted.decision_function(fresh), abs=1e-4)
 
 
 def test_folds_keep_groups_whole_and_classes_spread():

@@ -76,7 +76,12 @@ class DefaultMethod(Method):
 
 
 def _fit_maps(data: Dataset) -> MapClassifier:
-    from sklearn.ensemble import HistGradientBoostingClassifier
+    try:
+        from lightgbm import LGBMClassifier
+    except OSError as error:
+        raise InputError(
+            f"training on maps needs OpenMP: install libgomp1, or libomp on macOS ({error})"
+        ) from None
 
     maps, truth = _maps(data), np.searchsorted(data.classes, data.labels)
     # Going the other way mirrors a range-Doppler map.
@@ -84,15 +89,17 @@ def _fit_maps(data: Dataset) -> MapClassifier:
     features = np.concatenate([_in_batches(map_features, view) for view in views])
     truth, groups = np.tile(truth, len(views)), np.tile(data.groups, len(views))
     weights = len(truth) / np.bincount(truth)[truth] / len(data.classes)
-    trees = HistGradientBoostingClassifier(
+    trees = LGBMClassifier(
         learning_rate=0.12,
-        max_iter=150,
-        max_bins=64,
-        max_features=0.1,
-        l2_regularization=1,
-        min_samples_leaf=min(20, 1 + len(truth) // 20),
-        early_stopping=False,
+        n_estimators=150,
+        max_bin=64,
+        feature_fraction_bynode=0.1,
+        reg_lambda=1,
+        min_child_samples=min(20, 1 + len(truth) // 20),
         random_state=0,
+        n_jobs=1,  # On a busy machine, its threads spend their time waiting for each other.
+        force_col_wise=True,
+        verbose=-1,
     ).fit(features, truth)
     networks = fit_networks(RECIPE, features, truth, groups, weights)
     return MapClassifier(data.classes, maps.shape[1:], Average((freeze(trees), networks)))
