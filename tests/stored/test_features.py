@@ -33,7 +33,7 @@ FEATURE_FUNCTIONS = {
     "sonar-passes-default.model": "echobench.process.sonar.echoes._shapes",
     "tof-clips-default.model": "tof.methods.default.describe",
     "tof-clips-dct.model": "tof.methods.paper.transforms.transform",
-    "imported-default.model": "echobench.process.detect.faces._rhythms",
+    "imported-default.model": "echobench.process.detect.faces._key_spectra",
     "imported-paper.model": "thz.methods.paper.describe_cluster",
     "imported-paper-sift.model": "thz.methods.paper.describe_cluster",
 }
