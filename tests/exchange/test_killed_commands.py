@@ -11,8 +11,8 @@ import pytest
 
 import echobench
 from echobench.acquire.runfile.writer import RunWriter
+from echobench.io import arff
 from echobench.rigs.tof import tools
-from echobench.rigs.tof.commands import arff
 from tests.tof.support import plan as tof_plan
 
 
