@@ -1,7 +1,7 @@
 """Grids of positions, and the order in which they are visited."""
 
 from functools import lru_cache
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +12,13 @@ from echobench.acquire.plan import MAX_POINTS
 from echobench.acquire.progressive import passes
 from echobench.errors import InputError
 from echobench.model import Duration, Length, Model
-from echobench.units import LENGTH
+from echobench.units import LENGTH, Kind
 
 
 class Span(Model):
     """Evenly spaced positions, ends included."""
+
+    kind: ClassVar[Kind] = LENGTH
 
     start: Length
     stop: Length
@@ -28,7 +30,7 @@ class Span(Model):
         if steps > MAX_POINTS:
             raise InputError(f"over {MAX_POINTS:,} positions")
         if abs(steps - round(steps)) > 1e-6:
-            length, step = LENGTH.format(steps * self.step, 7), LENGTH.format(self.step)
+            length, step = self.kind.format(steps * self.step, 7), self.kind.format(self.step)
             raise InputError(f"{length} from start to stop is not a whole number of {step} steps")
         return self
 

@@ -206,9 +206,10 @@ class Bench(Model):
         if self.simulation is None and self.axes.z and not self.axes.z.held_by:
             raise InputError(WOULD_FALL)
 
-    def differences(self, other: Self) -> list[str]:
-        """What differs in the settings that a measurement depends on."""
-        return differences(self._settings(), other._settings())
+    def require_same(self, other: Self, whose: str) -> None:
+        """Refuse a bench that differs in a setting that a measurement depends on."""
+        if changes := differences(self._settings(), other._settings()):
+            raise InputError(f"the bench differs from the {whose}: {'; '.join(changes)}")
 
     def _settings(self) -> dict[str, Any]:
         free = ["name", "keep_out"]

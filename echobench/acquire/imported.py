@@ -8,7 +8,7 @@ from echobench.acquire.locks import lock_run
 from echobench.acquire.runfile.layout import Blueprint, drafting
 from echobench.acquire.runfile.reader import Run
 from echobench.acquire.runfile.writer import RunWriter
-from echobench.files import printable, require_new
+from echobench.files import require_new
 
 
 @contextmanager
@@ -18,11 +18,7 @@ def writing_run(
     """The run gets its name only once it is whole, since nothing could resume it."""
     require_new(out)
     layout.check_room(out)
-    stored = {
-        key: printable(value) if isinstance(value, str) else value
-        for key, value in attributes.items()
-    }
     with lock_run(out), drafting(out) as draft:
-        layout.create(draft, stored)
+        layout.create(draft, attributes)
         with closing(RunWriter(Run(draft))) as writer:
             yield writer

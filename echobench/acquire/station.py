@@ -9,8 +9,7 @@ from typing import Any, TypeVar
 from echobench.acquire.bench import AXES, Bench
 from echobench.acquire.motion import Motion
 from echobench.acquire.plan import Hold
-from echobench.acquire.safety import Attempt, make_safe, require_safe
-from echobench.acquire.safety import NotSafe as NotSafe
+from echobench.acquire.safety import Attempt, NotSafe, make_safe, require_safe
 from echobench.clock import Clock
 from echobench.errors import InputError
 from echobench.instruments.device import Device, find_driver

@@ -93,12 +93,6 @@ class Terminal:
 
 
 @contextmanager
-def watched(run: Path, command: str | None = None) -> Iterator[Control]:
-    with in_terminal(run, command) as terminal:
-        yield terminal.control
-
-
-@contextmanager
 def in_terminal(run: Path, command: str | None = None) -> Iterator[Terminal]:
     """Errors gain a line on how to go on, once there is something to resume."""
     terminal = Terminal(run, command)

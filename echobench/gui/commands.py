@@ -49,11 +49,11 @@ def demo(
             run(lambda window: window.work.demo(rig, out))
             return
         print(f"echobench: {cause}\nThe demo goes on in the terminal.", file=sys.stderr)
-    from echobench.cli.terminal import watched
+    from echobench.cli.terminal import in_terminal
     from echobench.workflows.demo import demo_path
 
-    with watched(demo_path(rig, out)) as control:
-        path, png = echobench.demo(rig, out, control)
+    with in_terminal(demo_path(rig, out)) as terminal:
+        path, png = echobench.demo(rig, out, terminal.control)
     page = path.with_suffix(".html")
     lines = f"Simulated run: {path}", f"Picture: {png}", f"Report: {page}"
     show(as_json, {"run": path, "png": png, "report": page}, *lines)

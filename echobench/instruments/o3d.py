@@ -199,14 +199,11 @@ class IfmO3d(DepthCamera[O3dSettings]):
             raise self.garbled(answer)
 
     def _ask(self, command: bytes) -> bytes:
-        return self._await(self._post(command))
-
-    def _post(self, command: bytes) -> bytes:
         """Each command has a ticket of its own, so a late answer cannot pass for the next."""
         self._ticket = (self._ticket + 1) % 9000
         ticket = b"%d" % (1000 + self._ticket)
         self.link.write(b"%bL%09d\r\n%b%b\r\n" % (ticket, len(command) + 6, ticket, command))
-        return ticket
+        return self._await(ticket)
 
     def _await(self, wanted: bytes) -> bytes:
         for _ in range(MAX_STRAY_MESSAGES):

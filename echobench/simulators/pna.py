@@ -6,6 +6,7 @@ import numpy as np
 
 from echobench.simulators.pna_sources import STANDARD, PnaSources
 from echobench.simulators.scpi import (
+    Query,
     ScpiError,
     Setting,
     Word,
@@ -61,6 +62,13 @@ class Pna(PnaSources):
         Setting(f"{_RANGE}:FREQuency:MULTiplier", "multipliers", between(-1000, 1000)),
         Setting(f"{_RANGE}:FREQuency:DIVisor", "divisors", between(1, 1000)),
         Setting(f"{_RANGE}:FREQuency:OFFSet", "offsets", between(-1e12, 1e12)),
+        Query("*OPT?", lambda pna: "080,400"),
+        Query("SYSTem:ACTive:CHANnel?", lambda pna: 1),
+        Query("SYSTem:ACTive:MEASurement?", lambda pna: pna.selected),
+        Query("SYSTem:CHANnels:CATalog?", lambda pna: "1"),
+        Query("INITiate#:CONTinuous?", lambda pna: pna.source == "IMM"),
+        Query("[SENSe#]:AVERage:MODE?", lambda pna: Word("POIN" if pna.point_averaging else "SWE")),
+        Query("[SENSe#]:FOM:CATalog?", lambda pna: ", ".join(RANGES)),
     )
 
     def reset(self) -> None:
@@ -134,22 +142,10 @@ class Pna(PnaSources):
         self._armed = 0
         super().abort()
 
-    @command("*OPT?")
-    def _options(self) -> str:
-        return "080,400"
-
     @command("SYSTem:FPReset")
     def _preset_bare(self) -> None:
         self.preset()
         self._delete_all()
-
-    @command("SYSTem:ACTive:CHANnel?")
-    def _active_channel(self) -> int:
-        return 1
-
-    @command("SYSTem:CHANnels:CATalog?")
-    def _channels(self) -> str:
-        return "1"
 
     @command("[SENSe#]:SWEep:MODE")
     def _set_mode(self, text: str) -> None:
@@ -169,10 +165,6 @@ class Pna(PnaSources):
     def _set_continuous(self, text: str) -> None:
         self.source = Word("IMM" if boolean(text) else "MAN")
 
-    @command("INITiate#:CONTinuous?")
-    def _continuous(self) -> bool:
-        return self.source == "IMM"
-
     @command("INITiate#[:IMMediate]")
     def _initiate(self) -> None:
         accepts = self._mode == "CONT" or self._armed
@@ -184,10 +176,6 @@ class Pna(PnaSources):
     @command("[SENSe#]:AVERage:MODE")
     def _set_averaging_mode(self, text: str) -> None:
         self.point_averaging = _AVERAGING(text) == "POIN"
-
-    @command("[SENSe#]:AVERage:MODE?")
-    def _averaging_mode(self) -> Word:
-        return Word("POIN" if self.point_averaging else "SWE")
 
     @command("CALCulate#:PARameter[:DEFine]:EXTended", "CALCulate#:PARameter[:DEFine]")
     def _define(self, name: str, parameter: str) -> None:
@@ -230,10 +218,6 @@ class Pna(PnaSources):
     def _measurement_numbers(self, _channel: str = "") -> str:
         return ",".join(map(str, self._numbers))
 
-    @command("SYSTem:ACTive:MEASurement?")
-    def _active_measurement(self) -> str:
-        return self.selected
-
     @command("DISPlay:WINDow#:TRACe<n>:FEED")
     def _feed(self, index: int, name: str) -> None:
         if index in self._shown:
@@ -266,10 +250,6 @@ class Pna(PnaSources):
     @command("CALCulate#:MEASure<n>:DATA:SDATa?")
     def _measurement_data(self, index: int) -> bytes:
         return self.block(self.trace(self._numbered(index)))
-
-    @command("[SENSe#]:FOM:CATalog?")
-    def _range_names(self) -> str:
-        return ", ".join(RANGES)
 
     @command("[SENSe#]:FOM:RNUM?")
     def _range_number(self, name: str) -> int:

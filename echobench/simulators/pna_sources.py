@@ -7,8 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from echobench.simulators.scpi import (
+    Query,
     ScpiError,
     Setting,
+    Settings,
     Word,
     between,
     boolean,
@@ -59,7 +61,7 @@ class _TestSetSetting(Setting):
 
 class PnaSources(Analyser):
     default_lo_port = 3
-    settings: ClassVar[tuple[Setting, ...]] = (
+    settings: ClassVar[Settings] = (
         Setting("SOURce#:POWer#:COUPle", "coupled_power", boolean),
         Setting("SOURce#:POWer#[:LEVel]:SLOPe", "slope", between(-2, 2)),
         Setting("SOURce#:POWer#[:LEVel]:SLOPe:STATe", "sloping", boolean),
@@ -80,6 +82,8 @@ class PnaSources(Analyser):
         _TestSetSetting(f"{_MWAVE}:TSET:POWer:OFFSet", "offset", between(-30, 30)),
         _TestSetSetting(f"{_MWAVE}:TSET:POWer:SLOPe", "slope", between(-2, 2)),
         _TestSetSetting(f"{_MWAVE}:TSET:POWer:LIMit", "limit", between(-90, 13)),
+        Query("SYSTem:CAPability:HARDware:PORTs:COUNt?", lambda pna: len(pna.ports)),
+        Query(f"{_MWAVE}:CONFiguration:ACTive?", lambda pna: pna.active),
     )
     active = ""
 
@@ -173,10 +177,6 @@ class PnaSources(Analyser):
         if self.reports_unlevelled and self.levels[self.rf_port] > MOST_LEVELLED_POWER:
             self.report(UNLEVELLED)
 
-    @command("SYSTem:CAPability:HARDware:PORTs:COUNt?")
-    def _port_count(self) -> int:
-        return len(self.ports)
-
     @command("SOURce#:CATalog?")
     def _source_names(self) -> str:
         return ",".join(self._sources)
@@ -206,10 +206,6 @@ class PnaSources(Analyser):
     @command(f"{_MWAVE}:CONFiguration:CATalog?")
     def _configurations(self) -> str:
         return ",".join(filter(None, [STANDARD, self.extender.get("configuration")]))
-
-    @command(f"{_MWAVE}:CONFiguration:ACTive?")
-    def _active_configuration(self) -> str:
-        return self.active
 
     @command(f"{_MWAVE}:CONFiguration:ACTive")
     def _activate(self, name: str) -> None:

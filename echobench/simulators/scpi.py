@@ -140,6 +140,19 @@ class Setting(NamedTuple):
         return {self.pattern: put, self.pattern + "?": lambda device: getattr(device, self.name)}
 
 
+class Query(NamedTuple):
+    """A value that can only be asked for. `answer` takes the instrument."""
+
+    pattern: str
+    answer: Callable[[Any], object]
+
+    def handlers(self) -> dict[str, Callable[..., object]]:
+        return {self.pattern: self.answer}
+
+
+Settings = tuple[Setting | Query, ...]
+
+
 def _header_regex(pattern: str) -> re.Pattern[str]:
     regex = ""
     for index, (optional, short, rest, suffix) in enumerate(_NODE.findall(pattern)):
@@ -206,9 +219,11 @@ class ScpiDevice(MessageDevice):
     identity: str
     stops_at_an_error: ClassVar[bool] = False
     """Whether the parser drops what follows an error on the same line."""
-    settings: ClassVar[tuple[Setting, ...]] = (
+    settings: ClassVar[Settings] = (
         Setting("*ESE", "event_mask", whole(0, 255)),
         Setting("*SRE", "service_mask", whole(0, 255)),
+        Query("*IDN?", lambda device: Word(device.identity)),
+        Query("*STB?", lambda device: device.status_byte(0)),
     )
 
     def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
@@ -282,10 +297,6 @@ class ScpiDevice(MessageDevice):
         self.event_mask = self.service_mask = 0
         self._event_status = 128
 
-    @command("*IDN?")
-    def _identify(self) -> Word:
-        return Word(self.identity)
-
     @command("*CLS")
     def _clear_status(self) -> None:
         self._errors.clear()
@@ -311,10 +322,6 @@ class ScpiDevice(MessageDevice):
         self._poll()
         status, self._event_status = self._event_status, 0
         return status
-
-    @command("*STB?")
-    def _read_status_byte(self) -> int:
-        return self.status_byte(0)
 
     def status_byte(self, link_bits: int) -> int:
         self._poll()

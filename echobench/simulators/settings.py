@@ -8,7 +8,6 @@ from echobench.errors import InputError
 from echobench.model import Duration, Length, Model, Power, Speed
 from echobench.simulators.doppler.settings import Scene as DopplerScene
 from echobench.simulators.sonar.settings import Scene as SonarScene
-from echobench.simulators.stage_settings import StageSetup
 from echobench.simulators.thz.settings import Scene
 from echobench.simulators.tof.settings import Scene as TofScene
 
@@ -53,6 +52,21 @@ class Fault(Model):
         if self.outage and self.kind not in ("dropped-link", "reboot"):
             raise InputError(f"a {self.kind} fault has no outage")
         return self
+
+
+class StageSetup(Model):
+    """A `[simulation.stages.ROLE]` table: which controller is simulated, and how it is set up."""
+
+    model: str | None = None
+    """The controller or firmware, such as "grblHAL" or "E-873". Each driver has a default."""
+    settings: dict[int, float] = Field(default_factory=dict)
+    """GRBL: numbered settings that differ from the simulator's own."""
+    switches: Literal["reference", "limits", "none"] = "reference"
+    """GCS 2: a reference switch too, limit switches only, or an absolute encoder and neither."""
+    silence_after_limit: Duration = Field(0.0, ge=0)
+    """ESP: how long it answers nothing after a limit switch, in real time."""
+    jog_speed_decimals: int = Field(5, ge=0, le=9)
+    """ESP: the decimals in its reply to `JW?`."""
 
 
 class Drift(Model):

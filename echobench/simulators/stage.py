@@ -7,8 +7,7 @@ from typing import Any, ClassVar
 from echobench.errors import InputError
 from echobench.simulators.lab import Lab
 from echobench.simulators.motion import Axis
-from echobench.simulators.settings import LINK_FAULTS, MOTION_FAULTS
-from echobench.simulators.stage_settings import StageSetup
+from echobench.simulators.settings import LINK_FAULTS, MOTION_FAULTS, StageSetup
 from echobench.simulators.wire import Device, Server
 
 HESITATION_S = 0.5

@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from echobench.errors import InputError
 from echobench.simulators.lab import Lab
 from echobench.simulators.scpi import (
+    Query,
     ScpiDevice,
     ScpiError,
     Setting,
+    Settings,
     Word,
     between,
     boolean,
@@ -43,13 +45,18 @@ class Analyser(ScpiDevice):
     lo_port: int | None
     """The source that drives the LO. None is a rear output, whose level cannot be set."""
     byte_order: str
-    settings: ClassVar[tuple[Setting, ...]] = (
+    settings: ClassVar[Settings] = (
         Setting("[SENSe#]:SWEep:TYPE", "sweep_type", one_of("LINear", "POWer", "SEGMent")),
         Setting("[SENSe#]:SWEep:TIME:AUTO", "shortest_sweep", boolean),
         Setting("[SENSe#]:AVERage[:STATe]", "averaging", boolean),
         Setting("[SENSe#]:CORRection[:STATe]", "corrected", boolean),
         Setting("OUTPut#[:STATe]", "output", boolean),
         Setting("FORMat:BORDer", "byte_order", one_of("NORMal", "SWAPped")),
+        Query("[SENSe#]:FREQuency:STARt?", lambda vna: float(vna.start)),
+        Query("[SENSe#]:FREQuency:STOP?", lambda vna: float(vna.stop)),
+        Query("[SENSe#]:SWEep:TIME?", lambda vna: vna.stimulus().sweep_time),
+        Query("[SENSe#]:SEGMent#:COUNt?", lambda vna: len(vna.segments)),
+        Query("CALCulate#:PARameter:SELect?", lambda vna: vna.selected),
     )
 
     def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
@@ -180,10 +187,8 @@ class Analyser(ScpiDevice):
             self.sweeper.start(stimulus, run.count if run.end > self.lab.now() else 0)
         if (excess := self._overdrive()) != self._excess:
             if not self._starting:
-                risen = {
-                    name for name in excess if excess[name] > self._excess.get(name, -math.inf)
-                }
-                self._record_overdrive({(name, excess[name]) for name in risen})
+                risen = {n: dbm for n, dbm in excess.items() if dbm > self._excess.get(n, -np.inf)}
+                self._record_overdrive(risen)
             self._excess = excess
 
     def _overdrive(self) -> dict[str, float]:
@@ -201,8 +206,8 @@ class Analyser(ScpiDevice):
             if drive > self.extender.get(f"{name}_limit", math.inf) + 1e-9
         }
 
-    def _record_overdrive(self, inputs: set[tuple[str, float]]) -> None:
-        for name, level in sorted(inputs):
+    def _record_overdrive(self, inputs: dict[str, float]) -> None:
+        for name, level in sorted(inputs.items()):
             self.lab.record("extender-overdriven", self.role, input=name, level=level)
 
     def trigger(self, count: int) -> None:
@@ -212,7 +217,7 @@ class Analyser(ScpiDevice):
         run.stale = bool(self.suffers("stale-sweep"))
         if not run.stale and stimulus.sweep_averages > 1:
             run.unaveraged = bool(self.suffers("unaveraged-sweep"))
-        self._record_overdrive(set(self._excess.items()))
+        self._record_overdrive(self._excess)
 
     @command("ABORt")
     def abort(self) -> None:
@@ -227,10 +232,6 @@ class Analyser(ScpiDevice):
     @command("[SENSe#]:SEGMent#:ADD")
     def _add_segment(self) -> None:
         self.segments.append({})
-
-    @command("[SENSe#]:SEGMent#:COUNt?")
-    def _segment_count(self) -> int:
-        return len(self.segments)
 
     def segment(self, number: int) -> dict[int, float]:
         """Its levels. Of a segment nothing else is simulated."""
@@ -248,14 +249,6 @@ class Analyser(ScpiDevice):
         self.stop = number(text, *self.band())
         self.start = min(self.start, self.stop)
 
-    @command("[SENSe#]:FREQuency:STARt?")
-    def _start(self) -> float:
-        return float(self.start)
-
-    @command("[SENSe#]:FREQuency:STOP?")
-    def _stop(self) -> float:
-        return float(self.stop)
-
     @command("[SENSe#]:BANDwidth[:RESolution]", "[SENSe#]:BWIDth[:RESolution]")
     def _set_bandwidth(self, text: str) -> None:
         wanted = number(text, self.bandwidths[0], self.bandwidths[-1])
@@ -268,10 +261,6 @@ class Analyser(ScpiDevice):
     @command("[SENSe#]:SWEep:TIME")
     def _set_sweep_time(self, text: str) -> None:
         self._sweep_time, self.shortest_sweep = number(text, 0, 86400), False
-
-    @command("[SENSe#]:SWEep:TIME?")
-    def _get_sweep_time(self) -> float:
-        return self.stimulus().sweep_time
 
     @command("FORMat[:DATA]")
     def _set_format(self, kind: str, length: str = "32") -> None:
@@ -298,10 +287,6 @@ class Analyser(ScpiDevice):
     @command("CALCulate#:PARameter:SELect")
     def _select(self, name: str, _fast: str = "") -> None:
         self.selected = self.trace_name(name)
-
-    @command("CALCulate#:PARameter:SELect?")
-    def _selection(self) -> str:
-        return self.selected
 
     @command("CALCulate#:PARameter:DELete[:NAME]")
     def delete(self, name: str) -> None:

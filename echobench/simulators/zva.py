@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from echobench.simulators.scpi import (
+    Query,
     ScpiError,
     Setting,
     Word,
@@ -84,6 +85,9 @@ class Zva(Analyser):
         ),
         _GeneratorSetting("SOURce#:POWer#:CORRection:GENerator#:LEVel:OFFSet", "gains", number),
         Setting(f"{_CONVERTER}:MODE", "wiring", one_of("RILE", "RILI4")),
+        Query("*OPT?", lambda zva: Word("ZVA-K4,ZVA-K8")),
+        Query("INSTrument:PORT:COUNt?", lambda zva: len(PORTS)),
+        Query("CONFigure:CHANnel#:CATalog?", lambda zva: "1,Ch1"),
     )
     _converter: str | None = None
 
@@ -166,18 +170,6 @@ class Zva(Analyser):
 
     def free_running(self) -> bool:
         return self.continuous
-
-    @command("*OPT?")
-    def _options(self) -> Word:
-        return Word("ZVA-K4,ZVA-K8")
-
-    @command("INSTrument:PORT:COUNt?")
-    def _port_count(self) -> int:
-        return len(PORTS)
-
-    @command("CONFigure:CHANnel#:CATalog?")
-    def _channels(self) -> str:
-        return "1,Ch1"
 
     @command("SYSTem:ERRor:ALL?")
     def _all_errors(self) -> tuple[object, ...]:

@@ -29,11 +29,11 @@ def built_in_benches() -> dict[str, Path]:
     return {f"sim:{path.stem}": path for path in sorted(scenes)}
 
 
-def load_bench(source: BenchSource) -> Bench:
+def load_bench(source: BenchSource | Station) -> Bench:
     """From its file, `sim:NAME` or `replay:FILE`. Nothing is connected."""
-    if isinstance(source, Bench):
-        return source
-    if transcript := _transcript(source):
+    if isinstance(source, Bench | Station):
+        return source if isinstance(source, Bench) else source.bench
+    if transcript := transcript_of(source):
         with closing(Player(transcript)) as player:
             return parse_bench(parse_toml(player.bench_toml, str(source)), str(source))
     if (name := str(source).lower()).startswith("sim:"):
@@ -74,7 +74,7 @@ def assemble(
     notes: object = None,
 ) -> Iterator[Station]:
     """A station whose instruments are reserved, but not connected. `notes` head a transcript."""
-    bench, transcript = load_bench(source), _transcript(source)
+    bench, transcript = load_bench(source), transcript_of(source)
     if speed is not None and (bench.simulation is None or transcript):
         raise InputError("only a simulated bench takes a speed")
     with ExitStack() as stack:
@@ -144,7 +144,7 @@ def _reserve(
     return find_driver(settings.driver).make_link(role, settings)
 
 
-def _transcript(source: BenchSource) -> Path | None:
+def transcript_of(source: BenchSource) -> Path | None:
     for prefix in REPLAY_BYTES, REPLAY:
         if isinstance(source, str) and source.lower().startswith(prefix):
             return Path(source[len(prefix) :])

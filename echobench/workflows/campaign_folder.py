@@ -200,8 +200,7 @@ def claim(folder: Path, scans: Sequence[Scan], bench: Bench, size: int) -> None:
         stored, stored_bench = read_manifest(folder)
         if [each.plan.to_table() for each in stored] != [each.plan.to_table() for each in scans]:
             raise InputError(f"{folder} holds another campaign: choose another folder")
-        if changes := stored_bench.differences(bench):
-            raise InputError(f"the bench differs from the campaign's: {'; '.join(changes)}")
+        stored_bench.require_same(bench, "campaign's")
         return
     if not claimed:
         for left_by_a_kill in folder.glob(f"{MANIFEST}*.draft"):

@@ -16,7 +16,7 @@ from echobench.acquire.step import Step
 from echobench.errors import EchobenchError, InputError
 from echobench.model import overlay, read_toml
 from echobench.workflows import plans
-from echobench.workflows.benches import BenchSource, parse_bench
+from echobench.workflows.benches import BenchSource, parse_bench, transcript_of
 from echobench.workflows.campaign_folder import (
     MANIFEST,
     Index,
@@ -102,7 +102,7 @@ def run_campaign(
     scans, described, folder = load_campaign(source), plans.safe_bench(bench), Path(out)
     size = _dry_run(scans, described).disk_bytes
     # A transcript is of one connection, and a simulated operator needs a new simulator.
-    shared = described.simulation is None or bool(record) or str(bench).startswith("replay:")
+    shared = described.simulation is None or record or transcript_of(bench)
     if shared and described.simulation is not None and any(scan.simulation for scan in scans):
         raise InputError("a campaign that changes the simulated scene cannot be recorded")
     claim(folder, scans, described, size)

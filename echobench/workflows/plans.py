@@ -14,7 +14,7 @@ from echobench.errors import InputError
 from echobench.files import replacing
 from echobench.model import read_toml
 from echobench.rigs.rig import find_rig, rig_names
-from echobench.workflows.benches import BenchSource, load_bench
+from echobench.workflows.benches import BenchSource, load_bench, transcript_of
 
 PlanSource = Plan | str | Path
 
@@ -65,7 +65,7 @@ def check(plan: PlanSource, bench: BenchSource | None = None) -> DryRun:
 def safe_bench(source: BenchSource) -> Bench:
     """Refuses a bench whose vertical axis could fall. In a replay, nothing can."""
     bench = load_bench(source)
-    if not (isinstance(source, str) and source.lower().startswith("replay:")):
+    if not transcript_of(source):
         bench.require_held()
     return bench
 

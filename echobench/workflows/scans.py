@@ -35,7 +35,7 @@ def run(
     time in place of instantly. `record` saves a transcript. `control` watches and steers.
     `step` is a class of your own, called with the plan and the station, in place of the rig's.
     """
-    plan, described, out = load_plan(plan), _described(bench), Path(out)
+    plan, described, out = load_plan(plan), load_bench(bench), Path(out)
     find_rig(plan.rig).check_limits(plan, described)
     layout = blueprint(plan, described, step)
     layout.check_room(out)
@@ -77,9 +77,8 @@ def resume(
         if bench is None:
             require_usable(original, path)
             bench = original
-        described = _described(bench)
-        if changes := original.differences(described):
-            raise InputError(f"the bench differs from the run's: {'; '.join(changes)}")
+        described = load_bench(bench)
+        original.require_same(described, "run's")
         find_rig(plan.rig).check_limits(plan, described)
         first_missing = min(set(range(len(intact) + 1)) - set(intact.tolist()))
         approach = stored_poses(stored)[first_missing]
@@ -107,7 +106,3 @@ def require_usable(stored: Bench, path: str | Path) -> None:
 def _version(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_ino, status.st_mtime_ns
-
-
-def _described(bench: BenchSource | Station) -> Bench:
-    return bench.bench if isinstance(bench, Station) else load_bench(bench)

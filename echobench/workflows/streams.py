@@ -16,7 +16,7 @@ from echobench.errors import InputError
 from echobench.files import require_new_folder
 from echobench.rigs.lookup import bench_of, stored_plan
 from echobench.rigs.rig import find_rig
-from echobench.workflows.benches import BenchSource, load_bench
+from echobench.workflows.benches import BenchSource, load_bench, transcript_of
 from echobench.workflows.plans import PlanSource, load_plan
 from echobench.workflows.runs import info
 from echobench.workflows.session import Session, guarded, steered
@@ -72,21 +72,19 @@ def stream(
     A folder that holds a stream of this plan and bench is added to. `on_run` gets each file as it
     ends, while the instruments wait, so it must be quick. Returns the folder's files.
     """
-    plan, folder = load_plan(plan), Path(out)
-    described = bench.bench if isinstance(bench, Station) else load_bench(bench)
+    plan, described, folder = load_plan(plan), load_bench(bench), Path(out)
     find_rig(plan.rig).check_limits(plan, described)
     layout, control = blueprint(plan, described), control or Control()
     if duration is not None and duration <= 0:
         raise InputError("a stream's duration must be over 0 s")
-    timed = isinstance(bench, Station) or str(bench).lower().startswith("replay:")
+    timed = isinstance(bench, Station) or transcript_of(bench)
     if duration is None and speed is None and described.simulation is not None and not timed:
         speed = 1.0  # In instant time, a stream with no end would only fill the disk.
     parts = stream_parts(folder)
     if last := _newest_readable(parts):
         if stored_plan(last) != plan:
             raise InputError(f"{folder} holds a stream of another plan: choose another folder")
-        if changes := bench_of(last).differences(described):
-            raise InputError(f"the bench differs from the stream's: {'; '.join(changes)}")
+        bench_of(last).require_same(described, "stream's")
     elif not _holds_only_parts(folder):
         require_new_folder(folder)
     folder.mkdir(exist_ok=True)

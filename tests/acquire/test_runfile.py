@@ -67,7 +67,7 @@ def test_a_torn_log_line_costs_only_itself(finished, tmp_path):
         file.seek(run.extents["events"].offset + len(run.log_bytes()) - 5)
         file.write(bytes(5))
     with contextlib.closing(RunWriter(run)) as writer:
-        writer.log("note", "after the tear")
+        writer.log(echobench.Event("note", "after the tear"))
     assert kinds(run) == ["start", "note"]
 
 

@@ -45,19 +45,11 @@ class Listen(Model):
 class Turn(Span):
     """Evenly spaced angles, ends included."""
 
+    kind = ANGLE
+
     start: Angle
     stop: Angle
     step: Angle = Field(ge=1e-6)
-
-    @model_validator(mode="after")
-    def _whole_steps(self) -> Self:
-        """A span's check, whose message speaks of lengths."""
-        try:
-            super()._whole_steps()  # type: ignore[operator]
-        except InputError:
-            steps = f"{ANGLE.format(self.step)} steps, {MAX_POINTS:,} at most"
-            raise InputError(f"from start to stop must be a whole number of {steps}") from None
-        return self
 
 
 class Grid(Model):

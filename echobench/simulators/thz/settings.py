@@ -1,6 +1,6 @@
 """The `[simulation.scene]` table of a THz bench."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, Field
 
@@ -10,32 +10,11 @@ from echobench.units import LENGTH
 
 MAX_OBJECTS = 16
 
-Kind = Literal[
-    "point",
-    "plate",
-    "keyboard",
-    "calculator",
-    "phone",
-    "usb-stick",
-    "box",
-    "key",
-    "scissors",
-    "coin",
-    "mug",
-    "circuit-board",
-    "pen",
-    "wrench",
-]
-TAUGHT_KINDS: tuple[Kind, ...] = ("keyboard", "calculator", "phone", "usb-stick", "box")
-UNTAUGHT_KINDS: tuple[Kind, ...] = (
-    "key",
-    "scissors",
-    "coin",
-    "mug",
-    "circuit-board",
-    "pen",
-    "wrench",
-)
+Taught = Literal["keyboard", "calculator", "phone", "usb-stick", "box"]
+Untaught = Literal["key", "scissors", "coin", "mug", "circuit-board", "pen", "wrench"]
+Kind = Literal["point", "plate", Taught, Untaught]
+TAUGHT_KINDS: tuple[Kind, ...] = get_args(Taught)
+UNTAUGHT_KINDS: tuple[Kind, ...] = get_args(Untaught)
 
 
 def _between(low: str, high: str) -> AfterValidator:

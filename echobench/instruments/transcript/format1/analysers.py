@@ -9,6 +9,7 @@ import numpy as np
 from echobench.instruments.device import Device
 from echobench.instruments.errors import Glitch, InstrumentError, Silence
 from echobench.instruments.extender import Port
+from echobench.instruments.scpi import unquoted
 from echobench.instruments.transcript.entries import Answer
 from echobench.instruments.transcript.format1.reader import Exchange, Reader
 from echobench.instruments.vna import Setup
@@ -126,7 +127,7 @@ class AnalyserReader(Reader):
             self._sweep["power"] = float(level[2])
 
     def _check_set_up(self, query: str, reply: str) -> None:
-        reply = _unquoted(reply)
+        reply = unquoted(reply)
         if query in ("SYST:CHAN:CAT?", "CONF:CHAN:CAT?"):
             # A ZVA gives each channel's name after its number.
             channels = reply.split(",")[:: 2 if query.startswith("CONF") else 1]
@@ -148,8 +149,8 @@ class AnalyserReader(Reader):
             return
         reply = replies[f"{header}?"]
         if header == "CALC1:PAR:SEL":
-            name = _unquoted(value)
-            if _unquoted(reply) != name:
+            name = unquoted(value)
+            if unquoted(reply) != name:
                 self.refuse(f"cannot select the trace {name}")
         elif header == "SENS1:FOM":
             if not self.device.flag(reply):
@@ -236,10 +237,6 @@ class AnalyserReader(Reader):
         if len(parts) < 3 or b"".join(parts[3:]).strip():
             raise self.device.garbled(parts[-1].strip())
         return parts[2]
-
-
-def _unquoted(text: str) -> str:
-    return text.strip().strip("\"'")
 
 
 def _messages(exchange: Exchange) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import groupby
 from typing import Any, ClassVar
 
+from echobench.instruments import esp, gcs
 from echobench.instruments.device import Device
 from echobench.instruments.errors import Glitch, InstrumentError, PositionInDoubt, Silence
 from echobench.instruments.stage import Drive, Stage, StageStatus
@@ -79,15 +80,6 @@ class EspReader(StageReader):
         "status": r"(\dMD\?\r\dTP\r)+TB\?",
     }
     homed_mark = 0.0123
-    units: ClassVar[Mapping[float, str]] = {
-        0: "counts",
-        1: "steps",
-        2: "mm",
-        3: "um",
-        4: "in",
-        7: "deg",
-        9: "rad",
-    }
     position_faults = 3, 4, 5, 13, 20
 
     def read(self, exchange: Exchange) -> Iterator[Answer]:
@@ -118,7 +110,7 @@ class EspReader(StageReader):
             yield self.done({"channel": text[0]}, marked)
         elif self.under_way == "check":
             code, low, high = map(self.device.number, lines)
-            self.require_fit(text[0], self.units.get(code, f"unit {code:g}"), low, high)
+            self.require_fit(text[0], esp.UNITS.get(int(code), f"unit {code:g}"), low, high)
         elif self.under_way == "configure":
             self.require_setting(text[:3], lines[0])
 
@@ -158,7 +150,6 @@ class GcsReader(StageReader):
         8: "the speed is out of range",
         15: "no such axis",
     }
-    units: ClassVar[Mapping[str, str]] = {"µm": "um", "°": "deg", "degree": "deg"}
     unknown_command, stopped_on_request = 2, 10
     _travel = -math.inf, math.inf
 
@@ -196,7 +187,7 @@ class GcsReader(StageReader):
             if not values:
                 raise InstrumentError(self.role, f"does not say what axis {words[1]} counts in")
             unit = values[0].lower()
-            self.require_fit(words[1], self.units.get(unit, unit), *self._travel)
+            self.require_fit(words[1], gcs.UNITS.get(unit, unit), *self._travel)
         elif words[0] in ("VEL", "ACC", "DEC"):
             self._wanted = float(words[2])
         elif self.under_way == "configure":
