@@ -20,8 +20,9 @@ class Progress(NamedTuple):
 
 @dataclass
 class Control:
-    """Callbacks run on the scan's thread, so they must be quick. Methods suit any thread.
+    """Watches and steers a scan. Its methods suit any thread.
 
+    Callbacks run on the scan's thread, so they must be quick.
     One that raises ends the scan: the bench is made safe, and the exception is passed on.
     """
 

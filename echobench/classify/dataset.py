@@ -21,7 +21,7 @@ Names = NDArray[np.str_]
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Make one with `Dataset.of`. An empty label or group means that none was given."""
+    """Examples to learn or score, made by `Dataset.of`. A label or group may be left empty."""
 
     signals: Any
     """One entry to an example: an array with examples along its first axis, or a list."""

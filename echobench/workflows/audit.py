@@ -24,8 +24,9 @@ def audit(
     method: str = DEFAULT,
     by: Sequence[str] = (),
 ) -> Audit:
-    """With a model, the examples are parted by whether it was trained on their track.
+    """A data set's balance and leaks, and a model's AUC by SNR and site.
 
+    With a model, the examples are parted by whether it was trained on their track.
     With none, `method` is trained once and tested twice: on a leaky split, which shares tracks
     with training, and on an honest one. That is `test` if it has labels, or else sites held out.
     `by` names further columns of the data to break the figures down by.

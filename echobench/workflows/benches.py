@@ -30,7 +30,7 @@ def built_in_benches() -> dict[str, Path]:
 
 
 def load_bench(source: BenchSource | Station) -> Bench:
-    """From its file, `sim:NAME` or `replay:FILE`. Nothing is connected."""
+    """Read a bench from its file, `sim:NAME` or `replay:FILE`. Nothing is connected."""
     if isinstance(source, Bench | Station):
         return source if isinstance(source, Bench) else source.bench
     if transcript := transcript_of(source):

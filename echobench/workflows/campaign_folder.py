@@ -136,7 +136,7 @@ def campaign_table(folder: str | Path) -> list[dict[str, Any]]:
 
 
 def campaign_info(folder: str | Path, verify: bool = False) -> dict[str, Any]:
-    """It has the key `problems`, by file name, only if some run cannot be used."""
+    """A summary for JSON. It has `problems`, by file name, only if some run cannot be used."""
     rows = _rows(Path(folder), read_manifest(Path(folder))[0], verify)
     problems = {row["file"]: row["problem"] for row in rows if "problem" in row}
     return {

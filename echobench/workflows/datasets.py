@@ -48,7 +48,7 @@ def open_dataset(source: Run | str | Path) -> xr.Dataset:
 
 
 def open_campaign(folder: str | Path) -> xr.DataTree:
-    """One child for each run, named as its file is."""
+    """A campaign as an xarray DataTree, with one child for each run, named as its file is."""
     return xr.DataTree.from_dict({run.path.stem: _run(run) for run in runs_in(Path(folder))})
 
 

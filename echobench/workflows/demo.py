@@ -22,7 +22,7 @@ def demo_path(rig: str, folder: str | Path) -> Path:
 def demo(
     rig: str = "thz", folder: str | Path = "echobench-demo", control: Control | None = None
 ) -> tuple[Path, Path]:
-    """Returns the run and its picture. The report is beside them, ending in .html."""
+    """Scan a simulated scene. Returns the run and its picture, with an .html report beside them."""
     chosen = find_rig(rig)
     out = demo_path(rig, folder)
     run(chosen.files / "demo-plan.toml", chosen.demo_bench, out, control=control)

@@ -20,7 +20,7 @@ class Finding(NamedTuple):
 
 
 def doctor(bench: BenchSource, transcript: str | Path | None = None) -> list[Finding]:
-    """Each instrument is tried even if another fails. Too much drive still switches RF off."""
+    """Check each instrument, even if another fails. Too much drive still switches RF off."""
     findings = [
         Finding("system", True, f"{platform.platform()}, Python {platform.python_version()}"),
         *_libraries(),

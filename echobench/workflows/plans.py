@@ -20,7 +20,7 @@ PlanSource = Plan | str | Path
 
 
 def load_plan(source: PlanSource) -> Plan:
-    """From its file, as the model of the rig that it names."""
+    """Read a plan's file, as the model of the rig that it names."""
     return source if isinstance(source, Plan) else parse_plan(read_toml(source), str(source))
 
 
@@ -58,7 +58,7 @@ class DryRun:
 
 
 def check(plan: PlanSource, bench: BenchSource | None = None) -> DryRun:
-    """Raises InputError if the bench does not allow the plan."""
+    """Try a plan with no instrument. Raises InputError if the bench does not allow it."""
     return dry_run(load_plan(plan), None if bench is None else safe_bench(bench))
 
 

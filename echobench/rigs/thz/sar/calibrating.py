@@ -40,7 +40,7 @@ class Reflector(Model):
 def calibrate_one_port(
     measured: Files, ideal: Files, out: str | Path | None = None, parameter: str | None = None
 ) -> Calibration:
-    """From Touchstone files of three standards or more. Two folders are paired by file name."""
+    """Calibrate by Touchstone files of three standards or more. Folders are paired by file name."""
     found, wanted = _files(measured), _files(ideal)
     if any(isinstance(each, str | Path) and Path(each).is_dir() for each in (measured, ideal)):
         by_name = [{file.stem.casefold(): file for file in each} for each in (found, wanted)]
@@ -73,7 +73,8 @@ def calibrate_reflector(
 ) -> Calibration:
     """The reference plane and the phase at each frequency, from a scan of a reflector.
 
-    `reflector` are the fields of Reflector. The result includes `calibration`, if one is given.
+    `reflector` takes `distance`, `kind` ("plate" or "point"), `delay` and `conjugate`. The result
+    includes `calibration`, if one is given.
     """
     target = Reflector.build(**reflector)
     if out is not None:

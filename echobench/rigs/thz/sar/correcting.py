@@ -19,7 +19,8 @@ from echobench.rigs.thz.sar.run import RunSource, SarRun
 def correct(run: RunSource, out: str | Path, **corrections: Any) -> Run:
     """A new run with the finished points as `image` would see them before its own settings.
 
-    `corrections` are the arguments of `SarRun.of`. Drift and the bench's delay come off too.
+    `corrections` are `calibration`, `empty`, `inverse` and `receiver_offset`. Drift and the
+    bench's delay come off too.
     """
     sar = SarRun.of(run, **corrections)
     done, points = sar.run.done(), sar.finished()
