@@ -1,9 +1,11 @@
 """Every example in the manual, run as it is written. CI runs these with `pytest -m manual`.
 
 Each page starts in an empty folder that holds the files which its text takes for granted.
-Two pages are quick, and are the test of their commands: they run with the other tests.
+Three pages are quick, and are the test of their commands: they run with the other tests.
+To follow an earlier release's manual instead, set ECHOBENCH_MANUAL to a checkout of it.
 """
 
+import os
 import re
 import shlex
 import shutil
@@ -22,11 +24,16 @@ from echobench.rigs.rig import find_rig
 from echobench.workflows.benches import parse_bench
 from echobench.workflows.campaigns import load_campaign
 from echobench.workflows.plans import parse_plan
-from tests.support import command, plan, write
+from tests.cli.test_plugin import install
+from tests.support import C, command, plan, write
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-QUICK = ("import-export.md", "calibration.md")
+HOW_TO = ROOT / "docs" / "how-to"
+QUICK = [HOW_TO / name for name in ("import.md", "export.md", "calibration.md")]
+FOLLOWED = Path(os.environ.get("ECHOBENCH_MANUAL", ROOT)).resolve()
+PAGES = [FOLLOWED / "README.md", *sorted((FOLLOWED / "docs").rglob("*.md"))]
+EXAMPLE = re.compile(r"```(\w*)\n(.*?)```", re.S)
+SLOW = [page for page in PAGES if page not in QUICK and EXAMPLE.search(page.read_text("utf-8"))]
 # These open the window, which tests/gui clicks through.
 WINDOW = re.compile(r"echobench( gui FILE| demo \[RIG\])?")
 
@@ -48,6 +55,15 @@ def for_imaging():
     run = echobench.run(scanned, "sim:thz-point", "run.h5")
     names = {name: run.read(name) for name in ("sweeps", "frequencies_hz", "positions_m")}
     return names | {"x": [1.0], "y": [0.0], "z": [0.0], "np": np}
+
+
+def for_kept_settings():
+    """Two reflectors, at 100 and 220 mm."""
+    f, axis = np.linspace(75e9, 110e9, 101), np.arange(-10, 11) * 2e-3
+    aperture = np.array([(0, y, z) for z in axis for y in axis])
+    distances = [np.linalg.norm(aperture - (x, 0, 0), axis=1) for x in (0.1, 0.22)]
+    sweeps = sum(np.exp(-4j * np.pi * np.outer(each, f) / C) for each in distances)
+    echobench.import_run({"sweeps": sweeps, "frequencies_hz": f, "positions_m": aperture}, "run.h5")
 
 
 def for_recognition():
@@ -130,13 +146,15 @@ def follow_table(table):
 
 def follow(page, run):
     """Returns what the commands printed."""
-    names, said = globals().get(f"for_{page.stem}", dict)() or {}, ""
-    for kind, code in re.findall(r"```(\w*)\n(.*?)```", page.read_text("utf-8"), re.S):
+    names, said = globals().get(f"for_{page.stem.replace('-', '_')}", dict)() or {}, ""
+    for kind, code in EXAMPLE.findall(page.read_text("utf-8")):
         if kind == "python":
             exec(code, names)
         elif kind == "toml":
             follow_table(tomllib.loads(code))
-        elif not code.startswith("echobench/"):
+            if file := re.match(r"# (\S+\.toml)\n", code):
+                Path(file[1]).write_text(code, "utf-8")
+        elif kind != "text" and not code.startswith("echobench/"):
             said += "".join(follow_line(line, run) for line in code.splitlines())
     return said
 
@@ -147,26 +165,33 @@ def empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.manual
-@pytest.mark.parametrize("page", [p for p in PAGES if p.name not in QUICK], ids=lambda p: p.name)
-def test_the_examples_run(page):
-    shutil.copytree(ROOT / "examples", "examples")
-    follow(page, in_a_process)
+@pytest.mark.parametrize("page", SLOW, ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    shutil.copytree(FOLLOWED / "examples", "examples")
+    if page.name == "extending.md":
+        install(tmp_path / "examples" / "plugin", tmp_path, monkeypatch)
+    said = follow(page, in_a_process)
+    if page.name == "tutorial.md":
+        assert re.findall(r"^\d\. (\S+) \(", said, re.M) == ["usb-stick", "phone"]
 
 
 def test_import_and_export():
-    follow(ROOT / "docs" / "import-export.md", in_this_process)
+    follow(HOW_TO / "import.md", in_this_process)
+    follow(HOW_TO / "export.md", in_this_process)
     assert echobench.Image.load("image.h5").peak()[:3] == pytest.approx((0.2, 0.003, 0), abs=2e-3)
     first, again = (echobench.Run(name).read("sweeps") for name in ("run.h5", "again.h5"))
     np.testing.assert_array_equal(again, first)
 
 
 def test_calibration():
-    said = follow(ROOT / "docs" / "calibration.md", in_this_process)
+    said = follow(HOW_TO / "calibration.md", in_this_process)
     assert all(text in said for text in ("Conjugate: yes", "Ambiguity: delays 0.86 m apart"))
     assert echobench.Image.load("image.h5").peak()[:3] == pytest.approx((0.2, 0.006, 0), abs=2e-3)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]), ids=lambda page: page.name
+)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
