@@ -188,6 +188,7 @@ DECEPTIVE = {
     "a faint object among strong ones": 204706,
     "a faint object in front of strong ones": 208409,
     "a flange two cells before an echo with no focus": 210903,
+    "a slab that the usual sign puts at the period's end": 81540,
     "a span that reaches further on one side": 206864,
 }
 

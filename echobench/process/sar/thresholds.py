@@ -49,7 +49,7 @@ IN_FOCUS, NEARLY_IN_FOCUS = 0.87, 0.68
 """Distances that keep the first share of the best lead are in focus too. The true one seldom keeps
 less than the second."""
 SURE_ZONES = 4.0
-"""With fewer, the focus of a faint echo is not believed."""
+"""Only something small fills so many zones, so a change in its amplitude is the beam's."""
 FAINT = 10 ** (-30 / 10)
 """An echo this faint beside the strongest may be the room's, and is often several things at once.
 Its focus refuses a reading only by speaking against it."""
@@ -100,9 +100,6 @@ is as likely."""
 
 CLEAR_WIN = 0.96
 """A reading needs this chance. Between 0.92 and 0.97, more are refused and fewer are wrong."""
-HARMLESS, LONE_POINT = 0.4, 100
-"""A range is right within a depth of focus. That of a lone point, whose fit has at least this
-significance, must be within this share of one, or its peak loses 3 dB."""
 USUAL_REACH_M = 2.0
 """Most scenes are nearer. Where no focus decides, a lone reading as near as this is taken."""
 SIGN_ODDS = 10

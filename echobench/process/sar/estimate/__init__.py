@@ -95,9 +95,7 @@ def _plain(search: Search, settings: ImageSettings) -> list[Reading]:
 def _foci(search: Search, settings: ImageSettings) -> Iterator[Focused]:
     for echo in search.candidates:
         focus = search.focus(echo)
-        if not focus or settings.conjugate not in (None, focus.conjugate):
-            continue
-        if focus.zones >= thresholds.SURE_ZONES or not search.is_faint(echo):
+        if focus and settings.conjugate in (None, focus.conjugate):
             yield echo, focus
 
 
@@ -183,7 +181,9 @@ def _in_period_of_scene(search: Search, finding: _Finding, reach: float) -> _Fin
         return finding
     antenna = -math.inf if search.is_faint(echo) else 2 * thresholds.ANTENNA_M + band.cell
     scene = [each for each in search.echoes if not each.flat or reading.first(each.range) > antenna]
-    if all(each.level * thresholds.OUTSHONE <= echo.level for each in scene):
+    misses = (reading.unwrapped(each.range, reading.anchor) - reading.anchor for each in scene)
+    others = [each for each, miss in zip(scene, misses, strict=True) if abs(miss) > band.cell]
+    if all(each.level * thresholds.OUTSHONE <= echo.level for each in others):
         return finding
     reading = by_reach([reading], scene, reach)
     if reading.anchor + band.period < thresholds.BENCH_M:

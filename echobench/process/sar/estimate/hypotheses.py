@@ -149,8 +149,6 @@ class _Hypotheses:
                 face > thresholds.NEAREST_FACE * ranges, face.clip(max=nearest), nearest
             )
         harmless = depth_of_focus * (nearest / ranges) ** 2
-        if focus.exact and focus.significance > thresholds.LONE_POINT:
-            harmless *= thresholds.HARMLESS
         # Refraction blurs an echo in a material as much, whatever the reading.
         refraction, miss = np.abs(ranges - focus.distance), np.abs(ranges - anchor)
         right = self.in_air * (miss < harmless) + self.in_material * (miss < harmless + refraction)

@@ -93,7 +93,7 @@ class Search:
         found: list[Focus] = []
         thinning, patch = 1, self.patch(echo)
         while True:
-            found += self._foci_at_one_depth(patch, echo, thinning)
+            found += self._foci_in(patch, echo)
             if patch.whole or (found and _sharpest(found).zones > ENOUGH_ZONES):
                 break
             whole = 1.02 * self._side / max(patch.length, self._side / 100)
@@ -105,14 +105,6 @@ class Search:
             # Thinning a sparse scan misplaces its points, so this costs more.
             found += self._foci_in(self.patch(echo, widening=2), echo)
         return self._for_pair(_sharpest(found)) if found else None
-
-    def _foci_at_one_depth(self, patch: Patch, echo: Echo | None, thinning: int) -> list[Focus]:
-        foci = self._foci_in(patch, echo)
-        if not (echo and foci and self._is_mixed(echo, foci[-1])):
-            return foci
-        gate = foci[-1].range - self.band.cell, foci[-1].range + self.band.cell
-        narrow = Patch.of(self.scan, self.band, gate, self._centre(echo), thinning)
-        return self._foci_in(narrow, echo) or foci
 
     def _foci_in(self, patch: Patch, echo: Echo | None) -> list[Focus]:
         if patch.length <= patch.wavelength or not patch.values.any():
@@ -149,11 +141,6 @@ class Search:
         nearby = np.abs(echo.ranges - echo.range) < MOST_SAMPLES * self.band.cell / 4
         near, far = echo.ranges[nearby & (echo.levels >= echo.level / 100)][[0, -1]]
         return near, far
-
-    def _is_mixed(self, echo: Echo, focus: Focus) -> bool:
-        """Whether the gate may hold things that focus at other distances."""
-        near, far = self._gate(echo)
-        return far - near > max(focus.depth_of_focus / 2, 1.5 * self.band.lobe)
 
     def _centre(self, echo: Echo | None) -> int:
         """The point at which the echo is heard best, or else the one nearest to the region."""

@@ -39,7 +39,6 @@ def by_wavefront(patch: Patch) -> Focus | None:
 
     curvature, *slopes = fit.x * units
     if patch.zones(1 / (abs(curvature) + 1e-9)) >= thresholds.SURE_ZONES:
-        # Only something small fills so many zones, so a change of amplitude is the beam's.
         flattened = echo * phasor(k * patch.detours(curvature, *slopes))
         bending = 2 * len(echo) * np.abs(echo) @ (np.abs(echo) - _along_mean(flattened))
     else:
