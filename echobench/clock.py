@@ -46,8 +46,7 @@ class VirtualClock:
             self._shared = mmap.mmap(file.fileno(), _SECONDS.size)
 
     def now(self) -> float:
-        seconds: float = _SECONDS.unpack_from(self._shared)[0]
-        return seconds
+        return float(_SECONDS.unpack_from(self._shared)[0])
 
     def sleep(self, seconds: float, wake: threading.Event | None = None) -> None:
         if seconds > 0:

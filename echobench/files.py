@@ -3,13 +3,14 @@
 import csv
 import os
 import re
+import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from echobench.errors import InputError
-from echobench.parsing import read_json
+from echobench.parsing import read_json, require_within
 
 ENCODINGS = ["utf-8", "cp1252"]
 """Tried in this order, unless a byte-order mark names another."""
@@ -26,8 +27,7 @@ def read_text(path: Path, limit_bytes: int) -> str:
             raw = file.read(min(limit_bytes, path.stat().st_size) + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if len(raw) > limit_bytes:
-        raise InputError(f"{path} is over the limit of {limit_bytes / 1e6:g} MB")
+    require_within(limit_bytes, len(raw), path)
     if not raw:
         return ""
     decoded = UnicodeDammit(raw, user_encodings=ENCODINGS)
@@ -112,6 +112,24 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+@contextmanager
+def new_folder(out: Path) -> Iterator[Path]:
+    """A draft to fill, which becomes `out` only once it is whole. `out` may be an empty folder."""
+    require_new_folder(out)
+    place = out.resolve()
+    prefix = f"{place.name[:DRAFT_NAME_LENGTH]}."
+    with tempfile.TemporaryDirectory(".draft", prefix, place.parent) as holder:
+        draft = Path(holder, "files")
+        draft.mkdir()
+        yield draft
+        if out.is_dir():
+            # It is filled and not replaced, because a shell or a window may stand in it.
+            for each in draft.iterdir():
+                each.rename(out / each.name)
+        else:
+            draft.rename(out)
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:

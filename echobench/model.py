@@ -9,14 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
 
 import tomli_w
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    GetCoreSchemaHandler,
-    ValidationError,
-    ValidationInfo,
-    model_validator,
-)
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 from pydantic_core import CoreSchema, core_schema
 
 from echobench import units
@@ -34,16 +27,11 @@ class Quantity:
 
     kind: units.Kind
 
-    def __get_pydantic_core_schema__(
-        self, source: type, handler: GetCoreSchemaHandler
-    ) -> CoreSchema:
-        return core_schema.with_info_before_validator_function(
-            self._read,
-            handler(source),  # It carries the field's bounds.
-            serialization=core_schema.plain_serializer_function_ser_schema(
-                self.kind.format, when_used="json"
-            ),
-        )
+    def __get_pydantic_core_schema__(self, source: type, handler: Any) -> CoreSchema:
+        bounded = handler(source)
+        write = core_schema.plain_serializer_function_ser_schema(self.kind.format, when_used="json")
+        read = core_schema.with_info_before_validator_function
+        return read(self._read, bounded, serialization=write)
 
     def _read(self, value: object, info: ValidationInfo) -> float:
         if isinstance(value, int | float) and not info.context and abs(value) <= sys.float_info.max:
@@ -112,7 +100,7 @@ class Model(BaseModel):
             parts = source, place, shortened(cause.removeprefix("Value error, "), 1000)
             raise InputError(": ".join(filter(None, parts))) from None
 
-    def to_table(self) -> dict[str, Any]:
+    def to_table(self) -> Table:
         return self.model_dump(mode="json", exclude_none=True)
 
     def to_toml(self) -> str:
@@ -122,7 +110,9 @@ class Model(BaseModel):
 def _as_meant(model: type[Model], key: str, value: Any) -> Any:
     """A choice such as "Snake" counts as "snake", and "3001" or 3001.0 as a count of 3001."""
     kind = field.annotation if (field := model.model_fields.get(key)) else None
-    if _has_too_many_digits(value, kind):
+    # Python will not even print such a number. A form or an option gives it as text.
+    long_text = isinstance(value, str) and kind is int and len(value) > MAX_DIGITS
+    if long_text or (isinstance(value, int) and abs(value) >= 10**MAX_DIGITS):
         raise InputError(f"{key} has over {MAX_DIGITS} digits")
     if isinstance(value, str) and (choices := _choices(kind)):
         return choices.get(value.strip().lower(), value)
@@ -138,14 +128,7 @@ def _choices(kind: Any) -> dict[str, Any]:
     return {str(choice).lower(): choice for each in literals for choice in get_args(each)}
 
 
-def _has_too_many_digits(value: Any, kind: Any) -> bool:
-    """Python will not even print such a number. A form or an option gives it as text."""
-    if isinstance(value, str):
-        return kind is int and len(value) > MAX_DIGITS
-    return isinstance(value, int) and abs(value) >= 10**MAX_DIGITS
-
-
-def parse_toml(text: str, source: str) -> dict[str, Any]:
+def parse_toml(text: str, source: str) -> Table:
     """The table in `text`, with every key in lower case."""
 
     def lower_keys(value: Any) -> Any:
@@ -159,15 +142,15 @@ def parse_toml(text: str, source: str) -> dict[str, Any]:
             raise InputError(f"{source}: a key is given twice among {keys}")
         return table
 
-    table: dict[str, Any] = lower_keys(load_toml(text, source))
+    table: Table = lower_keys(load_toml(text, source))
     return table
 
 
-def read_toml(path: str | Path) -> dict[str, Any]:
+def read_toml(path: str | Path) -> Table:
     return parse_toml(read_text(Path(path), MAX_TOML_BYTES), str(path))
 
 
-def overlay(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+def overlay(table: Mapping[str, Any], changes: Mapping[str, Any]) -> Table:
     """`table` with `changes` made, at any depth."""
     merged = dict(table)
     for key, value in changes.items():
@@ -185,7 +168,7 @@ def leaves(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
             yield prefix + key, value
 
 
-def merged(settings: Model | None, changes: Mapping[str, Any]) -> dict[str, Any]:
+def merged(settings: Model | None, changes: Mapping[str, Any]) -> Table:
     """The fields that were given to a model of settings, with `changes` laid over them."""
     if not isinstance(settings, Model | None):
         raise InputError("settings must be a model, such as ImageSettings")

@@ -25,31 +25,38 @@ _STRING_OR_COMMENT = re.compile(
     r"""|"(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'?|#[^\n]*""",
     re.DOTALL,
 )
-_DEEP_KEY = re.compile(rf"(?:\.[\w \t-]*+){{{MAX_DEPTH}}}")
-_LONG_NUMBER = re.compile(rf"\b\d\w{{{MAX_DIGITS}}}")
-_TYPESET = re.compile("[\u00a0\u202f\u2018-\u201e]")
+_TOO_DEEP = f"is nested over {MAX_DEPTH} deep"
+_TOO_MANY_DIGITS = f"has a number of over {MAX_DIGITS} digits"
+_REFUSED_IN_TOML = {
+    rf"(?:\.[\w \t-]*+){{{MAX_DEPTH}}}": _TOO_DEEP,
+    rf"\b\d\w{{{MAX_DIGITS}}}": _TOO_MANY_DIGITS,
+    "[\u00a0\u202f\u2018-\u201e]": "has a no-break space or a curly quotation mark: type it again",
+}
+
+
+def require_within(limit_bytes: int, size: int, source: object) -> None:
+    if size > limit_bytes:
+        raise InputError(f"{source} is over the limit of {limit_bytes / 1e6:g} MB")
 
 
 def load_toml(text: str, source: str) -> dict[str, Any]:
     """`source` names the text in messages."""
-    if len(text) > MAX_TOML_BYTES:
-        raise _too_large(source, MAX_TOML_BYTES)
+    require_within(MAX_TOML_BYTES, len(text), source)
     # The limits cannot wait for tomllib, whose time grows with the square of a key's depth.
     bare = _STRING_OR_COMMENT.sub(lambda found: "s" + "\n" * found[0].count("\n"), text)
-    refusals = {_DEEP_KEY: _too_deep, _LONG_NUMBER: _too_many_digits, _TYPESET: _typeset}
-    for pattern, refusal in refusals.items():
-        if found := pattern.search(bare):
+    for pattern, cause in _REFUSED_IN_TOML.items():
+        if found := re.search(pattern, bare):
             line = bare.count("\n", 0, found.start()) + 1
-            raise refusal(f"{source}, line {line},")
+            raise InputError(f"{source}, line {line}, {cause}")
     try:
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{source} is not valid TOML: {shortened(str(error))}") from None
     except RecursionError:
-        raise _too_deep(source) from None
+        raise InputError(f"{source} {_TOO_DEEP}") from None
     levels = list(_levels(table))
     if len(levels) > MAX_DEPTH:
-        raise _too_deep(source)
+        raise InputError(f"{source} {_TOO_DEEP}")
     keys = (key for each in chain(*levels) if isinstance(each, dict) for key in each)
     if any(len(key) > MAX_KEY_LENGTH for key in keys):
         raise InputError(f"{source} has a key of over {MAX_KEY_LENGTH} characters")
@@ -61,26 +68,24 @@ def load_json(text: str | bytes, source: str) -> Any:
 
     def whole_number(digits: str) -> int:
         if len(digits.lstrip("-")) > MAX_DIGITS:
-            raise _too_many_digits(source)
+            raise InputError(f"{source} {_TOO_MANY_DIGITS}")
         return int(digits)
 
-    if len(text) > MAX_JSON_BYTES:
-        raise _too_large(source, MAX_JSON_BYTES)
+    require_within(MAX_JSON_BYTES, len(text), source)
     try:
         value = json.loads(text, parse_int=whole_number)
     except (json.JSONDecodeError, UnicodeDecodeError):
         raise InputError(f"{source} is damaged") from None
     except RecursionError:
-        raise _too_deep(source) from None
+        raise InputError(f"{source} {_TOO_DEEP}") from None
     # Our JSON files hold whole plans and benches, a few levels down.
     if len(list(_levels(value))) > 2 * MAX_DEPTH:
-        raise _too_deep(source)
+        raise InputError(f"{source} {_TOO_DEEP}")
     return value
 
 
 def read_json(path: Path) -> Any:
-    if path.stat().st_size > MAX_JSON_BYTES:
-        raise _too_large(str(path), MAX_JSON_BYTES)
+    require_within(MAX_JSON_BYTES, path.stat().st_size, path)
     return load_json(path.read_bytes(), str(path))
 
 
@@ -96,19 +101,3 @@ def _levels(value: Any) -> Iterator[list[Any]]:
         yield level
         contents = (each.values() if isinstance(each, dict) else each for each in level)
         level = list(chain.from_iterable(contents))
-
-
-def _too_large(source: str, limit_bytes: int) -> InputError:
-    return InputError(f"{source} is over the limit of {limit_bytes / 1e6:g} MB")
-
-
-def _too_deep(source: str) -> InputError:
-    return InputError(f"{source} is nested over {MAX_DEPTH} deep")
-
-
-def _too_many_digits(source: str) -> InputError:
-    return InputError(f"{source} has a number of over {MAX_DIGITS} digits")
-
-
-def _typeset(source: str) -> InputError:
-    return InputError(f"{source} has a no-break space or a curly quotation mark: type it again")

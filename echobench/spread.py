@@ -1,6 +1,8 @@
 """The one way to spread work: over this computer's cores, or over a Dask cluster."""
 
 import os
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -71,9 +73,6 @@ def _local(count: int) -> Iterator[_Pool]:
 
 def _end_with(parent_id: int) -> None:
     """A worker whose parent was killed would otherwise wait for work for ever."""
-    import threading
-    import time
-
     import psutil
 
     def watch() -> None:

@@ -26,18 +26,7 @@ MAX_LOADED_BYTES = 4e9
 MAX_ARRAYS = 10_000
 # Deflate packs at most 1032 to 1.
 MAX_COMPRESSION = 1100
-_DAMAGE = (
-    OSError,
-    ValueError,
-    EOFError,
-    TypeError,
-    KeyError,
-    IndexError,
-    RuntimeError,
-    MemoryError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
+_DAMAGE = OSError, ValueError, EOFError, TypeError, LookupError, RuntimeError, MemoryError
 
 
 @dataclass(frozen=True)
@@ -51,8 +40,8 @@ class Array:
     dimensions: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, values: NDArray[Any], units: str = "") -> "Array":
-        return cls(values.shape, values.dtype, partial(_take, values), units=units)
+    def of(cls, values: NDArray[Any]) -> "Array":
+        return cls(values.shape, values.dtype, partial(_take, values))
 
     @property
     def size(self) -> int:
@@ -94,7 +83,7 @@ def reading(path: Path) -> Iterator[None]:
     """Turns whatever a damaged file raises into one line."""
     try:
         yield
-    except _DAMAGE as error:
+    except (*_DAMAGE, zipfile.BadZipFile, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"cannot read {path}: {cause}") from None
 
@@ -103,20 +92,15 @@ def require_backed(dataset: h5py.Dataset) -> None:
     """Refuses a dataset that claims far more than is stored, or that points at other files."""
     if dataset.is_virtual or dataset.external:
         raise InputError(f"{dataset.name} is stored in other files")
-    _require_backed(
-        dataset.name,
-        dataset.shape,
-        dataset.dtype,
-        MAX_COMPRESSION * dataset.id.get_storage_size() + 2**24,
-    )
+    room = MAX_COMPRESSION * dataset.id.get_storage_size() + 2**24
+    _require_backed(dataset.name, dataset.shape, dataset.dtype, room)
 
 
 def _require_backed(name: str, shape: tuple[int, ...], dtype: np.dtype[Any], room: float) -> None:
     if not 0 <= math.prod(shape) * dtype.itemsize <= min(room, MAX_BYTES):
-        raise InputError(
-            f"{name} claims to be {' x '.join(f'{n:,}' for n in shape)}, which is more than "
-            + ("the file holds" if room < MAX_BYTES else f"{MAX_BYTES / 1e9:g} GB")
-        )
+        claim = " x ".join(f"{n:,}" for n in shape)
+        limit = "the file holds" if room < MAX_BYTES else f"{MAX_BYTES / 1e9:g} GB"
+        raise InputError(f"{name} claims to be {claim}, which is more than {limit}")
 
 
 def _require_loadable(size: float) -> None:
@@ -200,21 +184,17 @@ def _hdf5(file: h5py.File) -> dict[str, Array]:
     def visit(name: str, dataset: Any) -> bool | None:
         if not isinstance(dataset, h5py.Dataset) or dataset.shape is None or name.startswith("#"):
             return None
-        matlab, dtype = _text(dataset.attrs.get("MATLAB_class")), dataset.dtype
+        matlab, dtype = _text(dataset, "MATLAB_class"), dataset.dtype
         if sorted(field.lower()[:1] for field in dtype.names or ()) == ["i", "r"]:
             dtype = np.dtype(complex)
-        bare = "not a netCDF variable" in _text(dataset.attrs.get("NAME"))
+        bare = "not a netCDF variable" in _text(dataset, "NAME")
         if dtype.kind in "iufc" and matlab != "char" and not bare:
             require_backed(dataset)
             # MATLAB is column-major, so its axes lie reversed in the file.
-            arrays[name] = Array(
-                dataset.shape[::-1] if matlab else dataset.shape,
-                dtype,
-                partial(part, dataset, bool(matlab)),
-                bool(matlab),
-                _text(dataset.attrs.get("units", dataset.attrs.get("unit"))),
-                dimensions(dataset),
-            )
+            shape = dataset.shape[::-1] if matlab else dataset.shape
+            read = partial(part, dataset, bool(matlab))
+            units = _text(dataset, "units" if "units" in dataset.attrs else "unit")
+            arrays[name] = Array(shape, dtype, read, bool(matlab), units, dimensions(dataset))
         return len(arrays) >= MAX_ARRAYS or None
 
     file.visititems(visit)
@@ -227,10 +207,9 @@ def dimensions(dataset: h5py.Dataset) -> tuple[str, ...]:
     return tuple(names) if all(names) else ()
 
 
-def _text(attribute: Any) -> str:
-    return (
-        attribute.decode(errors="replace") if isinstance(attribute, bytes) else str(attribute or "")
-    )
+def _text(dataset: h5py.Dataset, attribute: str) -> str:
+    value = dataset.attrs.get(attribute)
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value or "")
 
 
 def _mat(file: IO[bytes], size: int) -> dict[str, Array]:
@@ -240,8 +219,10 @@ def _mat(file: IO[bytes], size: int) -> dict[str, Array]:
         for name, value in table.items():
             if isinstance(value, dict):
                 yield from flattened(value, f"{prefix}{name}/")
-            elif _is_numeric(value):
-                yield prefix + name, Array.of(np.asarray(value))
+            elif isinstance(value, np.ndarray | int | float | complex):
+                array = Array.of(np.asarray(value))
+                if array.dtype.kind in "iufc":
+                    yield prefix + name, array
 
     try:
         listed = [each for each in matlab.whosmat(file) if each[2] != "sparse"]
@@ -251,10 +232,3 @@ def _mat(file: IO[bytes], size: int) -> dict[str, Array]:
         return dict(flattened(matlab.loadmat(file, simplify_cells=True)))
     except matlab.MatReadError as error:
         raise InputError(str(error)) from None
-
-
-def _is_numeric(value: Any) -> bool:
-    return (
-        isinstance(value, np.ndarray | int | float | complex)
-        and np.asarray(value).dtype.kind in "iufc"
-    )

@@ -17,15 +17,8 @@ from echobench.process.doppler.spectra import FRAME, FRAMES
 
 Columns = Mapping[str, NDArray[Any]]
 PICKLED = ("segment_id", "iq_sweep_burst", "doppler_burst", "simulated")
-FACTS = (
-    "track_id",
-    "geolocation_type",
-    "geolocation_id",
-    "sensor_id",
-    "snr_type",
-    "date_index",
-    "target_type",
-)
+CONDITIONS = "geolocation_type", "geolocation_id", "sensor_id", "snr_type", "date_index"
+FACTS = "track_id", *CONDITIONS, "target_type"
 CHOICES = {
     "snr_type": ("HighSNR", "LowSNR", "SynthSNR"),
     "target_type": ("human", "animal", "empty"),
@@ -34,10 +27,8 @@ CHOICES = {
 
 def read_set(path: Path) -> Dataset:
     """`path` is either file of the pair. Without a CSV, the segments have no labels."""
-    pickled, listed = (
-        path if path.suffix.lower() == suffix else path.with_suffix(suffix)
-        for suffix in (".pkl", ".csv")
-    )
+    pickled = path if path.suffix.lower() == ".pkl" else path.with_suffix(".pkl")
+    listed = path if path.suffix.lower() == ".csv" else path.with_suffix(".csv")
     columns = read_pickled_arrays(pickled)
     if missing := [name for name in PICKLED[:2] if name not in columns]:
         raise InputError(f"{pickled} has no {missing[0]}")
@@ -83,15 +74,11 @@ def _cells(table: TextTable, name: str, column: int) -> NDArray[Any]:
 def to_dataset(columns: Columns) -> Dataset:
     """A track is a group. A segment of no known track is one by itself."""
     ids, name = columns["segment_id"], "track" if "track_id" in columns else "segment"
-    extras = {key: columns[key] for key in (*FACTS[1:-1], "doppler_burst") if key in columns}
-    return Dataset.of(
-        columns["iq_sweep_burst"],
-        columns.get("target_type", ""),
-        np.strings.add(f"{name} ", columns[f"{name}_id"].astype(str)),
-        columns.get("simulated", False),
-        segment_id=ids,
-        **extras,
-    )
+    extras = {key: columns[key] for key in (*CONDITIONS, "doppler_burst") if key in columns}
+    labels, simulated = columns.get("target_type", ""), columns.get("simulated", False)
+    groups = np.strings.add(f"{name} ", columns[f"{name}_id"].astype(str))
+    iq = columns["iq_sweep_burst"]
+    return Dataset.of(iq, labels, groups, simulated, segment_id=ids, **extras)
 
 
 def write_set(stem: Path, columns: Columns, facts: tuple[str, ...] = FACTS) -> None:

@@ -86,9 +86,8 @@ class TextTable:
         return np.column_stack([self.numbers(column) for column in range(len(self.columns))])
 
     def has_units(self, column: int) -> bool:
-        return any(
-            cell[-1:].isalpha() and cell[-1] not in "ijIJ" for cell in set(self.columns[column])
-        )
+        endings = {cell[-1:] for cell in self.columns[column]} - set("ijIJ")
+        return any(ending.isalpha() for ending in endings)
 
     def quantities(self, column: int, kind: Kind, unit: str = "") -> NDArray[np.float64]:
         """In SI, from cells that carry their own unit, such as `1mm`, or else have `unit`."""
@@ -126,13 +125,9 @@ class TextTable:
     @cached_property
     def _commas_are_decimal(self) -> bool:
         """Whether some number in the table has a comma that cannot mark thousands."""
-        return any(
-            "," in cell
-            and NUMBER.fullmatch(cell.lower())
-            and not THOUSANDS_OR_DECIMAL.fullmatch(cell)
-            for cells in self.columns
-            for cell in cells
-        )
+        with_commas = (cell.lower() for cell in chain(*self.columns) if "," in cell)
+        numbers = filter(NUMBER.fullmatch, with_commas)
+        return not all(map(THOUSANDS_OR_DECIMAL.fullmatch, numbers))
 
 
 def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
@@ -193,12 +188,8 @@ def _body(rows: list[list[str]]) -> tuple[int, int]:
         return 0, 0
     width = Counter(len(rows[i]) for i in reversed(numeric)).most_common(1)[0][0]
     # A title such as `Points;21;21` looks like data, but stands above a header that names an axis.
-    headers = (
-        i
-        for i, cells in enumerate(rows[: numeric[-1]])
-        if i not in numeric and len(cells) >= width and any(map(_AXIS.match, cells))
-    )
-    start = next(headers, 0)
+    headers = (i for i in range(numeric[-1]) if i not in numeric and len(rows[i]) >= width)
+    start = next((i for i in headers if any(map(_AXIS.match, rows[i]))), 0)
     first = next((i for i in numeric if i >= start and len(rows[i]) == width), numeric[-1])
     # Rows of numbers straight above belong to the table, even if they are short of a cell.
     while first - 1 in numeric and 2 * sum(_has_numbers([c]) for c in rows[first - 1]) > width:

@@ -34,16 +34,13 @@ class Network:
         """`parameter`, or else the only one that was measured."""
         if parameter:
             return parameter
-        ports = self.s.shape[1]
         # Analysers fill what they did not measure with zero, or with -200 dB.
-        names = [
-            f"S{a + 1}{',' * (ports > 9)}{b + 1}"
-            for a, b in np.argwhere(np.abs(self.s).max(axis=0) > 2e-10)
-        ]
+        measured = np.argwhere(np.abs(self.s).max(axis=0) > 2e-10) + 1
+        comma = "," if self.s.shape[1] > 9 else ""
+        names = [f"S{to}{comma}{from_}" for to, from_ in measured]
         if len(names) > 1:
-            raise InputError(
-                f"{self.path} holds {', '.join(names[:16])}: choose one with --parameter"
-            )
+            held = ", ".join(names[:16])
+            raise InputError(f"{self.path} holds {held}: choose one with --parameter")
         return names[0] if names else "S11"
 
     def sweep(self, parameter: str | None = None) -> NDArray[np.complex128]:

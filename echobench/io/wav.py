@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from echobench.errors import InputError
 from echobench.process.doppler.spectra import Complex
 
+_DAMAGE = ValueError, TypeError, EOFError, struct.error, UnboundLocalError, ZeroDivisionError
+
 
 def read_wav(path: Path) -> tuple[NDArray[Any], float]:
     """The samples as they are stored, (sample,) or (sample, channel), and their rate."""
@@ -21,14 +23,7 @@ def read_wav(path: Path) -> tuple[NDArray[Any], float]:
             rate, samples = wavfile.read(path)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except (
-        ValueError,
-        TypeError,
-        EOFError,
-        struct.error,
-        UnboundLocalError,
-        ZeroDivisionError,
-    ) as error:
+    except _DAMAGE as error:
         raise InputError(f"{path} is not a PCM or floating-point WAV file ({error})") from None
     return samples, float(rate)
 

@@ -13,7 +13,8 @@ import xarray as xr
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from echobench.process.gaps import Floats, pitch_of, slabs_of
+from echobench.process.gaps import pitch_of, slabs_of
+from echobench.process.numerics import Floats, slices
 
 BLOCK_BYTES = 8_000_000
 BLOCK_ROWS = 200_000
@@ -22,9 +23,7 @@ _MATLAB_CLASSES = {"float32": "single", "float64": "double", "bool": "logical"}
 
 
 def _blocks(variable: xr.Variable) -> Iterator[tuple[slice, NDArray[Any]]]:
-    size = max(1, BLOCK_BYTES * len(variable) // max(variable.nbytes, 1))
-    for start in range(0, len(variable), size):
-        rows = slice(start, min(start + size, len(variable)))
+    for rows in slices(len(variable), BLOCK_BYTES * len(variable) // max(variable.nbytes, 1)):
         yield rows, variable[rows].values
 
 
@@ -32,10 +31,8 @@ def _numeric(dataset: xr.Dataset) -> dict[str, xr.Variable]:
     """Without the coordinates that only repeat another array."""
     spare = {"x_m", "y_m", "z_m"} if "positions_m" in dataset.variables else set()
     for dimension in dataset.dims:
-        if any(
-            other.dims == (dimension,) != (name,) and other.equals(dataset[dimension])
-            for name, other in dataset.coords.items()
-        ):
+        beside = (each for name, each in dataset.coords.items() if name != dimension)
+        if any(each.dims == (dimension,) and each.equals(dataset[dimension]) for each in beside):
             spare.add(str(dimension))
     return {
         str(name): variable
@@ -48,12 +45,8 @@ def write_npz(dataset: xr.Dataset, path: Path) -> None:
     with zipfile.ZipFile(path, "w") as archive:
         for name, variable in _numeric(dataset).items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
-                header = {
-                    "descr": variable.dtype.str,
-                    "fortran_order": False,
-                    "shape": variable.shape,
-                }
-                npy.write_array_header_1_0(file, header)
+                layout = {"descr": variable.dtype.str, "fortran_order": False}
+                npy.write_array_header_1_0(file, layout | {"shape": variable.shape})
                 for _, block in _blocks(variable):
                     file.write(block.tobytes())
         for name, value in dataset.attrs.items():
@@ -86,9 +79,8 @@ def _write_mat_73(variables: dict[str, xr.Variable], info: dict[Any, Any], path:
             dataset = file.create_dataset(name, shape[::-1], stored, chunks=(*shape[:0:-1], rows))
             dataset.attrs["MATLAB_class"] = np.bytes_(_MATLAB_CLASSES.get(part.name, part.name))
             for at, block in _blocks(variable):
-                dataset[..., at] = np.ascontiguousarray(block.reshape(-1, *shape[1:]).T).view(
-                    stored
-                )
+                transposed = np.ascontiguousarray(block.reshape(-1, *shape[1:]).T)
+                dataset[..., at] = transposed.view(stored)
         group = file.create_group("info")
         group.attrs["MATLAB_class"] = np.bytes_("struct")
         for name, value in info.items():
@@ -135,20 +127,17 @@ def write_long_csv(dataset: xr.Dataset, path: Path) -> None:
     counted = [d for d in dims if d not in dataset.coords]
     columns |= {str(d): xr.Variable(d, np.arange(dataset.sizes[d])) for d in counted}
     ordered = sorted(columns, key=lambda name: _column_order(name, columns[name], dims))
-    size = max(1, BLOCK_ROWS // math.prod(shape[1:]))
     with path.open("w", encoding="utf-8", newline="") as file:
-        for start in range(0, shape[0], size):
-            cells, whole = {}, (min(size, shape[0] - start), *shape[1:])
+        for rows in slices(shape[0], BLOCK_ROWS // math.prod(shape[1:])):
+            cells, whole = {}, (rows.stop - rows.start, *shape[1:])
             for name in ordered:
-                block = columns[name].isel(
-                    {dims[0]: slice(start, start + size)}, missing_dims="ignore"
-                )
+                block = columns[name].isel({dims[0]: rows}, missing_dims="ignore")
                 aligned = block.values.reshape([block.sizes.get(d, 1) for d in dims])
                 for part, values in _real_parts(name, aligned).items():
                     # NumPy writes the fewest digits that read back the same.
                     text = values.astype(str).astype(object)
                     cells[part] = np.broadcast_to(text, whole).ravel().tolist()
-            if not start:
+            if not rows.start:
                 file.write(",".join(cells) + "\n")
             file.writelines(",".join(row) + "\n" for row in zip(*cells.values(), strict=True))
 

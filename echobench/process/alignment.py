@@ -9,14 +9,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft, ndimage, optimize
 
-from echobench.process.coherence import ECHO_OVER_NOISE, FEWEST_FOR_A_PROFILE
+from echobench.process.coherence import ECHO_OVER_NOISE, FEWEST_FOR_A_PROFILE, Sweeps
+from echobench.process.numerics import Floats
 from echobench.process.sar.sampling import SPEED_OF_LIGHT
 
-Floats = NDArray[np.float64]
-Sweeps = NDArray[np.complexfloating]
 Part = Callable[[Sweeps], Sweeps]
 """Picks one part out of (point, frequency) sweeps of the empty scene."""
 

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from echobench.errors import InputError
+from echobench.process.coherence import Sweeps
+from echobench.process.numerics import Floats
 from echobench.process.sar.sampling import SPEED_OF_LIGHT
-from echobench.process.sar.scan import Floats
 
 Spectrum = NDArray[np.complex128]
 # An echo within 40 dB of the strongest could be the reflector's.
@@ -53,17 +54,14 @@ class ErrorTerms:
 
     def correct(self, measured: NDArray[Any]) -> NDArray[Any]:
         """In the precision of `measured`."""
-        directivity, source_match, tracking = (
-            term.astype(measured.dtype) for term in vars(self).values()
-        )
+        terms = self.directivity, self.source_match, self.tracking
+        directivity, source_match, tracking = np.array(terms, measured.dtype)
         excess = measured - directivity
         return np.asarray(excess / (tracking + source_match * excess))
 
     def divided_by(self, response: Spectrum) -> Self:
         """Terms that correct as these do, and then take off `response`."""
-        return replace(
-            self, source_match=self.source_match * response, tracking=self.tracking * response
-        )
+        return type(self)(self.directivity, self.source_match * response, self.tracking * response)
 
 
 @dataclass(frozen=True)
@@ -84,11 +82,7 @@ def echo_of(frequencies_hz: Floats, ranges_m: Floats) -> Spectrum:
 
 
 def reflector_response(
-    sweeps: NDArray[Any],
-    frequencies_hz: Floats,
-    ranges_m: Floats,
-    delay_s: float | None,
-    alone: bool,
+    sweeps: Sweeps, frequencies_hz: Floats, ranges_m: Floats, delay_s: float | None, alone: bool
 ) -> Response:
     """From (point, frequency) sweeps of a reflector at `ranges_m`.
 
@@ -142,7 +136,7 @@ def reflector_response(
 
 
 def locate_point(
-    sweeps: NDArray[Any], frequencies_hz: Floats, positions_m: Floats, x_m: float
+    sweeps: Sweeps, frequencies_hz: Floats, positions_m: Floats, x_m: float
 ) -> tuple[float, float]:
     """The y and z of a point reflector at `x_m`, whatever the phase at each frequency."""
     from scipy import optimize
@@ -176,7 +170,6 @@ def locate_point(
         return -float(match.sum() / ((np.abs(sweeps) ** 2).sum() or 1))
 
     options = {"initial_simplex": [[0, 0], [0.3, 0], [0, 0.3]], "xatol": 1e-3}
-    found = (
-        start + free * optimize.minimize(dimness, [0, 0], method="Nelder-Mead", options=options).x
-    )
-    return float(found[0]), float(found[1])
+    shift = optimize.minimize(dimness, [0, 0], method="Nelder-Mead", options=options).x
+    y_m, z_m = (start + free * shift).tolist()
+    return y_m, z_m

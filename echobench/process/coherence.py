@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from echobench.process.numerics import Floats, phasor
 from echobench.process.sar.sampling import SPEED_OF_LIGHT
-from echobench.process.sar.scan import phasor
 
+Sweeps = NDArray[np.complexfloating]
 FLANGE_REACH_M = 0.05
 FEWEST_FOR_A_PROFILE = 32
 ECHO_OVER_NOISE, CLEAR_OF_NOISE = 20.0, 1000.0
@@ -24,24 +25,17 @@ class Match(NamedTuple):
 
 
 def remove_offset(
-    sweeps: NDArray[np.complexfloating],
-    frequencies_hz: NDArray[np.float64],
-    phase_rad: ArrayLike,
-    delay_s: ArrayLike,
-) -> NDArray[np.complexfloating]:
+    sweeps: Sweeps, frequencies_hz: Floats, phase_rad: ArrayLike, delay_s: ArrayLike
+) -> Sweeps:
     """Undo exp(j phase - j 2 pi (f - centre) delay) in (N, F) sweeps, given one or N offsets."""
     from_centre = (frequencies_hz - frequencies_hz.mean()).astype(np.float32)
     phase, delay = (np.asarray(value, np.float32)[..., None] for value in (phase_rad, delay_s))
     turn = phasor(from_centre * delay - phase / (2 * np.pi), np.complex64)
-    corrected: NDArray[np.complexfloating] = sweeps * turn
-    return corrected
+    return np.asarray(sweeps * turn)
 
 
 def compare_sweeps(
-    before: NDArray[np.complexfloating],
-    now: NDArray[np.complexfloating],
-    frequencies_hz: NDArray[np.float64],
-    flange_delay_s: float = 0.0,
+    before: Sweeps, now: Sweeps, frequencies_hz: Floats, flange_delay_s: float = 0.0
 ) -> Match | None:
     """Fit one offset to (N, F) sweeps taken twice at the same N places, at even frequencies.
 
@@ -61,8 +55,7 @@ def compare_sweeps(
 
     def away_from(place: float) -> NDArray[np.bool_]:
         far = np.abs((np.arange(count) / count - place + 0.5) % 1 - 0.5) > reach
-        chosen: NDArray[np.bool_] = echoes & far
-        return chosen
+        return np.asarray(echoes & far)
 
     def fit(chosen: NDArray[np.bool_]) -> Match:
         cross = (np.fft.fft(new * chosen) * np.fft.fft(old * chosen).conj()).sum(axis=0)
@@ -91,7 +84,7 @@ def compare_sweeps(
     return match._replace(change=max(match.change, whole.change, float(apart)))
 
 
-def _strongest_delay(cross: NDArray[np.complexfloating], step_hz: float) -> float:
+def _strongest_delay(cross: Sweeps, step_hz: float) -> float:
     size = 16 * len(cross)
     response = np.abs(np.fft.ifft(cross, size))
     peak = int(response.argmax())
@@ -100,9 +93,7 @@ def _strongest_delay(cross: NDArray[np.complexfloating], step_hz: float) -> floa
     return float(((peak + between) / size + 0.5) % 1 - 0.5) / step_hz
 
 
-def _compare_without_profiles(
-    before: NDArray[np.complexfloating], now: NDArray[np.complexfloating]
-) -> Match | None:
+def _compare_without_profiles(before: Sweeps, now: Sweeps) -> Match | None:
     """Too few frequencies to tell delay, or noise from change: only the phase is fitted."""
     cross = np.vdot(before, now)
     energy = float(np.linalg.norm(before) * np.linalg.norm(now))

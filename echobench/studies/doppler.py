@@ -6,8 +6,7 @@ from pathlib import Path
 from echobench.analysis.recognizer import find_recognizer, load_model
 from echobench.classify.modelfile import TrainedModel
 from echobench.errors import InputError
-from echobench.files import replacing, require_new, require_new_folder
-from echobench.folders import new_folder
+from echobench.files import new_folder, replacing, require_new, require_new_folder
 from echobench.io.mafat import FACTS, read_set, write_set
 
 

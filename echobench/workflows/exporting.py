@@ -17,8 +17,7 @@ from echobench.analysis.figures import FigureSettings, draw_panels
 from echobench.analysis.image import Image, is_image
 from echobench.analysis.pipeline import picture_of
 from echobench.errors import InputError
-from echobench.files import replacing, require_new, write_csv
-from echobench.folders import new_folder
+from echobench.files import new_folder, replacing, require_new, write_csv
 from echobench.io import writers
 from echobench.io.touchstone import is_touchstone, write_touchstone
 from echobench.model import merged

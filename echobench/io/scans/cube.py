@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from echobench.errors import InputError
 from echobench.io.arrays import Array, reading
 from echobench.io.scans import places as where
-from echobench.io.scans.names import meaning
+from echobench.io.scans.names import frequency_columns, meaning
 from echobench.io.scans.settings import GRID_OPTIONS, ImportSettings
 from echobench.io.scans.source import Blocks, Places, Source, some
 from echobench.io.tables import TextTable, words
-from echobench.process.sar.scan import Floats, slices
+from echobench.process.numerics import Floats, slices
 
 BLOCK_BYTES = 16_000_000
 ROLES = ("y", "z", "point", "frequency", "complex")
@@ -89,9 +89,8 @@ class Cube:
         for name in self.arrays:
             if other := self._named(" ".join(_PARTS.get(word, word) for word in words(name))):
                 options += [[name, other]] * (other != name)
-        options = options or [
-            [name] for name, each in self.arrays.items() if each.size > 1 and not meaning(name)[0]
-        ]
+        unknown = (name for name in self.arrays if not meaning(name)[0])
+        options = options or [[name] for name in unknown if self.arrays[name].size > 1]
         options = [each for each in options if words(each[0])[:1] == ["sweeps"]] or options
         if self.settings.data:
             options = [[self._named(name.strip()) or "" for name in self.settings.data.split(",")]]
@@ -118,9 +117,7 @@ class Cube:
         if not (file := self._file(stated)):
             return None if ":" in stated else self.settings.stated_frequencies(1)
         table = TextTable.read(file)
-        meant = dict(enumerate(map(meaning, table.header)))
-        units = {i: unit for i, (role, unit) in meant.items() if role == "frequency"}
-        units = units or dict.fromkeys(range(len(table.columns)), "")
+        units = frequency_columns(table.header) or dict.fromkeys(range(len(table.columns)), "")
         if len(units) > 1 < len(table.lines):
             raise InputError(f"{file} must have one column or one row of frequencies")
         return np.concatenate([self.settings.hertz_in(table, i, unit) for i, unit in units.items()])
@@ -144,7 +141,7 @@ class Cube:
         elif stated:
             if not (file := self._file(stated)):
                 raise self._unclear(f"there is no array or file {stated}")
-            places = where.from_table(TextTable.read(file), self.settings)
+            places = where.assemble(where.coordinates(TextTable.read(file), self.settings))
         elif self.settings.channels:
             raise InputError("--channels numbers the antennas that --positions lists: give both")
         else:
@@ -251,11 +248,8 @@ def _role(name: str) -> str:
 
 def _labelled(dimensions: tuple[str, ...]) -> list[str]:
     meant = [meaning(name)[0] for name in dimensions]
-    if "x" in meant and "z" not in meant:
-        dimensions = tuple(
-            {"x": "y", "y": "z"}.get(m, d) for m, d in zip(meant, dimensions, strict=True)
-        )
-    roles = [_role(name) for name in dimensions]
+    renamed = {"x": "y", "y": "z"} if "x" in meant and "z" not in meant else {}
+    roles = [renamed.get(axis) or _role(name) for axis, name in zip(meant, dimensions, strict=True)]
     return roles if len(set(roles)) == len(roles) else []
 
 
@@ -265,8 +259,7 @@ def _fitting(shape: list[int], lengths: Mapping[str, int]) -> list[list[str]]:
     count = len(shape) - len(swept)
     lone_line = [axis for axis in "yz" if axis in lengths]
     spatial = {0: [], 1: lone_line if len(lone_line) == 1 else ["point"], 2: ["z", "y"]}.get(count)
-    return [
-        list(roles)
-        for roles in (permutations(spatial + swept) if spatial is not None else ())
-        if all(lengths.get(role, n) == n for role, n in zip(roles, shape, strict=True))
-    ]
+    if spatial is None:
+        return []
+    orders = map(list, permutations(spatial + swept))
+    return [roles for roles in orders if list(map(lengths.get, roles, shape)) == shape]

@@ -14,8 +14,8 @@ from echobench.io.scans import places as where
 from echobench.io.scans.settings import GRID_OPTIONS, ImportSettings
 from echobench.io.scans.source import Blocks, Places, Source, describe_sweep, some
 from echobench.io.tables import TextTable, words
-from echobench.io.touchstone import SUFFIX, Network, is_touchstone, read_touchstone
-from echobench.process.sar.scan import Complexes, Floats, slices
+from echobench.io.touchstone import SUFFIX, is_touchstone, read_touchstone
+from echobench.process.numerics import Complexes, Floats, slices
 from echobench.spread import spread
 
 TABLE = "positions.csv"
@@ -60,15 +60,15 @@ def same_sweep(one: Floats, other: Floats) -> bool:
 
 
 def _read_batch(frequencies: Floats, parameter: str, files: Sequence[Path]) -> Complexes:
-    def checked(network: Network) -> Network:
+    sweeps = np.empty((len(files), len(frequencies)), np.complex64)
+    for row, network in enumerate(map(read_touchstone, files)):
         if not same_sweep(network.frequencies_hz, frequencies):
             its, usual = map(describe_sweep, (network.frequencies_hz, frequencies))
             how = f"{its}, where the others have {usual}" if its != usual else "other steps"
             raise InputError(f"{network.path} is swept differently: it has {how}")
-        return network
-
-    with np.errstate(over="ignore"):
-        return np.array([checked(read_touchstone(f)).sweep(parameter) for f in files], np.complex64)
+        with np.errstate(over="ignore"):
+            sweeps[row] = network.sweep(parameter)
+    return sweeps
 
 
 def _placed(folder: Path, settings: ImportSettings) -> tuple[list[Path], Places]:
@@ -78,9 +78,8 @@ def _placed(folder: Path, settings: ImportSettings) -> tuple[list[Path], Places]
         raise InputError(f"{folder} holds no Touchstone file (.s1p, .s2p, ... or .ts)")
     table = next((path for path in entries if path.name.lower() == TABLE), None)
     if settings.positions:
-        table = next(
-            (p for p in [folder / settings.positions] if p.exists()), Path(settings.positions)
-        )
+        inside = folder / settings.positions
+        table = inside if inside.exists() else Path(settings.positions)
     if table and (settings.positions or not (settings.names or settings.shape)):
         used, places = _listed(files, TextTable.read(table), settings)
         settings.refuse(f"{table.name} gives the positions", *GRID_OPTIONS)
@@ -111,17 +110,15 @@ def _placed(folder: Path, settings: ImportSettings) -> tuple[list[Path], Places]
 def _listed(
     files: list[Path], table: TextTable, settings: ImportSettings
 ) -> tuple[list[Path], Places]:
-    named = [
-        i for i, name in enumerate(table.header) if re.match("file|name$", "".join(words(name)))
-    ]
+    titles = ["".join(words(name)) for name in table.header]
+    named = [i for i, title in enumerate(titles) if re.match("file|name$", title)]
     named += [i for i, cells in enumerate(table.columns) if is_touchstone(Path(cells[0]))]
     column = named[0] if named else None
-    places = where.from_table(table, settings, column)
+    places = where.assemble(where.coordinates(table, settings, column))
     if column is None:
         _check_numbering(files, len(table.lines))
-        places.notes.append(
-            f"{table.path.name} has no column `file`: its rows follow the numbering"
-        )
+        note = f"{table.path.name} has no column `file`: its rows follow the numbering"
+        places.notes.append(note)
         return files, places
     exact, loose = {file.name: file for file in files}, dict[str, list[Path]]()
     for file in files:
@@ -130,18 +127,14 @@ def _listed(
     for cell, line in zip(table.columns[column], table.lines, strict=True):
         name = PureWindowsPath(cell).name
         found = [exact[name]] if name in exact else loose.get(_key(name), [])
-        if len(found) > 1:
-            raise InputError(
-                f"{table.path}, line {line}: {cell} may be {' or '.join(_names(found))}"
-            )
-        if found and found[0] in used:
-            raise InputError(
-                f"{table.path} lists {cell} twice, on lines {used[found[0]]} and {line}"
-            )
-        if found:
-            used[found[0]] = line
-        else:
+        if not found:
             missing.append(cell or f"a file with no name (line {line})")
+        elif len(found) > 1:
+            choices = " or ".join(_names(found))
+            raise InputError(f"{table.path}, line {line}: {cell} may be {choices}")
+        elif used.setdefault(found[0], line) != line:
+            lines = f"lines {used[found[0]]} and {line}"
+            raise InputError(f"{table.path} lists {cell} twice, on {lines}")
     if missing:
         raise InputError(f"{some(missing)}: listed in {table.path} but missing from the folder")
     return list(used), places
@@ -165,9 +158,8 @@ def _check_numbering(files: list[Path], count: int) -> None:
         if step == 0:
             raise InputError(f"{before} and {after} have the same number")
         if step > 1 and len(files) != count:
-            raise InputError(
-                f"number {counters[0][i] + 1} is missing, between {before} and {after}"
-            )
+            lacking = counters[0][i] + 1
+            raise InputError(f"number {lacking} is missing, between {before} and {after}")
     if len(files) != count:
         ends = f"from {files[0].name} to {files[-1].name}"
         raise InputError(f"there are {count:,} positions and {len(files):,} files, {ends}")

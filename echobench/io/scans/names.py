@@ -36,3 +36,8 @@ def meaning(name: str) -> tuple[str, str]:
 def value_part(name: str) -> str:
     """What a column of a long table holds, such as "real" for `S11 (re)`, or else nothing."""
     return next((part for part, names in _PARTS.items() if names & set(words(name))), "")
+
+
+def frequency_columns(header: list[str]) -> dict[int, str]:
+    """Their numbers, each with its unit."""
+    return {i: unit for i, (role, unit) in enumerate(map(meaning, header)) if role == "frequency"}

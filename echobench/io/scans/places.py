@@ -13,7 +13,8 @@ from echobench.io.scans.names import meaning, value_part
 from echobench.io.scans.settings import ImportSettings
 from echobench.io.scans.source import Places, some
 from echobench.io.tables import TextTable, words
-from echobench.process.sar.scan import Floats, Lattice
+from echobench.process.numerics import Floats
+from echobench.process.sar.scan import Lattice
 from echobench.units import LENGTH
 
 _VALUE = r"[-+mp]?\d+(?:[.,p]\d+)?(?: ?(?:[nuμc]m|mm|m(?![a-z])|in(?![a-z])))?"
@@ -31,10 +32,6 @@ def assemble(columns: Mapping[str, Floats]) -> Places:
         return Places(positions, None, notes)
     receivers = [columns.get(f"receiver {axis}", columns.get(axis, zeros)) for axis in axes]
     return Places(positions, np.column_stack(receivers), notes)
-
-
-def from_table(table: TextTable, settings: ImportSettings, skip: int | None = None) -> Places:
-    return assemble(coordinates(table, settings, skip))
 
 
 def coordinates(

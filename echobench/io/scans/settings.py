@@ -7,7 +7,7 @@ import numpy as np
 from echobench.acquire.scene import StatedScene
 from echobench.errors import InputError
 from echobench.io.tables import TextTable
-from echobench.process.sar.scan import Floats
+from echobench.process.numerics import Floats
 from echobench.units import FREQUENCY, LENGTH, Kind
 
 GRID_OPTIONS = "names", "shape", "order", "y", "z", "step"

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from echobench.errors import InputError
 from echobench.io.arrays import Array
 from echobench.io.scans.cube import Cube
-from echobench.io.scans.names import meaning, value_part
+from echobench.io.scans.names import frequency_columns, meaning, value_part
 from echobench.io.scans.places import assemble, coordinates
 from echobench.io.scans.settings import GRID_OPTIONS, ImportSettings
 from echobench.io.scans.source import Places, Source, some
 from echobench.io.tables import TextTable, words
-from echobench.process.sar.scan import Complexes, Floats, Integers
+from echobench.process.numerics import Complexes, Floats, Integers
 from echobench.units import FREQUENCY
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
@@ -52,12 +52,8 @@ def _parsed(
     """Each row's point, frequency and value. New places are added to `points`, in order."""
     with np.errstate(over="ignore"):
         values = _values(table, settings.parameter).astype(np.complex64)
-    meant = dict(enumerate(map(meaning, table.header)))
-    swept = [
-        settings.hertz_in(table, i, unit)
-        for i, (role, unit) in meant.items()
-        if role == "frequency"
-    ]
+    units = frequency_columns(table.header)
+    swept = [settings.hertz_in(table, column, unit) for column, unit in units.items()]
     if len(swept) > 1:
         raise InputError(f"{table.path} has two columns of frequencies")
     if swept:
@@ -90,10 +86,8 @@ def _values(table: TextTable, parameter: str | None) -> NDArray[Any]:
         if part in ("", "point") or meaning(name)[0] or of_another:
             continue
         if part in parts:
-            raise InputError(
-                f"{table.path} has both {table.header[parts[part]]} and {name}: "
-                "choose with --parameter"
-            )
+            other = table.header[parts[part]]
+            raise InputError(f"{table.path} has both {other} and {name}: choose with --parameter")
         parts[part] = i
     if {"real", "imaginary"} <= parts.keys():
         return np.asarray(table.numbers(parts["real"]) + 1j * table.numbers(parts["imaginary"]))

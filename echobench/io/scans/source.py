@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from echobench.process.sar.scan import Floats, Integers
+from echobench.process.numerics import Floats, Integers
 from echobench.units import FREQUENCY, LENGTH
 
 Blocks = Iterator[tuple[Integers, NDArray[Any]]]
@@ -31,11 +31,9 @@ class Places:
         return np.asarray(np.round(np.hstack(both), 9) + 0.0)
 
     def describe(self, row: int) -> str:
-        return ", ".join(
-            f"{axis} = {LENGTH.format(value, 6)}"
-            for axis, value in zip("xyz", self.positions_m[row], strict=True)
-            if value or axis != "x"
-        )
+        place = zip("xyz", self.positions_m[row], strict=True)
+        shown = [(axis, value) for axis, value in place if value or axis != "x"]
+        return ", ".join(f"{axis} = {LENGTH.format(value, 6)}" for axis, value in shown)
 
 
 @dataclass(frozen=True)

@@ -31,14 +31,8 @@ class Face:
         excess = np.sqrt(np.nan_to_num(found.picture, nan=1.0).clip(1)) - 1
         picture = excess / max(np.quantile(excess[seen], 0.75) if seen.any() else 0, 0.1)
         sides, thickness = np.maximum(1e3 * found.size_m[1:], 1), 1e3 * found.thickness_m
-        return cls(
-            picture.astype(np.float32),
-            1e3 * found.relief_m,
-            seen.astype(np.float32),
-            sides,
-            np.array(found.cut),
-            thickness,
-        ).lengthwise()
+        rasters = picture.astype(np.float32), 1e3 * found.relief_m, seen.astype(np.float32)
+        return cls(*rasters, sides, np.array(found.cut), thickness).lengthwise()
 
     def mapped(self, change: Any, **fields: Any) -> "Face":
         images = {name: change(getattr(self, name)) for name in ("picture", "relief_mm", "seen")}

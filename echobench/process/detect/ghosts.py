@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from echobench.process.sar.scan import Floats, SarScan
+from echobench.process.numerics import Floats
+from echobench.process.sar.scan import SarScan
 
 # Ghosts farther off than this share of the aperture are too weak to be seen. The gaps of a thin
 # scan, which holds under THIN of its grid, add noise that hides more of them.

@@ -11,12 +11,13 @@ from echobench.errors import InputError
 from echobench.process.detect.depths import Depths, depths_to_search
 from echobench.process.detect.ghosts import Ghosts, ghosts_in
 from echobench.process.detect.normalising import band_taper, range_normalised
+from echobench.process.numerics import Floats
 from echobench.process.sar.estimate import Estimate, estimate
 from echobench.process.sar.estimate.reading import NoEcho
 from echobench.process.sar.framing import choose_grid
 from echobench.process.sar.imaging import SweepReducer
 from echobench.process.sar.sampling import Resolution, resolution
-from echobench.process.sar.scan import Floats, SarScan, Sweeps, in_threads, read_rows, row_blocks
+from echobench.process.sar.scan import SarScan, Sweeps, in_threads, read_rows, row_blocks
 from echobench.process.sar.settings import ImageSettings
 
 Points = NDArray[np.intp]
@@ -77,14 +78,12 @@ class GrowingVolume:
         normalised: bool = True,
         estimator: Callable[[SarScan, ImageSettings], Estimate] = estimate,
     ) -> None:
-        blank = np.broadcast_to(np.complex64(0), (len(positions_m), len(frequencies_hz)))
-        self._planned = SarScan.checked(
-            blank, frequencies_hz, positions_m, receivers_m, settings.permittivity
-        )
-        self._read, self._settings, self._estimator = read, settings, estimator
-        steps = np.diff(self._planned.frequencies_hz)
+        planned = SarScan.blank(frequencies_hz, positions_m, receivers_m, settings.permittivity)
+        self._planned, self._read = planned, read
+        self._settings, self._estimator = settings, estimator
+        steps = np.diff(planned.frequencies_hz)
         even = len(steps) + 1 >= FEWEST_TO_NORMALISE and np.ptp(steps) < 0.05 * abs(steps.mean())
-        self._may_normalise = bool(normalised and even and self._planned.faces_scene)
+        self._may_normalise = bool(normalised and even and planned.faces_scene)
         self._points = np.empty(0, np.intp)
         self._chosen_at = 0
         self._slabs: list[_Slab] = []
@@ -100,30 +99,27 @@ class GrowingVolume:
             self._choose_slabs()
         if not self._slabs:
             return None
-        scan = self._scan(self._points)
+        scan = self._scan()
         for slab in self._slabs:
             slab.keep(self._read(self._points[slab.kept :]))
         views = [slab.view(scan, self._is_broad(scan)) for slab in self._slabs]
+        whole = replace(views[0], evidence=self._evidence)
         if len(views) == 1:
-            return replace(views[0], evidence=self._evidence)
-        return replace(
-            views[0],
-            amplitude=np.concatenate([view.amplitude for view in views]),
-            x_m=np.concatenate([view.x_m for view in views]),
-            evidence=self._evidence,
-            slabs=tuple(views),
-        )
+            return whole
+        amplitude = np.concatenate([view.amplitude for view in views])
+        x_m = np.concatenate([view.x_m for view in views])
+        return replace(whole, amplitude=amplitude, x_m=x_m, slabs=tuple(views))
 
     def _is_broad(self, scan: SarScan) -> bool:
         spans, planned = (np.ptp(each.antenna_box, axis=0) for each in (scan, self._planned))
         return bool((spans >= LEAST_SPAN * planned).all())
 
-    def _scan(self, points: Points) -> SarScan:
-        return self._planned.subset(points, self._read(points))
+    def _scan(self) -> SarScan:
+        return self._planned.subset(self._points, self._read(self._points))
 
     def _choose_slabs(self) -> None:
         self._points.sort()
-        scan, planned, given = self._scan(self._points), self._planned, self._settings
+        scan, planned, given = self._scan(), self._planned, self._settings
         self._chosen_at, self._slabs = len(self._points), []
         try:
             found = self._estimator(scan, given)
@@ -186,19 +182,15 @@ class _Slab:
         assert grid.range
         assert grid.range_pitch
         skipped = math.floor((depths.near_m - grid.range[0]) / grid.range_pitch)
-        chosen: dict[str, object] = {
-            "range": (grid.range[0] + skipped * grid.range_pitch, depths.far_m)
-        }
+        near_m = grid.range[0] + skipped * grid.range_pitch
+        chosen: dict[str, object] = {"range": (near_m, depths.far_m)}
         if normalised and grid.background == "mean":
             # The mean has to go before the sweeps are range-normalised.
             sums = [read_rows(scan.sweeps, rows).sum(0) for rows in row_blocks(scan.sweeps)]
             self._mean, chosen["background"] = np.sum(sums, 0) / len(scan.positions_m), "none"
-        self._reducer = SweepReducer(
-            planned.frequencies_hz,
-            planned.positions_m,
-            grid.model_copy(update=chosen),
-            planned.receivers_m,
-        )
+        own = grid.model_copy(update=chosen)
+        geometry = planned.frequencies_hz, planned.positions_m
+        self._reducer = SweepReducer(*geometry, own, planned.receivers_m)
         # Pages that are never written take no memory.
         shape = len(planned.positions_m), len(self._reducer.frequencies_hz)
         self._reduced = np.empty(shape, np.complex64)

@@ -5,7 +5,7 @@ is then described on a grid, at fixed physical sizes, as is usual for a bag of w
 """
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from echobench.errors import InputError
 from echobench.process.detect.growing import SearchVolume
 from echobench.process.detect.outline import Outline, Raster
-from echobench.process.sar.scan import Floats
+from echobench.process.numerics import Floats
 
 Keypoints = Literal["surf", "sift"]
 Grey = NDArray[np.uint8]
@@ -32,19 +32,9 @@ class Cluster(Outline):
     descriptors: Descriptors = field(kw_only=True)
 
 
-class _Features(Protocol):
-    zoom: float
-    """Pixels to a grain. The count of keypoints depends heavily on it."""
-
-    def detect(self, grey: Grey) -> Floats:
-        """Rows and columns."""
-
-    def describe(self, grey: Grey, places: Any, window: int, degrees: float) -> Descriptors:
-        """`degrees` is the direction of the thing's long side."""
-
-
 class _Surf:
     zoom = 4.0
+    """Pixels to a grain. The count of keypoints depends heavily on it."""
 
     def __init__(self) -> None:
         try:
@@ -56,6 +46,7 @@ class _Surf:
         self._surf = surf
 
     def detect(self, grey: Grey) -> Floats:
+        """Rows and columns."""
         return np.asarray(self._surf.interest_points(grey, nr_octaves=2, nr_scales=4)[:, :2])
 
     def describe(self, grey: Grey, places: Any, window: int, degrees: float) -> Descriptors:
@@ -76,6 +67,7 @@ class _Sift:
         return np.unique(np.reshape(places, (-1, 2)), axis=0)
 
     def describe(self, grey: Grey, places: Any, window: int, degrees: float) -> Descriptors:
+        """`degrees` is the direction of the thing's long side."""
         # SIFT reads every pixel of a window, which is 6 times its size, so the image is shrunk.
         shrink = min(1, 16 / window)
         small = cv2.resize(grey, None, None, shrink, shrink, cv2.INTER_AREA)
@@ -86,16 +78,12 @@ class _Sift:
         return np.asarray(self._sift.compute(small, points)[1] / 512, np.float32)
 
 
-def _library(kind: Keypoints) -> _Features:
-    return _Surf() if kind == "surf" else _Sift()
-
-
 def find_clusters(
     view: SearchVolume, kind: Keypoints, threshold_db: float, radius_m: float, least_points: int
 ) -> list[Cluster]:
     from sklearn.cluster import DBSCAN
 
-    features = _library(kind)
+    features = _Surf() if kind == "surf" else _Sift()
     grain = max(1e-3, min(view.resolution_m[1:]) / GRAINS_PER_RESOLUTION)
     speckle = _projection(view, 0, grain / features.zoom)
     outlines, picture = (_projection(view, n * grain, grain) for n in (OUTLINE_BLUR, PICTURE_BLUR))
@@ -113,13 +101,13 @@ def find_clusters(
     numbers = DBSCAN(radius_m / grain, min_samples=least_points).fit_predict(grains)
     corner_m = np.array([view.y_m[0], view.z_m[0]]) - view.pitch_m[1:] / 2
     excess = picture - np.quantile(picture, 0.1)
-    return [
-        Cluster(
-            **vars(_box(view, corner_m + grain * own)),
-            descriptors=describe_cluster(kind, excess, own.astype(int)),
-        )
-        for own in (grains[numbers == number] for number in range(numbers.max() + 1))
-    ]
+    clusters = []
+    for number in range(numbers.max() + 1):
+        own = grains[numbers == number]
+        box = _box(view, corner_m + grain * own)
+        descriptors = describe_cluster(kind, excess, own.astype(int))
+        clusters.append(Cluster(**vars(box), descriptors=descriptors))
+    return clusters
 
 
 def _projection(view: SearchVolume, blur_m: float, pixel_m: float) -> Raster:
@@ -138,7 +126,7 @@ def _grey(brightness: Any) -> Grey:
 
 def describe_cluster(kind: Keypoints, excess: Raster, cells: NDArray[np.intp]) -> Descriptors:
     """Of the cluster's own part of the picture, cut out and laid on black."""
-    features = _library(kind)
+    features = _Surf() if kind == "surf" else _Sift()
     low, high, border = cells.min(axis=0), cells.max(axis=0) + 1, 2 * max(WINDOWS)
     hull = cv2.convexHull((cells - low)[:, ::-1].astype(np.int32))
     inside = cv2.fillConvexPoly(np.zeros(high - low, np.uint8), hull, 1) > 0

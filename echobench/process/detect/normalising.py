@@ -9,7 +9,7 @@ of N positions is 1 / N everywhere.
 import numpy as np
 from scipy import fft
 
-from echobench.process.sar.scan import Complexes, Floats
+from echobench.process.numerics import Complexes, Floats
 
 # In range cells: the width of the local mean, and of the skirt that keeps sidelobes down.
 LOCAL_CELLS, SKIRT_CELLS, SKIRT = 1.5, 5.0, 0.02

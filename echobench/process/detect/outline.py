@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from echobench.process.detect.growing import SearchVolume
-from echobench.process.sar.scan import Floats
+from echobench.process.numerics import Floats
 
 Raster = NDArray[np.float32]
 PICTURE_PITCH_M = 1e-3
@@ -48,9 +48,8 @@ class Outline:
     @property
     def size_m(self) -> Floats:
         """The thickness, and the true lengths of the sides."""
-        return np.append(
-            self.thickness_m, self.sides_m * np.hypot(1, self.slopes @ self.directions)
-        )
+        lengths = self.sides_m * np.hypot(1, self.slopes @ self.directions)
+        return np.append(self.thickness_m, lengths)
 
     @property
     def corners_m(self) -> Floats:

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from echobench.process.detect.ghosts import haze
 from echobench.process.detect.growing import SearchVolume
-from echobench.process.sar.scan import Floats
+from echobench.process.numerics import Floats
 
 # In deviations of the smoothed noise: what may be part of an object.
 LIKELY = 4.0
@@ -47,9 +47,8 @@ class Level:
             values += view.amplitude[:, i : rows : bins[1], j : columns : bins[2]]
         values /= (noise * bins.prod())[:, None, None].astype(np.float32)
         pitch, blurs = view.pitch_m * bins, np.array([0.6 * resolution[0], blur_m, blur_m])
-        values = ndimage.gaussian_filter(
-            values, blurs / pitch, mode="constant", cval=1, truncate=2.5
-        )
+        sigmas = blurs / pitch
+        values = ndimage.gaussian_filter(values, sigmas, mode="constant", cval=1, truncate=2.5)
         # The taper over the band widens a range cell.
         cells = np.maximum(resolution * (1.3, 1, 1), view.pitch_m)
         looks = np.sqrt(1 + 4 * np.pi * (blurs / cells) ** 2).prod()
@@ -67,10 +66,9 @@ class Level:
 
     def pieces(self) -> list[tuple[Floats, bool]]:
         """Connected patches, as the (n, 3) points of their crests, and whether each is certain."""
-        raw, pitch, hazy = self.values, self.pitch_m, self.haze is not None
+        raw, pitch, blur, hazy = self.values, self.pitch_m, self.blur_m, self.haze is not None
         values = raw if self.haze is None else raw / self.haze
-        widths = np.clip(self.resolution_m, (0, self.blur_m, self.blur_m), 4 * self.blur_m)
-        widths[0] = self.resolution_m[0]
+        widths = np.append(self.resolution_m[0], self.resolution_m[1:].clip(blur, 4 * blur))
         excess = values - 1
         for across, along, share in GLOWS:
             reach = np.round(widths * (along, across, across) / pitch).astype(int)
@@ -91,7 +89,7 @@ class Level:
             top = excess[box][own].max()
             # Whatever casts a ghost is brighter than it.
             height, side = CERTAIN_IN_HAZE if hazy and top < highest else CERTAIN
-            broad = len(crest) * pitch[1] * pitch[2] > (side * self.blur_m) ** 2
+            broad = len(crest) * pitch[1] * pitch[2] > (side * blur) ** 2
             pieces.append((self._refined(crest), bool(broad or top > height * self.deviation)))
         return pieces
 

@@ -9,7 +9,7 @@ from scipy import ndimage, spatial
 from echobench.process.detect.growing import SearchVolume
 from echobench.process.detect.outline import Outline, fine_outline, pictured, rough_outline
 from echobench.process.detect.patches import Level
-from echobench.process.sar.scan import Floats
+from echobench.process.numerics import Floats
 
 SMOOTHING_M = 1.8e-3
 # Parts nearer than this, across and in depth, are one object.
@@ -38,10 +38,8 @@ def find_surfaces(view: SearchVolume) -> list[Outline]:
     noise = _noise(view.amplitude)
     tolerance = max(view.resolution_m[0], view.pitch_m[0]) / 2
     level = Level.of(view, noise, blur)
-    bodies = [
-        _Body(points, rough_outline(points, tolerance), sure) for points, sure in level.pieces()
-    ]
-    bodies = _joined(bodies, level, tolerance)
+    pieces = [_Body(each, rough_outline(each, tolerance), sure) for each, sure in level.pieces()]
+    bodies = _joined(pieces, level, tolerance)
     found = []
     for body in _without_walls([body for body in bodies if body.certain], 4 * blur):
         face = fine_outline(view, noise, body.points_m, body.face, 2 * blur)
@@ -130,8 +128,7 @@ def _without_walls(bodies: list[_Body], margin_m: float) -> list[_Body]:
     """A layer behind a face is its back wall if it fills the outline, and else a thing inside."""
     kept: list[_Body] = []
     for body in sorted(bodies, key=lambda body: -len(body.points_m)):
-        others = [each for each in bodies if each is not body]
-        if not any(_claims_wall(front, body, margin_m) for front in others):
+        if not any(_claims_wall(front, body, margin_m) for front in bodies if front is not body):
             kept.append(body)
     return kept
 

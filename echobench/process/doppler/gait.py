@@ -39,19 +39,12 @@ def gait_features(line: Line) -> Real:
     swings = signals - _TREND @ (_TREND.T @ signals)
     spread = swings.std(axis=1)
     waves = fft.rfft(swings, 2 * FRAMES, axis=1)
-    surging, limb_waves, line_waves = waves[..., 0], waves[..., 3:12], waves[..., 12:]
+    surging, limb_waves, line_waves = waves[..., :1], waves[..., 3:12], waves[..., 12:]
     slope = line_waves[..., 5:8].sum(axis=2) - line_waves[..., 1:4].sum(axis=2)
     # The cadence, as the trunk's surge, the line's lean, and the limbs ahead of it each show it.
-    rhythms = np.stack(
-        [
-            np.abs(surging) ** 2,
-            np.abs(slope) ** 2,
-            (np.abs(line_waves) ** 2).sum(axis=2),
-            np.abs(limb_waves[..., 4:].sum(axis=2)) ** 2,
-            (np.abs(limb_waves) ** 2).sum(axis=2),
-        ],
-        axis=1,
-    )
+    ahead = limb_waves[..., 4:].sum(axis=2, keepdims=True)
+    carriers = surging, slope[..., None], line_waves, ahead, limb_waves
+    rhythms = np.stack([(np.abs(each) ** 2).sum(axis=2) for each in carriers], axis=1)
     cadence = np.sqrt(rhythms[..., 1:] / (rhythms.mean(axis=2, keepdims=True) + 1e-9))
     # Two legs kick out in step with the surge and in turn; four legs keep each band busy.
     unit = swings / (spread[:, None] + 1e-6)

@@ -22,10 +22,8 @@ def map_features(maps_db: Real) -> Real:
     count = len(maps_db)
     noise_db = np.quantile(maps_db.reshape(count, -1), 0.4, axis=1)
     missing = np.maximum(np.subtract(SMALLEST, maps_db.shape[1:]), 0)
-    level = np.pad(
-        np.clip(maps_db - noise_db[:, None, None], -60, 200).astype(np.float32),
-        [(0, 0), *((n // 2, n - n // 2) for n in missing)],
-    )
+    level = np.clip(maps_db - noise_db[:, None, None], -60, 200).astype(np.float32)
+    level = np.pad(level, [(0, 0), *((n // 2, n - n // 2) for n in missing)])
     rows, columns = level.shape[1:]
     down, across = np.arange(rows) - rows // 2, np.arange(columns) - columns // 2
     power, aside = 10 ** (level / 10), np.abs(across)
@@ -38,9 +36,8 @@ def map_features(maps_db: Real) -> Real:
     row, column = np.unravel_index(middle.reshape(count, -1).argmax(axis=1), middle.shape[1:])
     row, column, each = row + rows // 2 - 2, column + columns // 2 - 1, np.arange(count)
     peak_db, steps = level[each, row, column], np.arange(-CORE, CORE + 1)
-    core = level[
-        each[:, None, None], (row[:, None] + steps)[..., None], column[:, None, None] + steps
-    ]
+    core_rows, core_columns = row[:, None, None] + steps[:, None], column[:, None, None] + steps
+    core = level[each[:, None, None], core_rows, core_columns]
     core = np.maximum(core, 0) - peak_db[:, None, None]
 
     in_range = power[..., aside <= 1].sum(axis=2)

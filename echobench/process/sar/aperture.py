@@ -9,21 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import fft
 
+from echobench.process.numerics import Complexes, Floats, energy_of, phasor, slices
 from echobench.process.sar.gate import Gate
 from echobench.process.sar.kernels import LANES, add_to_column, whole_lanes
-from echobench.process.sar.scan import (
-    Complexes,
-    Floats,
-    SarScan,
-    energy_of,
-    in_threads,
-    phasor,
-    read_rows,
-    require_finite,
-    row_blocks,
-    shares,
-    slices,
-)
+from echobench.process.sar.scan import SarScan, in_threads, read_finite, row_blocks, shares
 from echobench.process.sar.spectrum import LateralAxis
 from echobench.process.sar.spreading import Layers
 
@@ -82,13 +71,13 @@ class Aperture:
         gated = np.zeros((sweeps.shape[0], len(self.k)), np.complex64)
         detours = self.layers.cosine * (self.layers.middle - self.scan.positions_m[:, 0])
         centring = self.y.centring + self.z.centring
+        ascending = np.argsort(self.scan.spatial_frequencies)
 
         def keep(rows: slice) -> float:
             if self.gate:
                 block = self.gate(sweeps, rows)
             else:
-                block = require_finite(read_rows(sweeps, rows), rows.start)
-                block = block.take(np.argsort(self.scan.spatial_frequencies), axis=1)
+                block = read_finite(sweeps, rows).take(ascending, axis=1)
             gated[rows, : block.shape[1]] = block
             if self.layers.cosine:
                 gated[rows] *= phasor(np.outer(detours[rows], self.k), np.complex64)

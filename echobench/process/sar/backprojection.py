@@ -14,20 +14,10 @@ import numpy as np
 from scipy import fft
 
 from echobench.errors import InputError
+from echobench.process.numerics import Complexes, energy_of, phasor, slices
 from echobench.process.sar.gate import Gate
-from echobench.process.sar.kernels import TILE, project
-from echobench.process.sar.scan import (
-    THREADS,
-    Axes,
-    Complexes,
-    Integers,
-    SarScan,
-    energy_of,
-    in_threads,
-    phasor,
-    shares,
-    slices,
-)
+from echobench.process.sar.kernels import TILE, Projector
+from echobench.process.sar.scan import THREADS, Axes, SarScan, in_threads, shares
 
 PROFILE_BYTES = 32_000_000
 MAX_GATED_SAMPLES = 250_000
@@ -112,22 +102,17 @@ class Backprojection:
             profiles[rows] = fft.ifft(spectra, norm="forward", overwrite_x=True)
             return energy_of(gated)
 
-        def add_to_tiles(rows: slice, corners: Integers) -> None:
-            senders = scan.positions_m[rows]
-            receivers = None if scan.receivers_m is None else scan.receivers_m[rows]
-            project(profiles, senders, receivers, sampling, axes, corners, tile, self.reach, image)
-
-        sampling = gate.near, size * gate.spacing, gate.spatial_frequencies[middle]
-        tile = _compact_tile(self.axes, self.tile_width)
+        carrier, tile = gate.spatial_frequencies[middle], _compact_tile(axes, self.tile_width)
+        projector = Projector(gate.near, size * gate.spacing, carrier, axes, tile, self.reach)
         starts = np.meshgrid(*map(np.arange, (0, 0, 0), image.shape, tile), indexing="ij")
         corners = np.stack(starts, axis=-1).reshape(-1, 3)
         tiles = [corners[share] for share in shares(len(corners))]
-        energy = 0.0
+        energy, antennas = 0.0, scan.antennas_m
         for rows in slices(points, batch):
             count = rows.stop - rows.start
             parts = slices(count, math.ceil(count / THREADS))
             energy += sum(in_threads(partial(compress, rows.start), parts))
-            in_threads(partial(add_to_tiles, rows), tiles)
+            in_threads(partial(projector.add, profiles, antennas[:, rows].copy(), out=image), tiles)
         return energy
 
 

@@ -4,24 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from echobench.process.numerics import Complexes, Floats
 from echobench.process.sar.scan import (
-    Complexes,
-    Floats,
     SarScan,
     Sweeps,
     in_threads,
+    read_finite,
     read_rows,
-    require_finite,
     row_blocks,
 )
 from echobench.process.sar.settings import ImageSettings, Window
 
-_COSINE_TERMS = {
-    "none": [1.0],
-    "hann": [0.5, 0.5],
-    "hamming": [0.54, 0.46],
-    "blackman": [0.42, 0.5, 0.08],
-}
+_COSINE_TERMS = {"hann": [0.5, 0.5], "hamming": [0.54, 0.46], "blackman": [0.42, 0.5, 0.08]}
 
 
 @dataclass(frozen=True)
@@ -80,8 +74,7 @@ def windowed(scan: SarScan, settings: ImageSettings) -> SarScan:
 
 def _mean_sweep(sweeps: Sweeps) -> Complexes:
     def add_up(rows: slice) -> Complexes:
-        block = require_finite(read_rows(sweeps, rows), rows.start)
-        return np.asarray(block.sum(axis=0, dtype=np.complex128))
+        return np.asarray(read_finite(sweeps, rows).sum(axis=0, dtype=np.complex128))
 
     total = np.sum(in_threads(add_up, row_blocks(sweeps)), axis=0)
     return np.asarray(total / sweeps.shape[0], np.complex64)

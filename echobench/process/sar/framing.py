@@ -35,11 +35,7 @@ def choose_grid(scan: SarScan, settings: ImageSettings) -> ImageSettings:
 
 
 def around_echoes(
-    scan: SarScan,
-    settings: ImageSettings,
-    ranges: list[tuple[float, float]],
-    finest: float,
-    faces: list[float],
+    scan: SarScan, settings: ImageSettings, ranges: list[Extent], finest: float, faces: list[float]
 ) -> ImageSettings:
     """The settings with slabs that hold echoes from these ascending stretches of range.
 
@@ -47,7 +43,7 @@ def around_echoes(
     """
     pitch, range_pitch = _pitches(scan, settings, finest, ranges[-1][1] - ranges[0][0])
     plane, aside = float(scan.antenna_box[:, 0].mean()), _widest_gap(scan, settings)
-    slabs: list[tuple[float, float]] = []
+    slabs: list[Extent] = []
     for near, far in ranges:
         if not any(near <= face <= far for face in faces):
             # An echo from beside the nearest position is not as deep as it is far.
@@ -79,10 +75,8 @@ def widened(scan: SarScan, given: ImageSettings, volume: Volume) -> ImageSetting
             update[name] = low - more, high + more
             aside = max(aside, (high - low - side) / 2 + more)
     # Where the band resolves little, a blurred background can outshine what is in focus.
-    if (
-        not given.range
-        and 2 * resolution(*scan.band_hz, 0, 0, scan.permittivity).range_m < distance
-    ):
+    range_cell = resolution(*scan.band_hz, 0, 0, scan.permittivity).range_m
+    if not given.range and 2 * range_cell < distance:
         # From beside the aperture, an echo is not as deep as it is far.
         shallower = distance - math.sqrt(max(distance**2 - aside**2, distance**2 / 4))
         update |= _deepened(volume, peak.x_m, shallower, distance)
@@ -118,12 +112,11 @@ def _as_settings(slabs: list[Extent]) -> dict[str, object]:
 
 def voxel_axes(settings: ImageSettings) -> Axes:
     """The axes of filled settings: from the start of each extent, for as many pitches as fit."""
-    if not (
-        settings.range and settings.y and settings.z and settings.pitch and settings.range_pitch
-    ):
-        raise InputError("the settings leave the grid open: fill them in with resolve_settings")
-    extents = coordinates("the volume", [settings.range, settings.y, settings.z], (3, 2))
+    stated = [settings.range, settings.y, settings.z]
     pitches = np.array([settings.range_pitch, settings.pitch, settings.pitch])
+    if not (all(stated) and all(pitches)):
+        raise InputError("the settings leave the grid open: fill them in with resolve_settings")
+    extents = coordinates("the volume", np.array(stated), (3, 2))
     counts = np.floor((extents[:, 1] - extents[:, 0]) / pitches + 1e-3) + 1
     spans = [(0.0, counts[0] - 1)]
     if settings.slabs:

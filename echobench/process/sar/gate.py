@@ -12,16 +12,9 @@ from functools import cached_property
 import numpy as np
 from scipy.special import i0
 
+from echobench.process.numerics import Complexes, Floats, Integers, phasor
 from echobench.process.sar.kernels import BandFilter
-from echobench.process.sar.scan import (
-    Complexes,
-    Floats,
-    Integers,
-    Sweeps,
-    phasor,
-    read_rows,
-    require_finite,
-)
+from echobench.process.sar.scan import Sweeps, read_rows, require_finite
 
 # A Kaiser filter of these proportions is flat, and stops aliases, to -100 dB.
 OVERSAMPLING = 1.25
@@ -77,7 +70,7 @@ class Gate:
             taper = i0(KAISER_BETA * np.sqrt((1 - offsets**2).clip(0))) / i0(KAISER_BETA)
             return np.asarray(np.sinc(HALF_WIDTH * offsets) * taper * (np.abs(offsets) < 1))
 
-        firsts, stops = np.searchsorted(k, [k_m - reach, k_m + reach])
+        spans = np.searchsorted(k, [k_m - reach, k_m + reach])
         inward = phasor(k * centre).astype(np.complex64)
         outward = phasor(-k_m * centre).astype(np.complex64)
-        return BandFilter(g, firsts, stops, inward, outward)
+        return BandFilter(g, spans, inward, outward)

@@ -9,11 +9,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
+from echobench.process.numerics import Floats
 from echobench.process.sar.sampling import SPEED_OF_LIGHT
-
-Floats = NDArray[np.float64]
 
 BEAM_WIDTH = math.radians(25)
 """Of a usual horn, between the half-power angles. A narrower beam leaves stronger ghosts."""

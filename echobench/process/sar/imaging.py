@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from echobench.errors import InputError
+from echobench.process.numerics import Complexes, Floats
 from echobench.process.sar.corrections import corrected, windowed
 from echobench.process.sar.estimate import Estimate, estimate
 from echobench.process.sar.framing import choose_grid, voxel_axes, widened
 from echobench.process.sar.gate import Gate
 from echobench.process.sar.reconstruction import focus
-from echobench.process.sar.scan import Complexes, Floats, SarScan, Sweeps, in_threads, row_blocks
+from echobench.process.sar.scan import SarScan, Sweeps, in_threads, row_blocks
 from echobench.process.sar.settings import ImageSettings
 from echobench.process.sar.volume import Volume
 
@@ -82,15 +83,11 @@ class SweepReducer:
         settings: ImageSettings,
         receivers_m: ArrayLike | None = None,
     ) -> None:
-        shape = len(np.atleast_2d(positions_m)), np.size(frequencies_hz)
-        blank = np.broadcast_to(np.complex64(0), shape)
-        self.settings = settings
-        self._planned = SarScan.checked(
-            blank, frequencies_hz, positions_m, receivers_m, settings.permittivity
-        )
-        near, far = self._planned.range_span(voxel_axes(settings))
-        gate = Gate(self._planned.spatial_frequencies, near, far, keep_positive=True)
-        self._gate = gate if gate.size < shape[1] else None
+        planned = SarScan.blank(frequencies_hz, positions_m, receivers_m, settings.permittivity)
+        self.settings, self._planned = settings, planned
+        near, far = planned.range_span(voxel_axes(settings))
+        gate = Gate(planned.spatial_frequencies, near, far, keep_positive=True)
+        self._gate = gate if gate.size < len(gate.measured) else None
         # What a sweep needs alone is done in `reduce`; what takes all of them, in `form_image`.
         self._each = settings.model_copy(update={"background": "none", "aperture_window": "none"})
         done = {"conjugate": False, "delay": 0.0, "window": "none"}

@@ -8,17 +8,9 @@ from numpy.typing import ArrayLike
 
 from echobench.errors import InputError
 from echobench.process.gaps import slabs_of
+from echobench.process.numerics import Complexes, Floats, energy_of
 from echobench.process.sar.backprojection import Backprojection
-from echobench.process.sar.scan import (
-    Axes,
-    Complexes,
-    Floats,
-    SarScan,
-    Sweeps,
-    coordinates,
-    energy_of,
-    require_voxels_fit,
-)
+from echobench.process.sar.scan import Axes, SarScan, Sweeps, coordinates, require_voxels_fit
 from echobench.process.sar.wavenumber import NotAccurateError, Wavenumber
 
 Former = Backprojection | Wavenumber

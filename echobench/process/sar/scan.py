@@ -6,17 +6,15 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from echobench.errors import InputError
+from echobench.process.numerics import Complexes, Floats, Integers, slices
 from echobench.process.sar.sampling import wave_speed
 
-Floats = NDArray[np.float64]
-Complexes = NDArray[np.complex64]
-Integers = NDArray[np.intp]
 Axes = tuple[Floats, Floats, Floats]
 
 MAX_VOXELS = 1_000_000_000
@@ -43,11 +41,6 @@ def in_threads(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> list
         return list(pool.map(work, items))
 
 
-def slices(length: int, size: int) -> list[slice]:
-    size = max(size, 1)
-    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
-
-
 def shares(length: int) -> list[slice]:
     """A few for each thread, so that none waits long for the last."""
     return slices(length, math.ceil(length / (8 * THREADS)))
@@ -71,34 +64,20 @@ def require_finite(block: Complexes, first_row: int, step: int = 1) -> Complexes
     return block
 
 
+def read_finite(sweeps: Sweeps, rows: slice) -> Complexes:
+    return require_finite(read_rows(sweeps, rows), rows.start, rows.step or 1)
+
+
 def pick_rows(sweeps: Sweeps, rows: Integers) -> Complexes:
     """Some ascending rows. Those at even intervals are read at once, since each read is slow."""
     spans: list[range] = []
     for row in rows.tolist():
-        if spans and len(spans[-1]) == 1:
-            spans[-1] = range(spans[-1].start, row + 1, row - spans[-1].start)
-        elif spans and row == spans[-1][-1] + spans[-1].step:
-            spans[-1] = range(spans[-1].start, row + 1, spans[-1].step)
+        last = spans[-1] if spans else None
+        if last and (len(last) == 1 or row == last[-1] + last.step):
+            spans[-1] = range(last.start, row + 1, row - last[-1])
         else:
             spans.append(range(row, row + 1))
-    blocks = []
-    for span in spans:
-        block = read_rows(sweeps, slice(span.start, span.stop, span.step))
-        blocks.append(require_finite(block, span.start, span.step))
-    return np.concatenate(blocks)
-
-
-def phasor(turns: NDArray[np.floating], dtype: type[np.generic] = np.complex128) -> NDArray[Any]:
-    """exp(j 2 pi turns). Whole turns go first, so that single precision is enough for the rest."""
-    phasors: NDArray[Any] = np.empty(np.shape(turns), dtype)
-    angles = (turns - np.rint(turns)).astype(phasors.real.dtype) * (2 * math.pi)
-    phasors.real, phasors.imag = np.cos(angles), np.sin(angles)
-    return phasors
-
-
-def energy_of(values: Complexes) -> float:
-    parts = values.view(np.float32)
-    return float(np.einsum("...i,...i", parts, parts).sum(dtype=float))
+    return np.concatenate([read_finite(sweeps, slice(s.start, s.stop, s.step)) for s in spans])
 
 
 def real_array(name: str, values: ArrayLike, shape: tuple[int, ...] | None = None) -> Floats:
@@ -178,12 +157,11 @@ class SarScan:
         positions_m: ArrayLike,
         receivers_m: ArrayLike | None,
         permittivity: float,
-    ) -> "SarScan":
+    ) -> Self:
         shape = tuple(getattr(sweeps, "shape", ()))
         if len(shape) != 2 or 0 in shape or np.dtype(sweeps.dtype).kind not in "iufc":
-            raise InputError(
-                f"sweeps must be an array of numbers shaped (points, frequencies), not {shape}"
-            )
+            wanted = "an array of numbers shaped (points, frequencies)"
+            raise InputError(f"sweeps must be {wanted}, not {shape}")
         frequencies = real_array("frequencies_hz", frequencies_hz, shape[1:])
         if not 0 < frequencies.min() <= frequencies.max() < 1e16:
             raise InputError("frequencies_hz must lie above 0 and under 1e16 Hz")
@@ -194,6 +172,13 @@ class SarScan:
         if receivers_m is not None and not np.array_equal(receivers_m, positions):
             receivers = coordinates("receivers_m", receivers_m, positions.shape)
         return cls(sweeps, frequencies, positions, receivers, float(permittivity))
+
+    @classmethod
+    def blank(cls, frequencies: Any, positions: Any, receivers: Any, permittivity: float) -> Self:
+        """The geometry alone, with sweeps of zeros that take no memory."""
+        shape = len(np.atleast_2d(positions)), np.size(frequencies)
+        zeros = np.broadcast_to(np.complex64(0), shape)
+        return cls.checked(zeros, frequencies, positions, receivers, permittivity)
 
     @property
     def speed(self) -> float:
@@ -213,18 +198,21 @@ class SarScan:
         """A displacement that moves no phase by more than a milliradian."""
         return 1e-3 / (2 * np.pi * float(self.spatial_frequencies.max()))
 
+    @property
+    def antennas_m(self) -> Floats:
+        """(1, point, 3), or (2, point, 3) for senders and separate receivers."""
+        return np.array([each for each in (self.positions_m, self.receivers_m) if each is not None])
+
     @cached_property
     def antenna_box(self) -> Floats:
         """The lowest and the highest (x, y, z) of any antenna, shaped (2, 3)."""
-        both = [self.positions_m] + ([] if self.receivers_m is None else [self.receivers_m])
-        columns = np.concatenate(both).T.copy()
+        columns = self.antennas_m.reshape(-1, 3).T.copy()
         return np.array([columns.min(axis=1), columns.max(axis=1)])
 
     @cached_property
     def middles_m(self) -> Floats:
         """The places midway between each sender and its receiver."""
-        receivers = self.positions_m if self.receivers_m is None else self.receivers_m
-        return (self.positions_m + receivers) / 2
+        return np.asarray(self.antennas_m.mean(axis=0))
 
     @property
     def wavelength(self) -> float:
@@ -262,9 +250,8 @@ class SarScan:
     def subset(self, rows: Integers, sweeps: Sweeps) -> "SarScan":
         """The scan at some of its points, whose sweeps are `sweeps`."""
         receivers = None if self.receivers_m is None else self.receivers_m[rows]
-        return replace(
-            self, sweeps=sweeps, positions_m=self.positions_m[rows], receivers_m=receivers
-        )
+        positions = self.positions_m[rows]
+        return replace(self, sweeps=sweeps, positions_m=positions, receivers_m=receivers)
 
     def sample(self, count: int) -> Integers:
         """Up to `count` rows, ascending. A random choice cannot fall into step with a raster."""

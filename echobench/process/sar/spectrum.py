@@ -8,8 +8,9 @@ from functools import cached_property
 import numpy as np
 from scipy import fft
 
+from echobench.process.numerics import Complexes, Floats, phasor
 from echobench.process.sar.kernels import Waves
-from echobench.process.sar.scan import Complexes, Floats, Lattice, phasor
+from echobench.process.sar.scan import Lattice, SarScan
 from echobench.process.sar.spreading import Footprints
 
 # Taps and oversampling that keep aliases under -90 dB, and under -120 dB if careful.
@@ -40,25 +41,18 @@ class LateralAxis:
 
     @classmethod
     def design(
-        cls,
-        positions: Floats,
-        grid: Lattice | None,
-        voxels: Floats,
-        period: float,
-        band: Floats,
-        tolerance: float,
-        careful: bool,
+        cls, scan: SarScan, axis: int, voxels: Floats, period: float, band: Floats, careful: bool
     ) -> "LateralAxis":
-        """An axis that repeats after no less than `period`, with waves from band[0] to band[1].
+        """Axis 1 or 2, repeating after no less than `period`, with waves from band[0] to band[1].
 
-        `positions` and `voxels` are coordinates along it, and `grid` is the positions' lattice,
-        if they have one. Lengths are in metres, and the band is in turns a metre.
+        Lengths are in metres, and the band is in turns a metre.
         """
+        positions, grid = scan.positions_m[:, axis], scan.grid[axis - 1]
         if grid and (not grid.step or TOO_FINE * grid.step * np.ptp(band) > 1):
-            return cls._on_grid(grid, voxels, period, band, tolerance)
+            return cls._on_grid(grid, voxels, period, band, scan.tolerance_m)
         taps, oversampling = CAREFUL_SPREADING if careful else SPREADING
         period = max(period, float(np.ptp(positions) + (taps + 1) / np.ptp(band)))
-        lattice = Lattice.fit(voxels, tolerance)
+        lattice = Lattice.fit(voxels, scan.tolerance_m)
         if lattice and 8 * lattice.step * np.ptp(band) > 1:
             period = lattice.step * fft.next_fast_len(math.ceil(period / lattice.step))
         else:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import i0
 
-from echobench.process.sar.scan import Floats, Integers
+from echobench.process.numerics import Floats, Integers
 
 MAX_LAYERS = 16
 

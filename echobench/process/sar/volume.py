@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from echobench.errors import InputError
 from echobench.process.gaps import slabs_of
-from echobench.process.sar.scan import Complexes, Floats
+from echobench.process.numerics import Complexes, Floats
 from echobench.process.sar.settings import ImageSettings
 
 
@@ -40,21 +40,18 @@ class Volume:
 
     def projection(self) -> NDArray[np.float32]:
         """The maximum intensity projection along range."""
-        projection: NDArray[np.float32] = self.amplitude.max(axis=0)
-        return projection
+        return np.asarray(self.amplitude.max(axis=0))
 
     def depth_map(self) -> Floats:
         """The x of the strongest voxel behind each pixel."""
-        depths: Floats = self.x_m[self.amplitude.argmax(axis=0)]
-        return depths
+        return np.asarray(self.x_m[self.amplitude.argmax(axis=0)])
 
     def depth_slice(self, x_m: float) -> NDArray[np.float32]:
         """The plane nearest to `x_m`."""
         distances = np.abs(self.x_m - x_m)
         if not distances.min() <= (self.settings.range_pitch or 0) + 1e-9:
             raise self._outside(f"{x_m:g} m")
-        plane: NDArray[np.float32] = np.abs(self.image[distances.argmin()])
-        return plane
+        return np.asarray(np.abs(self.image[distances.argmin()]))
 
     def gated(self, near_m: float, far_m: float) -> "Volume":
         """The part of the volume from `near_m` to `far_m`."""

@@ -16,10 +16,11 @@ import numpy as np
 from scipy import fft
 
 from echobench.errors import InputError
+from echobench.process.numerics import Complexes, Floats
 from echobench.process.sar.aperture import Aperture, Part
 from echobench.process.sar.gate import Gate
 from echobench.process.sar.kernels import END, MARGIN, Propagator, Waves, even_runs, whole_lanes
-from echobench.process.sar.scan import Axes, Complexes, Floats, SarScan, in_threads, shares
+from echobench.process.sar.scan import Axes, SarScan, in_threads, shares
 from echobench.process.sar.spectrum import LateralAxis
 from echobench.process.sar.spreading import Layers
 
@@ -72,8 +73,8 @@ class Wavenumber:
         )
         if periods.max() * k.max() > 1e6:
             raise NotAccurateError("would need too much memory for so wide a scene")
-        sides = zip(scan.positions_m.T[1:], scan.grid, axes[1:], periods, bands, strict=True)
-        y, z = (LateralAxis.design(*side, scan.tolerance_m, careful) for side in sides)
+        y = LateralAxis.design(scan, 1, axes[1], periods[0], bands[0], careful)
+        z = LateralAxis.design(scan, 2, axes[2], periods[1], bands[1], careful)
         layers = _layers(scan, axes[0], slopes, ends[0], careful)
         aperture = Aperture(scan, gate if shorter else None, y, z, layers)
         method = cls(aperture, axes[0], slopes, fresnel)
@@ -129,9 +130,8 @@ class Wavenumber:
                 spectra = np.zeros((len(rows), z.size, len(part.k)), np.complex64)
                 spectra[:, : z.footprints.cells] = part.spectrum[rows]
                 spectra = fft.fft(spectra, axis=1, overwrite_x=True)
-                waves = Waves(
-                    np.array([0, len(row_of_wave)]), ky[own], row_of_wave, turns[own], gains[own]
-                )
+                one_bin = np.array([0, len(row_of_wave)])
+                waves = Waves(one_bin, ky[own], row_of_wave, turns[own], gains[own])
                 lines[index] += z.to_voxels(propagate(spectra, waves, z.waves)).T
 
         in_threads(sum_waves, shares(y.bins))

@@ -34,13 +34,13 @@ def direct_sound_s(recordings: Sequence[Real], rates: Sequence[float]) -> float:
         return 0.0
     count = min(map(len, recordings))
     heads = np.array([each[:count] - np.median(each) for each in recordings], float)
-    common, varying = uniform_filter1d(
-        [heads.mean(axis=0) ** 2, heads.var(axis=0)], 1 + count // 200
-    )
+    powers = heads.mean(axis=0) ** 2, heads.var(axis=0)
+    common, varying = uniform_filter1d(powers, 1 + count // 200)
     alike = common > 20 * varying
     if not alike[: count // 20].any():
         return 0.0
-    end = (start := int(alike.argmax())) + int(alike[start:].argmin())
+    start = int(alike.argmax())
+    end = start + int(alike[start:].argmin())
     return end / rates[0] if start < end < count / 2 else 0.0
 
 
@@ -54,11 +54,11 @@ def measure_scales(recordings: Sequence[Real], rates: Sequence[float]) -> Scales
     share = np.cumsum(np.maximum(power - 1.5 * np.quantile(power, 0.25), 1e-6 * power))
     first, last = np.searchsorted(share / share[-1], [0.005, 0.995])
     low, high = float(grid[first]), float(grid[last + 1])
-    lengths = [
-        np.count_nonzero(envelope > envelope.max() / 2) / rate
-        for baseband, rate in map(_baseband, recordings, rates, [(low, high)] * len(rates))
-        for envelope in [uniform_filter1d(np.abs(baseband), 5)]
-    ]
+    lengths = []
+    for recording, rate in zip(recordings, rates, strict=True):
+        baseband, baseband_rate = _baseband(recording, rate, (low, high))
+        envelope = uniform_filter1d(np.abs(baseband), 5)
+        lengths.append(np.count_nonzero(envelope > envelope.max() / 2) / baseband_rate)
     return Scales(low, high, float(np.median(lengths)))
 
 
@@ -72,18 +72,17 @@ def blind_features(recordings: Sequence[Real], rates: Sequence[float], scales: S
     ripple = np.abs(fft.rfft(spectra, 2 * spectra.shape[1]))[:, 1:]
     colour = spectra @ pooling(np.linspace(0, 1, spectra.shape[1]), BINS)
     coarse = shapes.reshape(len(shapes), BINS, -1).mean(axis=2)
-    return np.column_stack(
-        [
-            np.log(peaks),
-            np.log(roughness + 1e-3),
-            *_outline(shapes, spectra),
-            coarse,
-            np.log(coarse + FLOOR),
-            pitches,
-            np.log(colour / colour.max(axis=1, keepdims=True) + FLOOR**2),
-            ripple @ pooling(np.sqrt(np.linspace(0, 1, ripple.shape[1])), BINS),
-        ]
-    ).astype(np.float32)
+    parts = [
+        np.log(peaks),
+        np.log(roughness + 1e-3),
+        *_outline(shapes, spectra),
+        coarse,
+        np.log(coarse + FLOOR),
+        pitches,
+        np.log(colour / colour.max(axis=1, keepdims=True) + FLOOR**2),
+        ripple @ pooling(np.sqrt(np.linspace(0, 1, ripple.shape[1])), BINS),
+    ]
+    return np.column_stack(parts).astype(np.float32)
 
 
 def _outline(shapes: Real, spectra: Real) -> Iterator[Real]:

@@ -57,10 +57,8 @@ def find_echoes(correlation: Correlation, sonar: Sonar) -> Echoes:
     halfway = sonar.time_at(ranges / 2)[:, None] * rate + np.linspace(-1, 1, 41) * 50e-6 * rate
     source = np.take(envelope, halfway.astype(int), mode="clip").max(axis=1)
     facts = [levels, ranges, full[peaks], mellow[peaks], np.maximum(source / envelope[peaks], 1)]
-    features = np.column_stack(
-        [np.log(facts).T, ranges, _shapes(correlation, sonar, peaks, fractions)]
-    )
-    features = features.astype(np.float32)
+    shapes = _shapes(correlation, sonar, peaks, fractions)
+    features = np.column_stack([np.log(facts).T, ranges, shapes]).astype(np.float32)
     heard = bool(clearance.max() > CERTAIN)
     return Echoes(ranges, 20 * np.log10(levels), clearance[peaks], features, heard)
 

@@ -27,11 +27,9 @@ def spectrogram(values: Real, rate: float, window_s: float, hop_s: float) -> Spe
     starts = np.arange(0, len(values) - len(window) + 0.5, hop_s * rate).astype(int)
     frames = sliding_window_view(values, len(window))[starts] * (window / window.sum())
     spectra = fft.fft(frames) if np.iscomplexobj(values) else 2 * fft.rfft(frames)
-    return Spectrogram(
-        20 * np.log10(np.abs(spectra) + 1e-12),
-        (starts + len(window) / 2) / rate,
-        np.arange(spectra.shape[1]) * rate / len(window),
-    )
+    times_s = (starts + len(window) / 2) / rate
+    frequencies_hz = np.arange(spectra.shape[1]) * rate / len(window)
+    return Spectrogram(20 * np.log10(np.abs(spectra) + 1e-12), times_s, frequencies_hz)
 
 
 def around(correlation: Correlation, time_s: float, duration_s: float) -> Real:
@@ -46,7 +44,8 @@ def paper_features(correlation: Correlation, sonar: Sonar, range_m: float) -> Re
     FSP is the correlation's spectrogram in dB over the chirp's band, flattened. FTS is the
     correlation's peak in dB, plus 40 log10(range) for the spreading there and back.
     """
-    region, (low, high) = around(correlation, sonar.time_at(range_m), REGION_S), sonar.sweep.band_hz
+    region = around(correlation, sonar.time_at(range_m), REGION_S)
+    low, high = sonar.sweep.band_hz
     levels = spectrogram(region, correlation.rate_hz, WINDOW_S, HOP_S).level_db
     fsp = levels[:, : int((high - low) * WINDOW_S) + 1]
     fts = 20 * np.log10(np.abs(region).max() + 1e-12) + 40 * np.log10(range_m)
@@ -55,10 +54,8 @@ def paper_features(correlation: Correlation, sonar: Sonar, range_m: float) -> Re
 
 def echo_spectrum(correlation: Correlation, sonar: Sonar, range_m: float) -> tuple[Real, Real]:
     """One column of a fingerprint: frequencies in Hz, and the echo's level at each in dB."""
-    cut, (low, high) = (
-        around(correlation, sonar.time_at(range_m), FINGERPRINT_S),
-        sonar.sweep.band_hz,
-    )
+    cut = around(correlation, sonar.time_at(range_m), FINGERPRINT_S)
+    low, high = sonar.sweep.band_hz
     gate = np.exp(-(np.linspace(-1.3, 1.3, len(cut)) ** 8))
     frequencies = low + np.arange(2 * len(cut)) * correlation.rate_hz / (2 * len(cut))
     levels = np.abs(fft.fft(cut * gate, 2 * len(cut))) * sonar.sweep.bandwidth_hz

@@ -33,8 +33,7 @@ class Frames(NamedTuple):
         """Over the frames in which a pixel is valid, and NaN where it never is."""
         counts = self.valid.sum(axis=0)
         total = np.sum(images, axis=0, where=self.valid, dtype=float)
-        means: Raster = np.divide(total, counts, np.full(counts.shape, np.nan), where=counts > 0)
-        return means
+        return np.asarray(total / np.where(counts > 0, counts, np.nan))
 
     @property
     def brightness(self) -> Raster:

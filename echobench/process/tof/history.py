@@ -24,20 +24,14 @@ class History(NamedTuple):
 def summarise(clip: Raster) -> History:
     distance, distance_variance, valid = _moments(clip[..., 0])
     amplitude, amplitude_variance, unsaturated = _moments(clip[..., 1])
-    return History(
-        distance,
-        amplitude,
-        distance_variance,
-        amplitude_variance,
-        valid,
-        1 - unsaturated,
-        len(clip),
-    )
+    variances, saturated = (distance_variance, amplitude_variance), 1 - unsaturated
+    return History(distance, amplitude, *variances, valid, saturated, len(clip))
 
 
 def _moments(values: Raster) -> tuple[Raster, Raster, Raster]:
     """The mean, variance and share of the values that are there, along the first axis."""
-    missing = np.isnan(values := np.array(values, np.float32))
+    values = np.array(values, np.float32)
+    missing = np.isnan(values)
     count = len(values) - missing.sum(axis=0, dtype=np.float32)
     values[missing] = 0
     mean = values.sum(axis=0) / np.maximum(count, 1)

@@ -62,10 +62,9 @@ def undistort(clip: Raster, lens: Lens) -> Raster:
     """As a pinhole would see it. The nearest pixel is taken: a blend would lower the noise."""
     matrix, distortion = lens.opencv
     rows, columns = clip.shape[1:3]
-    x, y = cv2.initUndistortRectifyMap(
-        matrix, distortion, np.eye(3), matrix, (columns, rows), cv2.CV_32FC1
-    )
-    x, y = np.rint(x).astype(int), np.rint(y).astype(int)
+    size = columns, rows
+    maps = cv2.initUndistortRectifyMap(matrix, distortion, np.eye(3), matrix, size, cv2.CV_32FC1)
+    x, y = np.rint(maps).astype(int)
     inside = (x >= 0) & (x < columns) & (y >= 0) & (y < rows)
     straight = clip[:, y * inside, x * inside]
     straight[:, ~inside] = np.nan, 0
@@ -75,12 +74,10 @@ def undistort(clip: Raster, lens: Lens) -> Raster:
 def find_corners(amplitude: Raster, squares: tuple[int, int]) -> Raster | None:
     """The (x, y) of a checkerboard's inner corners, or None if they are not all in view."""
     white = np.percentile(np.nan_to_num(amplitude), 99) or 1
-    grey = cv2.resize(
-        np.nan_to_num(amplitude / white, nan=1), None, None, ZOOM, ZOOM, cv2.INTER_CUBIC
-    )
-    found, corners = cv2.findChessboardCornersSB(
-        (255 * grey.clip(0, 1)).astype(np.uint8), (squares[0] - 1, squares[1] - 1)
-    )
+    brightness = np.nan_to_num(amplitude / white, nan=1)
+    enlarged = cv2.resize(brightness, None, None, ZOOM, ZOOM, cv2.INTER_CUBIC)
+    grey = (255 * enlarged.clip(0, 1)).astype(np.uint8)
+    found, corners = cv2.findChessboardCornersSB(grey, (squares[0] - 1, squares[1] - 1))
     return (corners.reshape(-1, 2) + 0.5) / ZOOM - 0.5 if found else None
 
 
@@ -95,13 +92,10 @@ def calibrate(
         raise InputError(f"the board was found in {len(views)} views, and {LEAST_VIEWS} are needed")
     y, x = np.indices((squares[1] - 1, squares[0] - 1)).reshape(2, -1)
     board = np.column_stack([x, y, 0 * x]).astype(np.float32)
+    boards, seen = [board] * len(views), [view.astype(np.float32) for view in views]
+    flags = cv2.CALIB_ZERO_TANGENT_DIST | cv2.CALIB_FIX_K3
     error, matrix, distortion, turns, _ = cv2.calibrateCamera(
-        [board] * len(views),
-        [view.astype(np.float32) for view in views],
-        (shape[1], shape[0]),
-        np.eye(3),
-        np.zeros(5),
-        flags=cv2.CALIB_ZERO_TANGENT_DIST | cv2.CALIB_FIX_K3,
+        boards, seen, (shape[1], shape[0]), np.eye(3), np.zeros(5), flags=flags
     )
     normals = np.array([cv2.Rodrigues(turn)[0][:, 2] for turn in turns])
     if np.abs(normals @ normals.T).min() > math.cos(LEAST_TURN_RAD):

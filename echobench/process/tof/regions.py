@@ -23,8 +23,8 @@ def segment(history: History) -> Numbers:
         (history.distance, history.distance_variance, DISTANCE_STEP),
         (history.amplitude, history.amplitude_variance, AMPLITUDE_STEP),
     ):
-        level = np.log(mean := np.where(usable, mean, 1))
-        noise = variance / mean**2 / history.frames
+        filled = np.where(usable, mean, 1)
+        level, noise = np.log(filled), variance / filled**2 / history.frames
         for before, after in np.s_[:-1, 1:], (np.s_[:, :-1], np.s_[:, 1:]):
             limit = step + 4 * np.sqrt(noise[before] + noise[after])
             smooth = np.abs(level[before] - level[after]) < limit

@@ -101,7 +101,7 @@ def _plane(distance: Raster, rays: Raster, weights: Raster) -> tuple[Raster, Ras
     """The angle of incidence, the direction in the picture in which it grows, and the height of
     each pixel over the plane. On a plane with normal n, 1 / distance is proportional to n . ray.
     """
-    grid, flat = weights.shape[:2], (*weights.shape[:2], -1, weights[0, 0].size)
+    flat = *weights.shape[:2], -1, weights[0, 0].size
     directions = patches(rays.astype(float)).reshape(flat)
     inverse, weight = patches(1 / distance).reshape(flat), weights.reshape(flat)
     weighted = directions * weight
@@ -113,7 +113,7 @@ def _plane(distance: Raster, rays: Raster, weights: Raster) -> tuple[Raster, Ras
     cosine = (normal * sight).sum(axis=-1).clip(0.05, 1)
     away = sight * cosine[..., None] - normal
     tilt = np.arctan2(away[..., 1], away[..., 0])
-    return np.arccos(cosine), tilt, height.reshape(*grid, *weights.shape[2:]).astype(np.float32)
+    return np.arccos(cosine), tilt, height.reshape(weights.shape).astype(np.float32)
 
 
 @cache
@@ -134,20 +134,14 @@ def _spectrum(windows: Raster) -> Raster:
 def _bands() -> Raster:
     """(band, PATCH, PATCH): curvature, then stripes in two pairs, then mottle, coarse and fine."""
     down, across = np.indices((PATCH, PATCH))
-    order, even = down + across, np.minimum(down, across) > 0
-    return np.array(
-        [
-            order == 2,
-            (down == 0) & (across > 1) & (across < 5),
-            (across == 0) & (down > 1) & (down < 5),
-            (down == 0) & (across >= 5),
-            (across == 0) & (down >= 5),
-            even & (order > 2) & (order <= 4),
-            even & (order > 4) & (order <= 7),
-            even & (order > 7),
-        ],
-        np.float32,
-    )
+    order, both_ways = down + across, np.minimum(down, across) > 0
+    bands = [order == 2]
+    for low, high in (2, 4), (5, PATCH):
+        stripes = (order >= low) & (order <= high)
+        bands += [stripes & (down == 0), stripes & (across == 0)]
+    for low, high in (3, 4), (5, 7), (8, 2 * PATCH):
+        bands.append(both_ways & (order >= low) & (order <= high))
+    return np.array(bands, np.float32)
 
 
 def _energies(spectrum: Raster) -> Raster:

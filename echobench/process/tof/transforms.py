@@ -1,6 +1,5 @@
 """The paper's features: a pixel's distance fluctuations and intensities, joined and transformed."""
 
-from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
@@ -47,12 +46,7 @@ def chirp_z(vectors: Raster, count: int) -> Raster:
     return np.asarray(np.abs(signal.czt(vectors, count, step)), np.float32)
 
 
-_FIXED: dict[str, Callable[[Raster, int], Raster]] = {
-    "fourier": fourier,
-    "hilbert": hilbert,
-    "dct": cosine,
-    "chirp": chirp_z,
-}
+_FIXED = {"fourier": fourier, "hilbert": hilbert, "dct": cosine, "chirp": chirp_z}
 TRANSFORMS = (*_FIXED, "kl")
 FEATURE_SETS = (*TRANSFORMS, *map("+".join, combinations(TRANSFORMS, 2)))
 

@@ -14,11 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from echobench.process.numerics import Floats
 from echobench.process.sar import thresholds
 from echobench.process.sar.estimate.focus import Focus
 from echobench.process.sar.estimate.profile import Band, Echo
 from echobench.process.sar.estimate.reading import Reading
-from echobench.process.sar.scan import Floats
 from echobench.process.sar.settings import Extent
 
 # These bound the cost: ranges anywhere, ranges near the focus, and flat echoes.

@@ -7,19 +7,11 @@ from typing import Self
 import numpy as np
 
 from echobench.errors import InputError
+from echobench.process.numerics import Complexes, Floats, Integers, phasor, slices
 from echobench.process.sar import thresholds
 from echobench.process.sar.estimate.profile import Band
 from echobench.process.sar.framing import LEAST_WIDEST_ANGLE
-from echobench.process.sar.scan import (
-    Complexes,
-    Floats,
-    Integers,
-    SarScan,
-    in_threads,
-    phasor,
-    pick_rows,
-    slices,
-)
+from echobench.process.sar.scan import SarScan, in_threads, pick_rows
 from echobench.process.sar.settings import Extent
 
 # These bound the cost: samples of the band, and cells along a side of the grid.

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, ndimage, special
 
+from echobench.process.numerics import Floats, Integers, slices
 from echobench.process.sar import thresholds
 from echobench.process.sar.gate import Gate
-from echobench.process.sar.scan import Floats, Integers, SarScan, in_threads, pick_rows, slices
+from echobench.process.sar.scan import SarScan, in_threads, pick_rows
 
 Mask = NDArray[np.bool_]
 

@@ -10,10 +10,11 @@ from collections.abc import Callable
 import numpy as np
 from scipy import fft, ndimage
 
+from echobench.process.numerics import Complexes, Floats, phasor
 from echobench.process.sar import thresholds
 from echobench.process.sar.estimate.focus import Focus, Region
 from echobench.process.sar.estimate.patch import Patch
-from echobench.process.sar.scan import Complexes, Floats, in_threads, phasor
+from echobench.process.sar.scan import in_threads
 from echobench.process.sar.settings import Extent
 
 Refocus = Callable[[float], Complexes]

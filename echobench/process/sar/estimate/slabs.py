@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from echobench.process.numerics import Floats
 from echobench.process.sar import thresholds
 from echobench.process.sar.estimate.focus import Focus
 from echobench.process.sar.estimate.patch import Patch
@@ -13,7 +14,7 @@ from echobench.process.sar.estimate.profile import Band, Echo
 from echobench.process.sar.estimate.reading import Reading
 from echobench.process.sar.estimate.search import Search
 from echobench.process.sar.estimate.sharpness import by_plane_waves
-from echobench.process.sar.scan import Floats, SarScan, in_threads
+from echobench.process.sar.scan import SarScan, in_threads
 from echobench.process.sar.settings import Extent
 
 

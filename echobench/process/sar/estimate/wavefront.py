@@ -5,10 +5,10 @@ import math
 import numpy as np
 from scipy import fft, optimize
 
+from echobench.process.numerics import Complexes, Floats, energy_of, phasor
 from echobench.process.sar import thresholds
 from echobench.process.sar.estimate.focus import Focus
 from echobench.process.sar.estimate.patch import Patch
-from echobench.process.sar.scan import Complexes, Floats, energy_of, phasor
 
 MOST_ZONES = 48
 

@@ -3,22 +3,14 @@
 Only these modules use `lanes`, which works on LANES values at once.
 """
 
-from echobench.process.sar.kernels.filtering import BandFilter
-from echobench.process.sar.kernels.gridding import add_to_column
-from echobench.process.sar.kernels.lanes import LANES, whole_lanes
-from echobench.process.sar.kernels.projection import TILE, project
-from echobench.process.sar.kernels.propagation import END, MARGIN, Propagator, Waves, even_runs
-
-__all__ = [
-    "END",
-    "LANES",
-    "MARGIN",
-    "TILE",
-    "BandFilter",
-    "Propagator",
-    "Waves",
-    "add_to_column",
-    "even_runs",
-    "project",
-    "whole_lanes",
-]
+from .filtering import BandFilter as BandFilter
+from .gridding import add_to_column as add_to_column
+from .lanes import LANES as LANES
+from .lanes import whole_lanes as whole_lanes
+from .projection import TILE as TILE
+from .projection import Projector as Projector
+from .propagation import END as END
+from .propagation import MARGIN as MARGIN
+from .propagation import Propagator as Propagator
+from .propagation import Waves as Waves
+from .propagation import even_runs as even_runs

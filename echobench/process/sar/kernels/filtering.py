@@ -5,27 +5,22 @@ from typing import Any
 
 import numpy as np
 
+from echobench.process.numerics import Complexes, Floats, Integers
 from echobench.process.sar.kernels import lanes
 from echobench.process.sar.kernels.lanes import LANES, aligned_zeros, inlined, kernel, load, store
-from echobench.process.sar.scan import Complexes, Floats, Integers
 
 
 class BandFilter:
     """gated[row, m] = outward[m] x the sum over f of weight(m, f) inward[f] block[row, f].
 
-    `weight` takes arrays of indices. It is zero unless firsts[m] <= f < stops[m], but is also
+    `weight` takes arrays of indices. It is zero unless spans[0, m] <= f < spans[1, m], but is also
     asked a little outside that, even past the last f.
     """
 
     def __init__(
-        self,
-        weight: Callable[[Integers, Integers], Floats],
-        firsts: Integers,
-        stops: Integers,
-        inward: Complexes,
-        outward: Complexes,
+        self, weight: Callable[..., Floats], spans: Integers, inward: Complexes, outward: Complexes
     ) -> None:
-        firsts = firsts // LANES * LANES
+        firsts, stops = spans[0] // LANES * LANES, spans[1]
         counts = lanes.whole_lanes(stops - firsts)
         bounds = np.concatenate([[0], np.cumsum(counts)])
         m = np.repeat(np.arange(len(counts)), counts)
@@ -40,7 +35,7 @@ class BandFilter:
         block.flags.writeable = False
         gated = np.empty((len(block), self._size), np.complex64)
         parts = aligned_zeros((4, lanes.whole_lanes(block.shape[1])), np.float32)
-        _filter(block, *self._tables, parts, gated)
+        _filter(block, self._tables, parts, gated)
         return gated
 
 
@@ -50,9 +45,8 @@ def _centre(block: Any, row: int, inward: Any, parts: Any, real: int) -> None:
     count, width = block.shape[1], parts.shape[1]
     whole = count - count % LANES
     for f in range(0, whole, LANES):
-        centred = lanes.times(
-            lanes.load_complex(block, row * count + f), lanes.load_complex(inward, f)
-        )
+        values = lanes.load_complex(block, row * count + f)
+        centred = lanes.times(values, lanes.load_complex(inward, f))
         store(parts, real * width + f, centred[0])
         store(parts, (real + 1) * width + f, centred[1])
     for f in range(whole, count):
@@ -61,16 +55,8 @@ def _centre(block: Any, row: int, inward: Any, parts: Any, real: int) -> None:
 
 
 @kernel
-def _filter(
-    block: Any,
-    inward: Any,
-    outward: Any,
-    firsts: Any,
-    bounds: Any,
-    weights: Any,
-    parts: Any,
-    gated: Any,
-) -> None:
+def _filter(block: Any, tables: Any, parts: Any, gated: Any) -> None:
+    inward, outward, firsts, bounds, weights = tables
     width, ahead = parts.shape[1], 2 * block.shape[1] // len(firsts) + 1
     # Two rows at once share each load of the weights.
     for row in range(0, len(block), 2):

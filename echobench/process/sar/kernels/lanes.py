@@ -12,16 +12,8 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import (
-    intrinsic,
-    lower_builtin,
-    models,
-    register_jitable,
-    register_model,
-    type_callable,
-)
 from numpy.polynomial import Chebyshev, Polynomial
 from numpy.typing import NDArray
 
@@ -50,20 +42,17 @@ class Lanes(types.Type):
         super().__init__(f"Lanes({dtype})")
 
 
-class _LanesModel(models.PrimitiveModel):
+class _LanesModel(extending.models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
         vector = ir.VectorType(element, LANES)
         super().__init__(manager, lanes, vector)  # type: ignore[no-untyped-call]
 
 
-register_model(Lanes)(_LanesModel)
+extending.register_model(Lanes)(_LanesModel)
 _SINGLE = Lanes(types.float32)
-
-
-def _operation(typer: Callable[..., Any]) -> Any:
-    """Makes `typer`, which returns a signature and its code generator, callable in kernels."""
-    return intrinsic(typer)
+_operation: Callable[[Callable[..., Any]], Any] = extending.intrinsic
+"""Makes a function that returns a signature and its code generator callable in kernels."""
 
 
 def _pick(builder: Any, first: Any, second: Any, indices: Any) -> Any:
@@ -104,9 +93,9 @@ def _define_arithmetic(function: Any, instruction: str) -> None:
         )
         return getattr(builder, instruction)(left, right, flags=["contract"])
 
-    type_callable(function)(lambda context: result)
+    extending.type_callable(function)(lambda context: result)
     for kinds in (Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes):
-        lower_builtin(function, *kinds)(generate)
+        extending.lower_builtin(function, *kinds)(generate)
 
 
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
@@ -115,12 +104,10 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
 
 
 def _elementwise(name: str) -> Any:
-    def typer(typing: Any, lanes: Any) -> Any:
-        return lanes(lanes), lambda context, builder, signature, values: _call(
-            builder, name, values[0].type, values[0]
-        )
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(builder, name, values[0].type, values[0])
 
-    return _operation(typer)
+    return _operation(lambda typing, lanes: (lanes(lanes), generate))
 
 
 sqrt, floor, nearest = _elementwise("sqrt"), _elementwise("floor"), _elementwise("rint")
@@ -142,14 +129,12 @@ def single(typing: Any, lanes: Any) -> Any:
 
 
 def _extreme(comparison: str) -> Any:
-    def typer(typing: Any, lanes: Any, other: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            left, right = values[0], _spread(context, builder, values[1], other, lanes)
-            return builder.select(builder.fcmp_ordered(comparison, left, right), left, right)
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes, other = signature.args
+        left, right = values[0], _spread(context, builder, values[1], other, lanes)
+        return builder.select(builder.fcmp_ordered(comparison, left, right), left, right)
 
-        return lanes(lanes, other), generate
-
-    return _operation(typer)
+    return _operation(lambda typing, lanes, other: (lanes(lanes, other), generate))
 
 
 minimum, maximum = _extreme("<"), _extreme(">")
@@ -159,9 +144,8 @@ minimum, maximum = _extreme("<"), _extreme(">")
 def total(typing: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         scalar = values[0].type.element
-        return _call(
-            builder, "vector.reduce.fadd", scalar, scalar(-0.0), values[0], fastmath=["reassoc"]
-        )
+        operands = scalar(-0.0), values[0]
+        return _call(builder, "vector.reduce.fadd", scalar, *operands, fastmath=["reassoc"])
 
     return lanes.dtype(lanes), generate
 
@@ -170,9 +154,8 @@ def total(typing: Any, lanes: Any) -> Any:
 def load(typing: Any, array: Any, offset: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = context.get_value_type(signature.return_type)
-        return builder.load(
-            _address(context, builder, array, values[0], values[1], vector), align=4
-        )
+        address = _address(context, builder, array, values[0], values[1], vector)
+        return builder.load(address, align=4)
 
     return Lanes(array.dtype)(array, types.intp), generate
 
@@ -210,9 +193,8 @@ def load_complex(typing: Any, array: Any, offset: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = ir.VectorType(ir.FloatType(), 2 * LANES)
-        both = builder.load(
-            _address(context, builder, array, values[0], values[1], vector), align=4
-        )
+        address = _address(context, builder, array, values[0], values[1], vector)
+        both = builder.load(address, align=4)
         parts = [_pick(builder, both, both, range(part, 2 * LANES, 2)) for part in range(2)]
         return context.make_tuple(builder, signature.return_type, parts)
 
@@ -233,9 +215,8 @@ def load_neighbours(typing: Any, table: Any, start: Any, indices: Any, offset: A
 
         def pair(lane: int) -> Any:
             index = builder.load(builder.gep(first, [_INDEX(lane)]))
-            return builder.load(
-                builder.bitcast(builder.gep(origin, [index]), quad.as_pointer()), align=4
-            )
+            address = builder.bitcast(builder.gep(origin, [index]), quad.as_pointer())
+            return builder.load(address, align=4)
 
         def joined(lane: int) -> Any:
             low = _pick(builder, pair(lane), pair(lane + 4), range(8))
@@ -264,7 +245,7 @@ def _half_turn_series(function: Callable[[Any], Any], terms: int) -> tuple[float
 
 def inlined(function: Callable[..., Any]) -> Any:
     """A helper of kernels, compiled into them."""
-    return register_jitable(forceinline=True)(function)
+    return extending.register_jitable(forceinline=True)(function)
 
 
 def kernel(function: Callable[..., None]) -> Any:

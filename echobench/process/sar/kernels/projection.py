@@ -1,13 +1,14 @@
 """The inner loop of backprojection."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from echobench.process.numerics import Complexes, Floats, Integers
 from echobench.process.sar.kernels import lanes
 from echobench.process.sar.kernels.lanes import LANES, aligned_zeros, inlined, kernel, load, store
-from echobench.process.sar.scan import Axes, Complexes, Floats, Integers
+from echobench.process.sar.scan import Axes
 
 TILE = 512
 """The most voxels in a tile."""
@@ -18,30 +19,28 @@ X, Y, Z, SQUARE, DETOUR, FRACTION, COS, SIN, REAL, IMAG, WORK_SIZE = (
 )
 
 
-def project(
-    profiles: Complexes,
-    senders: Floats,
-    receivers: Floats | None,
-    sampling: tuple[float, float, float],
-    axes: Axes,
-    corners: Integers,
-    tile: tuple[int, ...],
-    reach: float,
-    image: Complexes,
-) -> None:
-    """Adds profiles[n](r) exp(j 2 pi carrier r), for each position n, to some tiles of `image`.
+class Projector(NamedTuple):
+    """Adds profile(r) exp(j 2 pi carrier r) to voxels, where r is their distance less `near`.
 
-    `profiles` are (position, sample) and the antennas (position, 3), in metres. `sampling` is
-    (near, samples a metre, carrier in turns a metre), and r is a voxel's distance less `near`.
-    Each r must lie within the profile, which is not checked. Tiles are shaped `tile`, begin at
-    the (tile, 3) indices `corners`, and take the positions within `reach` along y and z.
+    Lengths are in metres, and the carrier is in turns a metre. Voxels are taken in blocks shaped
+    `tile`, each of which takes the positions within `reach` along y and z.
     """
-    bistatic = receivers is not None
-    antennas = senders, receivers if bistatic else senders
-    work, indices = aligned_zeros((WORK_SIZE,), np.float32), aligned_zeros((TILE,), np.int32)
-    _project(
-        profiles, *antennas, bistatic, sampling, axes, corners, tile, reach, work, indices, image
-    )
+
+    near: float
+    samples_per_m: float
+    carrier: float
+    axes: Axes
+    tile: tuple[int, ...]
+    reach: float
+
+    def add(self, profiles: Complexes, antennas: Floats, corners: Integers, out: Complexes) -> None:
+        """Adds (position, sample) `profiles` to the tiles that begin at the (tile, 3) `corners`.
+
+        `antennas` is (1, position, 3), or (2, position, 3) for senders and separate receivers.
+        Each r must lie within the profile, which is not checked.
+        """
+        scratch = aligned_zeros((WORK_SIZE,), np.float32), aligned_zeros((TILE,), np.int32)
+        _project(self, profiles, antennas, corners, scratch, out)
 
 
 @inlined
@@ -55,12 +54,8 @@ def _view(antennas: Any, n: int, x: float, y: float, z: float) -> Any:
 def _detour(work: Any, v: int, view: Any) -> Any:
     """How much further voxels are than their tile's origin, with no difference of large numbers."""
     r, dx, dy, dz = view
-    gain = (
-        load(work, SQUARE + v)
-        + dx * load(work, X + v)
-        + dy * load(work, Y + v)
-        + dz * load(work, Z + v)
-    )
+    x, y, z = load(work, X + v), load(work, Y + v), load(work, Z + v)
+    gain = load(work, SQUARE + v) + dx * x + dy * y + dz * z
     return gain / (r + lanes.sqrt(lanes.maximum(r * r + gain, 1e-30)))
 
 
@@ -75,21 +70,11 @@ def _add_echoes(work: Any, v: int, neighbours: Any) -> None:
 
 @kernel
 def _project(
-    profiles: Any,
-    senders: Any,
-    receivers: Any,
-    bistatic: bool,
-    sampling: Any,
-    axes: Any,
-    corners: Any,
-    tile: Any,
-    reach: float,
-    work: Any,
-    indices: Any,
-    image: Any,
+    projector: Any, profiles: Any, antennas: Any, corners: Any, scratch: Any, image: Any
 ) -> None:
-    near, samples_per_m, carrier = sampling
-    x, y, z = axes
+    near, samples_per_m, carrier, (x, y, z), tile, reach = projector
+    senders, receivers, bistatic = antennas[0], antennas[-1], len(antennas) == 2
+    work, indices = scratch
     in_view = np.empty(len(senders), np.intp)
     for c in range(len(corners)):
         i0, j0, k0 = corners[c, 0], corners[c, 1], corners[c, 2]

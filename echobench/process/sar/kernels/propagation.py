@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from echobench.process.numerics import Complexes, Floats, Integers
 from echobench.process.sar.kernels import lanes
 from echobench.process.sar.kernels.lanes import LANES, aligned_zeros, inlined, kernel, load, store
-from echobench.process.sar.scan import Complexes, Floats, Integers
 
 CHAINS = 4
 STATE = 5 * LANES
@@ -35,9 +35,8 @@ def even_runs(depths: Floats, tolerance: float) -> Integers:
         # A run is even while one step keeps all its depths within the tolerance.
         slack = np.where(counts, tolerance / (2 * counts.clip(1)), np.inf)
         even = np.maximum.accumulate(steps - slack) <= np.minimum.accumulate(steps + slack)
-        stop = start + int(
-            (even & (np.abs(np.log(run / run[0])) < math.log(MAX_RUN_RATIO))).cumprod().sum()
-        )
+        close = np.abs(np.log(run / run[0])) < math.log(MAX_RUN_RATIO)
+        stop = start + int((even & close).cumprod().sum())
         runs.append((start, stop))
         start = stop
     return np.array(runs)
@@ -67,8 +66,9 @@ class Propagator:
         self, k: Floats, depths: Floats, tolerance: float, slopes: Floats, fresnel: Floats
     ) -> None:
         steepest = np.abs(slopes).max(axis=1, keepdims=True) + END * fresnel
-        self._fades = slopes, (1 / (FADE * fresnel)).astype(np.float32), 1 / steepest
-        self._k, self._depths, self._runs = k, depths, even_runs(depths, tolerance)
+        fades = slopes, (1 / (FADE * fresnel)).astype(np.float32), 1 / steepest
+        self._k, self._depths = k, depths
+        self._tables = k, fades, depths, even_runs(depths, tolerance)
 
     def __call__(self, spectra: Complexes, y: Waves, z: Waves) -> Complexes:
         """From (y source, z source, k) `spectra` and the waves of one y bin, to (z bin, depth)."""
@@ -76,10 +76,7 @@ class Propagator:
         states = aligned_zeros(((most + CHAINS) * STATE,), np.float32)
         sums = aligned_zeros((len(self._depths) + 1, 2, LANES), np.float32)
         line = np.empty((len(z.bounds) - 1, len(self._depths)), np.complex64)
-        spectra = np.ascontiguousarray(spectra)
-        _propagate(
-            spectra, self._k, y, z, self._fades, self._depths, self._runs, states, sums, line
-        )
+        _propagate(np.ascontiguousarray(spectra), y, z, self._tables, (states, sums), line)
         return line
 
 
@@ -100,11 +97,8 @@ def _room(lateral: float, low: float, high: float) -> float:
 @inlined
 def _start(states: Any, at: int) -> Any:
     now = load(states, at), load(states, at + LANES)
-    return (
-        now,
-        (load(states, at + 2 * LANES), load(states, at + 3 * LANES)),
-        load(states, at + 4 * LANES),
-    )
+    then = load(states, at + 2 * LANES), load(states, at + 3 * LANES)
+    return now, then, load(states, at + 4 * LANES)
 
 
 @inlined
@@ -123,22 +117,12 @@ def _add(sums: Any, plane: int, a: Any, b: Any, c: Any, d: Any) -> None:
 
 
 @kernel
-def _propagate(
-    spectra: Any,
-    ks: Any,
-    y_waves: Any,
-    z_waves: Any,
-    fades: Any,
-    depths: Any,
-    runs: Any,
-    states: Any,
-    sums: Any,
-    line: Any,
-) -> None:
-    _, kys, rows, y_turns, y_gains = y_waves
-    bounds, kzs, columns, z_turns, z_gains = z_waves
+def _propagate(spectra: Any, y: Any, z: Any, tables: Any, scratch: Any, line: Any) -> None:
+    _, kys, rows, y_turns, y_gains = y
+    bounds, kzs, columns, z_turns, z_gains = z
+    ks, (slopes, sharpness, flatness), depths, runs = tables
+    states, sums = scratch
     width = len(ks)
-    slopes, sharpness, flatness = fades
     y_low, y_high, z_low, z_high = slopes[0, 0], slopes[0, 1], slopes[1, 0], slopes[1, 1]
     for index in range(len(line)):
         for run in range(len(runs)):
@@ -199,6 +183,5 @@ def _propagate(
                     a, b, c, d = _advance(a), _advance(b), _advance(c), _advance(d)
             for plane in range(stop - first):
                 real, imag = load(sums, 2 * LANES * plane), load(sums, 2 * LANES * plane + LANES)
-                line[index, first + plane] = (
-                    complex(-lanes.total(imag), lanes.total(real)) * depths[first + plane]
-                )
+                total = complex(-lanes.total(imag), lanes.total(real))
+                line[index, first + plane] = total * depths[first + plane]

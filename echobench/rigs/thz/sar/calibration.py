@@ -17,7 +17,7 @@ from echobench.io.arrays import open_arrays, reading
 from echobench.io.scans.source import describe_sweep
 from echobench.parsing import load_json
 from echobench.process.calibration import ErrorTerms
-from echobench.process.sar.scan import Floats, Integers
+from echobench.process.numerics import Floats, Integers
 from echobench.units import FREQUENCY
 
 FORMAT_VERSION = 1

@@ -122,10 +122,7 @@ def _geometry(source: Source) -> SarScan:
     places = source.places
     if len(places.positions_m) > MAX_POINTS:
         raise InputError(f"the scan has {len(places.positions_m):,} points, over {MAX_POINTS:,}")
-    blank = np.broadcast_to(np.complex64(0), (len(places.positions_m), len(source.frequencies_hz)))
-    return SarScan.checked(
-        blank, source.frequencies_hz, places.positions_m, places.receivers_m, 1.0
-    )
+    return SarScan.blank(source.frequencies_hz, places.positions_m, places.receivers_m, 1.0)
 
 
 def _described(source: Source) -> list[str]:

@@ -23,7 +23,8 @@ from echobench.io.scans.source import Places
 from echobench.model import Length, Model
 from echobench.parsing import load_json
 from echobench.process.coherence import remove_offset
-from echobench.process.sar.scan import Floats, SarScan
+from echobench.process.numerics import Floats
+from echobench.process.sar.scan import SarScan
 from echobench.rigs.thz.sar.calibration import Calibration, matching
 from echobench.units import DURATION, LENGTH
 
