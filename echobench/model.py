@@ -81,16 +81,12 @@ class Model(BaseModel):
         return table
 
     @classmethod
-    def parse(cls, table: Any, source: str) -> Self:
-        return cls._validate(table, source, typed=True)
-
-    @classmethod
     def build(cls, **fields: Any) -> Self:
         """Like the constructor, but a mistake raises a one-line InputError."""
-        return cls._validate(fields, "", typed=False)
+        return cls.parse(fields, "", typed=False)
 
     @classmethod
-    def _validate(cls, table: Any, source: str, typed: bool) -> Self:
+    def parse(cls, table: Any, source: str, *, typed: bool = True) -> Self:
         try:
             return cls.model_validate(table, context={"typed": True} if typed else None)
         except ValidationError as error:

@@ -31,7 +31,8 @@ class Kind:
         return sizes.get(unit.strip().casefold().translate(_SPELLING))
 
     def parse(self, text: str) -> float:
-        if len(text := text.strip()) > MAX_LENGTH:
+        text = text.strip()
+        if len(text) > MAX_LENGTH:
             raise InputError(f"{text[:20]!r}... is not {self.name}: over {MAX_LENGTH} characters")
         match = _QUANTITY.fullmatch(text.casefold().translate(_SPELLING))
         if not match:

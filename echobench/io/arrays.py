@@ -132,7 +132,8 @@ def _npy(file: IO[bytes], path: Path) -> dict[str, Array]:
 
     arrays, end = {}, path.stat().st_size
     for number in range(MAX_ARRAYS):
-        shape, fortran, dtype = _npy_header(file, name := f"arr_{number}", end)
+        name = f"arr_{number}"
+        shape, fortran, dtype = _npy_header(file, name, end)
         if dtype.hasobject:
             raise InputError("it holds pickled objects, which could run code: save plain arrays")
         if dtype.kind in "iufc":

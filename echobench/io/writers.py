@@ -34,11 +34,8 @@ def _numeric(dataset: xr.Dataset) -> dict[str, xr.Variable]:
         beside = (each for name, each in dataset.coords.items() if name != dimension)
         if any(each.dims == (dimension,) and each.equals(dataset[dimension]) for each in beside):
             spare.add(str(dimension))
-    return {
-        str(name): variable
-        for name, variable in dataset.variables.items()
-        if variable.dtype.kind in "biufc" and name not in spare
-    }
+    kept = {str(name): each for name, each in dataset.variables.items() if name not in spare}
+    return {name: each for name, each in kept.items() if each.dtype.kind in "biufc"}
 
 
 def write_npz(dataset: xr.Dataset, path: Path) -> None:

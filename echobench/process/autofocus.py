@@ -69,9 +69,8 @@ def autofocus(
             "wide, by one antenna or a fixed pair"
         )
     # With no delay, what lies in the region also seems to: it is tried first.
-    parts = (
-        echo.within(*distances, search.band.period) for echo in search.candidates if echo and range
-    )
+    echoes = filter(None, search.candidates) if range else ()
+    parts = (echo.within(*distances, search.band.period) for echo in echoes)
     foci = (search.focus(echo) for echo in [*filter(None, parts), *search.candidates])
     focus = next((each for each in foci if each and each.zones >= thresholds.FEWEST_ZONES), None)
     if not focus:
@@ -102,9 +101,7 @@ def _gain_db(scan: SarScan, focus: Autofocus, y: Extent | None, z: Extent | None
     sample = scan.subset(rows, pick_rows(scan.sweeps, rows))
     box = [(float(low), float(high)) for low, high in scan.antenna_box.T]
     plane = ImageSettings(range=(focus.range_m, focus.range_m), y=y or box[1], z=z or box[2])
-    after, before = (
-        volume_of(sample, each.applied(plane)).amplitude.astype(float) ** 2
-        for each in (focus, replace(focus, delay_s=0.0))
-    )
+    settings = focus.applied(plane), replace(focus, delay_s=0.0).applied(plane)
+    after, before = (volume_of(sample, each).amplitude.astype(float) ** 2 for each in settings)
     bright = after >= after.max() / 2
     return 10 * float(np.log10(after[bright].sum() / max(before[bright].sum(), 1e-30)))

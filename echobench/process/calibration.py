@@ -1,6 +1,5 @@
 """The three error terms of a one-port measurement, from standards or from a reflector."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -151,15 +150,12 @@ def locate_point(
     few = np.unique(np.linspace(0, len(frequencies_hz) - 1, 6).astype(int))
     # What is the same at every point is the antenna's own echo.
     sweeps, frequencies_hz = (sweeps - sweeps.mean(axis=0))[:, few], frequencies_hz[few]
-    y, z = (
-        np.linspace(a, b, min(math.ceil(2 * (b - a) / r), 512) + 1)
-        for a, b, r in zip(low, high, resolution, strict=True)
-    )
-    power = sum(
-        np.abs(reconstruct(sweeps[:, [i]], [f], positions_m, [x_m], y, z)[0]) ** 2
-        for i, f in enumerate(frequencies_hz)
-    )
-    row, column = np.unravel_index(np.argmax(power), (len(y), len(z)))
+    counts = np.minimum(np.ceil(2 * (high - low) / resolution), 512).astype(int) + 1
+    y, z = map(np.linspace, low, high, counts)
+    power = np.zeros(counts, np.float32)
+    for i, frequency in enumerate(frequencies_hz):
+        power += np.abs(reconstruct(sweeps[:, [i]], [frequency], positions_m, [x_m], y, z)[0]) ** 2
+    row, column = np.unravel_index(power.argmax(), power.shape)
     start, free = np.array([y[row], z[column]]), np.where(high > low, resolution, 0)
 
     def dimness(shift: Floats) -> float:

@@ -259,7 +259,6 @@ def _fitting(shape: list[int], lengths: Mapping[str, int]) -> list[list[str]]:
     count = len(shape) - len(swept)
     lone_line = [axis for axis in "yz" if axis in lengths]
     spatial = {0: [], 1: lone_line if len(lone_line) == 1 else ["point"], 2: ["z", "y"]}.get(count)
-    if spatial is None:
-        return []
-    orders = map(list, permutations(spatial + swept))
-    return [roles for roles in orders if list(map(lengths.get, roles, shape)) == shape]
+    options = [] if spatial is None else map(list, permutations(spatial + swept))
+    # A role whose length is not known fits any axis.
+    return [roles for roles in options if list(map(lengths.get, roles, shape)) == shape]

@@ -164,6 +164,9 @@ def stated_grid(shape: Mapping[str, int], settings: ImportSettings) -> Places:
 
 
 def first_repeat(places: Places) -> tuple[int, int] | None:
-    _, first, inverse = np.unique(places.keys, axis=0, return_index=True, return_inverse=True)
+    """The first two rows that are at the same place, to a nanometre."""
+    antennas = [each for each in (places.positions_m, places.receivers_m) if each is not None]
+    keys = np.hstack(antennas).round(9) + 0.0
+    _, first, inverse = np.unique(keys, axis=0, return_index=True, return_inverse=True)
     again = np.flatnonzero(first[inverse] != np.arange(len(inverse)))
     return (int(first[inverse[again[0]]]), int(again[0])) if len(again) else None

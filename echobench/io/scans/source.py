@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from echobench.process.numerics import Floats, Integers
@@ -23,12 +22,6 @@ class Places:
     def __getitem__(self, rows: Any) -> "Places":
         receivers = None if self.receivers_m is None else self.receivers_m[rows]
         return Places(self.positions_m[rows], receivers, self.notes)
-
-    @property
-    def keys(self) -> Floats:
-        """Rows that are equal where two points are the same to a nanometre."""
-        both = [self.positions_m] + ([] if self.receivers_m is None else [self.receivers_m])
-        return np.asarray(np.round(np.hstack(both), 9) + 0.0)
 
     def describe(self, row: int) -> str:
         place = zip("xyz", self.positions_m[row], strict=True)

@@ -96,8 +96,7 @@ class Level:
     def _refined(self, crest: NDArray[np.intp]) -> Floats:
         """In metres, with x at the vertex of a parabola through three planes."""
         planes, across = crest[:, 0], crest.T[1:]
-        before, at, after = (
-            self.values[(planes + by).clip(0, len(self.values) - 1), *across] for by in (-1, 0, 1)
-        )
+        neighbours = np.add.outer([-1, 0, 1], planes).clip(0, len(self.values) - 1)
+        before, at, after = self.values[neighbours, *across]
         vertex = (after - before) / np.maximum(4 * at - 2 * (before + after), 1e-6)
         return self.origin_m + self.pitch_m * (crest + np.outer(vertex.clip(-0.5, 0.5), (1, 0, 0)))

@@ -5,14 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from echobench.process.numerics import Complexes, Floats
-from echobench.process.sar.scan import (
-    SarScan,
-    Sweeps,
-    in_threads,
-    read_finite,
-    read_rows,
-    row_blocks,
-)
+from echobench.process.sar.scan import SarScan, Sweeps, mean_sweep, read_rows
 from echobench.process.sar.settings import ImageSettings, Window
 
 _COSINE_TERMS = {"hann": [0.5, 0.5], "hamming": [0.54, 0.46], "blackman": [0.42, 0.5, 0.08]}
@@ -53,7 +46,7 @@ def corrected(scan: SarScan, settings: ImageSettings) -> SarScan:
     """sweep becomes (conj(sweep) - the mean sweep) exp(j 2 pi f delay), each if it is set."""
     sweeps = _Corrected(scan.sweeps, bool(settings.conjugate))
     if settings.background == "mean":
-        sweeps = replace(sweeps, background=_mean_sweep(sweeps))
+        sweeps = replace(sweeps, background=mean_sweep(sweeps))
     if settings.delay:
         advance = np.exp(2j * np.pi * scan.frequencies_hz * settings.delay)
         sweeps = replace(sweeps, by_frequency=advance.astype(np.complex64))
@@ -70,14 +63,6 @@ def windowed(scan: SarScan, settings: ImageSettings) -> SarScan:
         y, z = (_taper(settings.aperture_window, scan.positions_m[:, axis]) for axis in (1, 2))
         sweeps = replace(sweeps, by_point=_unit_mean(y * z))
     return replace(scan, sweeps=sweeps)
-
-
-def _mean_sweep(sweeps: Sweeps) -> Complexes:
-    def add_up(rows: slice) -> Complexes:
-        return np.asarray(read_finite(sweeps, rows).sum(axis=0, dtype=np.complex128))
-
-    total = np.sum(in_threads(add_up, row_blocks(sweeps)), axis=0)
-    return np.asarray(total / sweeps.shape[0], np.complex64)
 
 
 def _taper(window: Window, values: Floats) -> Floats:

@@ -23,10 +23,9 @@ def resolution(
     """c / 2B in range, and wavelength x range / 2L across, but never under a quarter wavelength."""
     speed = wave_speed(permittivity)
     bandwidth, wavelength = abs(stop_hz - start_hz), 2 * speed / (start_hz + stop_hz)
-    return Resolution(
-        speed / (2 * bandwidth) if bandwidth else math.inf,
-        wavelength * max(range_m / (2 * aperture_m), 1 / 4) if aperture_m else math.inf,
-    )
+    along = speed / (2 * bandwidth) if bandwidth else math.inf
+    across = wavelength * max(range_m / (2 * aperture_m), 1 / 4) if aperture_m else math.inf
+    return Resolution(along, across)
 
 
 def unambiguous_range(step_hz: float, permittivity: float = 1.0) -> float:

@@ -80,6 +80,14 @@ def pick_rows(sweeps: Sweeps, rows: Integers) -> Complexes:
     return np.concatenate([read_finite(sweeps, slice(s.start, s.stop, s.step)) for s in spans])
 
 
+def mean_sweep(sweeps: Sweeps) -> Complexes:
+    def add_up(rows: slice) -> Complexes:
+        return np.asarray(read_finite(sweeps, rows).sum(axis=0, dtype=np.complex128))
+
+    total = np.sum(in_threads(add_up, row_blocks(sweeps)), axis=0)
+    return np.asarray(total / sweeps.shape[0], np.complex64)
+
+
 def real_array(name: str, values: ArrayLike, shape: tuple[int, ...] | None = None) -> Floats:
     """`values` as finite floats of the given shape, or else as a list of at least one."""
     try:

@@ -61,11 +61,8 @@ class Volume:
         planes = slice(inside[0], inside[-1] + 1)
         x_m = self.x_m[planes]
         near, far = float(x_m[0]), float(x_m[-1])
-        slabs = tuple(
-            (max(start, near), min(stop, far))
-            for start, stop in self.settings.slabs or ()
-            if start <= far + 1e-9 and stop >= near - 1e-9
-        )
+        cut = ((max(start, near), min(stop, far)) for start, stop in self.settings.slabs or ())
+        slabs = tuple((start, stop) for start, stop in cut if start <= stop + 1e-9)
         update = {"range": (near, far), "slabs": slabs if len(slabs) > 1 else None}
         settings = self.settings.model_copy(update=update)
         return replace(self, image=self.image[planes], x_m=x_m, settings=settings)

@@ -68,9 +68,8 @@ class Wavenumber:
         shorter = whole_lanes(gate.size) < 0.9 * len(k)
 
         bands = _lateral_bands(slopes + END * outward, gate.spatial_frequencies if shorter else k)
-        periods = np.maximum(
-            reach[:, 1].max(axis=1) - offsets[:, 0], offsets[:, 1] - reach[:, 0].min(axis=1)
-        )
+        lowest, highest = reach[:, 0].min(axis=1), reach[:, 1].max(axis=1)
+        periods = np.maximum(highest - offsets[:, 0], offsets[:, 1] - lowest)
         if periods.max() * k.max() > 1e6:
             raise NotAccurateError("would need too much memory for so wide a scene")
         y = LateralAxis.design(scan, 1, axes[1], periods[0], bands[0], careful)

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.ndimage import median_filter
 
+from echobench.process.numerics import Floats
+
 DRIFT_MM = 10.0
 """A camera's distances move by up to this much as it warms up."""
 DIMMING = 1.25
@@ -18,8 +20,6 @@ STANDARD_ERRORS = 6.0
 SMALLEST_SHARE = 0.005
 """Of all the pixels: fewer than this, or than a patch holds, may flicker at an edge."""
 
-Raster = NDArray[np.float64]
-
 
 class Frames(NamedTuple):
     """Images are (frames, rows, columns)."""
@@ -27,16 +27,16 @@ class Frames(NamedTuple):
     distance_mm: NDArray[np.uint16]
     amplitude: NDArray[np.uint16]
     valid: NDArray[np.bool_]
-    shutter_s: NDArray[np.float64]
+    shutter_s: Floats
 
-    def mean(self, images: NDArray[np.generic]) -> Raster:
+    def mean(self, images: NDArray[np.generic]) -> Floats:
         """Over the frames in which a pixel is valid, and NaN where it never is."""
         counts = self.valid.sum(axis=0)
         total = np.sum(images, axis=0, where=self.valid, dtype=float)
         return np.asarray(total / np.where(counts > 0, counts, np.nan))
 
     @property
-    def brightness(self) -> Raster:
+    def brightness(self) -> Floats:
         """Counts to a second, which the choice of shutter does not change."""
         return self.mean(np.maximum(self.amplitude, 1) / self.shutter_s[:, None, None])
 
@@ -62,7 +62,7 @@ def describe_change(before: Frames, now: Frames, region: tuple[slice, slice]) ->
 
 
 def _find_step(
-    difference: Raster, drift: float, region: tuple[slice, slice]
+    difference: Floats, drift: float, region: tuple[slice, slice]
 ) -> tuple[float, int] | None:
     """The size of a difference that neither drift nor noise explains, and its number of pixels."""
     # One frame may be all there is, so the noise is told from how neighbours differ.

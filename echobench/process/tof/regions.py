@@ -48,10 +48,8 @@ def vote_within(ballots: Raster, owner: Numbers, segments: Numbers) -> Raster:
 
     `ballots` is (patch rows, patch columns, choice). A pixel that no patch reaches has zeros.
     """
-    rows, columns = (
-        (np.arange(pixels) // STRIDE - 1).clip(0, count - 1)
-        for pixels, count in zip(segments.shape, owner.shape, strict=True)
-    )
+    rows = (np.arange(segments.shape[0]) // STRIDE - 1).clip(0, owner.shape[0] - 1)
+    columns = (np.arange(segments.shape[1]) // STRIDE - 1).clip(0, owner.shape[1] - 1)
     weighted = np.dstack([ballots, np.ones(owner.shape)]).astype(np.float32)
     votes = np.zeros((*segments.shape, ballots.shape[2]), np.float32)
     for number in np.unique(owner[owner > 0]):

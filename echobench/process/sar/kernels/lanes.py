@@ -87,10 +87,8 @@ def _define_arithmetic(function: Any, instruction: str) -> None:
         return kinds.pop() if len(kinds) == 1 else None
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        left, right = (
-            _spread(context, builder, value, kind, signature.return_type)
-            for value, kind in zip(values, signature.args, strict=True)
-        )
+        left = _spread(context, builder, values[0], signature.args[0], signature.return_type)
+        right = _spread(context, builder, values[1], signature.args[1], signature.return_type)
         return getattr(builder, instruction)(left, right, flags=["contract"])
 
     extending.type_callable(function)(lambda context: result)
