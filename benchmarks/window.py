@@ -173,8 +173,8 @@ def stop_delay(window, arrivals, before=lambda: None):
 
     def press():
         pressed.append(time.perf_counter())
-        window.work.link._dispatcher.post(before)
-        window.work.link._dispatcher.post(QTest.keyClick, window, Qt.Key.Key_Escape)
+        window.work.link.post(before)
+        window.work.link.post(QTest.keyClick, window, Qt.Key.Key_Escape)
 
     threading.Timer(random.uniform(0.1, 0.4), press).start()
     until(lambda: pressed and arrivals and arrivals[-1] > pressed[0], 30)

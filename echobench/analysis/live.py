@@ -15,8 +15,10 @@ if TYPE_CHECKING:
 
 
 class Analyse(Message):
-    arguments: dict[str, Any]
-    """Those of `Analysis`."""
+    run: Path
+    model: str | Path | None
+    method: str | None
+    settings: Mapping[str, Any] | None
     until_stable: bool
     keep: bool
 
@@ -55,13 +57,8 @@ class LiveAnalysis:
         self._newest: list[Result] = []
         self._on_stable, self._on_error = on_stable, on_error
         self._complete = self._closed = False
-        arguments = {
-            "run": str(run.path if isinstance(run, Run) else run),
-            "model": model and str(model),
-            "method": method,
-            "settings": settings or {},
-        }
-        request = Analyse(arguments, bool(on_stable), keep)
+        path = run.path if isinstance(run, Run) else Path(run)
+        request = Analyse(path, model and str(model), method, settings, bool(on_stable), keep)
         self._worker = Worker("echobench.analysis.live_worker:analyse", request, background=True)
         self._reader = self._worker.listen(self._hear)
 

@@ -26,7 +26,7 @@ def analyse(line: Line, request: Analyse) -> None:
         os._exit(0)
 
     threading.Thread(target=exit_with_parent, daemon=True).start()
-    analysis = Analysis(**request.arguments)
+    analysis = Analysis(request.run, request.model, request.method, request.settings)
     if request.until_stable:
         _await_stable(analysis, line)
     else:

@@ -53,9 +53,8 @@ def add_commands() -> None:
             entry.load()
         except Exception as error:
             # One broken plug-in must not keep anyone from resuming a scan.
-            print(
-                f"echobench: the commands of {entry.value} are left out: {error}", file=sys.stderr
-            )
+            warning = f"echobench: the commands of {entry.value} are left out: {error}"
+            print(warning, file=sys.stderr)
 
 
 def show(as_json: bool, result: Mapping[str, Any], *lines: str) -> None:

@@ -6,37 +6,22 @@ from typing import Annotated, Any
 
 import typer
 
+import echobench
+from echobench.cli import options
 from echobench.cli.app import ANALYSE, LEARN, Json, command, show
-from echobench.cli.options import (
-    MODEL_HELP,
-    Cluster,
-    MethodName,
-    Model,
-    Picture,
-    Settings,
-    Text,
-    option,
-    parsed,
-    picture_from,
-    progress,
-)
+from echobench.cli.options import MethodName, Settings, Text, Texts, argument, option, parsed
 from echobench.errors import InputError
 
-OneRun = Annotated[Path, typer.Argument(metavar="RUN.h5", help="A run, finished or not.")]
-ModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP)]
-Data = Annotated[
-    list[str],
-    typer.Argument(
-        metavar="DATA...",
-        help="Runs, .npz files, folders of them, or `simulated` for the rig's own training set.",
-    ),
-]
+OneRun = Annotated[Path, argument("RUN.h5", "A run, finished or not.")]
+ModelArgument = Annotated[str, argument("MODEL", options.MODEL_HELP)]
+DATA_HELP = "Runs, .npz files, folders of them, or `simulated` for the rig's own training set."
+Data = Annotated[list[str], argument("DATA...", DATA_HELP)]
 
 
 @command(ANALYSE, "recognize run.h5 --model my.model")
 def recognize(
     path: OneRun,
-    model: Model = None,
+    model: options.Model = None,
     method: MethodName = None,
     png: Annotated[Path | None, option("FILE", "[default: RUN.objects.png]")] = None,
     settings: Settings = None,
@@ -53,7 +38,7 @@ def recognize(
 
     analysis = Analysis(path, model, method, parsed(settings))
     beside = path.with_suffix(".objects.png")
-    picture = picture_from(png, "recognize", path)
+    picture = options.picture_from(png, "recognize", path)
     picture = picture or Output(beside, "recognize", source_of(beside, path)).or_numbered()
     with collecting_notes() as told:
         result = analysis.of_all_points()
@@ -85,14 +70,13 @@ def label(
     as_json: Json = False,
 ) -> None:
     """Say what an object in a run is, for `train`. The run itself is not altered."""
-    from echobench.analysis.labels import label
     from echobench.analysis.pipeline import Analysis
 
     analysis = Analysis(path, None, method, parsed(settings))
     objects = analysis.of_all_points().objects
     if not 1 <= number <= len(objects):
         raise InputError(f"there is no object {number}: {path} has {len(objects)}")
-    marks = label(path, objects[number - 1], name, specimen)
+    marks = echobench.label(path, objects[number - 1], name, specimen)
     # Training must find the object again.
     analysis.settings.keep()
     lines = [_described({**mark.object, "label": mark.label}) for mark in marks]
@@ -105,15 +89,14 @@ def train(
     out: Annotated[str, option("MODEL", "The model file to write.")],
     rig: Annotated[Text, option("NAME", "[default: the runs']")] = None,
     method: MethodName = None,
-    cluster: Cluster = None,
+    cluster: options.Cluster = None,
     settings: Settings = None,
     as_json: Json = False,
 ) -> None:
     """Learn labelled examples, and save the model."""
-    from echobench.workflows.learning import train
-
-    options = {"method": method or "default", "progress": progress("steps"), **parsed(settings)}
-    about = train(data, rig, out, cluster=cluster, **options).describe()
+    chosen = {"method": method or "default", "cluster": cluster, **parsed(settings)}
+    model = echobench.train(data, rig, out, progress=options.progress("steps"), **chosen)
+    about = model.describe()
     lines = [
         f"{name}: examples {count:,}, specimens or recordings {about['specimens'][name]:,}"
         for name, count in about["examples"].items()
@@ -130,33 +113,25 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Score a model on specimens that it was not trained on."""
-    from echobench.workflows.learning import evaluate
-
-    picture = picture_from(png, "evaluate", model, *data)
-    evaluation = evaluate(model, data, progress=progress("steps"), **parsed(settings))
+    picture = options.picture_from(png, "evaluate", model, *data)
+    progress = options.progress("steps")
+    evaluation = echobench.evaluate(model, data, progress=progress, **parsed(settings))
     table = evaluation.to_json()
     if picture:
         from echobench.classify.plots import save_evaluation
 
         with picture.drawing() as sketch:
             save_evaluation(evaluation, sketch)
-    width, columns = max(map(len, table["classes"])), ("precision", "recall", "f_score", "auc")
-    rows = [
-        f"{name:{width}}"
-        + "".join(f"{'-' if (v := table[c][row]) is None else f'{v:.3f}':>10}" for c in columns)
-        + "  "
-        + "".join(f"{count:6}" for count in table["confusion"][row])
-        for row, name in enumerate(table["classes"])
-    ]
-    show(
-        as_json,
-        table,
-        f"{table['accuracy']:.1%} right of {table['examples']} {table['data']} examples "
-        f"({table['split']})",
-        f"{'':{width}} precision    recall         F       AUC      taken for each class",
-        *rows,
-        *table["notes"],
-    )
+    width = max(map(len, table["classes"]))
+    examples = f"{table['examples']} {table['data']} examples ({table['split']})"
+    lines = [f"{table['accuracy']:.1%} right of {examples}"]
+    lines += [f"{'':{width}} precision    recall         F       AUC      taken for each class"]
+    for row, name in enumerate(table["classes"]):
+        scores = [table[column][row] for column in ("precision", "recall", "f_score", "auc")]
+        cells = "".join(f"{'-':>10}" if score is None else f"{score:10.3f}" for score in scores)
+        counts = "".join(f"{count:6}" for count in table["confusion"][row])
+        lines.append(f"{name:{width}}{cells}  {counts}")
+    show(as_json, table, *lines, *table["notes"])
 
 
 @command(LEARN, "predict my.model echoes.npz --json")
@@ -164,9 +139,8 @@ def predict(
     model: ModelArgument, data: Data, settings: Settings = None, as_json: Json = False
 ) -> None:
     """Give a label for each example."""
-    from echobench.workflows.learning import predict
-
-    prediction = predict(model, data, progress=progress("steps"), **parsed(settings))
+    progress = options.progress("steps")
+    prediction = echobench.predict(model, data, progress=progress, **parsed(settings))
     answers = zip(prediction.labels.tolist(), prediction.confidence.tolist(), strict=True)
     lines = (_described({"label": name, "confidence": sure}) for name, sure in answers)
     show(as_json, prediction.to_json(), *lines)
@@ -191,20 +165,18 @@ def _described(found: Mapping[str, Any]) -> str:
 
 @command(LEARN, "audit sets/training.pkl --method baseline --png audit.png")
 def audit(
-    data: Annotated[list[str], typer.Argument(metavar="DATA...", help="As for `train`.")],
+    data: Annotated[list[str], argument("DATA...", "As for `train`.")],
     model: Annotated[Text, option("M", "A model file, or builtin:RIG.")] = None,
-    test: Annotated[list[str] | None, option("DATA", "A test set, labelled or not.")] = None,
+    test: Annotated[Texts, option("DATA", "A test set, labelled or not.")] = None,
     rig: Annotated[str, option("NAME", "With no model: the data's rig.")] = "doppler",
     method: Annotated[str, option("NAME", "With no model: the method to train.")] = "default",
-    by: Annotated[list[str] | None, option("COLUMN", "Break down by this too.")] = None,
-    png: Picture = None,
+    by: Annotated[Texts, option("COLUMN", "Break down by this too.")] = None,
+    png: options.Picture = None,
     as_json: Json = False,
 ) -> None:
     """Show a data set's balance, its leaks, and a model's AUC by SNR and site."""
-    from echobench.workflows.audit import audit
-
-    picture = picture_from(png, "audit", *data, *test or ())
-    report = audit(data, model, test=test, rig=rig, method=method, by=by or ())
+    picture = options.picture_from(png, "audit", *data, *test or ())
+    report = echobench.audit(data, model, test=test, rig=rig, method=method, by=by or ())
     if picture:
         with picture.drawing() as sketch:
             report.draw(sketch)

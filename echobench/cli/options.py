@@ -14,57 +14,35 @@ if TYPE_CHECKING:
     from echobench.outputs import Output
 
 
-def option(metavar: str, meaning: str) -> Any:
-    return typer.Option(metavar=metavar, help=meaning)
+def option(metavar: str, meaning: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=meaning)
+
+
+def argument(metavar: str, meaning: str) -> Any:
+    return typer.Argument(metavar=metavar, help=meaning)
 
 
 Text = str | None
+Texts = list[str] | None
 BENCH_HELP = "A bench file, sim:NAME, replay:FILE or replay:bytes:FILE."
 MODEL_HELP = "A model file, or builtin:RIG."
-RunFile = Annotated[
-    Path, typer.Argument(metavar="RUN.h5", help="A run file, or a campaign's folder.")
-]
+RunFile = Annotated[Path, argument("RUN.h5", "A run file, or a campaign's folder.")]
 NewRun = Annotated[Path, option("RUN.h5", "The new run file.")]
 Bench = Annotated[str, option("B", BENCH_HELP)]
-Speed = Annotated[
-    float | None,
-    typer.Option(help="Simulate at this multiple of real time, in place of instantly."),
-]
+SPEED_HELP = "Simulate at this multiple of real time, in place of instantly."
+Speed = Annotated[float | None, typer.Option(help=SPEED_HELP)]
 Record = Annotated[Path | None, option("FILE", "Save a transcript to replay.")]
-Cluster = Annotated[
-    Text, option("ADDRESS", "A Dask scheduler to work on. [default: this computer's cores]")
-]
-Model = Annotated[
-    Text, option("M", f"{MODEL_HELP} [default: built in if the run is simulated, or none]")
-]
+CLUSTER_HELP = "A Dask scheduler to work on. [default: this computer's cores]"
+Cluster = Annotated[Text, option("ADDRESS", CLUSTER_HELP)]
+MODEL_DEFAULT = "[default: built in if the run is simulated, or none]"
+Model = Annotated[Text, option("M", f"{MODEL_HELP} {MODEL_DEFAULT}")]
 MethodName = Annotated[Text, option("NAME", "Such as default or paper.")]
 Picture = Annotated[Path | None, option("FILE", "Draw it.")]
-Settings = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--set",
-        metavar="KEY=VALUE",
-        help='A setting of the analysis, such as "range=25 mm, 100 mm". May be repeated.',
-    ),
-]
+SET_HELP = 'A setting of the analysis, such as "range=25 mm, 100 mm". May be repeated.'
+Settings = Annotated[Texts, option("KEY=VALUE", SET_HELP, "--set")]
 # The workflows take these beside the settings of an analysis.
-_ARGUMENTS = {
-    "run",
-    "source",
-    "data",
-    "rig",
-    "out",
-    "model",
-    "method",
-    "png",
-    "images",
-    "folds",
-    "cluster",
-    "progress",
-    "on_result",
-    "keep",
-    "settings",
-}
+_INPUTS = {"run", "source", "data", "rig", "model", "method", "images", "folds", "settings"}
+_ARGUMENTS = _INPUTS | {"out", "png", "keep", "cluster", "progress", "on_result"}
 
 
 def given(context: typer.Context) -> dict[str, Any]:

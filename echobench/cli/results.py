@@ -7,25 +7,17 @@ from typing import Annotated
 import typer
 
 import echobench
+from echobench.cli import options
 from echobench.cli.app import ANALYSE, Json, command, show
-from echobench.cli.options import (
-    Cluster,
-    MethodName,
-    Model,
-    RunFile,
-    Settings,
-    Text,
-    given,
-    option,
-    parsed,
-)
+from echobench.cli.options import MethodName, Model, Settings, Text, Texts, argument, option
+
+Where = Path | None
+Paths = list[Path] | None
 
 
 @command(ANALYSE, "info run.h5 --verify")
 def info(
-    path: Annotated[
-        Path, typer.Argument(metavar="RUN.h5", help="A run, or a campaign's or a stream's folder.")
-    ],
+    path: Annotated[Path, argument("RUN.h5", "A run, or a campaign's or a stream's folder.")],
     verify: Annotated[bool, typer.Option("--verify", help="Check every checksum.")] = False,
     log: Annotated[bool, typer.Option("--log", help="Print the run's log too.")] = False,
     as_json: Json = False,
@@ -52,11 +44,9 @@ def info(
 
 @command(ANALYSE, "settings run.h5 --forget range")
 def settings(
-    path: Annotated[Path, typer.Argument(metavar="RUN.h5", help="A run of any rig.")],
+    path: Annotated[Path, argument("RUN.h5", "A run of any rig.")],
     changes: Settings = None,
-    forget: Annotated[
-        list[str] | None, option("KEY", "Forget this setting. May be repeated.")
-    ] = None,
+    forget: Annotated[Texts, option("KEY", "Forget this setting. May be repeated.")] = None,
     reset: Annotated[bool, typer.Option("--reset", help="Forget all, before any --set.")] = False,
     method: MethodName = None,
     as_json: Json = False,
@@ -64,7 +54,7 @@ def settings(
     """Show, change or reset the analysis settings that are kept beside a run."""
     from echobench.analysis.settings import spelt_out
 
-    chosen = parsed(changes)
+    chosen = options.parsed(changes)
     if reset or forget:
         names = [] if reset else [name.lower().replace("-", "_") for name in forget or ()]
         echobench.reset_settings(path, *names)
@@ -84,32 +74,22 @@ def settings(
     show(as_json, kept, *lines if len(lines) > 1 else [f"No settings are kept for {path}"])
 
 
+SOURCES_HELP = "A run, an image or a campaign; for a figure, several images."
+ENDINGS_HELP = "Ends in .npz, .mat, .nc, .csv, .vtk, .png, .svg or .pdf; or a folder."
+FORMAT_HELP = "For a folder: touchstone (default), or any of those endings."
+
+
 @command(ANALYSE, 'export image.h5 --out figure.pdf --width "85 mm"')
 def export(
     context: typer.Context,
-    path: Annotated[
-        list[Path],
-        typer.Argument(
-            metavar="SOURCE...", help="A run, an image or a campaign; for a figure, several images."
-        ),
-    ],
-    out: Annotated[
-        Path,
-        option("FILE", "Ends in .npz, .mat, .nc, .csv, .vtk, .png, .svg or .pdf; or a folder."),
-    ],
-    format: Annotated[
-        Text, option("NAME", "For a folder: touchstone (default), or any of those endings.")
-    ] = None,
+    path: Annotated[list[Path], argument("SOURCE...", SOURCES_HELP)],
+    out: Annotated[Path, option("FILE", ENDINGS_HELP)],
+    format: Annotated[Text, option("NAME", FORMAT_HELP)] = None,
     table: Annotated[Text, option("NAME", "For CSV: values (default), points or events.")] = None,
     width: Annotated[Text, option("LENGTH", "Of a figure. [default: 85 mm]")] = None,
     dynamic_range: Annotated[Text, option("LEVEL", "Of its colours. [default: 35 dB]")] = None,
-    titles: Annotated[
-        list[str] | None, typer.Option("--title", metavar="TEXT", help="Once for each panel.")
-    ] = None,
-    slices: Annotated[
-        list[str] | None,
-        typer.Option("--slice", metavar="X", help="A plane to show. May be repeated."),
-    ] = None,
+    titles: Annotated[Texts, option("TEXT", "Once for each panel.", "--title")] = None,
+    slices: Annotated[Texts, option("X", "A plane to show. May be repeated.", "--slice")] = None,
     view: Annotated[Text, option("NAME", "front (default), top or side.")] = None,
     columns: Annotated[int | None, option("N", "Panels in a row.")] = None,
     colours: Annotated[Text, option("NAME", "A Matplotlib colour map. [default: inferno]")] = None,
@@ -118,24 +98,22 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write data for other programs, a volume for ParaView, or a figure for a paper."""
-    settings = given(context)
-    from echobench.workflows import exporting
-
+    settings = options.given(context)
     if len(path) == 1:
-        exporting.export(path[0], out, **settings)
+        echobench.export(path[0], out, **settings)
     else:
-        exporting.save_figure(path, out, **settings)
+        echobench.save_figure(path, out, **settings)
     show(as_json, {"out": out}, f"Wrote {out}")
 
 
 @command(ANALYSE, "process my-campaign --model my.model")
 def process(
-    path: RunFile,
-    out: Annotated[Path | None, option("DIR", "[default: results, beside the runs]")] = None,
+    path: options.RunFile,
+    out: Annotated[Where, option("DIR", "[default: results, beside the runs]")] = None,
     model: Model = None,
     method: MethodName = None,
     settings: Settings = None,
-    cluster: Cluster = None,
+    cluster: options.Cluster = None,
     as_json: Json = False,
 ) -> None:
     """Recognise every run of a campaign or folder, and list the objects in one CSV file."""
@@ -145,9 +123,8 @@ def process(
         labels = ", ".join(each["label"] or "unlabelled" for each in outcome.objects[:8])
         print(f"{outcome.path.name}: {outcome.error or labels or 'nothing'}", file=sys.stderr)
 
-    results = batch.process_campaign(
-        path, out, model=model, method=method, cluster=cluster, on_result=tell, **parsed(settings)
-    )
+    chosen = {"model": model, "method": method, **options.parsed(settings)}
+    results = batch.process_campaign(path, out, cluster=cluster, on_result=tell, **chosen)
     table = batch.results_folder(path, out) / "objects.csv"
     runs = [each.result or {"run": each.path, "error": each.error} for each in results]
     failed = sum(bool(each.error) for each in results)
@@ -158,35 +135,25 @@ def process(
 
 @command(ANALYSE, "report run.h5")
 def report(
-    path: RunFile,
-    out: Annotated[
-        Path | None, option("FILE", "[default: RUN.html, or FOLDER/report.html]")
-    ] = None,
-    images: Annotated[
-        list[Path] | None,
-        typer.Option("--image", metavar="IMAGE.h5", help="Show it too. May be repeated."),
-    ] = None,
+    path: options.RunFile,
+    out: Annotated[Where, option("FILE", "[default: RUN.html, or FOLDER/report.html]")] = None,
+    images: Annotated[Paths, option("IMAGE.h5", "Show it too. May be repeated.", "--image")] = None,
     model: Model = None,
     method: MethodName = None,
     settings: Settings = None,
-    cluster: Cluster = None,
+    cluster: options.Cluster = None,
     as_json: Json = False,
 ) -> None:
     """Write one self-contained HTML page: pictures, results, settings and events."""
     from echobench.workflows.batch import Outcome
-    from echobench.workflows.report import report
+
+    def note(outcome: Outcome) -> None:
+        if outcome.error:
+            failed.append(outcome)
 
     failed: list[Outcome] = []
-    page = report(
-        path,
-        out,
-        model=model,
-        method=method,
-        images=images or (),
-        cluster=cluster,
-        on_result=lambda each: failed.append(each) if each.error else None,
-        **parsed(settings),
-    )
+    chosen = {"model": model, "method": method, "images": images or (), **options.parsed(settings)}
+    page = echobench.report(path, out, cluster=cluster, on_result=note, **chosen)
     errors = {each.path.name: each.error for each in failed}
     lines = (f"{name} is not analysed: {error}" for name, error in errors.items())
     show(as_json, {"report": page, "not_analysed": errors}, *lines, f"Report: {page}")

@@ -7,25 +7,16 @@ from typing import Any
 from PySide6.QtWidgets import QWidget
 
 from echobench.acquire.identity import run_id
+from echobench.acquire.runfile.reader import Run
 from echobench.analysis.result import DEFAULT, Result
 from echobench.analysis.settings import spelt_out
 from echobench.gui import widgets
 from echobench.gui.display import Display
 from echobench.gui.feed import Feed
-from echobench.gui.forms import Form, mistakes
+from echobench.gui.forms import Form
 from echobench.gui.memory import Memory
 from echobench.gui.notices import Notices
-from echobench.gui.widgets import (
-    Choice,
-    button,
-    column,
-    dress,
-    label,
-    pick_files,
-    row,
-    scrolling,
-    tell,
-)
+from echobench.gui.widgets import Choice, button, column, dress, label, row, section, tell
 from echobench.workflows.streams import is_part
 
 BUILT_IN, NONE = "", "none"
@@ -34,8 +25,7 @@ BUILT_IN, NONE = "", "none"
 class AnalysisPanel(QWidget):
     def __init__(self, feed: Feed, display: Display, notices: Notices, memory: Memory) -> None:
         super().__init__()
-        self._feed, self._display, self._memory = feed, display, memory
-        self._notices = notices
+        self._feed, self._display, self._notices, self._memory = feed, display, notices, memory
         self._preset: dict[str, Any] = {}
         self._owner: str | None = None
         """The recording that the settings in the form belong to."""
@@ -44,18 +34,11 @@ class AnalysisPanel(QWidget):
         self.models, self.form = Choice(), Form()
         self.about, self.badge = label(style="muted", wrap=True), label(style="badge")
         self.apply_button = button("Analyse again", self._apply)
-        area = scrolling(
-            label("Model", "caption"),
-            row(self.models, button("…", self._browse, "jog", "Open a model file")),
-            self.badge,
-            self.about,
-            label("Settings", "heading"),
-            self.kept,
-            self.evidence,
-            self.form,
-        )
-        buttons = row(self.apply_button, self.reset_button, grows=0)
-        dress(self, column(area, column(buttons, margin=8), spacing=0, margin=1))
+        browse = button("…", self._browse, "jog", "Open a model file")
+        model = label("Model", "caption"), row(self.models, browse), self.badge, self.about
+        area = widgets.scrolling(*model, *section("Settings", self.kept, self.evidence, self.form))
+        buttons = row(self.apply_button, self.reset_button, margin=8, grows=0)
+        dress(self, column(area, buttons, spacing=0, margin=1))
         self.models.activated.connect(lambda _: self.use_model(self.models.currentData()))
         self.form.edited.connect(self._check)
         display.view_changed.connect(self._adopt_view)
@@ -74,7 +57,7 @@ class AnalysisPanel(QWidget):
         self.about.setText("The built-in model names objects in simulated runs only." * (not model))
 
     def _browse(self) -> None:
-        pick_files(self, "Use a model", self._memory.folder, "Models (*)", self.use_model)
+        widgets.pick_files(self, "Use a model", self._memory.folder, "Models (*)", self.use_model)
 
     def _adopt_view(self) -> None:
         view = self._display.view
@@ -90,18 +73,17 @@ class AnalysisPanel(QWidget):
             self.form.load(view.settings, self._feed.settings)
         view.settings_edited.connect(self._change)
         self._owner = None
-        self._explain({}, ())
+        self._explain({})
 
-    def _adopt_run(self) -> None:
+    def _adopt_run(self, run: Run) -> None:
         """A run brings its own settings. One with none takes those typed while no run was open."""
-        run, kept = self._feed.run, self._feed.kept
-        assert run
+        kept = self._feed.kept
         owner = str(run.path.resolve().parent) if is_part(run.path) else run_id(run)
         same_stream = is_part(run.path) and owner == self._owner
         if kept or not (same_stream or self._owner is None):
             self._load(kept)
         self._owner = owner
-        self._explain(kept, ())
+        self._explain(kept)
 
     def _load(self, chosen: dict[str, Any]) -> None:
         """In place of the present settings, but for those that only choose what is on show."""
@@ -119,10 +101,10 @@ class AnalysisPanel(QWidget):
         with self._notices.guard("settings"):
             self._feed.forget_settings()
             self._load({})
-            self._explain({}, ())
+            self._explain({})
         self._feed.analyse()
 
-    def _explain(self, chosen: dict[str, Any], evidence: Sequence[str]) -> None:
+    def _explain(self, chosen: dict[str, Any], evidence: Sequence[str] = ()) -> None:
         tell(self.kept, f"This run's own: {spelt_out(chosen)}." if chosen else "")
         tell(self.evidence, "\n".join(evidence))
 
@@ -135,8 +117,7 @@ class AnalysisPanel(QWidget):
 
     def _check(self) -> None:
         if model := self._display.view.settings:
-            self.form.show_mistakes(found := mistakes(model, self.form.table()))
-            self.apply_button.setEnabled(not found)
+            self.apply_button.setEnabled(self.form.check(model))
 
     def _apply(self) -> None:
         if self._display.view.settings:

@@ -7,7 +7,6 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from types import TracebackType
 
 from pyqtgraph.util.garbage_collector import GarbageCollector
 from PySide6.QtCore import QLocale, QTimer
@@ -34,9 +33,10 @@ def application() -> QApplication:
 def run(begin: Callable[[MainWindow], object]) -> None:
     """Open the window, call `begin` with it, and return once it is closed."""
     app = application()
-    Tools(window := MainWindow())
+    window = MainWindow()
+    Tools(window)
 
-    def report(kind: type, error: BaseException, trace: TracebackType | None) -> None:
+    def report(kind: type, error: BaseException, trace: object) -> None:
         with suppress(OSError), log_file().open("a", encoding="utf-8") as log:
             traceback.print_exception(error, file=log)
         window.work.notices.fail("window", error)

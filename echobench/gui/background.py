@@ -14,6 +14,9 @@ from echobench.ipc.messages import Closed, Failure, Message
 from echobench.ipc.worker import Worker
 
 T = TypeVar("T")
+Then = Callable[..., object]
+"""Called on the window's thread."""
+Listener = Then | None
 
 
 class Dispatcher(QObject):
@@ -25,11 +28,11 @@ class Dispatcher(QObject):
         super().__init__(parent)
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
-    def post(self, call: Callable[..., object], *arguments: Any) -> None:
+    def post(self, call: Then, *arguments: Any) -> None:
         with suppress(RuntimeError):
             self._posted.emit(lambda: call(*arguments))
 
-    def _deliver(self, call: Callable[[], object]) -> None:
+    def _deliver(self, call: Then) -> None:
         call()
 
 
@@ -39,7 +42,7 @@ class ThreadJob(Dispatcher):
     def __init__(self, parent: QObject, on_failure: Callable[[Exception], object]) -> None:
         super().__init__(parent)
         self.busy, self._on_failure = False, on_failure
-        self._next: tuple[Callable[[], Any], Callable[[Any], object]] | None = None
+        self._next: tuple[Callable[[], Any], Then] | None = None
 
     def run(self, work: Callable[[], T], then: Callable[[T], object]) -> None:
         self._next = work, then
@@ -53,7 +56,7 @@ class ThreadJob(Dispatcher):
         except Exception as error:
             self.post(self._finish, self._on_failure, error)
 
-    def _finish(self, then: Callable[[Any], object], outcome: Any) -> None:
+    def _finish(self, then: Then, outcome: Any) -> None:
         self.busy = False
         if self._next:
             self.run(*self._next)
@@ -71,9 +74,9 @@ class Job(Dispatcher):
     def __init__(
         self,
         parent: QObject,
-        on_failure: Callable[[Failure], object],
-        on_progress: Callable[..., object] | None = None,
-        on_notes: Callable[[list[str]], object] | None = None,
+        on_failure: Then,
+        on_progress: Listener = None,
+        on_notes: Listener = None,
     ) -> None:
         super().__init__(parent)
         self._on_failure, self._on_progress, self._on_notes = on_failure, on_progress, on_notes
@@ -83,9 +86,7 @@ class Job(Dispatcher):
     def busy(self) -> bool:
         return self._worker is not None
 
-    def run(
-        self, then: Callable[[Any], object], function: str, /, *arguments: Any, **options: Any
-    ) -> None:
+    def run(self, then: Then, function: str, /, *arguments: Any, **options: Any) -> None:
         """`function` is named as "module:name". A call that is still under way is cancelled.
 
         The arguments and the answer are what a message can hold. A `Run` comes back as its path.
@@ -100,7 +101,7 @@ class Job(Dispatcher):
             self._worker.process.kill()
         self._worker = None
 
-    def _hear(self, worker: Worker, then: Callable[[Any], object], message: Message) -> None:
+    def _hear(self, worker: Worker, then: Then, message: Message) -> None:
         if worker is not self._worker:
             return
         if not isinstance(message, JobProgress):

@@ -9,24 +9,13 @@ from PySide6.QtWidgets import QWidget
 
 from echobench.acquire.bench import Bench
 from echobench.errors import InputError
+from echobench.gui import widgets
 from echobench.gui.forms import Form, mistakes
 from echobench.gui.link import BenchLink
 from echobench.gui.memory import Memory
 from echobench.gui.motion_pad import MotionPad
-from echobench.gui.notices import Notices
-from echobench.gui.widgets import (
-    STRETCH,
-    Choice,
-    button,
-    column,
-    dress,
-    empty,
-    holding,
-    label,
-    pick_target,
-    row,
-    scrolling,
-)
+from echobench.gui.notices import Notices, nothing
+from echobench.gui.widgets import STRETCH, Choice, button, column, holding, label, row
 from echobench.ipc.messages import Message
 from echobench.model import Table, read_toml
 from echobench.rigs.rig import find_rig, rig_names
@@ -41,7 +30,6 @@ class BenchPanel(QWidget):
     rig_chosen = Signal(str)
     """A bench was picked that is meant for this rig."""
     changed = Signal()
-    live_wanted = Signal(bool)
 
     def __init__(self, link: BenchLink, notices: Notices, memory: Memory) -> None:
         super().__init__()
@@ -59,26 +47,16 @@ class BenchPanel(QWidget):
         self.speed.setToolTip("How fast the simulated bench's time runs")
         self.set_speed(memory.get("speed", 0.0))
         self.connect_button = button("Connect", self._toggle)
-        self.live = button("Live reading", lambda: self.live_wanted.emit(self.live.isChecked()))
-        self.live.setToolTip("Measure again and again, for aligning. Nothing is stored.")
-        self.live.setCheckable(True)
+        tip = "Measure again and again, for aligning. Nothing is stored."
+        self.live = button("Live reading", nothing, tip=tip, checkable=True)
         self.pad, self._instruments = MotionPad(link, notices), column(spacing=2)
         self._locked = label("Disconnect to change these.", "muted")
         self.save_button = button("Save as…", self.ask_to_save, "link")
-        settings = holding(
-            row(label("Addresses and limits", "fold"), STRETCH, self.save_button), "bar"
-        )
-        area = scrolling(
-            self.choice,
-            row(self.speed, self.connect_button),
-            self._instruments,
-            self.live,
-            self.pad,
-            settings,
-            self._locked,
-            self.form,
-        )
-        dress(self, column(area, margin=1))
+        connection = self.choice, row(self.speed, self.connect_button), self._instruments
+        heading = row(label("Addresses and limits", "fold"), STRETCH, self.save_button)
+        settings = holding(heading, "bar"), self._locked, self.form
+        area = widgets.scrolling(*connection, self.live, self.pad, *settings)
+        widgets.dress(self, column(area, margin=1))
         self.choice.activated.connect(lambda _: self._pick())
         self.speed.activated.connect(lambda _: self._change_speed())
         self.form.edited.connect(self._check)
@@ -150,7 +128,7 @@ class BenchPanel(QWidget):
 
     def ask_to_save(self) -> None:
         start = Path(self.source if Path(self.source).is_file() else self._memory.folder / "bench")
-        pick_target(self, "Save the bench", start.with_suffix(".toml"), self.save)
+        widgets.pick_target(self, "Save the bench", start.with_suffix(".toml"), self.save)
 
     def save(self, path: Path) -> None:
         new = self.source.startswith(NEW)
@@ -184,7 +162,7 @@ class BenchPanel(QWidget):
             self.connect_bench()
 
     def _check(self) -> None:
-        self.form.show_mistakes(mistakes(Bench, self.form.table()))
+        self.form.check(Bench)
         self.speed.setVisible(self.simulated)
         self.changed.emit()
 
@@ -207,7 +185,7 @@ class BenchPanel(QWidget):
             words = "fault" if fault else "connected" if identity else "connecting…"
             lines += [(f"● {role}: {words}", state), (fault or identity, "small")]
         if lines != self._shown:
-            empty(self._instruments)
+            widgets.empty(self._instruments)
             self._shown = lines
             for text, style in lines:
                 self._instruments.addWidget(label(text, style, wrap=True))

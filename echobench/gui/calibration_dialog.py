@@ -1,6 +1,5 @@
 """Leads through a reflector calibration: set it up, measure it, look at the result, save it."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -8,11 +7,12 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QWidget
 
+from echobench.gui import widgets
 from echobench.gui.background import Job
-from echobench.gui.forms import Form, mistakes
+from echobench.gui.forms import Form
 from echobench.gui.notices import sentence
 from echobench.gui.plots import Curves
-from echobench.gui.widgets import button, column, dress, label, pick_files, row, scrolling, tell
+from echobench.gui.widgets import button, column, dress, label, row, scrolling, section, tell
 from echobench.gui.workspace import Workspace
 from echobench.ipc.messages import Failure
 from echobench.rigs.thz.plan import ThzPlan
@@ -56,23 +56,15 @@ class CalibrationDialog(QDialog):
         self.plot.setFixedHeight(170)
         self.outcome, self.question = label(wrap=True), label(style="warning", wrap=True)
         self.save_button = button("Save", self._save, "primary")
-        self.apply_button = button(
-            "Correct a run…", partial(self.pick_run, self.apply), tip="Opens a corrected copy"
-        )
+        correct = partial(self.pick_run, self.apply)
+        self.apply_button = button("Correct a run…", correct, tip="Opens a corrected copy")
         area = scrolling(
-            label("1. Set up the reflector", "heading"),
-            self.set_up,
-            self.form,
-            label("2. Measure it, with the plan's sweep", "heading"),
-            self.reflector.layout,
-            label("3. Take it away and measure (optional)", "heading"),
-            self.empty.layout,
-            label("4. Check the result", "heading"),
-            self.question,
-            self.outcome,
-            self.plot,
+            *section("1. Set up the reflector", self.set_up, self.form),
+            *section("2. Measure it, with the plan's sweep", self.reflector.layout),
+            *section("3. Take it away and measure (optional)", self.empty.layout),
+            *section("4. Check the result", self.question, self.outcome, self.plot),
         )
-        foot = column(row(self.save_button, self.apply_button), margin=8)
+        foot = row(self.save_button, self.apply_button, margin=8)
         dress(self, column(area, foot, spacing=0, margin=1))
         self.form.edited.connect(self._solve)
         work.plans.checked.connect(self._refresh)
@@ -118,16 +110,14 @@ class CalibrationDialog(QDialog):
             self.use(slot, path)
         self._refresh()
 
-    def pick_run(self, then: Callable[[Path], object]) -> None:
-        pick_files(self, "Choose a run", self._work.memory.folder, "Runs (*.h5)", then)
+    def pick_run(self, then: widgets.OnPath) -> None:
+        widgets.pick_files(self, "Choose a run", self._work.memory.folder, "Runs (*.h5)", then)
 
     def _solve(self) -> None:
-        table = self.form.table()
-        self.form.show_mistakes(wrong := mistakes(Reflector, table))
         self._solving.cancel()
-        if (run := self.reflector.path) and not wrong:
+        if self.form.check(Reflector) and (run := self.reflector.path):
             solve = "echobench:calibrate_reflector"
-            self._solving.run(self._show, solve, run, empty=self.empty.path, **table)
+            self._solving.run(self._show, solve, run, empty=self.empty.path, **self.form.table())
         self._show(None)
 
     def _failed(self, failure: Failure) -> None:

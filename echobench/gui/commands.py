@@ -1,6 +1,7 @@
 """Commands that open the window."""
 
 import sys
+from importlib import metadata
 from pathlib import Path
 from typing import Annotated
 
@@ -8,17 +9,15 @@ import typer
 
 import echobench
 from echobench.cli.app import START, Json, app, command, show
+from echobench.cli.options import argument, option
+from echobench.gui.launch import has_screen, obstacle
+
+File = Annotated[Path | None, argument("[FILE]", "A run, a plan or a bench to open.")]
 
 
 @command(START, "gui run.h5")
-def gui(
-    file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="A run, a plan or a bench to open.")
-    ] = None,
-) -> None:
+def gui(file: File = None) -> None:
     """Open the window. `echobench` alone does the same."""
-    from echobench.gui.launch import obstacle
-
     if file and not file.exists():
         raise echobench.InputError(f"there is no file {file}")
     if cause := obstacle():
@@ -32,16 +31,14 @@ def gui(
 def demo(
     rig: Annotated[str, typer.Argument(help="The rig to show.")] = "thz",
     headless: Annotated[bool, typer.Option("--headless", help="Stay in the terminal.")] = False,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the results go.")] = Path(
-        "echobench-demo"
-    ),
+    out: Annotated[Path, option("DIR", "Where the results go.")] = Path("echobench-demo"),
     as_json: Json = False,
 ) -> None:
     """Run a simulated scan through the real drivers: in the window, if there is a display."""
-    from echobench.gui.launch import has_screen, obstacle
     from echobench.rigs.rig import find_rig
 
-    find_rig(rig := rig.lower())
+    rig = rig.lower()
+    find_rig(rig)
     if not (headless or as_json) and has_screen():
         if not (cause := obstacle()):
             from echobench.gui.app import run
@@ -59,20 +56,16 @@ def demo(
     show(as_json, {"run": path, "png": png, "report": page}, *lines)
 
 
-def _print_version(wanted: bool) -> None:
+def _version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(version("echobench"))
+        print(metadata.version("echobench"))
         raise typer.Exit
 
 
+Version = Annotated[bool, typer.Option("--version", help="Print the version.", callback=_version)]
+
+
 @app.callback(invoke_without_command=True)
-def start(
-    context: typer.Context,
-    version: Annotated[
-        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
-    ] = False,
-) -> None:
+def start(context: typer.Context, version: Version = False) -> None:
     if context.invoked_subcommand is None:
         gui()

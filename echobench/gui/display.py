@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 import numpy as np
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QPixmap
-from PySide6.QtWidgets import QSizePolicy, QWidget
+from PySide6.QtWidgets import QWidget
 
 from echobench.acquire.identity import source_of
 from echobench.acquire.plan import Plan
@@ -16,7 +16,7 @@ from echobench.gui.feed import Feed
 from echobench.gui.link import BenchLink
 from echobench.gui.notices import Notices
 from echobench.gui.view import RigView
-from echobench.gui.widgets import column, discard, dress, label, row
+from echobench.gui.widgets import column, discard, dress, label, readout, row
 from echobench.outputs import Output
 from echobench.rigs.rig import find_rig
 from echobench.workflows.tail import Arrays, News, Points
@@ -33,15 +33,12 @@ class Display(QWidget):
         self.rig, self.view = "", RigView()
         self._readings: deque[Arrays] = deque()
         self._live_plan: Plan | None = None
-        self.caption, self.progress = label(style="caption"), label(style="muted")
-        self.progress.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self.caption.setMinimumWidth(1)
-        self.badge = label("SIMULATED", "badge")
-        self.live_badge = label(style="badge")
+        self.caption, self.progress = label(style="caption", minimumWidth=1), readout()
+        self.badge, self.live_badge = label("SIMULATED", "badge"), label(style="badge")
         header = row(self.caption, self.badge, self.progress, self.live_badge, spacing=8, grows=2)
         self._layout = column(header, self.view, spacing=4)
         dress(self, self._layout, "desk")
-        feed.opened.connect(self._opened)
+        feed.opened.connect(lambda run: self.use_rig(run.rig))
         feed.news.connect(self._show_news)
         feed.analysed.connect(lambda result: self.view.show_result(result))
         feed.analysis_changed.connect(self._describe)
@@ -84,10 +81,6 @@ class Display(QWidget):
                 if not picture.save(str(sketch), "PNG"):
                     raise OSError(f"cannot write {path}")
             self._notices.said.emit("file", f"saved the picture as {path}")
-
-    def _opened(self) -> None:
-        assert self._feed.run
-        self.use_rig(self._feed.run.rig)
 
     def _show_news(self, news: News) -> None:
         self._describe()

@@ -7,13 +7,7 @@ import numpy as np
 from echobench.analysis.result import Result
 from echobench.gui.plots import Box, Curves, Picture
 from echobench.gui.view import RigView
-from echobench.process.doppler.spectra import (
-    BINS,
-    resample,
-    spectrogram_db,
-    speed_per_bin,
-    working_rate,
-)
+from echobench.process.doppler import spectra
 from echobench.rigs.doppler.plan import DopplerPlan
 from echobench.rigs.doppler.plots import levels_db, speed_span
 from echobench.rigs.doppler.settings import DopplerSettings
@@ -36,50 +30,44 @@ class DopplerView(RigView):
         self.speed = Curves("Speed of the body, towards the radar", TIME, SPEED)
         self.chances = Curves("Probability, pooled along the track", TIME, "probability")
         self.chances.item.setYRange(-0.05, 1.05)
-        self._plots = self.spectrogram, self.speed, self.chances
-        for plot in self._plots:
+        for plot in self.spectrogram, self.speed, self.chances:
             plot.item.getAxis("left").setWidth(48)
-        for plot in self._plots[1:]:
+        for plot in self.speed, self.chances:
             plot.item.setXLink(self.spectrogram.item)
-        self.arrange(*([plot] for plot in self._plots), heights=[5, 2, 2])
-        self._boxes: list[Box] = []
+        self.arrange([self.spectrogram], [self.speed], [self.chances], heights=[5, 2, 2])
 
     def show_points(self, points: Points) -> None:
         """Only readings that are not stored: a run's spectrogram comes with its analysis."""
         if points.indices is None and isinstance(points.plan, DopplerPlan):
             recording = points.plan.recording
-            rate = working_rate(recording.sample_rate, recording.carrier)
+            rate = spectra.working_rate(recording.sample_rate, recording.carrier)
             since = np.flatnonzero(points.rows["gap_s"] != 0).max(initial=0)
-            iq = resample(points.rows["iq"][since:].ravel(), recording.sample_rate, rate)
-            levels = spectrogram_db(iq, rate, hop := max(round(rate / 60), 1))
+            iq = spectra.resample(points.rows["iq"][since:].ravel(), recording.sample_rate, rate)
+            hop = max(round(rate / 60), 1)
+            levels = spectra.spectrogram_db(iq, rate, hop)
             times = np.arange(-len(levels), 0) * hop / rate
-            self._draw(levels, times, BINS * speed_per_bin(rate, recording.carrier), times[0])
+            speeds = spectra.BINS * spectra.speed_per_bin(rate, recording.carrier)
+            self._draw(levels, times, speeds, times[0])
 
     def show_result(self, result: Result) -> None:
         super().show_result(result)
         arrays, growing = result.arrays, result.points_used < result.points_total
         times, at = arrays["column_s"], arrays["reading_s"]
-        first = times[-1] - LIVE_S if growing else times[0]
-        span = self._draw(arrays["spectrogram_db"], times, arrays["bin_speeds"], first)
+        self._from_s = times[-1] - LIVE_S if growing else times[0]
+        self._span = self._draw(arrays["spectrogram_db"], times, arrays["bin_speeds"], self._from_s)
         self.speed.draw(at, arrays["speed"])
         for name, pooled in zip(result.summary["classes"], arrays["pooled"].T, strict=True):
             self.chances.draw(at, pooled, name)
-        self._boxes = [
-            Box(start, -0.95 * span, found.end_s - start, 1.75 * span)
-            for found in result.objects
-            for start in [min(max(found.start_s, first), found.end_s)]
-        ]
 
     def select_object(self, index: int | None) -> None:
-        shown = [n for n, box in enumerate(self._boxes) if box.width > 0]
-        selected = shown.index(index) if index in shown else None
-        captions = self.captions("track")
-        boxes = [self._boxes[n]._replace(label=captions[n]) for n in shown]
-        self.spectrogram.draw_boxes(boxes, selected)
-
-    def clear(self) -> None:
-        super().clear()
-        self._boxes = []
+        boxes, captions = {}, self.captions("track")
+        for number, found in enumerate(self.result.objects if self.result else []):
+            start = max(found.start_s, self._from_s)
+            if start < found.end_s:
+                box = start, -0.95 * self._span, found.end_s - start, 1.75 * self._span
+                boxes[number] = Box(*box, captions[number])
+        selected = list(boxes).index(index) if index in boxes else None
+        self.spectrogram.draw_boxes(list(boxes.values()), selected)
 
     def _draw(self, levels: Any, times: Any, speeds: Any, first_s: float) -> float:
         span = speed_span(levels, speeds)

@@ -27,7 +27,7 @@ Opened = tuple[Run, Plan | None, Route, Tail, int, dict[str, Any]]
 class Feed(QObject):
     """Files are read on threads, so that a slow disk or share never holds up the window."""
 
-    opened = Signal()
+    opened = Signal(object)
     news = Signal(object)
     analysed = Signal(object)
     analysis_changed = Signal()
@@ -62,7 +62,8 @@ class Feed(QObject):
 
     def open(self, path: Path) -> None:
         def read() -> Opened:
-            find_rig((run := Run(path)).rig)
+            run = Run(path)
+            find_rig(run.rig)
             plan = stored_plan(run) if "plan" in run.attributes else None
             try:
                 kept = Kept.beside(run).chosen
@@ -101,7 +102,7 @@ class Feed(QObject):
         self.run, self.plan, self.route, self._tail, self.points_done, self.kept = opened
         self._named = set()
         self._notices.dismiss("file")
-        self.opened.emit()
+        self.opened.emit(self.run)
         self.analyse()
 
     def _end_analysis(self) -> None:

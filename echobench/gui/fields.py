@@ -1,17 +1,16 @@
 """Editors of single values. Each holds its value as TOML does, and None for "left out"."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import tomli_w
 import tomlkit
+from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QPlainTextEdit, QWidget
 
 from echobench.errors import InputError
-from echobench.gui.widgets import Choice, holding, label, mark_bad, row
+from echobench.gui.widgets import Action, Choice, holding, label, mark_bad, row
 from echobench.parsing import load_toml
-
-Changed = Callable[[], None]
 
 
 class Editor:
@@ -21,8 +20,7 @@ class Editor:
 
     def __init__(self) -> None:
         self.parts: dict[str | int, Editor] = {}
-        self.error = label(style="error", wrap=True)
-        self.error.hide()
+        self.error = label(style="error", wrap=True, visible=False)
 
     def get(self) -> Any:
         raise NotImplementedError
@@ -44,7 +42,7 @@ class Text(Editor):
 
     widget: QLineEdit
 
-    def __init__(self, changed: Changed, words: bool, hint: str = "") -> None:
+    def __init__(self, changed: Action, words: bool, hint: str = "") -> None:
         super().__init__()
         self.widget, self._words = QLineEdit(placeholderText=hint), words
         self.widget.setMinimumWidth(48)
@@ -59,13 +57,13 @@ class Text(Editor):
             return text
 
     def put(self, value: Any) -> None:
-        self.widget.setText("" if value is None else as_text(value))
+        self.widget.setText(as_text(value))
         self.widget.setCursorPosition(0)
 
 
 def as_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value
+    if isinstance(value, str | None):
+        return value or ""
     wrapper = tomlkit.array()
     wrapper.append(value)
     return wrapper.as_string()[1:-1]
@@ -74,14 +72,13 @@ def as_text(value: Any) -> str:
 class OneOf(Editor):
     widget: Choice
 
-    def __init__(self, changed: Changed, choices: Sequence[Any], default: Any) -> None:
+    def __init__(self, changed: Action, choices: Sequence[Any], default: Any) -> None:
         super().__init__()
-        self.widget, self._choices, self._default = Choice(), list(choices), default
-        self.widget.addItems(["" if each is None else as_text(each) for each in choices])
+        self._choices, self._default, self._given = list(choices), default, False
+        self.widget = Choice([as_text(each) for each in choices])
         self.widget.activated.connect(lambda _: self._chosen(changed))
-        self._given = False
 
-    def _chosen(self, changed: Changed) -> None:
+    def _chosen(self, changed: Action) -> None:
         self._given = True
         changed()
 
@@ -99,7 +96,7 @@ class OneOf(Editor):
 class Switch(Editor):
     widget: QCheckBox
 
-    def __init__(self, changed: Changed, default: bool | None) -> None:
+    def __init__(self, changed: Action, default: bool | None) -> None:
         super().__init__()
         self.widget, self._default, self._given = QCheckBox(), default, False
         self.widget.clicked.connect(lambda _: changed())
@@ -144,7 +141,7 @@ class FreeTable(Editor):
     widget: QPlainTextEdit
     wide = True
 
-    def __init__(self, changed: Changed) -> None:
+    def __init__(self, changed: Action) -> None:
         super().__init__()
         self.widget = QPlainTextEdit()
         self.widget.setObjectName("code")
@@ -161,6 +158,5 @@ class FreeTable(Editor):
     def put(self, value: Any) -> None:
         if not isinstance(value, dict | None):
             raise InputError(f"{value!r} is not a table")
-        self.widget.blockSignals(True)
-        self.widget.setPlainText(tomli_w.dumps(value or {}))
-        self.widget.blockSignals(False)
+        with QSignalBlocker(self.widget):
+            self.widget.setPlainText(tomli_w.dumps(value or {}))

@@ -1,6 +1,6 @@
 """Forms made from models: names, units, defaults, help and errors all come from the model."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydantic import ValidationError
@@ -61,10 +61,6 @@ class Form(QWidget):
             self._root.put(overlay(self.table(), changes))
             self.edited.emit()
 
-    def unfold(self, keys: Iterable[str]) -> None:
-        for key in keys:
-            self.editor(key).unfold()
-
     def set_read_only(self, locked: bool) -> None:
         """Headings still unfold, so that everything can be read."""
         if locked == self._locked:
@@ -78,7 +74,13 @@ class Form(QWidget):
 
     def editor(self, *place: str | int) -> Editor:
         """The editor at this place, or the nearest one that holds it."""
-        return list(self._descend(place))[-1]
+        return self._trail(place)[-1]
+
+    def check(self, model: type[Model]) -> bool:
+        """Mark what is wrong. True if nothing is."""
+        found = mistakes(model, self.table())
+        self.show_mistakes(found)
+        return not found
 
     def show_mistakes(self, found: Sequence[Mistake]) -> None:
         while self._flagged:
@@ -87,19 +89,20 @@ class Form(QWidget):
                 editor.flag(False)
                 editor.error.hide()
         for place, cause in found:
-            missing = cause.partition(" is missing")
-            trail = list(self._descend((*place, missing[0]) if missing[1] else place))
+            key, missing, _ = cause.partition(" is missing")
+            trail = self._trail((*place, key) if missing else place)
             for each in trail:
                 each.unfold()
             trail[-1].flag(True)
             tell(trail[-1].error, sentence(cause))
             self._flagged.append(trail[-1])
 
-    def _descend(self, place: Sequence[str | int]) -> Iterator[Editor]:
+    def _trail(self, place: Sequence[str | int]) -> list[Editor]:
+        """From the root towards this place, as far as there are editors."""
         assert self._root
-        editor: Editor = self._root
-        yield editor
+        trail: list[Editor] = [self._root]
         for key in place:
-            if key not in editor.parts:
-                return
-            yield (editor := editor.parts[key])
+            if key not in trail[-1].parts:
+                break
+            trail.append(trail[-1].parts[key])
+        return trail

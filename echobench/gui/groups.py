@@ -2,23 +2,24 @@
 
 import html
 from collections.abc import Callable
-from functools import cache
 from importlib.metadata import entry_points
 from itertools import count
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QGridLayout, QLineEdit, QPushButton
+from PySide6.QtWidgets import QGridLayout, QLineEdit
 
 from echobench.errors import InputError
 from echobench.gui import fields
-from echobench.gui.fields import Changed, Editor
-from echobench.gui.widgets import STRETCH, button, column, empty, holding, label, row
+from echobench.gui.fields import Editor
+from echobench.gui.widgets import STRETCH, Action, button, column, empty, holding, label, row
 from echobench.instruments.device import DeviceSettings, find_driver
 from echobench.model import Model, Quantity, Table
 
+Maker = Callable[[], Editor]
 NAME_WIDTH = 104
+DRIVERS = sorted(entry_points(group="echobench.drivers").names)
 ACRONYMS = {"if", "rf", "lo", "rts", "cts", "roi", "dc", "iq"}
 
 
@@ -49,7 +50,7 @@ class Group(Keyed):
 
     wide = True
 
-    def __init__(self, model: type[Model], changed: Changed) -> None:
+    def __init__(self, model: type[Model], changed: Action) -> None:
         super().__init__()
         self._changed, self._layout = changed, column()
         self.widget = holding(self._layout)
@@ -80,18 +81,8 @@ class Group(Keyed):
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setVerticalSpacing(3)
         grid.setColumnStretch(1, 1)
-        needed = {key for key, field in model.model_fields.items() if field.is_required()}
-        # Tables that must be filled in come first, unless a single value must be too.
-        tables_lead = all(part.wide for key, part in self.parts.items() if key in needed)
-        rank = {
-            key: (0 if tables_lead and key in needed else 2) if part.wide else 1
-            for key, part in self.parts.items()
-        }
-        for key, field in model.model_fields.items():
-            if key in rank and field.json_schema_extra == {"first_in_form": True}:
-                rank[key] = -1
         after_table = False
-        for name in sorted(rank, key=rank.__getitem__):
+        for name in self._order(model):
             part = self.parts[name]
             if after_table and not part.wide:
                 grid.addWidget(label("General", "heading"), grid.rowCount(), 0, 1, 2)
@@ -99,9 +90,8 @@ class Group(Keyed):
             if part.wide:
                 grid.addWidget(part.widget, line, 0, 1, 2)
                 continue
-            caption = label(_title(str(name)))
-            caption.setToolTip(part.widget.toolTip())
-            caption.setMinimumWidth(14 if isinstance(part, Strip) else NAME_WIDTH)
+            width = 14 if isinstance(part, Strip) else NAME_WIDTH
+            caption = label(_title(name), toolTip=part.widget.toolTip(), minimumWidth=width)
             if isinstance(part, Strip):
                 pair = row(caption, part.widget)
                 pair.setAlignment(caption, Qt.AlignmentFlag.AlignBottom)
@@ -113,6 +103,14 @@ class Group(Keyed):
             grid.addWidget(part.error, line + 1, 0, 1, 2)
         self._layout.addWidget(holding(grid))
 
+    def _order(self, model: type[Model]) -> list[str]:
+        """Tables come last. Those that must be filled in lead, unless a single value must be."""
+        shown = {key: field for key, field in model.model_fields.items() if key in self.parts}
+        needed = {key for key, field in shown.items() if field.is_required()}
+        leading = needed if all(self.parts[key].wide for key in needed) else set()
+        first = {key for key in shown if shown[key].json_schema_extra == {"first_in_form": True}}
+        return sorted(shown, key=lambda k: (k not in first, k not in leading, self.parts[k].wide))
+
     def _editor(self, key: str, annotation: Any, default: Any) -> Editor:
         return editor_for(key, annotation, default, self._changed)
 
@@ -120,14 +118,14 @@ class Group(Keyed):
 class Instrument(Group):
     """Its fields are those of the driver that is chosen."""
 
-    def __init__(self, changed: Changed) -> None:
+    def __init__(self, changed: Action) -> None:
         self._driver = ""
         super().__init__(DeviceSettings, changed)
 
     def _editor(self, key: str, annotation: Any, default: Any) -> Editor:
         if key != "driver":
             return super()._editor(key, annotation, default)
-        return fields.OneOf(self._swap, _drivers(), None)
+        return fields.OneOf(self._swap, DRIVERS, None)
 
     def _swap(self) -> None:
         table = self.get() or {}
@@ -146,7 +144,7 @@ class Instrument(Group):
 class Strip(Keyed):
     """A model of two or three quantities, such as a span, on one line."""
 
-    def __init__(self, model: type[Model], changed: Changed) -> None:
+    def __init__(self, model: type[Model], changed: Action) -> None:
         super().__init__()
         cells = []
         for key, field in model.model_fields.items():
@@ -162,14 +160,11 @@ class Fold(Editor):
 
     wide = True
 
-    def __init__(
-        self, title: str, make: Callable[[], Editor], changed: Changed, optional: bool
-    ) -> None:
+    def __init__(self, title: str, make: Maker, changed: Action, optional: bool) -> None:
         super().__init__()
         self._title, self._make, self._changed = title.replace("&", "&&"), make, changed
         self._inner: Editor | None = None
-        self._optional, self._open, self._inside = optional, False, column()
-        self._inside.setContentsMargins(6, 3, 0, 0)
+        self._optional, self._open, self._inside = optional, False, column(margin=(6, 3, 0, 0))
         self._body = holding(self._inside)
         self.heading = button("", lambda: self._fold(not self._open), "fold")
         self.switch = button("", self._switch, "link")
@@ -219,11 +214,11 @@ class Many(Editor):
 
     wide = True
 
-    def __init__(self, make: Callable[[], Editor], changed: Changed, named: bool) -> None:
+    def __init__(self, make: Maker, changed: Action, named: bool) -> None:
         super().__init__()
         self._make, self._changed, self._named = make, changed, named
         self._entries, self.name = column(spacing=0), QLineEdit(placeholderText="name")
-        self.add: QPushButton = button("Add", self._add, "link")
+        self.add = button("Add", self._add, "link")
         self.widget = holding(column(self._entries, row(self.name, self.add, STRETCH), spacing=3))
         self.name.setVisible(named)
 
@@ -255,14 +250,14 @@ class Many(Editor):
         self._changed()
 
 
-def editor_for(key: str, annotation: Any, default: Any, changed: Changed) -> Editor:
+def editor_for(key: str, annotation: Any, default: Any, changed: Action) -> Editor:
     kind, quantity, optional = _unwrap(annotation)
     origin, arguments = get_origin(kind), get_args(kind)
 
-    def fold(make: Callable[[], Editor]) -> Fold:
+    def fold(make: Maker) -> Fold:
         return Fold(_title(key), make, changed, optional)
 
-    def table_of(item: Any) -> Callable[[], Editor]:
+    def table_of(item: Any) -> Maker:
         model = _unwrap(item)[0]
         return lambda: Instrument(changed) if model is DeviceSettings else Group(model, changed)
 
@@ -289,10 +284,8 @@ def editor_for(key: str, annotation: Any, default: Any, changed: Changed) -> Edi
     if kind is bool:
         return fields.Switch(changed, default)
     if quantity:
-        units = quantity.kind
-        return fields.Text(
-            changed, True, units.shown_in[-1] if default is None else units.format(default, 6)
-        )
+        hint = quantity.kind.shown_in[-1] if default is None else quantity.kind.format(default, 6)
+        return fields.Text(changed, True, hint)
     return fields.Text(changed, kind is str, "" if default is None else str(default))
 
 
@@ -306,11 +299,6 @@ def _unwrap(annotation: Any) -> tuple[Any, Quantity | None, bool]:
     if origin in (Union, UnionType) and len(arguments) == 2 and NoneType in arguments:
         return *_unwrap(arguments[arguments[0] is NoneType])[:2], True
     return annotation, None, False
-
-
-@cache
-def _drivers() -> list[str]:
-    return sorted(entry_points(group="echobench.drivers").names)
 
 
 def _is_model(kind: Any) -> bool:

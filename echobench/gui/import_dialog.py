@@ -4,13 +4,13 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QProgressBar, QWidget
+from PySide6.QtWidgets import QDialog, QLineEdit, QProgressBar, QWidget
 
 from echobench.gui import widgets
 from echobench.gui.background import Job
 from echobench.gui.forms import Form
 from echobench.gui.notices import sentence
-from echobench.gui.widgets import STRETCH, button, column, label, pick_files, row, tell
+from echobench.gui.widgets import STRETCH, Pick, button, column, label, pick_files, row, tell
 from echobench.gui.workspace import Workspace
 from echobench.io.scans.settings import ImportSettings
 from echobench.ipc.messages import Failure
@@ -32,23 +32,15 @@ class ImportDialog(QDialog):
         self.question = label(style="warning", wrap=True)
         self.progress = QProgressBar(textVisible=False)
         self.import_button = button("Import", self._import, "primary")
-        modes = QFileDialog.FileMode
         self._choose = (
-            button("File…", partial(self._browse, KINDS, modes.ExistingFile)),
-            button("Folder…", partial(self._browse, "", modes.Directory)),
+            button("File…", partial(self._browse, KINDS, Pick.ExistingFile)),
+            button("Folder…", partial(self._browse, "", Pick.Directory)),
         )
-        layout = column(
-            row(self.source, *self._choose),
-            label("Only what the files leave open", "heading"),
-            widgets.scrolling(self.form),
-            self.found,
-            self.question,
-            self.progress,
-            row(STRETCH, button("Close", self.hide), self.import_button),
-            margin=12,
-            grows=2,
-        )
-        widgets.dress(self, layout)
+        source = row(self.source, *self._choose)
+        form = widgets.section("Only what the files leave open", widgets.scrolling(self.form))
+        foot = row(STRETCH, button("Close", self.hide), self.import_button)
+        outcome = self.found, self.question, self.progress
+        widgets.dress(self, column(source, *form, *outcome, foot, margin=12, grows=2))
         self.resize(680, 600)
         self._looking = Job(self, self._ask)
         self._importing = Job(self, self._failed, self._advance)
@@ -62,7 +54,7 @@ class ImportDialog(QDialog):
     def _path(self) -> Path:
         return Path(self.source.text().strip().strip('"')).expanduser()
 
-    def _browse(self, kinds: str, mode: QFileDialog.FileMode) -> None:
+    def _browse(self, kinds: str, mode: Pick) -> None:
         start = self._work.memory.folder
         pick_files(self, "Import", start, kinds, lambda path: self.source.setText(str(path)), mode)
 

@@ -17,7 +17,7 @@ from echobench.workflows.bench_messages import JOBS, BenchStatus, Connect, LiveR
 from echobench.workflows.remote import RunningScan, ScanStatus, Steer, watch
 
 
-class BenchLink(QObject):
+class BenchLink(Dispatcher):
     """No method waits. `status` is as `bench_host` last reported it."""
 
     changed = Signal()
@@ -39,7 +39,7 @@ class BenchLink(QObject):
         self._watched_scan: ScanStatus | None = None
         self._next_bench: Callable[[], None] | None = None
         self._first_order: Message | None = None
-        self._leaving, self._dispatcher = False, Dispatcher(self)
+        self._leaving = False
 
     @property
     def activity(self) -> str:
@@ -71,7 +71,7 @@ class BenchLink(QObject):
             return
         request = Connect(bench.to_table(), speed)
         self._line = Worker("echobench.workflows.bench_host:hold", request, log=log_file())
-        self._line.listen(partial(self._dispatcher.post, self._hear))
+        self._line.listen(partial(self.post, self._hear))
         self.bench = bench
         self._update(BenchStatus("connecting"))
 
@@ -92,7 +92,6 @@ class BenchLink(QObject):
             self._send(order)
 
     def steer(self, order: Steer) -> None:
-        """Pause, unpause or stop the scan."""
         if line := self._line if self.status.scan else self._watching:
             line.send(order)
 
@@ -106,7 +105,7 @@ class BenchLink(QObject):
     def watch(self, scan: RunningScan) -> None:
         self.stop_watching()
         self._watching, self.watched = watch(scan), scan
-        self._watching.listen(partial(self._dispatcher.post, self._overhear, self._watching))
+        self._watching.listen(partial(self.post, self._overhear, self._watching))
 
     def stop_watching(self) -> None:
         if self._watching:

@@ -3,16 +3,21 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QPushButton, QWidget
 
 from echobench.errors import InputError
 from echobench.gui.link import BenchLink
-from echobench.gui.notices import Notices, nothing
-from echobench.gui.widgets import button, column, empty, holding, label, mark_bad, row
+from echobench.gui.notices import Choices, Notices, nothing
+from echobench.gui.widgets import RIGHT, button, column, empty, holding, label, mark_bad, row
 from echobench.ipc.messages import Message
 from echobench.workflows.bench_messages import Home, Move
 from echobench.workflows.editing import axis_kind
+
+CORNERS = {
+    "start": ("First corner", "Use this position as the corner where the scan starts"),
+    "stop": ("Last corner", "Use this position as the opposite corner"),
+}
 
 
 class AxisRow:
@@ -20,14 +25,11 @@ class AxisRow:
         self.kind = axis_kind(name)
         self.unit = self.kind.shown_in[-1]
         self.name = label(f"{name[:3]} ({self.unit})", "small")
-        self.reading = label(style="reading")
-        self.reading.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.reading = label(style="reading", alignment=RIGHT)
         self.step = QLineEdit(f"1 {self.unit}")
         self.target = QLineEdit(placeholderText=f"0 {self.unit}")
-        self.down, self.up = (
-            button(sign, partial(jog, name, way), "jog", f"One step {word} along {name}")
-            for sign, way, word in (("−", -1, "back"), ("+", 1, "forward"))
-        )
+        self.down = button("−", partial(jog, name, -1), "jog", f"One step back along {name}")
+        self.up = button("+", partial(jog, name, 1), "jog", f"One step forward along {name}")
         self.step.setFixedWidth(56)
         self.target.setFixedWidth(76)
 
@@ -51,10 +53,7 @@ class MotionPad(QWidget):
         self.go = button("Go to", self._go, tip="Move the axes that have a target")
         self.corners = {
             end: button(text, partial(self.corner_chosen.emit, end), tip=tip)
-            for end, text, tip in (
-                ("start", "First corner", "Use this position as the corner where the scan starts"),
-                ("stop", "Last corner", "Use this position as the opposite corner"),
-            )
+            for end, (text, tip) in CORNERS.items()
         }
         parts = self._rows, self._hint, row(self.home, self.go), row(*self.corners.values())
         self.setLayout(column(label("Axes", "heading"), *parts))
@@ -62,12 +61,9 @@ class MotionPad(QWidget):
         self._refresh()
 
     def ask_to_home(self) -> None:
-        self._notices.say(
-            "home",
-            "Home the axes?",
-            "Each axis may cross its whole travel, keep-out boxes included. Clear the way first.",
-            {"Home": partial(self._order, Home()), "Cancel": nothing},
-        )
+        risk = "Each axis may cross its whole travel, keep-out boxes included. Clear the way first."
+        choices: Choices = {"Home": partial(self._order, Home()), "Cancel": nothing}
+        self._notices.say("home", "Home the axes?", risk, choices)
 
     def _jog(self, name: str, way: int) -> None:
         axis = self.axes[name]

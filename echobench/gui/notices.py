@@ -1,20 +1,20 @@
 """Messages and questions, in the window itself: a modal box would put STOP out of reach."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QPushButton, QWidget
+from PySide6.QtWidgets import QWidget
 
 from echobench.errors import InputError
 from echobench.files import printable
 from echobench.gui.background import Job
-from echobench.gui.widgets import button, column, discard, dress, label, row
+from echobench.gui.widgets import Action, button, column, discard, dress, label, row
 from echobench.gui.worker import log_file
 from echobench.ipc.messages import Failure
 
-Choices = Mapping[str, Callable[[], object]]
+Choices = Mapping[str, Action]
 MOST_SHOWN, LONGEST_TEXT = 3, 500
 ADVICE = {
     "NotSafe": "Go to the bench now: stop the axes and switch the outputs off by hand.",
@@ -30,11 +30,18 @@ ADVICE = {
 """By the name of the error's class."""
 
 
+def nothing() -> None:
+    """The action of a choice that only closes its notice."""
+
+
+CLOSE: Choices = {"Close": nothing}
+
+
 class Notice(QWidget):
     def __init__(self, text: str, advice: str, bad: bool, choices: Choices) -> None:
         super().__init__()
         self.text, self.advice = text, advice
-        self.buttons: dict[str, QPushButton] = {
+        self.buttons = {
             name: button(name, action, "primary" if number == 0 and len(choices) > 1 else "")
             for number, (name, action) in enumerate(choices.items())
         }
@@ -43,10 +50,8 @@ class Notice(QWidget):
         # The buttons stand beside the last line, so that a notice takes little from the picture.
         lines = [words, label(advice, wrap=True)] if advice else [words]
         foot = row(lines.pop(), *self.buttons.values(), grows=0)
-        layout = column(*lines, foot, spacing=2)
-        layout.setContentsMargins(14, 6, 8, 6)
         self.setProperty("bad", bad)
-        dress(self, layout, "notice")
+        dress(self, column(*lines, foot, spacing=2, margin=(14, 6, 8, 6)), "notice")
 
 
 class Notices(QWidget):
@@ -63,14 +68,9 @@ class Notices(QWidget):
         self.hide()
 
     def say(
-        self,
-        topic: str,
-        text: str,
-        advice: str = "",
-        choices: Choices | None = None,
-        bad: bool = False,
+        self, topic: str, text: str, advice: str = "", choices: Choices = CLOSE, bad: bool = False
     ) -> None:
-        """Any choice closes the notice. With none, there is one to close it."""
+        """Any choice closes the notice."""
         text = sentence(printable(text))
         if (last := self.shown.get(topic)) and (last.text, last.advice) == (text, advice):
             return
@@ -78,10 +78,7 @@ class Notices(QWidget):
         remarks = [name for name, each in self.shown.items() if len(each.buttons) == 1]
         if len(self.shown) >= MOST_SHOWN and remarks:
             self.dismiss(remarks[0])
-        actions = {
-            name: partial(self._choose, topic, action)
-            for name, action in (choices or {"Close": nothing}).items()
-        }
+        actions = {name: partial(self._choose, topic, each) for name, each in choices.items()}
         self.shown[topic] = notice = Notice(text, advice, bad, actions)
         self._stack.addWidget(notice)
         self.show()
@@ -99,15 +96,10 @@ class Notices(QWidget):
             self.said.emit("warning", note)
 
     def fail(
-        self,
-        topic: str,
-        failure: BaseException | Failure,
-        advice: str = "",
-        choices: Choices | None = None,
+        self, topic: str, error: BaseException | Failure, advice: str = "", choices: Choices = CLOSE
     ) -> None:
         """`advice` replaces the usual advice for bad input."""
-        if not isinstance(failure, Failure):
-            failure = Failure.of(failure)
+        failure = error if isinstance(error, Failure) else Failure.of(error)
         text, kinds = failure.text, [kind for kind in failure.types if kind in ADVICE]
         if not kinds:
             text = f"Something went wrong inside echobench: {text}"
@@ -130,7 +122,7 @@ class Notices(QWidget):
                 discard(notice)
         self.setVisible(bool(self.shown))
 
-    def _choose(self, topic: str, action: Callable[[], object]) -> None:
+    def _choose(self, topic: str, action: Action) -> None:
         self.dismiss(topic)
         action()
 
@@ -138,7 +130,3 @@ class Notices(QWidget):
 def sentence(text: str) -> str:
     """With a capital, unless it begins with the name of a file, a key or an instrument."""
     return text[0].upper() + text[1:] if text.partition(" ")[0].isalpha() else text
-
-
-def nothing() -> None:
-    """The action of a choice that only closes its notice."""

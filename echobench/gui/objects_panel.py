@@ -73,9 +73,10 @@ class ObjectsPanel(QWidget):
     def _show(self, result: Result) -> None:
         recognizer, table = find_recognizer(result.rig), self.table
         # The analysis of a finished run is over, and knows nothing of labels given since.
-        for number, found in enumerate(result.objects if self._marks is not None else ()):
-            mark = recognizer.mark_of(found, self._marks or [])
-            result.objects[number] = replace(found, taught_label=mark.label if mark else None)
+        if self._marks is not None:
+            for number, found in enumerate(result.objects):
+                mark = recognizer.mark_of(found, self._marks)
+                result.objects[number] = replace(found, taught_label=mark.label if mark else None)
         self._objects = objects = result.objects[:MOST_ROWS]
         keys = self._display.view.columns
         if keys is None:

@@ -64,11 +64,9 @@ class PathMap(Picture):
         self._route: Route | None = None
         self._done: NDArray[np.bool_] | None = None
         super().__init__("Planned path", "y (mm)", "z (mm)", square=True, bar=False)
-        self.line, self.start, self.here = (
-            pg.PlotCurveItem(),
-            pg.ScatterPlotItem(size=8, pen=None),
-            pg.ScatterPlotItem(size=13, symbol="+", pen=None),
-        )
+        self.line = pg.PlotCurveItem()
+        self.start = pg.ScatterPlotItem(size=8, pen=None)
+        self.here = pg.ScatterPlotItem(size=13, symbol="+", pen=None)
         for each in self.line, self.start, self.here:
             self.item.addItem(each, ignoreBounds=True)
         self.item.vb.setDefaultPadding(0.04)

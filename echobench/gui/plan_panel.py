@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from platformdirs import user_documents_path
 from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtWidgets import QFileDialog, QLineEdit, QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
 from echobench.acquire.plan import Plan
 from echobench.errors import InputError
@@ -64,36 +64,21 @@ class PlanPanel(QWidget):
         self._benches, self._notices, self._memory = benches, notices, memory
         self.rig, self.outcome, self.checking = "", PlanCheck([]), False
         self.path: Path | None = None
-        self.rigs, self.form = Choice(), Form()
-        self.rigs.addItems(rig_names())
+        self.rigs, self.form = Choice(rig_names()), Form()
         self.folder = QLineEdit(memory.get("folder", str(user_documents_path() / "echobench")))
         self.name = QLineEdit(placeholderText="rig, date and time")
         self.totals, self.refusal = label(style="caption"), label(style="error", wrap=True)
-        self.figures, self.warnings = label(style="muted"), label(style="warning", wrap=True)
-        self.values = label()
-        self.values.setAlignment(Qt.AlignmentFlag.AlignRight)
-        self.figures.setAlignment(Qt.AlignmentFlag.AlignLeft)
-        self.figures.setMinimumWidth(1)
-        names = [label(text) for text in ("Rig", "Folder", "Name")]
-        for each in names[1:]:
-            each.setMinimumWidth(NAME_WIDTH // 2)
-        area = widgets.scrolling(
-            row(names[0], self.rigs, button("Save as…", self.ask_to_save, "link")),
-            self.form,
-            label("Run file", "heading"),
-            row(names[1], self.folder, button("…", self._browse, "jog", "Choose the folder")),
-            row(names[2], self.name),
-        )
-        summary = column(
-            self.totals,
-            row(self.figures, self.values),
-            self.warnings,
-            self.refusal,
-            spacing=3,
-            margin=9,
-        )
-        layout = column(area, widgets.holding(summary, "summary"), spacing=0, margin=1, grows=0)
-        widgets.dress(self, layout)
+        self.figures = label(style="muted", alignment=Qt.AlignmentFlag.AlignLeft, minimumWidth=1)
+        self.values = label(alignment=Qt.AlignmentFlag.AlignRight)
+        self.warnings = label(style="warning", wrap=True)
+        rig = row(label("Rig"), self.rigs, button("Save as…", self.ask_to_save, "link"))
+        browse = button("…", self._browse, "jog", "Choose the folder")
+        folder = row(label("Folder", minimumWidth=NAME_WIDTH // 2), self.folder, browse)
+        name = row(label("Name", minimumWidth=NAME_WIDTH // 2), self.name)
+        area = widgets.scrolling(rig, self.form, *widgets.section("Run file", folder, name))
+        lines = self.totals, row(self.figures, self.values), self.warnings, self.refusal
+        summary = widgets.holding(column(*lines, spacing=3, margin=9), "summary")
+        widgets.dress(self, column(area, summary, spacing=0, margin=1, grows=0))
         self._job = ThreadJob(self, self._failed)
         self._typing = QTimer(self, singleShot=True, interval=TYPING_MS)
         self._typing.timeout.connect(self._check)
@@ -125,7 +110,8 @@ class PlanPanel(QWidget):
             parse_plan(table, source)
         rig, before = str(table["rig"]).lower(), self.rig
         self.form.load(find_rig(rig).plan, {**table, "rig": rig}, source)
-        self.form.unfold(table)
+        for key in table:
+            self.form.editor(key).unfold()
         self.rig, self.path = rig, None
         self.rigs.setCurrentText(rig)
         if rig != before:
@@ -169,14 +155,11 @@ class PlanPanel(QWidget):
         return self.new_file(name, suffix) if name else self.dated_file(self.rig, suffix)
 
     def _browse(self) -> None:
-        widgets.pick_files(
-            self,
-            "Keep runs in",
-            Path(self.folder.text()),
-            "",
-            lambda path: self.folder.setText(str(path)),
-            QFileDialog.FileMode.Directory,
-        )
+        def use(folder: Path) -> None:
+            self.folder.setText(str(folder))
+
+        start = Path(self.folder.text())
+        widgets.pick_files(self, "Keep runs in", start, "", use, widgets.Pick.Directory)
 
     def _edited(self) -> None:
         self.checking = True

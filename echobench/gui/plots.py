@@ -16,6 +16,10 @@ from echobench.gui.theme import THEME
 
 MARK, TAG_TEXT = "#5ee6ff", "#06121a"
 """Of marks on a picture, whose colour map is the same in both themes."""
+Centres = ArrayLike | None
+"""The evenly spaced centres of the pixels along an axis: by default, their numbers."""
+Levels = tuple[float, float] | None
+"""The ends of the colour scale: by default, the least and the greatest value."""
 
 
 def decibels(amplitude: ArrayLike, reference: float = 1.0) -> NDArray[np.float32]:
@@ -34,22 +38,20 @@ class Plot(QWidget):
 
     def __init__(self, title: str, x_label: str, y_label: str) -> None:
         super().__init__()
-        self.title, self.readout = widgets.label(title, "caption"), widgets.label(style="muted")
-        self.readout.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self.readout.setAlignment(Qt.AlignmentFlag.AlignRight)
+        self.title = widgets.label(title, "caption")
+        self.readout = widgets.readout(alignment=Qt.AlignmentFlag.AlignRight)
         self.canvas = pg.PlotWidget(enableMenu=False)
         self.item = self.canvas.getPlotItem()
         self.item.hideButtons()
         self.item.layout.setContentsMargins(2, 6, 10, 2)
-        for axis in map(self.item.getAxis, ("bottom", "left")):
+        self._axis_items = [self.item.getAxis("bottom"), self.item.getAxis("left")]
+        for axis in self._axis_items:
             # Before the axis has a label, or pyqtgraph keeps a factor of 1000 on its numbers.
             axis.enableAutoSIPrefix(False)
             axis.setStyle(maxTickLevel=1, maxTextLevel=1)
         self.set_labels(x_label, y_label)
-        header = widgets.row(self.title, self.readout, grows=1)
-        header.setContentsMargins(10, 6, 10, 0)
-        layout = widgets.column(header, self.canvas, spacing=0, grows=1)
-        layout.setContentsMargins(1, 1, 1, 3)
+        header = widgets.row(self.title, self.readout, margin=(10, 6, 10, 0), grows=1)
+        layout = widgets.column(header, self.canvas, spacing=0, margin=(1, 1, 1, 3), grows=1)
         widgets.dress(self, layout)
         self.setMinimumSize(140, 110)
         self.canvas.scene().sigMouseMoved.connect(self._hover)
@@ -75,8 +77,9 @@ class Plot(QWidget):
 
     def restyle(self) -> None:
         self.canvas.setBackground(THEME.colours.panel)
-        for side in "bottom", "left":
-            _restyle_axis(self.item.getAxis(side))
+        for axis in self._axis_items:
+            axis.setPen(THEME.colours.line)
+            axis.setTextPen(THEME.colours.muted)
 
     def describe(self, x: float, y: float) -> str:
         """The read-out at a place."""
@@ -172,9 +175,8 @@ class Picture(Plot):
         self.item.addItem(self.image)
         self.item.setAspectLocked(square)
         self.item.vb.setDefaultPadding(0.0)
-        self.bar = pg.ColorBarItem(
-            colorMap=pg.colormap.get(colour_map), width=10, interactive=False
-        )
+        self.bar = pg.ColorBarItem(colorMap=colour_map, width=10, interactive=False)
+        self._axis_items += [self.bar.getAxis("left"), self.bar.getAxis("right")]
         self.bar.axis.setWidth(34)
         self.bar.getAxis("left").setLabel(html.escape(unit))
         self.bar.setImageItem(self.image, insert_in=self.item if bar else None)
@@ -184,16 +186,9 @@ class Picture(Plot):
         self.restyle()
 
     def draw(
-        self,
-        values: ArrayLike,
-        x: ArrayLike | None = None,
-        y: ArrayLike | None = None,
-        levels: tuple[float, float] | None = None,
+        self, values: ArrayLike, x: Centres = None, y: Centres = None, levels: Levels = None
     ) -> None:
-        """`values` are shaped (x, y), with NaN for nothing, or (x, y, 3 or 4) in bytes of colour.
-
-        `x` and `y` are the evenly spaced centres of the pixels: by default, their numbers.
-        """
+        """`values` are (x, y), with NaN for nothing, or (x, y, 3 or 4) in bytes of colour."""
         values = np.asarray(values)
         if values.ndim == 2 and levels is None:
             finite = values[np.isfinite(values)]
@@ -251,16 +246,11 @@ class Picture(Plot):
                 text += "" if np.isnan(value) else f"   {value:.3g} {self._unit}"
         return text
 
-    def restyle(self) -> None:
-        super().restyle()
-        for side in "left", "right":
-            _restyle_axis(self.bar.getAxis(side))
-
     def _dragged(self) -> None:
         self.region_dragged.emit(*self.region.pos(), *self.region.size())
 
 
-def _extent(centres: ArrayLike | None, count: int) -> tuple[float, float]:
+def _extent(centres: Centres, count: int) -> tuple[float, float]:
     """The outer edge of the first pixel, and the length of all."""
     axis = np.arange(count) if centres is None else np.asarray(centres)
     pitch = float(axis[-1] - axis[0]) / (count - 1) if count > 1 else 1.0
@@ -270,8 +260,3 @@ def _extent(centres: ArrayLike | None, count: int) -> tuple[float, float]:
 def _reading(label: str, value: float) -> str:
     name, _, unit = label.partition(" (")
     return f"{name} {value:.5g} {unit.removesuffix(')')}".strip()
-
-
-def _restyle_axis(axis: Any) -> None:
-    axis.setPen(THEME.colours.line)
-    axis.setTextPen(THEME.colours.muted)

@@ -1,9 +1,7 @@
 """Plans that are measured one after another, into one campaign folder."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QListWidget, QWidget
@@ -12,8 +10,9 @@ from echobench.acquire.campaign import Scan
 from echobench.errors import EchobenchError
 from echobench.gui.background import ThreadJob
 from echobench.gui.notices import Choices
-from echobench.gui.widgets import STRETCH, button, column, dress, label, pick_files, row
+from echobench.gui.widgets import STRETCH, OnPath, button, column, dress, label, pick_files, row
 from echobench.gui.workspace import Workspace
+from echobench.model import Table
 from echobench.workflows.bench_messages import Measure, Resume
 from echobench.workflows.campaign_folder import MANIFEST, campaign_table, read_manifest
 from echobench.workflows.campaigns import Turn, load_campaign
@@ -28,7 +27,7 @@ class QueuePanel(QWidget):
     Whatever leaves a scan incomplete holds the queue, and only a click sets it going again.
     """
 
-    def __init__(self, work: Workspace, report: Callable[[Path], object]) -> None:
+    def __init__(self, work: Workspace, report: OnPath) -> None:
         super().__init__()
         self._work, self._job = work, ThreadJob(self, self._failed)
         self.scans: list[Scan] = []
@@ -49,14 +48,9 @@ class QueuePanel(QWidget):
         self.start_button = button("Start the queue", self.start, "primary")
         self.report_button = button("Report", lambda: self.folder and report(self.folder))
         edits = self.up_button, self.down_button, self.remove_button, STRETCH, self.clear_button
-        layout = column(
-            row(self.prompt, self.add_button, self.open_button),
-            self.list,
-            row(*edits),
-            row(self.status, self.report_button, self.start_button, grows=0),
-            margin=9,
-        )
-        dress(self, layout)
+        head = row(self.prompt, self.add_button, self.open_button)
+        foot = row(self.status, self.report_button, self.start_button, grows=0)
+        dress(self, column(head, self.list, row(*edits), foot, margin=9))
         work.plans.checked.connect(self._refresh)
         work.link.changed.connect(self._follow)
         work.link.failed.connect(self.hold)
@@ -73,22 +67,22 @@ class QueuePanel(QWidget):
         """A campaign file adds its scans. A campaign's folder takes the queue's place."""
         folder = path.parent if path.name == MANIFEST else path
 
-        def read() -> tuple[list[Scan], list[dict[str, Any]]]:
+        def read() -> tuple[list[Scan], list[Table]]:
             return load_campaign(folder), campaign_table(folder) if folder.is_dir() else []
 
-        def show(found: tuple[list[Scan], list[dict[str, Any]]]) -> None:
-            if found[1] or self.folder:
-                self.clear()
-            self.scans += found[0]
-            if found[1]:
-                self.folder = folder.absolute()
-                self._states = {i: _state(each) for i, each in enumerate(found[1], 1)}
-                bench, benches = read_manifest(folder)[1], self._work.benches
-                if bench.simulation is not None and not self._work.link.busy:
-                    benches.load(f"The bench of {folder.name}", bench.to_table())
-            self._list()
+        self._job.run(read, lambda found: self._take(folder, *found))
 
-        self._job.run(read, show)
+    def _take(self, folder: Path, scans: list[Scan], index: list[Table]) -> None:
+        if index or self.folder:
+            self.clear()
+        self.scans += scans
+        if index:
+            self.folder = folder.absolute()
+            self._states = {number: _state(each) for number, each in enumerate(index, 1)}
+            _, bench = read_manifest(folder)
+            if bench.simulation is not None and not self._work.link.busy:
+                self._work.benches.load(f"The bench of {folder.name}", bench.to_table())
+        self._list()
 
     def clear(self) -> None:
         self.scans, self.folder, self._states = [], None, {}
@@ -119,10 +113,8 @@ class QueuePanel(QWidget):
         if not (turn and self.running):
             self.hold()
         elif turn.set_up and not turn.scan.simulation:
-            choices: Choices = {
-                "Done: measure": partial(self._measure, turn),
-                "Hold the queue": self.hold,
-            }
+            measure = partial(self._measure, turn)
+            choices: Choices = {"Done: measure": measure, "Hold the queue": self.hold}
             advice = f"Scan {turn.number} of {len(self.scans)} waits for you."
             self._work.notices.say(TOPIC, turn.set_up, advice, choices)
         else:
@@ -150,7 +142,7 @@ class QueuePanel(QWidget):
     def _follow(self) -> None:
         link, turn, queue = self._work.link, self._turn, self._queue
         if turn and queue and not link.busy and (link.begun == turn.path or not self.running):
-            self._turn, summary = None, queue.note()
+            self._turn, summary = None, queue.index.update(turn.number)
             self._states[turn.number] = _state(summary)
             self.running = self.running and summary["complete"]
             self._list()
@@ -210,7 +202,7 @@ class QueuePanel(QWidget):
         self.status.setText(text + " Keep the window open: it starts each scan." * self.running)
 
 
-def _state(scan: dict[str, Any]) -> str:
+def _state(scan: Table) -> str:
     """Of a row of the campaign's index."""
     if scan.get("problem"):
         return "unusable"

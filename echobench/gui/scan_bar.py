@@ -6,16 +6,16 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QProgressBar, QSizePolicy, QWidget
+from PySide6.QtWidgets import QProgressBar, QWidget
 
 from echobench.errors import InputError
 from echobench.gui.bench_panel import BenchPanel
 from echobench.gui.feed import Feed
 from echobench.gui.link import BenchLink
-from echobench.gui.notices import Choices, Notices, nothing
+from echobench.gui.notices import CLOSE, Notices, nothing
 from echobench.gui.plan_panel import PlanPanel
 from echobench.gui.watcher import Watcher
-from echobench.gui.widgets import STRETCH, button, clock_time, column, label, row
+from echobench.gui.widgets import RIGHT, STRETCH, button, clock_time, column, label, readout, row
 from echobench.ipc.messages import Failure
 from echobench.rigs.lookup import bench_of
 from echobench.workflows.bench_messages import MayHome, Measure, Resume, Stream
@@ -44,37 +44,30 @@ class ScanBar(QWidget):
         self._plans, self._benches = plans, benches
         self._pace: tuple[float, int] | None = None
         self._question = ""
-        self.watcher = Watcher(link, feed, notices)
+        self.watcher = Watcher(link, feed, notices, self.resume)
         self.start_button = button("▶  Start", self.start, "primary", "Measure the plan (F5)")
-        self.stream_button = button(
-            "Stream", self.stream, tip="Measure the plan again and again, until you press End"
-        )
+        tip = "Measure the plan again and again, until you press End"
+        self.stream_button = button("Stream", self.stream, tip=tip, visible=False)
         self.resume_button = button("Resume", self.resume, tip="Measure what the run still lacks")
         self.pause_button = button("Pause", self.pause, tip="Wait after the present point (F6)")
         self.stop_button = button("End", self.end, tip="End the scan after the present point")
         self.halt_button = button("STOP", nothing, "halt", "Halt all motion at once (Esc)")
-        self.stream_button.hide()
         self.halt_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         # On the press, not on the release, which may come much later or beside the button.
         self.halt_button.pressed.connect(self.halt)
-        self.state, self.numbers = label(style="reading"), label(style="muted")
-        self.numbers.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self.numbers.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        self.badge = label("SIMULATED BENCH", "badge")
-        self.outputs = label("OUTPUT ON", "badge")
+        self.state, self.numbers = label(style="reading"), readout(alignment=RIGHT)
+        self.badge, self.outputs = label("SIMULATED BENCH", "badge"), label("OUTPUT ON", "badge")
         self.progress = QProgressBar(textVisible=False)
         words = row(self.state, self.badge, self.outputs, self.numbers, spacing=10, grows=3)
         for each in self.badge, self.outputs:
             words.setAlignment(each, Qt.AlignmentFlag.AlignVCenter)
-        gauge = column(STRETCH, words, self.progress, STRETCH, spacing=3)
-        gauge.setContentsMargins(14, 0, 14, 0)
+        gauge = column(STRETCH, words, self.progress, STRETCH, spacing=3, margin=(14, 0, 14, 0))
         controls = self.start_button, self.stream_button, self.resume_button, self.pause_button
         self.setLayout(row(*controls, self.stop_button, gauge, self.halt_button, grows=5))
         for signal in link.changed, plans.checked, feed.opened, feed.news:
             signal.connect(self._refresh)
         feed.opened.connect(self._forget_pace)
         link.failed.connect(self._failed)
-        self.watcher.resume_wanted.connect(self.resume)
 
     def start(self, out: Path | None = None) -> None:
         if self._link.free:
@@ -129,7 +122,7 @@ class ScanBar(QWidget):
         self._pace = None
 
     def _failed(self, failure: Failure) -> None:
-        choices: Choices | None = None
+        choices = CLOSE
         if "SceneChanged" in failure.types:
             choices = {"Close": nothing, "Resume anyway": partial(self.resume, True)}
         # Advice for the command line follows the cause, and the window has its own.
@@ -184,6 +177,5 @@ class ScanBar(QWidget):
             advice = "Homing may cross each axis's whole travel. Clear the way first."
             answers = {"Home and go on": True, "End the scan": False}
             choices = {k: partial(self._link.order, MayHome(v)) for k, v in answers.items()}
-            self._notices.say(
-                "question", f"The position is in doubt: {cause}", advice, choices, True
-            )
+            text = f"The position is in doubt: {cause}"
+            self._notices.say("question", text, advice, choices, bad=True)

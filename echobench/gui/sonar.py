@@ -26,12 +26,8 @@ class SonarView(RigView):
         self.correlation = Curves("Matched filter", "range (m)", "level (dB)")
         self.spectrogram = Picture("Spectrogram", "time (ms)", "frequency (kHz)")
         self.fingerprint = Picture("Fingerprint", "rotation (deg)", "frequency (kHz)")
-        self.arrange(
-            [self.correlation],
-            [self.waveform],
-            [self.spectrogram, self.fingerprint],
-            heights=(4, 3, 5),
-        )
+        pictures = [self.spectrogram, self.fingerprint]
+        self.arrange([self.correlation], [self.waveform], pictures, heights=(4, 3, 5))
         self.correlation.clicked.connect(self._pick)
         self.marks: list[pg.InfiniteLine] = []
 
@@ -45,15 +41,14 @@ class SonarView(RigView):
         arrays = result.arrays
         floor = np.median(arrays["correlation_db"]) - 10
         self.correlation.draw(arrays["ranges_m"], np.maximum(arrays["correlation_db"], floor))
-        self.spectrogram.draw(
-            arrays["spectrogram_db"],
-            1e3 * arrays["spectrogram_times_s"],
-            arrays["spectrogram_frequencies_hz"] / 1e3,
-            levels(arrays["spectrogram_db"]),
-        )
+        times_ms = 1e3 * arrays["spectrogram_times_s"]
+        frequencies_khz = arrays["spectrogram_frequencies_hz"] / 1e3
+        spectrogram = arrays["spectrogram_db"]
+        self.spectrogram.draw(spectrogram, times_ms, frequencies_khz, levels(spectrogram))
 
     def select_object(self, index: int | None) -> None:
-        self._remove_marks()
+        while self.marks:
+            self.correlation.item.removeItem(self.marks.pop())
         if not self.result:
             return
         arrays, captions = self.result.arrays, self.captions("echo")
@@ -81,11 +76,7 @@ class SonarView(RigView):
 
     def clear(self) -> None:
         super().clear()
-        self._remove_marks()
-
-    def _remove_marks(self) -> None:
-        while self.marks:
-            self.correlation.item.removeItem(self.marks.pop())
+        self.select_object(None)
 
     def _pick(self, range_m: float, level: float) -> None:
         if self.result:

@@ -7,14 +7,7 @@ from typing import Any
 import numpy as np
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import (
-    QFileDialog,
-    QHeaderView,
-    QListWidget,
-    QTableWidget,
-    QTableWidgetItem,
-    QWidget,
-)
+from PySide6.QtWidgets import QHeaderView, QListWidget, QTableWidget, QTableWidgetItem, QWidget
 
 from echobench.analysis.settings import VIEW_SETTINGS
 from echobench.gui import widgets
@@ -26,10 +19,11 @@ from echobench.gui.notices import Notices
 from echobench.gui.plan_panel import PlanPanel
 from echobench.gui.plots import Curves
 from echobench.gui.theme import THEME
-from echobench.gui.view import split
+from echobench.gui.view import ACROSS, DOWN, split
 from echobench.gui.widgets import STRETCH, button, column, holding, label, pick_files, row
 from echobench.ipc.messages import Failure
 
+LESSONS = "lessons-"
 HOW = (
     "Select an object in the table, say what it is, and press Label: its run joins this list. "
     "Runs whose plan has a label can be added as they are."
@@ -64,21 +58,14 @@ class TeachPage(QWidget):
         for side in "left", "bottom":
             self.map.item.hideAxis(side)
         self.map.item.vb.setDefaultPadding(0.1)
-        listed = button("Add runs…", self._browse, "link"), button("Remove", self._remove, "link")
-        labelled = column(
-            row(label("Labelled runs", "caption"), STRETCH, *listed),
-            label(HOW, "muted", True),
-            self.runs,
-            row(self.train_button, self.use_button, STRETCH, self.badge),
-            self.status,
-            self.notes,
-            margin=10,
-        )
+        edits = button("Add runs…", self._browse, "link"), button("Remove", self._remove, "link")
+        head = row(label("Labelled runs", "caption"), STRETCH, *edits), label(HOW, "muted", True)
+        buttons = row(self.train_button, self.use_button, STRETCH, self.badge)
+        labelled = column(*head, self.runs, buttons, self.status, self.notes, margin=10)
         hint = label("Rows: what it is. Columns: what it was taken for.", "small", wrap=True)
         confusion = column(label("Confusion matrix", "caption"), hint, self.matrix, margin=10)
-        scores = split(Qt.Orientation.Horizontal, [holding(confusion, "card"), self.map])
-        parts = [holding(labelled, "card"), scores]
-        self.setLayout(column(split(Qt.Orientation.Vertical, parts, [2, 3])))
+        scores = split(ACROSS, [holding(confusion, "card"), self.map])
+        self.setLayout(column(split(DOWN, [holding(labelled, "card"), scores], [2, 3])))
         display.view_changed.connect(self._adopt_rig)
 
     @property
@@ -97,21 +84,17 @@ class TeachPage(QWidget):
     def _adopt_rig(self) -> None:
         self.training.cancel()
         self.runs.clear()
-        for name in self._memory.get(self._key, list[str]()):
+        for name in self._memory.get(LESSONS + self._display.rig, list[str]()):
             self._list(Path(str(name)))
         self._reset("")
         self._keep()
 
-    @property
-    def _key(self) -> str:
-        return f"lessons-{self._display.rig}"
-
     def _keep(self) -> None:
-        self._memory.put(self._key, self.data)
+        self._memory.put(LESSONS + self._display.rig, self.data)
         self.train_button.setEnabled(bool(self.data or self.training.busy))
 
     def _browse(self) -> None:
-        mode = QFileDialog.FileMode.ExistingFiles
+        mode = widgets.Pick.ExistingFiles
         pick_files(self, "Add labelled runs", self._memory.folder, "*.h5 *.npz", self.add, mode)
 
     def _remove(self) -> None:
@@ -160,10 +143,8 @@ class TeachPage(QWidget):
         self._notices.fail("teach", failure, "Label more objects, or change the list.")
 
     def _show(self, scores: dict[str, Any]) -> None:
-        self._report(
-            f"{scores['accuracy']:.0%} right, of {scores['examples']:,} {scores['data']} "
-            f"examples ({scores['split']})."
-        )
+        examples = f"{scores['examples']:,} {scores['data']} examples ({scores['split']})"
+        self._report(f"{scores['accuracy']:.0%} right, of {examples}.")
         widgets.tell(self.notes, " ".join(scores["notes"]))
         counts, classes = np.array(scores["confusion"]), scores["classes"]
         self.matrix.setRowCount(len(classes))

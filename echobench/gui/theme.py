@@ -11,44 +11,34 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 @dataclass(frozen=True)
 class Colours:
-    window: str
-    panel: str
-    field: str
-    line: str
-    text: str
-    muted: str
-    accent: str
-    good: str
-    warning: str
-    danger: str
-    traces: tuple[str, ...]
+    """By default, the light ones. `traces` are for curves, in turn."""
+
+    window: str = "#e9ecf0"
+    panel: str = "#f8f9fb"
+    field: str = "#ffffff"
+    line: str = "#cfd5dd"
+    text: str = "#1b222b"
+    muted: str = "#66717f"
+    accent: str = "#0b6bcb"
+    good: str = "#1a7f45"
+    warning: str = "#9a5b00"
+    danger: str = "#c62828"
+    traces: str = "#0b6bcb #d9730d #1a8f55 #c2338a #7450d8 #0d8f9c #8a6d1f #5d6b7a"
 
 
-LIGHT = Colours(
-    "#e9ecf0",
-    "#f8f9fb",
-    "#ffffff",
-    "#cfd5dd",
-    "#1b222b",
-    "#66717f",
-    "#0b6bcb",
-    "#1a7f45",
-    "#9a5b00",
-    "#c62828",
-    ("#0b6bcb", "#d9730d", "#1a8f55", "#c2338a", "#7450d8", "#0d8f9c", "#8a6d1f", "#5d6b7a"),
-)
+LIGHT = Colours()
 DARK = Colours(
-    "#14171c",
-    "#1e232a",
-    "#12151a",
-    "#353d48",
-    "#e3e8ef",
-    "#8f9baa",
-    "#3d9bff",
-    "#3fc27a",
-    "#f0b040",
-    "#ff6b63",
-    ("#4fb0ff", "#ffb347", "#55d68f", "#ff7ac0", "#b197ff", "#4fd8e0", "#d9cf6b", "#a5b1c0"),
+    window="#14171c",
+    panel="#1e232a",
+    field="#12151a",
+    line="#353d48",
+    text="#e3e8ef",
+    muted="#8f9baa",
+    accent="#3d9bff",
+    good="#3fc27a",
+    warning="#f0b040",
+    danger="#ff6b63",
+    traces="#4fb0ff #ffb347 #55d68f #ff7ac0 #b197ff #4fd8e0 #d9cf6b #a5b1c0",
 )
 
 
@@ -68,7 +58,8 @@ class Theme(QObject):
         self.changed.emit()
 
     def trace(self, number: int) -> str:
-        return self.colours.traces[number % len(self.colours.traces)]
+        traces = self.colours.traces.split()
+        return traces[number % len(traces)]
 
 
 THEME = Theme()
@@ -76,15 +67,14 @@ THEME = Theme()
 
 def _palette(colours: Colours) -> QPalette:
     palette, role = QPalette(QColor(colours.panel), QColor(colours.panel)), QPalette.ColorRole
-    for colour, roles in {
-        colours.field: (role.Base, role.ToolTipBase),
-        colours.text: (role.Text, role.WindowText, role.ButtonText, role.ToolTipText),
-        colours.muted: (role.PlaceholderText,),
-        colours.accent: (role.Highlight, role.Link),
-    }.items():
-        for each in roles:
-            palette.setColor(each, QColor(colour))
-    palette.setColor(role.HighlightedText, QColor("white"))
     for each in role.Text, role.WindowText, role.ButtonText:
-        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(colours.muted))
+        palette.setColor(each, colours.text)
+        palette.setColor(QPalette.ColorGroup.Disabled, each, colours.muted)
+    for each in role.Base, role.ToolTipBase:
+        palette.setColor(each, colours.field)
+    for each in role.Highlight, role.Link:
+        palette.setColor(each, colours.accent)
+    palette.setColor(role.ToolTipText, colours.text)
+    palette.setColor(role.PlaceholderText, colours.muted)
+    palette.setColor(role.HighlightedText, "white")
     return palette

@@ -3,11 +3,10 @@
 from types import MappingProxyType
 
 import numpy as np
-from PySide6.QtCore import Qt
 
 from echobench.analysis.result import Detection, Result
 from echobench.gui.plots import Box, Curves, decibels
-from echobench.gui.view import RigView, split
+from echobench.gui.view import ACROSS, DOWN, RigView, split
 from echobench.gui.volume import VolumeViewer
 from echobench.gui.widgets import button, column
 from echobench.process.sar.sampling import unambiguous_range
@@ -26,13 +25,12 @@ class ThzView(RigView):
     def __init__(self) -> None:
         super().__init__()
         self._selected: int | None = None
-        self.range_normalised = button("Levelled", self._choose_image, tip=TIP)
-        self.range_normalised.setCheckable(True)
+        self.range_normalised = button("Levelled", self._choose_image, tip=TIP, checkable=True)
         self.viewer = VolumeViewer(self.range_normalised)
         self.sweep = Curves("Sweep", "frequency (GHz)", "level (dB)")
         self.echoes = Curves("Range profile", "range (mm)", "level (dB)")
-        traces = split(Qt.Orientation.Horizontal, [self.sweep, self.echoes])
-        self.setLayout(column(split(Qt.Orientation.Vertical, [self.viewer, traces], (5, 2))))
+        traces = split(ACROSS, [self.sweep, self.echoes])
+        self.setLayout(column(split(DOWN, [self.viewer, traces], (5, 2))))
         self.viewer.crowded.connect(traces.setHidden)
         self.viewer.crowded.connect(lambda _: self.select_object(self._selected))
         self.viewer.projection.clicked.connect(self._pick)
@@ -72,9 +70,8 @@ class ThzView(RigView):
         self.viewer.clear()
 
     def _choose_image(self) -> None:
-        self.settings_edited.emit(
-            {"image": "levelled" if self.range_normalised.isChecked() else "plain"}
-        )
+        image = "levelled" if self.range_normalised.isChecked() else "plain"
+        self.settings_edited.emit({"image": image})
 
     def _boxes(self) -> list[Box]:
         return list(map(_box, self.result.objects, self.captions())) if self.result else []

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel
 
 from echobench.acquire.plan import Plan
 from echobench.analysis.result import Result
 from echobench.gui.plots import MARK, Box, Curves, Picture, decibels
-from echobench.gui.view import RigView, split
+from echobench.gui.view import DOWN, RigView, split
 from echobench.instruments.depth import INVALID, SATURATED
 from echobench.rigs.tof.plan import Region, TofPlan
 from echobench.rigs.tof.plots import coloured, edges, legend
@@ -43,19 +42,14 @@ class TofView(RigView):
             self._pixel_marks.append(pg.ScatterPlotItem(symbol="+", size=13, pen=None, brush=MARK))
             picture.item.addItem(self._pixel_marks[-1], ignoreBounds=True)
         self.distance.region_dragged.connect(self._drag_region)
-        self.arrange(
-            [self.distance, self.amplitude],
-            [
-                self.materials,
-                split(Qt.Orientation.Vertical, [self.distance_history, self.amplitude_history]),
-            ],
-        )
+        histories = split(DOWN, [self.distance_history, self.amplitude_history])
+        self.arrange([self.distance, self.amplitude], [self.materials, histories])
         self._shown: Region | None = None
 
     def show_plan(self, plan: Plan) -> None:
         if isinstance(plan, TofPlan):
             self._shown = self._shown or plan.frame
-            self._draw_region(plan.interest.model_dump())
+            self.distance.draw_region(*edges(plan.interest.model_dump()))
 
     def show_points(self, points: Points) -> None:
         assert isinstance(points.plan, TofPlan)
@@ -107,9 +101,6 @@ class TofView(RigView):
         rows, columns = self._shown.slices
         return np.r_[columns], np.r_[rows]
 
-    def _draw_region(self, region: dict[str, Any]) -> None:
-        self.distance.draw_region(*edges(region))
-
     def _drag_region(self, left: float, top: float, width: float, height: float) -> None:
         """It snaps to whole pixels, within the picture."""
         columns, rows = self._axes()
@@ -119,7 +110,7 @@ class TofView(RigView):
         )
         values = y.min(), x.min(), np.ptp(y) + 1, np.ptp(x) + 1
         region = dict(zip(Region.model_fields, map(int, values), strict=True))
-        self._draw_region(region)
+        self.distance.draw_region(*edges(region))
         self.plan_edited.emit({"region": region})
         self.settings_edited.emit(region)
 

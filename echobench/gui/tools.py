@@ -7,11 +7,11 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, QUrl
-from PySide6.QtGui import QAction, QDesktopServices
+from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QDialog
 
-from echobench.gui.background import ThreadJob
-from echobench.gui.notices import Choices, nothing
+from echobench.gui.background import Then, ThreadJob
+from echobench.gui.notices import nothing
 from echobench.gui.queue_panel import QueuePanel
 from echobench.gui.widgets import pick_target
 from echobench.gui.window import MainWindow
@@ -30,16 +30,15 @@ DIALOGS = {
 class Tools(QObject):
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
-        self._window, self._work = window, (work := window.work)
+        self._window = window
+        self._work = work = window.work
         self.dialogs: dict[str, QDialog] = {}
         self.queue = QueuePanel(work, self.report)
         window.pages.addTab(self.queue, "Queue")
-        add = partial(window.add_action, "Data")
-        self.actions: dict[str, QAction] = {
-            "import": add("&Import a scan…", partial(self._show_dialog, "import"), "Ctrl+I"),
-            "calibrate": add(
-                "&Calibrate with a reflector…", partial(self._show_dialog, "calibrate")
-            ),
+        add, show = partial(window.add_action, "Data"), self._show_dialog
+        self.actions = {
+            "import": add("&Import a scan…", partial(show, "import"), "Ctrl+I"),
+            "calibrate": add("&Calibrate with a reflector…", partial(show, "calibrate")),
             "autofocus": add("&Autofocus this run", self.autofocus),
             "export": add("&Export this run…", self._ask_to_export, "Ctrl+E"),
             "report": add("Write a &report of this run", self.report, "Ctrl+R"),
@@ -59,11 +58,9 @@ class Tools(QObject):
             self._begin("autofocus", text, self._offer_focus, run.path, range=None, **region)
 
     def export(self, out: Path) -> None:
-        def done(_: Path) -> None:
-            self._work.notices.say("export", f"Wrote {out}")
-
         if run := self._work.feed.run:
-            self._begin("export", f"Writing {out.name}…", done, run.path, out)
+            done = partial(self._work.notices.say, "export", f"Wrote {out}")
+            self._begin("export", f"Writing {out.name}…", lambda _: done(), run.path, out)
 
     def report(self, folder: Path | None = None) -> None:
         """Of a campaign's folder, or else of the run that is shown, as it is analysed."""
@@ -84,9 +81,7 @@ class Tools(QObject):
 
         self._loader.run(partial(resolve_name, DIALOGS[name]), show)
 
-    def _begin(
-        self, name: str, text: str, then: Callable[[Any], object], /, *files: Path, **options: Any
-    ) -> None:
+    def _begin(self, name: str, text: str, then: Then, /, *files: Path, **options: Any) -> None:
         """Call the function of that name in `echobench`."""
         if self.jobs[name].busy:
             text = f"The last {name} is still under way: ask again when it is done."
@@ -103,11 +98,9 @@ class Tools(QObject):
             "range": [LENGTH.format(focus.range_m + side * half, 4) for side in (-1, 1)],
         }
         use = partial(self._work.display.view.settings_edited.emit, settings)
-        lines = focus.summary()
-        choices: Choices = {"Use these": use, "Not now": nothing}
-        self._work.notices.say(
-            "autofocus", ". ".join(lines[:2]) + ".", ". ".join(lines[2:]) + ".", choices
-        )
+        lines = [f"{line}." for line in focus.summary()]
+        text, advice = " ".join(lines[:2]), " ".join(lines[2:])
+        self._work.notices.say("autofocus", text, advice, {"Use these": use, "Not now": nothing})
 
     def _offer_report(self, page: Path) -> None:
         show = partial(QDesktopServices.openUrl, QUrl.fromLocalFile(page.absolute()))

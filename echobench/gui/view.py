@@ -34,6 +34,7 @@ from echobench.model import Model
 from echobench.workflows.tail import Points
 
 __all__ = ["Points", "RigView"]
+ACROSS, DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 
 
 class RigView(QWidget):
@@ -83,8 +84,8 @@ class RigView(QWidget):
 
     def arrange(self, *rows: Sequence[QWidget], heights: Sequence[int] = ()) -> None:
         """Lay the view out as rows that the user can resize. `heights` are proportions."""
-        strips = [split(Qt.Orientation.Horizontal, row) for row in rows]
-        self.setLayout(column(split(Qt.Orientation.Vertical, strips, heights)))
+        strips = [split(ACROSS, row) for row in rows]
+        self.setLayout(column(split(DOWN, strips, heights)))
 
 
 def split(way: Qt.Orientation, parts: Sequence[QWidget], shares: Sequence[int] = ()) -> QSplitter:

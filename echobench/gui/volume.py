@@ -47,28 +47,16 @@ class VolumeViewer(QWidget):
         self.span = _number(" dB", 3, 120, 0)
         self.span.setValue(MOST_SPAN_DB)
         self.span.setToolTip("The span of the colour scale")
-        self.show_slices = button("Slices", self._lay_out, tip="Click a picture to move them")
-        self.show_profile = button("Profile", self._place_line, tip="Drag the line or its ends")
-        self.whole = button(
-            "Auto", self._reset, "link", "All ranges, and colours down to the noise"
-        )
-        for each in self.show_slices, self.show_profile:
-            each.setCheckable(True)
+        toggle = partial(button, checkable=True)
+        self.show_slices = toggle("Slices", self._lay_out, tip="Click a picture to move them")
+        self.show_profile = toggle("Profile", self._place_line, tip="Drag the line or its ends")
+        self.auto = button("Auto", self._reset, "link", "All ranges, and colours down to the noise")
         self._grid = QGridLayout()
         self._grid.setSpacing(6)
-        controls = row(
-            label("Range", "muted"),
-            self.near,
-            self.far,
-            label(" Scale", "muted"),
-            self.span,
-            self.whole,
-            STRETCH,
-            *more_controls,
-            self.show_slices,
-            self.show_profile,
-            spacing=4,
-        )
+        gate = label("Range", "muted"), self.near, self.far
+        scale = label(" Scale", "muted"), self.span, self.auto
+        views = *more_controls, self.show_slices, self.show_profile
+        controls = row(*gate, *scale, STRETCH, *views, spacing=4)
         self.setLayout(column(controls, self._grid, grows=1))
         for box in self.near, self.far:
             box.valueChanged.connect(self._gate_moved)
@@ -87,19 +75,19 @@ class VolumeViewer(QWidget):
         self._along = next((axis for axis in (Z, Y) if amplitude.shape[axis] == 1), X)
         self.projection.set_labels(*(LABELS[axis] for axis in PLANES[self._along]))
         self.projection.item.setAspectLocked(self._along == X)
-        for each in self.near, self.far, self.whole:
+        for each in self.near, self.far, self.auto:
             each.setEnabled(True)
         for each in self.show_slices, self.show_profile:
             if each.isChecked() and self._along != X:
                 each.setChecked(False)
                 self._lay_out()
             each.setEnabled(self._along == X)
-        self._draw() if self._gated else self._open_gate()
+        self._draw()
 
     def clear(self) -> None:
         self._volume, self._gated, self.crossing = None, False, []
         self.show_profile.setChecked(False)
-        for each in self.near, self.far, self.whole, self.show_profile:
+        for each in self.near, self.far, self.auto, self.show_profile:
             each.setEnabled(False)
         for box in self.near, self.far:
             _set_quietly(box, 0)
@@ -108,15 +96,9 @@ class VolumeViewer(QWidget):
             picture.item.enableAutoRange()
         self._lay_out()
 
-    def _open_gate(self) -> None:
-        self._gated, x = False, self._axes[X]
-        _set_quietly(self.near, x[0])
-        _set_quietly(self.far, x[-1])
-        self._draw()
-
     def _reset(self) -> None:
-        self._scaled = False
-        self._open_gate()
+        self._gated = self._scaled = False
+        self._draw()
 
     def _span_moved(self) -> None:
         self._scaled = True
@@ -137,6 +119,9 @@ class VolumeViewer(QWidget):
     def _draw(self) -> None:
         if self._volume is None:
             return
+        if not self._gated:
+            _set_quietly(self.near, self._axes[X][0])
+            _set_quietly(self.far, self._axes[X][-1])
         self._projected = self._volume[self._gate].max(axis=self._along)
         self._peak = float(self._projected.max())
         if not self._scaled:
@@ -213,13 +198,12 @@ class VolumeViewer(QWidget):
 
     def _lay_out(self) -> None:
         sliced, profiled = self.show_slices.isChecked(), self.show_profile.isChecked()
-        cells: dict[QWidget, tuple[int, int, int, int]]
-        cells = {self.projection: (0, 0, 1, 1 if sliced else 2), self.profile: (2, 0, 1, 2)}
-        cells |= {self.slices[X]: (1, 0, 1, 1), self.slices[Y]: (1, 1, 1, 1)}
-        cells[self.slices[Z]] = 0, 1, 1, 1
-        for plot, cell in cells.items():
-            self._grid.addWidget(plot, *cell)
-            plot.setVisible(profiled if plot is self.profile else sliced or plot is self.projection)
+        self._grid.addWidget(self.projection, 0, 0, 1, 1 if sliced else 2)
+        self._grid.addWidget(self.profile, 2, 0, 1, 2)
+        self.profile.setVisible(profiled)
+        for axis, cell in {X: (1, 0), Y: (1, 1), Z: (0, 1)}.items():
+            self._grid.addWidget(self.slices[axis], *cell)
+            self.slices[axis].setVisible(sliced)
         for line, share in enumerate((3, 3 * sliced, (1 + sliced) * profiled)):
             self._grid.setRowStretch(line, share)
         for place in range(2):

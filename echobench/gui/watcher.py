@@ -3,12 +3,13 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, QTimer
 
 from echobench.errors import EchobenchError
 from echobench.gui.feed import Feed
 from echobench.gui.link import BenchLink
 from echobench.gui.notices import Choices, Notices, nothing
+from echobench.gui.widgets import Action
 from echobench.workflows.remote import RunningScan, running_scans
 from echobench.workflows.streams import is_part
 
@@ -16,11 +17,9 @@ LOOK_AROUND_MS = 700
 
 
 class Watcher(QObject):
-    resume_wanted = Signal()
-
-    def __init__(self, link: BenchLink, feed: Feed, notices: Notices) -> None:
+    def __init__(self, link: BenchLink, feed: Feed, notices: Notices, resume: Action) -> None:
         super().__init__(link)
-        self._link, self._feed, self._notices = link, feed, notices
+        self._link, self._feed, self._notices, self._resume = link, feed, notices, resume
         self._announced: set[RunningScan] = set()
         self._offer = self._last_look = ""
         self.followed: Path | None = None
@@ -68,13 +67,14 @@ class Watcher(QObject):
         if run and self.resumable:
             offer = f"{run.path.name} has {self._feed.points_done:,} of {len(run):,} points."
         # Only if it holds for two looks: the last points of a scan take a moment to be read.
-        offer, self._last_look = offer if offer == self._last_look else "", offer
+        steady, self._last_look = offer == self._last_look, offer
+        offer = offer if steady else ""
         if offer != self._offer:
             self._offer = offer
             self._notices.dismiss("resume")
             if offer:
                 advice = "Resuming moves the axes, and measures the rest."
-                choices = {"Resume": self.resume_wanted.emit, "Not now": nothing}
+                choices = {"Resume": self._resume, "Not now": nothing}
                 self._notices.say("resume", offer, advice, choices)
 
     def _is_sequel(self, run: Path) -> bool:

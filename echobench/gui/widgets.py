@@ -1,35 +1,38 @@
 """Small parts that the panels share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
+from PySide6 import QtWidgets
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QWheelEvent
-from PySide6.QtWidgets import (
-    QBoxLayout,
-    QComboBox,
-    QFileDialog,
-    QHBoxLayout,
-    QLabel,
-    QLayout,
-    QPushButton,
-    QScrollArea,
-    QVBoxLayout,
-    QWidget,
-)
+from PySide6.QtWidgets import QBoxLayout, QFileDialog, QLabel, QLayout, QPushButton, QWidget
 
 STRETCH = None
+RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 Part = QWidget | QLayout | None
+Action = Callable[[], object]
+OnPath = Callable[[Path], object]
+Pick = QFileDialog.FileMode
+Margin = int | tuple[int, int, int, int]
+"""All round; or left, top, right and bottom."""
 
 
-def label(text: str = "", style: str = "", wrap: bool = False) -> QLabel:
+def label(text: str = "", style: str = "", wrap: bool = False, **properties: Any) -> QLabel:
     """Plain text, so that a file's name or an instrument's reply is never read as markup."""
-    made = QLabel(text)
+    made = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap, **properties)
     made.setObjectName(style)
-    made.setTextFormat(Qt.TextFormat.PlainText)
-    made.setWordWrap(wrap)
     if wrap:
         made.setMinimumWidth(1)
+    return made
+
+
+def readout(**properties: Any) -> QLabel:
+    """A grey label whose changing text never widens the window."""
+    policy = QtWidgets.QSizePolicy.Policy
+    made = label(style="muted", **properties)
+    made.setSizePolicy(policy.Ignored, policy.Preferred)
     return made
 
 
@@ -43,8 +46,9 @@ def mark_origin(badge: QLabel, trained_on: str) -> None:
     tell(badge, f"TRAINED ON {trained_on.upper()} DATA" * (trained_on != "measured"))
 
 
-def button(text: str, action: Callable[[], object], style: str = "", tip: str = "") -> QPushButton:
-    made = QPushButton(text)
+def button(text: str, action: Action, style: str = "", tip: str = "", **more: Any) -> QPushButton:
+    """`more` are Qt's properties, such as `checkable`."""
+    made = QPushButton(text, **more)
     made.setObjectName(style)
     made.setToolTip(tip)
     # A clicked button keeps no focus: Qt would hand it on to a neighbour when the button is
@@ -55,11 +59,12 @@ def button(text: str, action: Callable[[], object], style: str = "", tip: str = 
     return made
 
 
-class Choice(QComboBox):
+class Choice(QtWidgets.QComboBox):
     """A drop-down that scrolling past it cannot change."""
 
-    def __init__(self) -> None:
+    def __init__(self, texts: Sequence[str] = ()) -> None:
         super().__init__()
+        self.addItems(texts)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setSizeAdjustPolicy(self.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(6)
@@ -74,19 +79,16 @@ class Choice(QComboBox):
         self.setCurrentIndex(self.findData(data))
 
 
-def row(*parts: Part, spacing: int = 6, grows: int | None = None) -> QBoxLayout:
+def row(*parts: Part, spacing: int = 6, margin: Margin = 0, grows: int = -1) -> QBoxLayout:
+    layout = column(*parts, spacing=spacing, margin=margin, grows=grows)
+    layout.setDirection(QBoxLayout.Direction.LeftToRight)
+    return layout
+
+
+def column(*parts: Part, spacing: int = 6, margin: Margin = 0, grows: int = -1) -> QBoxLayout:
     """`grows` is the number of the part that takes all the spare room."""
-    return _filled(QHBoxLayout(), parts, spacing, 0, grows)
-
-
-def column(*parts: Part, spacing: int = 6, margin: int = 0, grows: int | None = None) -> QBoxLayout:
-    return _filled(QVBoxLayout(), parts, spacing, margin, grows)
-
-
-def _filled(
-    layout: QBoxLayout, parts: tuple[Part, ...], spacing: int, margin: int, grows: int | None
-) -> QBoxLayout:
-    layout.setContentsMargins(margin, margin, margin, margin)
+    layout = QBoxLayout(QBoxLayout.Direction.TopToBottom)
+    layout.setContentsMargins(*(margin,) * 4 if isinstance(margin, int) else margin)
     layout.setSpacing(spacing)
     for number, part in enumerate(parts):
         if part is STRETCH:
@@ -96,6 +98,11 @@ def _filled(
         else:
             layout.addLayout(part, number == grows)
     return layout
+
+
+def section(heading: str, *parts: Part) -> tuple[Part, ...]:
+    """Parts for a column. A layout of their own would change how long texts wrap."""
+    return label(heading, "heading"), *parts
 
 
 def holding(layout: QLayout, style: str = "") -> QWidget:
@@ -109,11 +116,9 @@ def dress(widget: QWidget, layout: QLayout, style: str = "card") -> QWidget:
     return widget
 
 
-def scrolling(*parts: Part) -> QScrollArea:
-    area, layout = QScrollArea(), column(*parts, STRETCH)
-    layout.setContentsMargins(9, 8, 9, 8)
-    area.setWidgetResizable(True)
-    area.setWidget(holding(layout))
+def scrolling(*parts: Part) -> QWidget:
+    area = QtWidgets.QScrollArea(widgetResizable=True)
+    area.setWidget(holding(column(*parts, STRETCH, margin=(9, 8, 9, 8))))
     return area
 
 
@@ -136,31 +141,23 @@ def mark_bad(widget: QWidget, bad: bool) -> None:
 
 
 def pick_files(
-    parent: QWidget,
-    title: str,
-    start: Path,
-    kinds: str,
-    then: Callable[[Path], object],
-    mode: QFileDialog.FileMode = QFileDialog.FileMode.ExistingFile,
+    near: QWidget, title: str, start: Path, kinds: str, then: OnPath, mode: Pick = Pick.ExistingFile
 ) -> None:
     """The dialog is not modal, so that STOP stays within reach."""
-    dialog = QFileDialog(parent.window(), title, str(start), kinds)
+    dialog = QFileDialog(near.window(), title, str(start), kinds)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.setOption(QFileDialog.Option.DontUseNativeDialog)
     dialog.setFileMode(mode)
-    if mode == QFileDialog.FileMode.AnyFile:
+    if mode == Pick.AnyFile:
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.setDefaultSuffix(start.suffix)
     dialog.accepted.connect(lambda: [then(Path(name)) for name in dialog.selectedFiles()])
     dialog.show()
 
 
-def pick_target(
-    parent: QWidget, title: str, start: Path, then: Callable[[Path], object], kinds: str = ""
-) -> None:
+def pick_target(near: QWidget, title: str, start: Path, then: OnPath, kinds: str = "") -> None:
     """Ask where to save a file: unless `kinds` are given, one with the suffix of `start`."""
-    kinds = kinds or f"*{start.suffix}"
-    pick_files(parent, title, start, kinds, then, QFileDialog.FileMode.AnyFile)
+    pick_files(near, title, start, kinds or f"*{start.suffix}", then, Pick.AnyFile)
 
 
 def clock_time(seconds: float) -> str:

@@ -3,7 +3,6 @@
 More panels and commands are added with `add_dock` and `add_action`.
 """
 
-from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QByteArray, QSize, Qt
@@ -13,7 +12,7 @@ from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QToolBar, QW
 from echobench.gui.memory import Memory
 from echobench.gui.notices import nothing
 from echobench.gui.theme import DARK, LIGHT, THEME, Colours
-from echobench.gui.widgets import column, holding, pick_files, pick_target
+from echobench.gui.widgets import Action, column, holding, pick_files, pick_target
 from echobench.gui.workspace import Workspace
 
 LEFT, RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
@@ -46,28 +45,23 @@ class MainWindow(QMainWindow):
         self.pages.addTab(work.teach, "Teach")
         self.setCentralWidget(holding(column(work.notices, self.pages, spacing=4)))
         self._add_menus()
-        for title, panel in (
-            ("Bench", work.benches),
-            ("Plan", work.plans),
-            ("Analysis", work.tuning),
-        ):
-            self.add_dock(title, panel, beside="Bench")
-        for title, part in ("Path", work.map), ("Objects", work.objects), ("Log", work.log):
-            self.add_dock(title, part, RIGHT)
-        self.docks["Path"].setTitleBarWidget(QWidget())
-        self.docks["Plan"].raise_()
+        self.add_dock("Bench", work.benches, beside="Bench")
+        plan = self.add_dock("Plan", work.plans, beside="Bench")
+        self.add_dock("Analysis", work.tuning, beside="Bench")
+        path = self.add_dock("Path", work.map, RIGHT)
+        objects = self.add_dock("Objects", work.objects, RIGHT)
+        log = self.add_dock("Log", work.log, RIGHT)
+        path.setTitleBarWidget(QWidget())
+        plan.raise_()
         room = self.screen().availableSize() - QSize(0, TITLE_BAR)
         self.resize(FIRST_SIZE.boundedTo(room))
-        self.resizeDocks(
-            [self.docks["Plan"], self.docks["Path"]], [330, 330], Qt.Orientation.Horizontal
-        )
-        right = [self.docks[title] for title in ("Path", "Objects", "Log")]
-        self.resizeDocks(right, [240, 290, 140], Qt.Orientation.Vertical)
+        self.resizeDocks([plan, path], [330, 330], Qt.Orientation.Horizontal)
+        self.resizeDocks([path, objects, log], [240, 290, 140], Qt.Orientation.Vertical)
         self._first_layout = self.saveState(LAYOUT_VERSION)
         self.restoreGeometry(self._remembered("geometry"))
         self.restoreState(self._remembered("layout"), LAYOUT_VERSION)
         bar.show()
-        work.feed.opened.connect(partial(self.pages.setCurrentWidget, work.display))
+        work.feed.opened.connect(lambda _: self.pages.setCurrentWidget(work.display))
         work.teach.model_chosen.connect(lambda _: self.pages.setCurrentWidget(work.display))
         work.wants_panel.connect(lambda title: self.docks[title].raise_())
         work.link.changed.connect(self._restyle_at_rest)
@@ -90,9 +84,7 @@ class MainWindow(QMainWindow):
         self.menus["View"].addAction(dock.toggleViewAction())
         return dock
 
-    def add_action(
-        self, menu: str, text: str, act: Callable[[], object], keys: str = ""
-    ) -> QAction:
+    def add_action(self, menu: str, text: str, act: Action, keys: str = "") -> QAction:
         if menu not in self.menus:
             self.menus[menu] = self.menuBar().addMenu(f"&{menu}")
         action = self.menus[menu].addAction(text)
@@ -130,10 +122,8 @@ class MainWindow(QMainWindow):
             self.work.notices.say("close", "A scan is under way.", advice, choices)
             return
         self.work.shut_down()
-        for key, state in (
-            ("geometry", self.saveGeometry()),
-            ("layout", self.saveState(LAYOUT_VERSION)),
-        ):
+        states = {"geometry": self.saveGeometry(), "layout": self.saveState(LAYOUT_VERSION)}
+        for key, state in states.items():
             self.memory.put(key, bytes(state.toBase64().data()).decode())
         self.memory.sync()
         event.accept()
@@ -184,11 +174,10 @@ class MainWindow(QMainWindow):
             themes.addAction(action).setCheckable(True)
             action.setChecked(name == self.memory.get("theme", "System"))
         view.addSeparator()
-        self.add_action(
-            "View",
-            "Reset the layout",
-            lambda: self.restoreState(self._first_layout, LAYOUT_VERSION),
-        )
+        self.add_action("View", "Reset the layout", self._reset_layout)
+
+    def _reset_layout(self) -> None:
+        self.restoreState(self._first_layout, LAYOUT_VERSION)
 
     def _list_recent(self) -> None:
         self.recent.clear()

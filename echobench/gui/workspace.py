@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from echobench.acquire.runfile.reader import Run
 from echobench.analysis.recognizer import find_recognizer
 from echobench.errors import InputError
 from echobench.gui.analysis_panel import AnalysisPanel
@@ -40,7 +41,8 @@ class Workspace(QObject):
 
     def __init__(self, parent: QObject, memory: Memory) -> None:
         super().__init__(parent)
-        self.memory, self.notices = memory, (notices := Notices())
+        self.memory = memory
+        self.notices = notices = Notices()
         self.link, self.feed = link, feed = BenchLink(self), Feed(self, notices)
         self.benches = benches = BenchPanel(link, notices, memory)
         self.plans = plans = PlanPanel(benches, notices, memory)
@@ -67,7 +69,7 @@ class Workspace(QObject):
         feed.news.connect(self._finish_demo)
         link.changed.connect(self._show_position)
         benches.rig_chosen.connect(self._follow_bench)
-        benches.live_wanted.connect(self._set_live)
+        benches.live.clicked.connect(self._set_live)
         benches.pad.corner_chosen.connect(lambda end: plans.use_corner(link.status.position, end))
         plans.rig_changed.connect(self._follow_plan)
         plans.checked.connect(self._plan_checked)
@@ -193,11 +195,10 @@ class Workspace(QObject):
         self.display.expect_readings(plan)
         self.link.order(StartLive(self.plans.table()))
 
-    def _run_opened(self) -> None:
-        assert self.feed.run
+    def _run_opened(self, run: Run) -> None:
         self._drawn = self.plans.table()
-        self.memory.note_file(self.feed.run.path)
-        self.log.add("file", f"opened {self.feed.run.path.name}")
+        self.memory.note_file(run.path)
+        self.log.add("file", f"opened {run.path.name}")
 
     def _show_coverage(self, news: News) -> None:
         assert self.feed.route
@@ -214,8 +215,6 @@ class Workspace(QObject):
         if complete and run and run.path == self._demo and not self._presenting:
             self._presenting = True
             where = f"The run, its picture and its report are in {run.path.parent}"
-            self.notices.job("demo").run(
-                lambda _: self.notices.say("demo", "The demo is complete.", where),
-                "echobench.workflows.demo:present",
-                run.path,
-            )
+            tell = partial(self.notices.say, "demo", "The demo is complete.", where)
+            job = self.notices.job("demo")
+            job.run(lambda _: tell(), "echobench.workflows.demo:present", run.path)

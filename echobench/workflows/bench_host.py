@@ -129,7 +129,7 @@ class Host:
                 case messages.MayHome(yes):
                     self._answers.put(yes)
                 case messages.EndLive():
-                    self._queue_switch_off()
+                    self._jobs.put(self._switch_off_as_ordered)
                 case _ if type(order) in messages.JOBS:
                     self._accept(order)
             self._orders += 1
@@ -152,14 +152,11 @@ class Host:
         self._motion.halt()
         if control := self._control:
             control.halt()
-        self._queue_switch_off()
+        self._jobs.put(self._switch_off_as_ordered)
 
-    def _queue_switch_off(self) -> None:
-        def switch_off() -> None:
-            with self._reporting_failure():
-                self._switch_off(always=not self._faults)
-
-        self._jobs.put(switch_off)
+    def _switch_off_as_ordered(self) -> None:
+        with self._reporting_failure():
+            self._switch_off(always=not self._faults)
 
     def _switch_off(self, always: bool = False) -> None:
         if self._step or always:

@@ -6,7 +6,6 @@ It keeps the same folder as `run_campaign`, so either can go on where the other 
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from echobench.acquire.bench import Bench
 from echobench.acquire.campaign import Scan
@@ -15,25 +14,16 @@ from echobench.workflows.campaign_folder import MANIFEST, Index, claim
 from echobench.workflows.campaigns import Turn, check_campaign, turns
 
 
-class Queue:
+class Queue(ExitStack):
     """Refuses at once if the bench forbids any scan. It holds the folder until it is closed."""
 
     def __init__(self, scans: Sequence[Scan], bench: Bench, folder: Path) -> None:
+        super().__init__()
         claim(folder, scans, bench, check_campaign(scans, bench).disk_bytes)
-        self.scans, self.bench, self.folder = scans, bench, folder
-        self._index, self._number, self._held = Index(folder, scans), 0, ExitStack()
+        self.bench, self.folder, self.index = bench, folder, Index(folder, scans)
         self._turns = turns(scans, bench, folder)
-        self._held.enter_context(lock_run(folder / MANIFEST))
+        self.enter_context(lock_run(folder / MANIFEST))
 
     def next(self) -> Turn | None:
-        """The first later scan that is not complete."""
-        turn = next((turn for turn in self._turns if not turn.complete), None)
-        self._number = turn.number if turn else self._number
-        return turn
-
-    def note(self) -> dict[str, Any]:
-        """Bring the index up to date with the present scan, and return its row."""
-        return self._index.update(max(self._number, 1))
-
-    def close(self) -> None:
-        self._held.close()
+        """The first later scan that is not complete. Once it is measured, update the `index`."""
+        return next((turn for turn in self._turns if not turn.complete), None)

@@ -60,9 +60,8 @@ def open_to_watchers(run: Run, control: Control) -> Iterator[None]:
         with suppress(OSError):
             server = stack.enter_context(socket.create_server((HOST, 0)))
             stack.callback(_shut, server)
-            scan = RunningScan(
-                str(run.path.resolve()), server.getsockname()[1], secrets.token_hex()
-            )
+            port = server.getsockname()[1]
+            scan = RunningScan(str(run.path.resolve()), port, secrets.token_hex())
             _post(scan, stack)
             stack.callback((ended := threading.Event()).set)
             _start(_accept, server, scan.token.encode(), control, ended)

@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 import echobench
+from echobench.gui import launch
 from echobench.ipc.messages import Closed
 from echobench.rigs.rig import find_rig
 from echobench.workflows.remote import Steer, open_to_watchers, running_scans, watch
@@ -125,3 +126,15 @@ def test_only_the_token_lets_a_watcher_steer(home):
     file.write_bytes(left_behind)
     assert running_scans() == []
     assert not file.exists()
+
+
+@pytest.mark.parametrize(
+    ("library", "package"),
+    [
+        ("libX11-xcb.so.1", "libx11-xcb1"),
+        ("libxkbcommon-x11.so.0", "libxkbcommon-x11-0"),
+        ("libglib-2.0.so.0", "libglib2.0-0"),
+    ],
+)
+def test_a_library_s_debian_package_follows_from_its_name(library, package):
+    assert launch._package(library) == package
