@@ -36,7 +36,7 @@ class AnalysisPanel(QWidget):
         self.apply_button = button("Analyse again", self._apply)
         browse = button("…", self._browse, "jog", "Open a model file")
         model = label("Model", "caption"), row(self.models, browse), self.badge, self.about
-        area = widgets.scrolling(*model, *section("Settings", self.kept, self.evidence, self.form))
+        area = widgets.scrolling(*model, section("Settings", self.kept, self.evidence, self.form))
         buttons = row(self.apply_button, self.reset_button, margin=8, grows=0)
         dress(self, column(area, buttons, spacing=0, margin=1))
         self.models.activated.connect(lambda _: self.use_model(self.models.currentData()))

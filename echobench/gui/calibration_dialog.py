@@ -59,10 +59,10 @@ class CalibrationDialog(QDialog):
         correct = partial(self.pick_run, self.apply)
         self.apply_button = button("Correct a run…", correct, tip="Opens a corrected copy")
         area = scrolling(
-            *section("1. Set up the reflector", self.set_up, self.form),
-            *section("2. Measure it, with the plan's sweep", self.reflector.layout),
-            *section("3. Take it away and measure (optional)", self.empty.layout),
-            *section("4. Check the result", self.question, self.outcome, self.plot),
+            section("1. Set up the reflector", self.set_up, self.form),
+            section("2. Measure it, with the plan's sweep", self.reflector.layout),
+            section("3. Take it away and measure (optional)", self.empty.layout),
+            section("4. Check the result", self.question, self.outcome, self.plot),
         )
         foot = row(self.save_button, self.apply_button, margin=8)
         dress(self, column(area, foot, spacing=0, margin=1))

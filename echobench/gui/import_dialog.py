@@ -40,7 +40,7 @@ class ImportDialog(QDialog):
         form = widgets.section("Only what the files leave open", widgets.scrolling(self.form))
         foot = row(STRETCH, button("Close", self.hide), self.import_button)
         outcome = self.found, self.question, self.progress
-        widgets.dress(self, column(source, *form, *outcome, foot, margin=12, grows=2))
+        widgets.dress(self, column(source, form, *outcome, foot, margin=12, grows=1))
         self.resize(680, 600)
         self._looking = Job(self, self._ask)
         self._importing = Job(self, self._failed, self._advance)

@@ -100,9 +100,8 @@ def column(*parts: Part, spacing: int = 6, margin: Margin = 0, grows: int = -1) 
     return layout
 
 
-def section(heading: str, *parts: Part) -> tuple[Part, ...]:
-    """Parts for a column. A layout of their own would change how long texts wrap."""
-    return label(heading, "heading"), *parts
+def section(heading: str, *parts: Part) -> QBoxLayout:
+    return column(label(heading, "heading"), *parts)
 
 
 def holding(layout: QLayout, style: str = "") -> QWidget:
