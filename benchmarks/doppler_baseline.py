@@ -42,7 +42,7 @@ def measure(name, training, tests):
         classifier = method.fit(method.prepare(training))
         seconds = time.process_time() - began
     prepared = {part: method.prepare(data) for part, data in tests.items()}
-    audit = Audit.of(classifier, training.groups.tolist(), prepared, ["snr_type", "geolocation_id"])
+    audit = Audit(classifier, training.groups.tolist(), prepared, ["snr_type", "geolocation_id"])
     print(f"{name}: {seconds:.1f} s of CPU to learn {len(training):,} simulated segments")
     for part, table in (tables := audit.to_json()).items():
         by_snr = table["by"]["snr_type"].items()

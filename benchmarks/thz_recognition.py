@@ -11,6 +11,7 @@ import argparse
 import sys
 import time
 from collections import Counter
+from dataclasses import replace
 from itertools import accumulate, count, islice
 from pathlib import Path
 
@@ -158,7 +159,11 @@ def scenes(seeds=TEST_SEEDS):
 
 
 def coarse_outcomes(seed):
-    scan = trial(seed).on_grid((2e-3, 2.5e-3, 3e-3)[seed % 3])
+    # The trial's aperture, scanned whole in coarser steps.
+    scan, step_m = trial(seed), (2e-3, 2.5e-3, 3e-3)[seed % 3]
+    low, high = scan.positions_m.min(axis=0), scan.positions_m.max(axis=0)
+    cells = np.indices(((high - low) // step_m).astype(int) + 1).reshape(3, -1).T
+    scan = replace(scan, positions_m=low + step_m * cells)
     return [outcome for _, outcome in outcomes(objects_in(scan.view()), scan.truth)]
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from echobench.errors import InputError
@@ -15,6 +14,8 @@ from echobench.model import Length, Level, Model
 from echobench.process.gaps import pitch_of, with_gaps_filled
 from echobench.process.sar.volume import Volume
 
+Box = list[float]
+"""Left, right, bottom and top, in mm."""
 MAX_PANELS = 26
 INCH_M = 0.0254
 GAP_COLOUR = "#c8d0d8"
@@ -67,20 +68,13 @@ def draw_panels(volumes: Sequence[Volume], path: Path, kind: str, settings: Figu
         grid = figure.subplots(rows, columns, squeeze=False).ravel()
         for number, (plane, box, names, where) in enumerate(panels):
             level = 20 * np.log10(np.maximum(plane / reference, 1e-12))
-            shown = grid[number].imshow(
-                level.T,
-                origin="lower",
-                extent=box,
-                cmap=colour_map(settings.colours),
-                interpolation="none",
-                vmin=-settings.dynamic_range,
-                vmax=0,
-            )
+            axes = grid[number]
+            shown = show_levels(axes, level, box, settings, interpolation="none")
             letter = f"({chr(ord('a') + number)}) " * (len(panels) > 1)
             title = letter + (printable(settings.titles[number]) if settings.titles else where)
-            grid[number].set_title(title, loc="left", fontsize="medium")
-            grid[number].set_xlabel(f"{names[0]} (mm)")
-            grid[number].set_ylabel(f"{names[1]} (mm)" * (number % columns == 0))
+            axes.set_title(title, loc="left", fontsize="medium")
+            axes.set_xlabel(f"{names[0]} (mm)")
+            axes.set_ylabel(f"{names[1]} (mm)" * (number % columns == 0))
         for spare in grid[len(panels) :]:
             spare.remove()
         figure.colorbar(shown, ax=list(grid[: len(panels)]), label="Level (dB)", aspect=25)
@@ -91,16 +85,16 @@ def draw_panels(volumes: Sequence[Volume], path: Path, kind: str, settings: Figu
         figure.savefig(path, format=kind, dpi=settings.dpi)
 
 
-def colour_map(name: str) -> Any:
+def show_levels(axes: Any, level_db: Any, box: Box, settings: FigureSettings, **look: Any) -> Any:
     import matplotlib as mpl
 
-    return mpl.colormaps[name].with_extremes(bad=GAP_COLOUR)
+    colours = mpl.colormaps[settings.colours].with_extremes(bad=GAP_COLOUR)
+    scale = {"vmin": -settings.dynamic_range, "vmax": 0}
+    return axes.imshow(level_db.T, colours, origin="lower", extent=box, **scale, **look)
 
 
-def panels_of(
-    volume: Volume, settings: FigureSettings
-) -> list[tuple[NDArray[np.float32], tuple[float, float, float, float], str, str]]:
-    """Each panel's amplitudes, its box in mm, the names of its axes, and its default title.
+def panels_of(volume: Volume, settings: FigureSettings) -> list[tuple[Any, Box, str, str]]:
+    """Each panel's amplitudes, its box, the names of its axes, and its default title.
 
     Amplitudes are NaN in the gaps between slabs.
     """
@@ -121,10 +115,10 @@ def panels_of(
     return [(plane.T if view == "top" else plane, _box(volume, names), names, "")]
 
 
-def _box(volume: Volume, names: str) -> tuple[float, float, float, float]:
+def _box(volume: Volume, names: str) -> Box:
     edges = []
     for name in names:
         axis = 1e3 * getattr(volume, f"{name}_m")
         half = pitch_of(axis) / 2 if len(axis) > 1 else 0.5
         edges += [float(axis[0] - half), float(axis[-1] + half)]
-    return edges[0], edges[1], edges[2], edges[3]
+    return edges

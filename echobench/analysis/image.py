@@ -35,30 +35,20 @@ class Image(Volume):
     """As in the file. `corrections` is JSON: all that was done besides the `settings`."""
 
     @classmethod
-    def of(
-        cls,
-        volume: Volume,
-        made: dict[str, Any],
-        run: Run,
-        points_used: int,
-        points_damaged: int,
-        kept: dict[str, Any],
-    ) -> Self:
-        """`kept` are those of the settings that had been kept for the run, and were not given."""
+    def of(cls, volume: Volume, run: Run, points_used: int, damaged: int, **records: Any) -> Self:
+        """`records` become attributes in JSON."""
         attributes = {
             "run": printable(run.path.name),
-            "caption": caption(run, points_used, points_damaged),
+            "caption": caption(run, points_used, damaged),
             "simulated": int(run.simulated),
             "points_used": points_used,
-            "points_damaged": points_damaged,
-            "kept_settings": json.dumps(kept),
-            "corrections": json.dumps(made),
+            "points_damaged": damaged,
+            **{name: json.dumps(record) for name, record in records.items()},
             "created": datetime.now(UTC).isoformat(timespec="milliseconds"),
             "echobench_version": version("echobench"),
         }
-        return cls(
-            **{f.name: getattr(volume, f.name) for f in fields(Volume)}, attributes=attributes
-        )
+        parts = {each.name: getattr(volume, each.name) for each in fields(Volume)}
+        return cls(**parts, attributes=attributes)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

@@ -17,9 +17,8 @@ def read_marks(run: Run) -> list[Mark]:
     if not (path := Sidecar(run, "labels").find()):
         return []
     with versioned_json(path, FORMAT_VERSION) as stored:
-        return [
-            Mark(str(m["label"]), str(m["specimen"]), dict(m["object"])) for m in stored["marks"]
-        ]
+        marks = stored["marks"]
+        return [Mark(str(m["label"]), str(m["specimen"]), dict(m["object"])) for m in marks]
 
 
 def label(run: Run | str | Path, found: Place, name: str, specimen: str = "") -> list[Mark]:

@@ -13,6 +13,7 @@ from echobench.acquire.damage import damage_notes, require_points
 from echobench.acquire.identity import source_of
 from echobench.acquire.runfile.reader import Run
 from echobench.analysis.labels import read_marks
+from echobench.analysis.projection import caption, save_projection
 from echobench.analysis.recognizer import ModelSource, find_recognizer, model_for
 from echobench.analysis.result import DEFAULT, Result
 from echobench.analysis.settings import RunSettings
@@ -127,16 +128,10 @@ def described(
     result: Result, run: Run, model: TrainedModel | None, points_used: int, points_total: int
 ) -> Result:
     """A follower's result, with where it comes from."""
-    return replace(
-        result,
-        run=printable(str(run.path)),
-        rig=run.rig,
-        simulated=run.simulated,
-        points_used=points_used,
-        points_total=points_total,
-        model=model.describe() if model else None,
-        plot=find_recognizer(run.rig).draw,
-    )
+    origin = replace(result, run=printable(str(run.path)), rig=run.rig, simulated=run.simulated)
+    counted = replace(origin, points_used=points_used, points_total=points_total)
+    draw = find_recognizer(run.rig).draw
+    return replace(counted, model=model.describe() if model else None, plot=draw)
 
 
 def picture_of(run: Run) -> bytes:
@@ -145,8 +140,6 @@ def picture_of(run: Run) -> bytes:
     if rig.draw:
         return png_bytes(partial(rig.draw, run))
     if rig.imager:
-        from echobench.analysis.projection import caption, save_projection
-
         volume = resolve_name(rig.imager)(run)
         return png_bytes(lambda png: save_projection(volume, png, caption(run)))
     analysis = Analysis(run)

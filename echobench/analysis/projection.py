@@ -2,21 +2,19 @@
 
 from pathlib import Path
 from textwrap import fill
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from echobench.acquire.runfile.reader import Run
-from echobench.analysis.figures import FigureSettings, colour_map, panels_of
+from echobench.analysis.figures import FigureSettings, panels_of, show_levels
 from echobench.files import printable
 from echobench.process.gaps import slabs_of
 from echobench.process.sar.thresholds import DYNAMIC_RANGE_DB
 from echobench.process.sar.volume import Volume
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-    from matplotlib.image import AxesImage
 
 MOST_SLABS = 4
 
@@ -41,22 +39,15 @@ def projection_figure(volume: Volume, title: str, range_db: float = DYNAMIC_RANG
     return figure
 
 
-def _draw_projection(axes: "Axes", volume: Volume, title: str, range_db: float) -> "AxesImage":
-    ((plane, box, labels, _),) = panels_of(volume, FigureSettings())
+def _draw_projection(axes: Any, volume: Volume, title: str, range_db: float) -> Any:
+    settings = FigureSettings(dynamic_range=range_db)
+    ((plane, box, labels, _),) = panels_of(volume, settings)
     level = 20 * np.log10(np.maximum(plane / (np.nanmax(plane) or 1), 10 ** (-range_db / 20)))
     axes.set(xlabel=f"{labels[0]} (mm)", ylabel=f"{labels[1]} (mm)")
     slabs = (1e3 * volume.x_m[slab] for slab in slabs_of(volume.x_m))
     depths = fill(f"x from {', '.join(f'{x[0]:.1f} to {x[-1]:.1f}' for x in slabs)} mm", 80)
     axes.set_title(f"{title}\n{depths}", fontsize=10, parse_math=False)
-    return axes.imshow(
-        level.T,
-        origin="lower",
-        extent=box,
-        cmap=colour_map("inferno"),
-        vmin=-range_db,
-        vmax=0,
-        interpolation="bilinear",
-    )
+    return show_levels(axes, level, box, settings, interpolation="bilinear")
 
 
 def slabs_figure(volume: Volume, title: str) -> "Figure":

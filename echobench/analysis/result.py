@@ -1,7 +1,7 @@
 """What an analysis gives: a result, with a detection for each object."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ from echobench.outputs import png_bytes
 DEFAULT = "default"
 Place = Mapping[str, Any]
 """Where an object is, and how large, by the rig's own keys. Each key ends in its unit."""
+_LABELLING = "label", "confidence", "best_label", "taught_label"
 _SHOWN_IN = {"m": ("mm", 1e3), "hz": ("Hz", 1), "db": ("dB", 1), "mps": ("m/s", 1)}
 _SHOWN_IN |= {unit: (unit, 1) for unit in ("s", "deg", "rad", "mm")}
 
@@ -41,7 +42,7 @@ class Detection(Mapping[str, Any]):
 
     @classmethod
     def from_json(cls, table: Mapping[str, Any]) -> Self:
-        own = {each.name for each in fields(cls)} & table.keys()
+        own = table.keys() & _LABELLING
         place = {key: value for key, value in table.items() if key not in own}
         return cls(place, **{key: table[key] for key in own})
 
@@ -55,7 +56,7 @@ class Detection(Mapping[str, Any]):
         return sum(1 for _ in self)
 
     def __getitem__(self, key: str) -> Any:
-        return getattr(self, key) if key in vars(self) and key in iter(self) else self.place[key]
+        return getattr(self, key) if key in _LABELLING and key in iter(self) else self.place[key]
 
     def __getattr__(self, name: str) -> Any:
         if name not in vars(self).get("place", ()):

@@ -25,16 +25,8 @@ FORMAT_VERSION = 1
 FILE_SETTINGS = "calibration", "empty"
 VIEW_SETTINGS = "image", "until", "row", "column"
 """These only choose what is on show, so they are not kept."""
-FRAMING_SETTINGS = (
-    "y",
-    "z",
-    "pitch",
-    "range_pitch",
-    "window",
-    "aperture_window",
-    "widest_angle",
-    "method",
-)
+_VOXEL_SETTINGS = "y", "z", "pitch", "range_pitch"
+FRAMING_SETTINGS = *_VOXEL_SETTINGS, "window", "aperture_window", "widest_angle", "method"
 """These say nothing of the run. Chosen for an image, they must not reach recognition."""
 SUPERSEDES = {
     # Both set the sign and the delay anew. An earlier delay would come off twice.
@@ -107,15 +99,6 @@ class RunSettings(Table):
         """The kept choices that are in force."""
         return self._kept.chosen | (self._kept.for_images if self._for_image else {})
 
-    def notes(self) -> list[str]:
-        """A sentence, if any kept choice is in force."""
-        if not self.kept:
-            return []
-        return [
-            f"Using the settings kept for {self.run.path.name}: {spelt_out(self.kept)}. "
-            f"`echobench settings {self.run.path} --reset` forgets them."
-        ]
-
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Says which kept choices an analysis used, also when it fails."""
@@ -126,6 +109,12 @@ class RunSettings(Table):
                 error.args = (f"{error}. {self.notes()[0]}",)
             raise
         tell(*self.notes())
+
+    def notes(self) -> list[str]:
+        """A sentence, if any kept choice is in force."""
+        using = f"Using the settings kept for {self.run.path.name}: {spelt_out(self.kept)}."
+        undoing = f"`echobench settings {self.run.path} --reset` forgets them."
+        return [f"{using} {undoing}"] if self.kept else []
 
     def recall(self, search: str, inputs: Any, find: Callable[[], Table]) -> tuple[Table, bool]:
         """What `find` gives, and whether that was kept from an earlier search of these `inputs`."""
@@ -157,7 +146,9 @@ class RunSettings(Table):
             if value is None or name in VIEW_SETTINGS:
                 continue
             if name in FILE_SETTINGS:
-                path = _path_of(name, value)
+                if not isinstance(value, Run | str | Path):
+                    raise InputError(f"the {name} was not given as a file")
+                path = value.path if isinstance(value, Run) else Path(value)
                 now.chosen[name], now.files[name] = self._from_run(path), _file_id(path)
             else:
                 (now.for_images if name in framing else now.chosen)[name] = _as_json(value)
@@ -204,12 +195,6 @@ def spelt_out(settings: Mapping[str, Any]) -> str:
 
 def _as_json(value: Any) -> Any:
     return json.loads(json.dumps(value, default=lambda array: np.asarray(array).tolist()))
-
-
-def _path_of(name: str, source: Any) -> Path:
-    if not isinstance(source, Run | str | Path):
-        raise InputError(f"the {name} was not given as a file")
-    return source.path if isinstance(source, Run) else Path(source)
 
 
 def _file_id(path: Path) -> str:

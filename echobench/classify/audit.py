@@ -1,14 +1,13 @@
 """An audit of a data set and a model: what is unbalanced, what leaks, and where the errors lie."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import roc_auc_score
 
 from echobench.classify.classifiers import Classifier
 from echobench.classify.dataset import Dataset, Names, in_order
@@ -19,6 +18,7 @@ from echobench.classify.splits import Rows, grouped_folds
 from echobench.errors import InputError
 from echobench.model import Table
 
+Parts = Mapping[str, Dataset]
 MAPPED_OF_EACH = 500
 EVERY = 6
 """A leaky split tests every sixth example, as the MAFAT challenge's baseline does."""
@@ -37,6 +37,8 @@ def leaky_and_honest(data: Dataset, sites: Names | None) -> tuple[Rows, Rows, Ro
 
 def mean_auc(labels: Names, probabilities: Matrix, classes: Sequence[str]) -> float | None:
     """Of each class that is present against the others present. None if there is only one."""
+    from sklearn.metrics import roc_auc_score
+
     columns = [number for number, name in enumerate(classes) if name in labels]
     if len(columns) < 2:
         return None
@@ -56,11 +58,11 @@ class Part:
     """Its groups that the model was trained on."""
 
     def table(self, facets: Sequence[str]) -> Table:
+        extras = self.data.extras
+        columns = {facet: extras[facet].astype(str) for facet in facets if facet in extras}
         by = {
             facet: {value: self._scores(values == value) for value in in_order(values)}
-            for facet in facets
-            if facet in self.data.extras
-            for values in [self.data.extras[facet].astype(str)]
+            for facet, values in columns.items()
         }
         groups = {"groups": len(set(self.data.groups)), "leaking_groups": self.leaking}
         return {**self._scores(np.ones(len(self.data), bool)), **groups, "by": by}
@@ -69,39 +71,27 @@ class Part:
         labels, chances = self.data.labels[chosen], self.prediction.probabilities[chosen]
         known = labels != ""
         right = (self.prediction.best_labels[chosen] == labels)[known]
+        counts = Counter(np.where(known, labels, "unlabelled").tolist())
         return {
-            "examples": dict(
-                sorted(Counter(np.where(known, labels, "unlabelled").tolist()).items())
-            ),
+            "examples": dict(sorted(counts.items())),
             "auc": mean_auc(labels[known], chances[known], self.prediction.classes),
             "accuracy": float(right.mean()) if len(right) else None,
         }
 
 
-@dataclass(frozen=True, eq=False)
 class Audit:
-    classifier: Classifier
-    parts: Mapping[str, Part]
-    """The parts of the data, and under TEST a set from outside it."""
-    facets: Sequence[str]
+    """`parts` are of the data, and under TEST a set from outside it. `taught` are the groups that
+    the classifier was trained on, and `facets` name extras."""
 
-    @classmethod
-    def of(
-        cls,
-        classifier: Classifier,
-        taught: Collection[str],
-        parts: Mapping[str, Dataset],
-        facets: Sequence[str],
-    ) -> "Audit":
-        """`taught` are the groups that the classifier was trained on; `facets` name extras."""
-        judged = {
-            name: Part(
-                data, classifier.predict(data), sorted(set(data.groups.tolist()) & set(taught))
-            )
+    def __init__(
+        self, classifier: Classifier, taught: list[str], parts: Parts, facets: Sequence[str]
+    ) -> None:
+        self.classifier, self.facets = classifier, facets
+        self.parts = {
+            name: Part(data, classifier.predict(data), np.intersect1d(data.groups, taught).tolist())
             for name, data in parts.items()
             if len(data)
         }
-        return cls(classifier, judged, facets)
 
     def to_json(self) -> Table:
         return {

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from echobench.classify.calibration import fit_temperature
+from echobench.classify.calibration import fit_temperature, held_out_scores
 from echobench.classify.dataset import Dataset
 from echobench.classify.estimators import Estimator, Matrix, fit_frozen, softmax
 from echobench.classify.features import FeatureSet
@@ -99,8 +99,6 @@ def fit_features(
     Confidence is calibrated on groups held out in `calibration_folds` further fits (0 for none).
     With `unknown`, examples far from all that were taught are labelled so.
     """
-    from echobench.classify.calibration import held_out_scores
-
     features, classes = feature_matrix(data.signals), data.classes
     if len(classes) < 2:
         raise InputError(f"training takes two classes or more, and there is only {classes[0]}")
@@ -109,7 +107,7 @@ def fit_features(
     def fitted(rows: Any) -> Estimator:
         return fit_frozen(make(), features[rows], truth[rows])
 
-    def boldness(estimator: Estimator, rows: Any) -> float:
+    def boldness(estimator: Estimator, rows: Rows) -> float:
         """Fits to less data can give far larger scores, so each is measured by its own spread."""
         return float(estimator(features[rows[:: 1 + len(rows) // 2000]]).std(axis=1).mean()) or 1.0
 

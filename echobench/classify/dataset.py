@@ -58,13 +58,9 @@ class Dataset:
                 raise InputError(f"{name} must have one entry to a signal, not {array.shape}")
             return np.strings.strip(array.reshape(count).astype(str))
 
-        return cls(
-            signals,
-            names("labels", labels),
-            names("groups", groups),
-            column("simulated", simulated).astype(bool),
-            {name: column(name, values) for name, values in extras.items()},
-        )
+        named = names("labels", labels), names("groups", groups)
+        further = {name: column(name, values) for name, values in extras.items()}
+        return cls(signals, *named, column("simulated", simulated).astype(bool), further)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -92,13 +88,10 @@ class Dataset:
     def __getitem__(self, chosen: NDArray[Any] | slice) -> Self:
         rows = np.arange(len(self))[chosen]
         stacked = isinstance(self.signals, np.ndarray)
-        return type(self)(
-            self.signals[rows] if stacked else [self.signals[row] for row in rows],
-            self.labels[rows],
-            self.groups[rows],
-            self.simulated[rows],
-            {name: values[rows] for name, values in self.extras.items()},
-        )
+        signals = self.signals[rows] if stacked else [self.signals[row] for row in rows]
+        columns = self.labels[rows], self.groups[rows], self.simulated[rows]
+        extras = {name: values[rows] for name, values in self.extras.items()}
+        return type(self)(signals, *columns, extras)
 
     def with_signals(self, signals: Any) -> Self:
         """The same examples in another form, such as their features."""

@@ -9,16 +9,10 @@ BLOCK = 256
 
 
 @compiled
-def add_leaves(
-    features: Any,
-    roots: Any,
-    columns: Any,
-    feature: Any,
-    threshold: Any,
-    children: Any,
-    leaves: Any,
-    sums: Any,
-) -> None:
+def add_leaves(features: Any, trees: Any, nodes: Any, leaves: Any, sums: Any) -> None:
+    """The arrays are those of `Trees`."""
+    roots, columns = trees
+    feature, threshold, children = nodes
     for first in range(0, len(features), BLOCK):
         for tree in range(len(roots)):
             for example in range(first, min(first + BLOCK, len(features))):

@@ -133,16 +133,8 @@ class Trees(Estimator, kind="trees"):
         if features.shape[1] < vars(self)["_width"]:
             raise ValueError(f"the trees need more than {features.shape[1]} features")
         sums = np.tile(self.baseline, (len(features), 1))
-        add_leaves(
-            np.ascontiguousarray(features, np.float32),
-            self.roots,
-            self.columns,
-            self.feature,
-            self.threshold,
-            self.children,
-            self.leaves,
-            sums,
-        )
+        trees, nodes = (self.roots, self.columns), (self.feature, self.threshold, self.children)
+        add_leaves(_single(features), trees, nodes, self.leaves, sums)
         return np.log(sums + LEAST_VOTE) if self.votes else sums
 
 
@@ -207,6 +199,10 @@ def _single(values: Any) -> NDArray[np.float32]:
     return np.ascontiguousarray(values, np.float32)
 
 
+def _indices(values: Any) -> NDArray[np.int32]:
+    return np.asarray(values, np.int32)
+
+
 def _last_layer(weights: Matrix, bias: Matrix) -> Linear:
     """With two classes scikit-learn scores only the second."""
     if weights.shape[1] == 1:
@@ -231,28 +227,19 @@ def _gamma(svc: Any, features: Matrix | None) -> float:
 def _support_vectors(svc: Any, gamma: float) -> SupportVectors:
     count = len(svc.classes_)
     owner = np.repeat(np.arange(count), svc.n_support_)
-    weights = np.column_stack(
-        [
-            (owner == i) * svc.dual_coef_[j - 1] + (owner == j) * svc.dual_coef_[i]
-            for i, j in combinations(range(count), 2)
-        ]
-    )
+    dual, pairs = svc.dual_coef_, combinations(range(count), 2)
+    weights = np.array([(owner == i) * dual[j - 1] + (owner == j) * dual[i] for i, j in pairs]).T
     sign = -1 if count == 2 else 1
     vectors, bias = _single(svc.support_vectors_), _single(sign * svc.intercept_)
     return SupportVectors(vectors, _single(sign * weights), bias, count, gamma)
 
 
 def _forest(trees: list[Any]) -> Trees:
-    tables = [
-        (
-            np.where(t.children_left < 0, -1, t.feature),
-            t.threshold,
-            t.children_left,
-            t.children_right,
-            t.value[:, 0] / len(trees),
-        )
-        for t in trees
-    ]
+    tables = []
+    for tree in trees:
+        left, right = tree.children_left, tree.children_right
+        feature = np.where(left < 0, -1, tree.feature)
+        tables.append((feature, tree.threshold, left, right, tree.value[:, 0] / len(trees)))
     return _joined(tables, np.zeros(len(trees)), np.zeros(trees[0].value.shape[2]), votes=True)
 
 
@@ -287,13 +274,5 @@ def _joined(tables: list[Any], columns: Any, baseline: Any, votes: bool) -> Tree
     # Rounded down, a threshold divides single-precision features exactly as it did.
     rounded = _single(threshold)
     rounded = np.where(rounded > threshold, np.nextafter(rounded, np.float32(-np.inf)), rounded)
-    return Trees(
-        roots.astype(np.int32),
-        columns.astype(np.int32),
-        feature.astype(np.int32),
-        rounded,
-        children.astype(np.int32),
-        leaves,
-        _single(baseline),
-        votes,
-    )
+    roots, columns, feature, children = map(_indices, (roots, columns, feature, children))
+    return Trees(roots, columns, feature, rounded, children, leaves, _single(baseline), votes)

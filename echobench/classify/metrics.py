@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from echobench.classify.dataset import UNKNOWN, Names
 from echobench.classify.estimators import Matrix
+from echobench.classify.pooling import some_of
 from echobench.classify.prediction import Prediction
 from echobench.errors import InputError
 
@@ -84,7 +85,7 @@ def tsne(features: Matrix) -> tuple[NDArray[np.intp], Matrix]:
     from sklearn.manifold import TSNE
     from sklearn.preprocessing import scale
 
-    rows = np.sort(np.random.default_rng(0).permutation(len(features))[:MOST_MAPPED])
+    rows = some_of(len(features), MOST_MAPPED)
     chosen = features[rows].astype(float)
     if len(rows) < 4 or chosen.shape[1] < 2 or not np.ptp(chosen, axis=0).any():
         return rows, np.column_stack([chosen[:, 0], chosen[:, -1]])

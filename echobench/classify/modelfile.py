@@ -40,14 +40,14 @@ class Training:
     @classmethod
     def of(cls, data: Dataset, sources: list[str]) -> Self:
         members = {name: data.groups[data.labels == name].tolist() for name in data.classes}
-        return cls(
-            data.origin,
-            sources,
-            {name: len(each) for name, each in members.items()},
-            {name: sorted(set(each)) for name, each in members.items()},
-            datetime.now(UTC).date().isoformat(),
-            version("echobench"),
-        )
+        examples = {name: len(each) for name, each in members.items()}
+        groups = {name: sorted(set(each)) for name, each in members.items()}
+        today = datetime.now(UTC).date().isoformat()
+        return cls(data.origin, sources, examples, groups, today, version("echobench"))
+
+    @property
+    def all_groups(self) -> list[str]:
+        return [group for each in self.groups.values() for group in each]
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +124,8 @@ class TrainedModel:
             if header["format_version"] > 1:
                 probe = put_together(header["probe"], arrays)
             else:
-                probe = _probe_of_format_1(found, classifier) if found else None
+                oldest = model.version_of(found).feature_set(classifier) if found else None
+                probe = Probe.of_format_1(oldest.name) if oldest else None
             if not isinstance(probe, Probe | None):
                 raise ValueError("it holds no probe")
             model = replace(model, probe=probe)
@@ -137,11 +138,6 @@ class TrainedModel:
             raise InputError(f"cannot use {path}: {error}") from None
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise InputError(f"the model {path} is damaged ({error})") from None
-
-
-def _probe_of_format_1(method: Method, classifier: Classifier) -> Probe | None:
-    oldest = (method, *method.earlier)[-1].feature_set(classifier)
-    return Probe.of_format_1(oldest.name) if oldest else None
 
 
 def check_replaceable(path: Path) -> None:

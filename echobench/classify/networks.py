@@ -1,12 +1,12 @@
-"""Small networks, each trained on all but one fold of the groups and calibrated on that fold."""
+"""Small networks: a single one, or several that are calibrated on groups held out."""
 
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from echobench.classify.calibration import fit_temperature
+from echobench.classify.calibration import fit_temperature, held_out_scores
 from echobench.classify.dataset import Names
 from echobench.classify.estimators import Average, Chain, Estimator, Matrix, Standardise, freeze
 from echobench.classify.splits import Rows
@@ -24,12 +24,22 @@ class Recipe:
     epochs: int
 
 
-def fit_networks(
-    recipe: Recipe, features: Matrix, truth: NDArray[np.intp], groups: Names, weights: Matrix
-) -> Estimator:
-    """`truth` holds class numbers from 0. A row counts as often as its weight says."""
-    from echobench.classify.calibration import held_out_scores
+def standardised_network(layers: Any, seed: int = 0, **options: Any) -> Any:
+    """A scikit-learn MLPClassifier that is given its features standardised."""
+    from sklearn.neural_network import MLPClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
 
+    return make_pipeline(StandardScaler(), MLPClassifier(layers, random_state=seed, **options))
+
+
+def fit_networks(
+    recipe: Recipe, features: Matrix, truth: Rows, groups: Names, weights: Matrix
+) -> Estimator:
+    """Each is trained on all but one fold of the groups, and calibrated on that fold.
+
+    `truth` holds class numbers from 0. A row counts as often as its weight says.
+    """
     # A feature that hardly varied in training must not blow up when it varies later.
     scaler = Standardise(features.mean(axis=0), features.std(axis=0) + np.float32(0.01))
     scaled, rng, members = scaler(features), np.random.default_rng(0), []
@@ -48,11 +58,7 @@ def fit_networks(
 
 
 def _network(
-    recipe: Recipe,
-    features: Matrix,
-    truth: NDArray[np.intp],
-    weights: Matrix,
-    rng: np.random.Generator,
+    recipe: Recipe, features: Matrix, truth: Rows, weights: Matrix, rng: np.random.Generator
 ) -> Estimator:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPClassifier

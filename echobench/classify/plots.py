@@ -1,6 +1,6 @@
 """Evaluations and audits as pictures. Without pyplot, no window or thread matters."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +20,8 @@ def save_evaluation(evaluation: Evaluation, png: Path) -> None:
     """The confusion matrix, the ROC curves and the t-SNE map, side by side."""
     scores, figure = evaluation.scores, Figure(figsize=(15, 5.2), dpi=110, layout="constrained")
     matrix, curves, plane = figure.subplots(1, 3)
-    heading = (
-        f"{scores.accuracy:.1%} right of {len(evaluation.labels)} {evaluation.origin} examples "
-        f"({evaluation.split})"
-    )
+    examples = f"{len(evaluation.labels)} {evaluation.origin} examples"
+    heading = f"{scores.accuracy:.1%} right of {examples} ({evaluation.split})"
     figure.suptitle("\n".join([heading, *evaluation.notes]))
 
     shares = scores.confusion / np.maximum(scores.confusion.sum(axis=1, keepdims=True), 1)
@@ -59,7 +57,7 @@ def save_audit(tables: Table, facets: Sequence[str], mapped: Any, png: Path) -> 
     """Balance and AUC by each facet, beside a t-SNE map with errors and test points marked."""
     facets = [f for f in facets if any(f in table["by"] for table in tables.values())]
     figure = Figure(figsize=(16, max(7, 2.6 * len(facets))), dpi=100, layout="constrained")
-    figure.suptitle("     ".join(_headlines(tables)))
+    figure.suptitle("     ".join(_headline(name, table) for name, table in tables.items()))
     grid = figure.add_gridspec(len(facets) or 1, 3, width_ratios=[1, 1, 1.6])
     names = sorted({name for table in tables.values() for name in table["examples"]})
     colours = {name: f"C{n}" for n, name in enumerate(names)} | {"unlabelled": "teal"}
@@ -84,10 +82,9 @@ def _draw_map(axes: Any, mapped: Any, tables: Table, colours: Mapping[str, str])
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False)
 
 
-def _headlines(tables: Table) -> Iterator[str]:
-    for name, table in tables.items():
-        area = "no AUC" if table["auc"] is None else f"AUC {table['auc']:.3f}"
-        yield f"{name} ({table['data']}): {area}"
+def _headline(name: str, table: Table) -> str:
+    area = "no AUC" if table["auc"] is None else f"AUC {table['auc']:.3f}"
+    return f"{name} ({table['data']}): {area}"
 
 
 def _draw_facet(
@@ -97,11 +94,9 @@ def _draw_facet(
     bottom = np.zeros(len(values))
     # A balanced test set would hide the imbalance of the data.
     counted = [by for name, by in by_part.items() if name != TEST]
+    examples = {value: [by[value]["examples"] for by in counted if value in by] for value in values}
     for label, colour in colours.items():
-        heights = [
-            sum(by[value]["examples"].get(label, 0) for by in counted if value in by)
-            for value in values
-        ]
+        heights = [sum(each.get(label, 0) for each in examples[value]) for value in values]
         if any(heights):
             counts.bar(values, heights, bottom=bottom, color=colour, label=f" {label}")
             bottom += heights

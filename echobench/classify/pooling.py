@@ -1,10 +1,8 @@
 """One answer for an object, from those for its parts: pings, patches, pixels or segments."""
 
 from collections.abc import Iterable, Sized
-from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from echobench.classify.dataset import Dataset
 from echobench.classify.estimators import Matrix, softmax
@@ -41,11 +39,10 @@ def owners_of(parts: Iterable[Sized]) -> Rows:
 def one_by_one(data: Dataset, most: int) -> Dataset:
     """Examples that are each (part, feature), as at most about `most` examples of one part."""
     parts = [each[some_of(len(each), max(most // len(data), 1))] for each in data.signals]
-    return replace(data, signals=np.zeros(len(data)))[owners_of(parts)].with_signals(
-        np.concatenate(parts)
-    )
+    facts = data.with_signals(np.zeros(len(data)))[owners_of(parts)]
+    return facts.with_signals(np.concatenate(parts))
 
 
-def some_of(count: int, most: int) -> NDArray[np.intp]:
+def some_of(count: int, most: int) -> Rows:
     """Chosen at random, since an even step may fall on one column of a picture."""
     return np.sort(np.random.default_rng(0).permutation(count)[:most])

@@ -32,9 +32,8 @@ class Prediction:
         """A flawed example has no confidence in any class."""
         names = np.asarray(flaws, str)
         sound = names == ""
-        return type(self)(
-            self.classes, self.probabilities * sound[:, None], self.known & sound, names
-        )
+        probabilities = self.probabilities * sound[:, None]
+        return type(self)(self.classes, probabilities, self.known & sound, names)
 
     @property
     def best_labels(self) -> Names:

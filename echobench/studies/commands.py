@@ -14,16 +14,12 @@ from echobench.rigs.tof.commands import Coefficients
 
 SONAR_SPLITS = {"row": "each pass along y kept together", "x": "on ranges that were not trained on"}
 TOF_SPLITS = "pixel", "recording"
+CAMPAIGN = "A campaign like examples/sonar-campaign.toml. [default: simulate one]"
 
 
 @command(STUDIES, "sonar-table")
 def sonar_table(
-    folder: Annotated[
-        Path | None,
-        typer.Argument(
-            help="A campaign like examples/sonar-campaign.toml. [default: simulate one]"
-        ),
-    ] = None,
+    folder: Annotated[Path | None, typer.Argument(help=CAMPAIGN)] = None,
     noise: Annotated[str, typer.Option(help="Of the simulated campaign.")] = "1 mV",
     seed: Annotated[int, typer.Option(min=0, help="Of the simulated campaign.")] = 0,
     as_json: Json = False,
@@ -40,9 +36,8 @@ def sonar_table(
             if (published := row.published(classes)) is not None:
                 lines.append(_line("  the paper (measured)", published))
     lines += ["", f"Seven-class errors {SONAR_SPLITS['x']}"]
-    lines += [
-        f"{f'{row.chirp}, {row.method}':27}{row.errors:5} of {len(row.truth)}" for row in rows["x"]
-    ]
+    for row in rows["x"]:
+        lines.append(f"{f'{row.chirp}, {row.method}':27}{row.errors:5} of {len(row.truth)}")
     names = {"row": "passes_kept_together", "x": "unseen_ranges"}
     report = {names[by]: [row.to_json() for row in rows[by]] for by in SONAR_SPLITS}
     show(as_json, {"data": origin, **report}, *lines)
@@ -65,16 +60,12 @@ def tof_paper(
     report = echobench.tof_paper(
         frames, pixels, coefficients, seed, lambda name: print(f"Learning {name}", file=sys.stderr)
     )
-    lines = [
-        line
-        for name, sets in report["experiments"].items()
-        for line in _experiment(name, sets, report["microseconds_per_pixel"])
-    ]
-    legend = (
-        "fir: the share of a new fir recording taken for wood, untaught and then taught.",
-        "--json has every set's figures, also by shutter and pose.",
-    )
-    show(as_json, report, *lines, *legend)
+    lines: list[str] = []
+    for name, sets in report["experiments"].items():
+        lines += _experiment(name, sets, report["microseconds_per_pixel"])
+    lines.append("fir: the share of a new fir recording taken for wood, untaught and then taught.")
+    lines.append("--json has every set's figures, also by shutter and pose.")
+    show(as_json, report, *lines)
 
 
 def _experiment(name: str, sets: Mapping[str, Any], times: Mapping[str, float]) -> Iterator[str]:
@@ -105,9 +96,7 @@ def mafat_sets(
     as_json: Json = False,
 ) -> None:
     """Simulate five sets in the format of the MAFAT radar challenge, with its biases."""
-    from echobench.studies.doppler import write_simulated_sets
-
-    counts = write_simulated_sets(out, seed, scale)
+    counts = echobench.write_simulated_sets(out, seed, scale)
     lines = (f"{out / name}.pkl: {count:,} simulated segments" for name, count in counts.items())
     show(as_json, counts, *lines)
 
@@ -120,7 +109,5 @@ def mafat_submit(
     as_json: Json = False,
 ) -> None:
     """Write a submission to the MAFAT radar challenge."""
-    from echobench.studies.doppler import submit
-
-    count = submit(model, test, out)
+    count = echobench.submit(model, test, out)
     show(as_json, {"path": out, "segments": count}, f"{out}: {count:,} segments")

@@ -3,11 +3,13 @@
 import zipfile
 from pathlib import Path
 
+from echobench.acquire.runfile.layout import require_room
 from echobench.analysis.recognizer import find_recognizer, load_model
 from echobench.classify.modelfile import TrainedModel
 from echobench.errors import InputError
 from echobench.files import new_folder, replacing, require_new, require_new_folder
 from echobench.io.mafat import FACTS, read_set, write_set
+from echobench.simulators.doppler.sets import challenge_sets
 
 
 def write_simulated_sets(folder: str | Path, seed: int = 0, scale: float = 1.0) -> dict[str, int]:
@@ -15,9 +17,6 @@ def write_simulated_sets(folder: str | Path, seed: int = 0, scale: float = 1.0) 
 
     Returns the number of segments in each.
     """
-    from echobench.acquire.runfile.layout import require_room
-    from echobench.simulators.doppler.sets import challenge_sets
-
     folder = Path(folder)
     if not (0 < scale <= 10 and 0 <= seed < 10**6):
         raise InputError("the scale must be over 0 and at most 10, and the seed under a million")

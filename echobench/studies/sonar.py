@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from echobench.acquire.damage import sound_points
-from echobench.acquire.runfile.reader import Indices, Run
+from echobench.acquire.runfile.reader import Indices
 from echobench.classify.classifiers import Method
 from echobench.classify.dataset import Dataset, Names
 from echobench.errors import InputError
@@ -94,19 +94,10 @@ def gather(scans: Iterable[tuple[SonarScan, Any, Indices]]) -> dict[str, Example
         for name, sweep in CHIRPS.items():
             if scan.sonar.sweep == sweep and scan.plan.label in TARGETS:
                 parts[name].append(_examples(scan, read, points, seed))
-    if not any(parts.values()):
+    parts = {name: each for name, each in parts.items() if each}
+    if not parts:
         raise InputError(f"no run has one of the paper's chirps and labels ({', '.join(TARGETS)})")
-    return {
-        name: Examples(*map(Dataset.join, zip(*each, strict=True)))
-        for name, each in parts.items()
-        if each
-    }
-
-
-def gather_runs(runs: Iterable[Run]) -> dict[str, Examples]:
-    return gather(
-        (SonarScan.of(run), partial(run.read, RECORDINGS), sound_points(run)) for run in runs
-    )
+    return {name: Examples(*map(Dataset.join, zip(*parts[name], strict=True))) for name in parts}
 
 
 def gather_simulated(seed: int = 0, noise: str = "1 mV", **changes: Any) -> dict[str, Examples]:
@@ -124,9 +115,8 @@ def compare(examples: dict[str, Examples], by: str, folds: int = FOLDS) -> Itera
             (answers,) = _held_out(PaperMethod(feature), data, [data], by, folds)
             yield TableRow(chirp, feature, data.labels, answers)
         middle = slice(PASS_LENGTH // 2, PASS_LENGTH // 2 + 1)
-        singles = passes.with_signals(
-            [Heard(h.sweep, h.pings[middle], h.flaws[middle], h.range_m) for h in passes.signals]
-        )
+        ones = [Heard(h.sweep, h.pings[middle], h.flaws[middle], h.range_m) for h in passes.signals]
+        singles = passes.with_signals(ones)
         both = _held_out(DefaultMethod(calibration_folds=0), pings, [passes, singles], by, folds)
         yield TableRow(chirp, "default", passes.labels, both[0])
         yield TableRow(chirp, "default, 1 ping", passes.labels, both[1])
@@ -163,9 +153,8 @@ def _examples(scan: SonarScan, read: Any, points: Indices, seed: int) -> Example
     single = scan.dataset(Passes(read, points[:, None]), range_m=scan.target_ranges_m[points])
     pings = DefaultMethod().prepare(placed(single, points))
     heard, passes = dict(zip(points.tolist(), pings.signals, strict=True)), []
-    for five, ranges, name in zip(
-        paper.extras["points"], paper.extras["range_m"], paper.labels, strict=True
-    ):
+    fives, regions = paper.extras["points"], paper.extras["range_m"]
+    for five, ranges, name in zip(fives, regions, paper.labels, strict=True):
         start = ranges.min() - REGION_S * scan.sonar.speed_m_per_s / 4 if name == NO_TARGET else 0
         echoes = tuple(heard[point].pings[0].within(start, np.inf) for point in five)
         flaws = tuple(heard[point].flaw for point in five)
@@ -185,6 +174,7 @@ class SonarTable(NamedTuple):
 def sonar_table(folder: str | Path | None = None, noise: str = "1 mV", seed: int = 0) -> SonarTable:
     """Table 1 of Kroh, Simon and Rupitsch, of a campaign's folder or else of a simulated one."""
     runs = campaign_runs(folder) if folder else []
-    examples = gather_runs(runs) if folder else gather_simulated(seed, noise)
+    scans = ((SonarScan.of(run), partial(run.read, RECORDINGS), sound_points(run)) for run in runs)
+    examples = gather(scans) if folder else gather_simulated(seed, noise)
     origin = "measured" if folder and not any(run.simulated for run in runs) else "simulated"
     return SonarTable(origin, {by: list(compare(examples, by)) for by in ("row", "x")})

@@ -8,12 +8,11 @@ from echobench.analysis.pipeline import Analysis
 from echobench.analysis.recognizer import NO_MODEL
 from echobench.analysis.settings import FORMAT_VERSION, Kept, settings_file
 from echobench.errors import InputError
+from echobench.process.sar.settings import ImageSettings
 
 
 def kept_settings(run: Run | str | Path) -> dict[str, Any]:
     """For JSON: the `file`, what is `chosen` and `for_images`, what was `found`, its `evidence`."""
-    from echobench.process.sar.settings import ImageSettings
-
     run = Run.of(run)
     kept, path = Kept.beside(run), settings_file(run).find()
     results = {name: search["result"] for name, search in kept.found.items()}

@@ -41,7 +41,7 @@ def audit(
     parts = {TEST: load_examples(test, rig, method, model=loaded)} if test else {}
     if loaded:
         classifier = loaded.classifier
-        taught = [group for groups in loaded.training.groups.values() for group in groups]
+        taught = loaded.training.all_groups
         seen = np.isin(examples.groups, taught)
         parts = {"tracks it was trained on": examples[seen], "new tracks": examples[~seen], **parts}
     else:
@@ -59,4 +59,4 @@ def audit(
         classifier = find_recognizer(rig).method(method).fit(training)
         taught = training.groups.tolist()
         parts = {"training": training, "leaky split": examples[leaky], **parts}
-    return Audit.of(classifier, taught, parts, list(dict.fromkeys([*FACETS, *by])))
+    return Audit(classifier, taught, parts, list(dict.fromkeys([*FACETS, *by])))

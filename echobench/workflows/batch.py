@@ -89,20 +89,22 @@ def object_rows(outcome: Outcome) -> list[dict[str, Any]]:
     plan = Run(outcome.path).stored("plan") if outcome.usable else {}
     run = {"run": outcome.path.name, "run_label": plan.get("label", "")}
     run |= {"specimen": plan.get("specimen", ""), "simulated": outcome.result.get("simulated", "")}
-    rows = []
-    for number, found in enumerate(outcome.objects, 1):
-        row = run | {"object": number}
-        for key, value in leaves(found):
-            if isinstance(value, list | tuple):
-                stem, _, unit = key.rpartition("_") if "_" in key else (key, "", "")
-                parts = "xyz" if len(value) == 3 and unit == "m" else range(len(value))
-                row |= {
-                    f"{stem}_{p}_{unit}".rstrip("_"): v for p, v in zip(parts, value, strict=True)
-                }
-            else:
-                row[key] = value
-        rows.append(row)
+    rows = [
+        run | {"object": number, **dict(_cells(found))}
+        for number, found in enumerate(outcome.objects, 1)
+    ]
     return rows or [run | ({"error": outcome.error} if outcome.error else {})]
+
+
+def _cells(found: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """A list gets a column for each item: `size_m` becomes `size_x_m` and so on."""
+    for key, value in leaves(found):
+        if isinstance(value, list | tuple):
+            stem, _, unit = key.rpartition("_") if "_" in key else (key, "", "")
+            parts = "xyz" if len(value) == 3 and unit == "m" else range(len(value))
+            yield from zip((f"{stem}_{p}_{unit}".rstrip("_") for p in parts), value, strict=True)
+        else:
+            yield key, value
 
 
 def process_campaign(
@@ -125,9 +127,7 @@ def process_campaign(
     require_folder_of(folder)
     table = folder / "objects.csv"
     if table.exists():
-        require_replaceable(
-            table, "a table of objects", lambda path: b"run_label" in head(path, 20)
-        )
+        require_replaceable(table, "a table of objects", lambda csv: b"run_label" in head(csv, 20))
     results, kept = outcomes(runs, model, method, settings, cluster), []
     folder.mkdir(exist_ok=True)
     for outcome in results:

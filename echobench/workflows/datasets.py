@@ -114,9 +114,8 @@ def _run(run: Run) -> xr.Dataset:
         for name in names if table == POINTS or len(done) else ():
             extent = run.extents[name]
             length = len(run) if table == POINTS else int(done[-1]) + 1
-            lazy = _Lazy(
-                (length, *extent.shape[1:]), extent.dtype, partial(_rows, run, name, table)
-            )
+            read = partial(_rows, run, name, table)
+            lazy = _Lazy((length, *extent.shape[1:]), extent.dtype, read)
             variables[name] = lazy.variable(*layout[name])
     written = {name for table, names in run.tables.items() for name in (*names, *flag_names(table))}
     for name in sorted(run.extents.keys() - written - {EVENTS}):

@@ -97,7 +97,7 @@ def save_figure(
     out, chosen = Path(out), FigureSettings.build(**merged(settings, changes))
     if (kind := out.suffix.lower()[1:]) not in FIGURES or not images:
         raise InputError(f"a figure takes one image or more, and ends in {', '.join(FIGURES)}")
-    opened = [each if isinstance(each, Volume | Run) else _open(Path(each)) for each in images]
+    opened = list(map(_open, images))
     output = Output(out, "export", source_of(out, *map(_name_of, images)), "a figure")
     output.check()
     with output.drawing() as draft:
@@ -106,8 +106,7 @@ def save_figure(
                 raise InputError(f"a {first.rig} run has one picture, a PNG, with no settings")
             draft.write_bytes(picture_of(first))
         else:
-            volumes = list(map(_volume_of, opened))
-            draw_panels(volumes, draft, kind, chosen)
+            draw_panels(list(map(_volume_of, opened)), draft, kind, chosen)
     return out
 
 
@@ -126,8 +125,10 @@ def _name_of(image: Volume | Source) -> str | Path:
     return image.path if isinstance(image, Run) else image
 
 
-def _open(path: Path) -> Volume | Run:
-    return Image.load(path) if is_image(path) else Run(path)
+def _open(source: Volume | Source) -> Volume | Run:
+    if isinstance(source, Volume | Run):
+        return source
+    return Image.load(source) if is_image(Path(source)) else Run(source)
 
 
 def _finished(path: Path) -> xr.Dataset:
@@ -153,21 +154,20 @@ def _write(path: Path, out: Path, kind: str, table: str) -> None:
     dataset = _finished(path if table == "values" else Run(path).path)
     dataset.attrs.pop("image_format_version", None)
     if table == "points":
-        columns = writers.spread_xyz(
-            {str(k): v for k, v in dataset.variables.items() if k != "xyz"}
-        )
-        lists = {
-            name: each.values.tolist() for name, each in columns.items() if each.dims == (POINTS,)
-        }
-        names = sorted(lists, key=lambda name: (name != POINTS, len(name) != 3))
-        named = {key: dataset.attrs[key] for key in ("label", "specimen") if key in dataset.attrs}
-        rows = zip(*(lists[name] for name in names), strict=True)
-        write_csv(out, [dict(zip(names, row, strict=True)) | named for row in rows])
+        write_csv(out, _point_rows(dataset))
         return
     write, growth = _WRITERS[kind]
     require_room(out, growth * dataset.nbytes)
     with replacing(out) as draft:
         write(dataset, draft)
+
+
+def _point_rows(dataset: xr.Dataset) -> list[dict[str, Any]]:
+    columns = writers.spread_xyz({str(k): v for k, v in dataset.variables.items() if k != "xyz"})
+    lists = {name: each.values.tolist() for name, each in columns.items() if each.dims == (POINTS,)}
+    names = sorted(lists, key=lambda name: (name != POINTS, len(name) != 3))
+    named = {key: dataset.attrs[key] for key in ("label", "specimen") if key in dataset.attrs}
+    return [{name: lists[name][i] for name in names} | named for i in range(dataset.sizes[POINTS])]
 
 
 def _touchstone(dataset: xr.Dataset, out: Path) -> None:
@@ -192,7 +192,8 @@ def _touchstone(dataset: xr.Dataset, out: Path) -> None:
         rows = []
         for i, point in enumerate(dataset[POINTS].values):
             place = {name: values[i] for name, values in columns.items()}
-            rows.append({"file": (name := f"point_{point:06}.s1p"), **place})
+            file = f"point_{point:06}.s1p"
+            rows.append({"file": file, **place})
             comment = ", ".join([origin, *(f"{key} = {value}" for key, value in place.items())])
-            write_touchstone(folder / name, frequencies, sweeps[i].values, comment)
+            write_touchstone(folder / file, frequencies, sweeps[i].values, comment)
         write_csv(folder / "positions.csv", rows)

@@ -11,13 +11,7 @@ import numpy as np
 from echobench.acquire.identity import run_id, run_id_at
 from echobench.acquire.runfile.reader import Run, is_run
 from echobench.analysis.labels import read_marks
-from echobench.analysis.recognizer import (
-    ModelSource,
-    builtin_path,
-    find_recognizer,
-    load_model,
-    method_of,
-)
+from echobench.analysis.recognizer import ModelSource, builtin_path, find_recognizer, load_model
 from echobench.analysis.result import DEFAULT
 from echobench.analysis.settings import RunSettings
 from echobench.classify.dataset import UNKNOWN, Dataset
@@ -50,13 +44,16 @@ def load_examples(
     One file is in memory at a time.
     """
     recognizer, progress = find_recognizer(rig), progress or (lambda done, total: None)
-    prepare, parts = (method_of(model) if model else recognizer.method(method)).prepare, []
+    learner, parts = recognizer.method(method), []
+    prepare = (model.version_of(learner) if model else learner).prepare
     sources = list(_expanded(data, recognizer.suffixes))
     for number, source in enumerate(sources, 1):
         if isinstance(source, Dataset):
             part = source.filled(group="all")
         elif isinstance(source, Run):
-            part = _from_run(source, rig, method, settings or {}, labelled, model)
+            if source.rig != rig:
+                raise InputError(f"{source.path} is a {source.rig} run, not a {rig} run")
+            part = _from_run(source, method, settings or {}, labelled, model)
         elif isinstance(source, Path):
             part = recognizer.read(source).filled(group=source.name)
         else:
@@ -88,8 +85,7 @@ def train(
     classifier = learner.fit(examples)
     feature_set = learner.feature_set(classifier)
     probe = Probe.of(feature_set) if feature_set else None
-    names = [_name_of(source) for source in _listed(data)]
-    training = Training.of(examples, names)
+    training = Training.of(examples, [_name_of(source) for source in _listed(data)])
     model = TrainedModel(rig, method, classifier, training, str(out or ""), probe)
     if path:
         model.save(path)
@@ -113,7 +109,7 @@ def evaluate(
     examples = load_examples(data, model.rig, model.method, settings, progress, model=model)
     examples = _labelled(examples)
     taught = model.training.groups
-    seen = np.isin(examples.groups, [group for each in taught.values() for group in each])
+    seen = np.isin(examples.groups, model.training.all_groups)
     notes, prediction = [], None
     if not seen.all():
         split = "specimens that the model was not trained on"
@@ -122,18 +118,16 @@ def evaluate(
         examples = examples[~seen]
     else:
         learnable = examples[examples.labels != UNKNOWN]
-        tested, prediction = cross_validate(method_of(model), learnable, folds)
+        learner = model.version_of(find_recognizer(model.rig).method(model.method))
+        tested, prediction = cross_validate(learner, learnable, folds)
         if tested.any():
             examples, split = learnable[tested], "cross-validation by specimen"
             notes.append("The model has seen all of these groups, so its method was refitted.")
         else:
             prediction, split = None, "the specimens that the model was trained on"
-    untested = [
-        name
-        for name in model.classifier.classes
-        if len(taught.get(name, ())) == 1
-        and set(examples.groups[examples.labels == name]) <= set(taught[name])
-    ]
+    lone = [name for name in model.classifier.classes if len(taught.get(name, ())) == 1]
+    groups = {name: set(examples.groups[examples.labels == name]) for name in lone}
+    untested = [name for name in lone if groups[name] <= set(taught[name])]
     if untested:
         notes.append(
             f"Accuracy on other specimens is unknown for {', '.join(untested)}: "
@@ -141,14 +135,9 @@ def evaluate(
         )
     elif prediction is None and seen.all():
         notes.append("Accuracy on other specimens is unknown: the data cannot be split by them.")
-    return Evaluation(
-        examples.labels,
-        prediction or model.classifier.predict(examples),
-        model.classifier.features(examples),
-        examples.origin,
-        split,
-        tuple(notes),
-    )
+    prediction = prediction or model.classifier.predict(examples)
+    features = model.classifier.features(examples)
+    return Evaluation(examples.labels, prediction, features, examples.origin, split, tuple(notes))
 
 
 def predict(
@@ -208,26 +197,19 @@ def _rig_of(data: Data) -> str:
 
 
 def _from_run(
-    run: Run,
-    rig: str,
-    method: str,
-    settings: Mapping[str, Any],
-    labelled: bool,
-    model: TrainedModel | None,
+    run: Run, method: str, settings: Mapping[str, Any], labelled: bool, model: TrainedModel | None
 ) -> Dataset:
-    if run.rig != rig:
-        raise InputError(f"{run.path} is a {run.rig} run, not a {rig} run")
-    plan = run.stored("plan")
+    plan, recognizer = run.stored("plan"), find_recognizer(run.rig)
     try:
         chosen = RunSettings(run, settings)
         with chosen.in_use():
-            examples = find_recognizer(rig).examples(run, method, read_marks(run), chosen)
+            examples = recognizer.examples(run, method, read_marks(run), chosen)
     except InputError as error:
         # Among many runs, the one at fault must be named.
         named = str(run.path) in str(error)
         raise InputError(str(error) if named else f"{run.path}: {error}") from None
     label, open_labels = plan.get("label", "").strip(), int(np.sum(examples.labels == ""))
-    if label and open_labels > 1 and find_recognizer(rig).plan_labels_one:
+    if label and open_labels > 1 and recognizer.plan_labels_one:
         if labelled and open_labels == len(examples):
             raise InputError(
                 f"{run.path} has {open_labels} objects: say which is the {label} with "
@@ -247,7 +229,7 @@ def _recording(run: Run, model: TrainedModel | None) -> str:
         folder = run.path.resolve().parent
         name = former = folder.name
         identity = run_id_at(stream_parts(folder)[0]) or identity
-    taught = [group for each in model.training.groups.values() for group in each] if model else []
+    taught = model.training.all_groups if model else []
     if former in taught:
         return former
     renamed = (group for group in taught if group.endswith((f" {identity}", f" {created}")))

@@ -13,11 +13,12 @@ import numpy as np
 from echobench.acquire.drift import Drift
 from echobench.acquire.identity import source_of
 from echobench.acquire.runfile.reader import Run
+from echobench.analysis.image import Image
 from echobench.analysis.recognizer import ModelSource
 from echobench.analysis.result import readable
 from echobench.analysis.settings import spelt_out
 from echobench.files import printable
-from echobench.model import leaves
+from echobench.model import Table, leaves
 from echobench.outputs import Output, checked_picture
 from echobench.parsing import load_json
 from echobench.workflows.batch import Outcome, outcomes
@@ -27,6 +28,8 @@ from echobench.workflows.runs import info
 MOST_ROWS = 200
 # Beyond this many runs, pictures are made small enough for the page to be mailed.
 MOST_FULL_PICTURES = 12
+_PROGRESS = "complete", "points_done", "points_total", "problem"
+NOT_IN_OVERVIEW = "file", "simulated", "created", *_PROGRESS
 
 
 def report(
@@ -66,13 +69,9 @@ def report(
         if on_result:
             on_result(outcome)
     planned = campaign_table(path) if folder and (path / MANIFEST).exists() else []
-    environment = Environment(
-        loader=PackageLoader("echobench.workflows", "."),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=StrictUndefined,
-    )
+    loader = PackageLoader("echobench.workflows", ".")
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    environment.trim_blocks = environment.lstrip_blocks = True
     page = environment.get_template("report.html").render(
         title=path.absolute().name,
         overview=_overview(planned, sections, problems) if folder else None,
@@ -86,7 +85,7 @@ def report(
     return output.path
 
 
-def _section(run: Run, outcome: Outcome, small: bool) -> dict[str, Any]:
+def _section(run: Run, outcome: Outcome, small: bool) -> Table:
     summary, attributes = info(run, verify=True), run.attributes
     plan, bench = run.stored("plan"), run.stored("bench")
     model = outcome.result.get("model") or {}
@@ -112,11 +111,7 @@ def _section(run: Run, outcome: Outcome, small: bool) -> dict[str, Any]:
         "Import": load_json(attributes.get("import_settings", "{}"), str(run.path)),
         "Corrections": load_json(attributes.get("corrections", "{}"), str(run.path)),
     }
-    events = run.events()
-    # Of a long log, the start and the end tell most.
-    kept = (
-        events if len(events) <= MOST_ROWS else events[: MOST_ROWS // 2] + events[-MOST_ROWS // 2 :]
-    )
+    events, objects = run.events(), enumerate(outcome.objects[:MOST_ROWS], 1)
     return {
         "name": run.path.name,
         "complete": summary["complete"],
@@ -128,55 +123,43 @@ def _section(run: Run, outcome: Outcome, small: bool) -> dict[str, Any]:
         "evidence": outcome.result.get("evidence", ()),
         "found": len(outcome.objects),
         "labels": [each.get("label") or "unlabelled" for each in outcome.objects],
-        "objects": _table(
-            [{"No.": n, **readable(each)} for n, each in enumerate(outcome.objects[:MOST_ROWS], 1)]
-        ),
+        "objects": _table([{"No.": number, **readable(each)} for number, each in objects]),
         "settings": {name: dict(_flat(table)) for name, table in tables.items() if table},
-        "events": _table(
-            [
-                {
-                    "Time (UTC)": str(e.get("utc", ""))[:19].replace("T", " "),
-                    "Kind": e.get("kind"),
-                    "Message": e.get("message"),
-                }
-                for e in kept
-            ]
-        ),
+        "events": _table(list(_event_rows(events))),
         "events_total": len(events),
     }
 
 
-def _overview(
-    planned: list[dict[str, Any]], sections: list[dict[str, Any]], problems: Mapping[str, str]
-) -> dict[str, Any]:
+def _event_rows(events: Sequence[Mapping[str, Any]]) -> Iterator[Table]:
+    """Of a long log, the start and the end tell most."""
+    if len(events) > MOST_ROWS:
+        events = [*events[: MOST_ROWS // 2], *events[-MOST_ROWS // 2 :]]
+    for event in events:
+        time = str(event.get("utc", ""))[:19].replace("T", " ")
+        yield {"Time (UTC)": time, "Kind": event.get("kind"), "Message": event.get("message")}
+
+
+def _overview(planned: list[Table], sections: list[Table], problems: Mapping[str, str]) -> Table:
     begun = {section["name"]: section for section in sections}
     rows = []
     for entry in planned or [{"file": name} for name in sorted([*begun, *problems])]:
         section, problem = begun.get(entry["file"]), problems.get(entry["file"])
         labels = section["labels"] if section else []
         counts = [f"{labels.count(name)} × {name}" for name in dict.fromkeys(labels)]
-        hidden = "file", "complete", "simulated", "created", "points_done", "points_total"
-        points = section["facts"]["Points"] if section else "none" if problem else "not begun"
-        rows.append(
-            {
-                "Run": entry["file"],
-                **{
-                    key.capitalize() if "." not in key else key: value
-                    for key, value in entry.items()
-                    if key not in (*hidden, "problem") and value != ""
-                },
-                "Points": points,
-                "Found": (section["error"] or ", ".join(counts) or "nothing")
-                if section
-                else problem,
-            }
-        )
+        row = {"Run": entry["file"]}
+        for key, value in entry.items():
+            if key not in NOT_IN_OVERVIEW and value != "":
+                row[key if "." in key else key.capitalize()] = value
+        if section:
+            row["Points"] = section["facts"]["Points"]
+            row["Found"] = section["error"] or ", ".join(counts) or "nothing"
+        else:
+            row |= {"Points": "none" if problem else "not begun", "Found": problem}
+        rows.append(row)
     return _table(rows) | {"links": {name: i for i, name in enumerate(begun, 1)}}
 
 
-def _image(path: Path) -> dict[str, Any]:
-    from echobench.analysis.image import Image
-
+def _image(path: Path) -> Table:
     image = Image.load(path)
     made = image.settings.to_table() | {"method": image.method}
     made |= load_json(image.attributes.get("corrections", "{}"), str(path))
@@ -188,7 +171,7 @@ def _image(path: Path) -> dict[str, Any]:
     }
 
 
-def _table(rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+def _table(rows: Sequence[Mapping[str, Any]]) -> Table:
     keys = list(dict.fromkeys(key for row in rows for key in row))
     cells = [["" if row.get(key) is None else row[key] for key in keys] for row in rows]
     return {"header": keys, "rows": cells}
@@ -233,9 +216,9 @@ def _trends(run: Run, small: bool) -> str:
 
 def _embedded(png: bytes, small: bool = False) -> str:
     if small:
-        from PIL import Image
+        import PIL.Image
 
-        picture = Image.open(io.BytesIO(png)).convert("RGB")
+        picture = PIL.Image.open(io.BytesIO(png)).convert("RGB")
         picture.thumbnail((720, 720))
         picture.save(jpeg := io.BytesIO(), "JPEG", quality=80)
         return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"

@@ -34,8 +34,8 @@ FEATURE_FUNCTIONS = {
     "tof-clips-default.model": "tof.methods.default.describe",
     "tof-clips-dct.model": "tof.methods.paper.transforms.transform",
     "imported-default.model": "echobench.process.detect.faces._key_spectra",
-    "imported-paper.model": "thz.methods.paper.describe_cluster",
-    "imported-paper-sift.model": "thz.methods.paper.describe_cluster",
+    "imported-paper.model": "thz.methods.paper.keypoints.describe_cluster",
+    "imported-paper-sift.model": "thz.methods.paper.keypoints.describe_cluster",
 }
 
 

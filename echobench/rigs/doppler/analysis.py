@@ -22,14 +22,7 @@ from echobench.classify.pooling import evidence, pool
 from echobench.errors import InputError
 from echobench.io.mafat import read_set
 from echobench.io.wav import read_iq_wav, wav_names
-from echobench.process.doppler.spectra import (
-    BINS,
-    Complex,
-    resample,
-    spectrogram_db,
-    speed_per_bin,
-    working_rate,
-)
+from echobench.process.doppler import spectra
 from echobench.rigs.doppler.examples import SEGMENT_S, SHORTEST, Grid, Piece, RunReader
 from echobench.rigs.doppler.methods import METHODS
 from echobench.rigs.doppler.methods.gaits import GaitClassifier, spectra_of
@@ -80,12 +73,13 @@ class TrackFollower(Follower):
             raise InputError("tracks take a model of the default method, trained on I/Q")
         self._classifier, self._own_rate = classifier, self.reader.rate_hz
         self._carrier = self.reader.plan.recording.carrier
-        self._shown_rate = working_rate(self._own_rate, self._carrier)
+        self._shown_rate = spectra.working_rate(self._own_rate, self._carrier)
         unaided = Grid(max(round(SEGMENT_S * self._shown_rate), 2 * SHORTEST))
         grid = classifier.grid if classifier else unaided
         self._rate, samples = grid.fit_to(self._own_rate, self._carrier)
         self._length = round(samples * self._own_rate / self._rate)
         self._hop = self._length // OVERLAP
+        self._hop_s = self._hop / self._own_rate
         classes = classifier.classes if classifier else ()
         self._kinds = tuple(name for name in classes if classifier and name != classifier.empty)
         self._columns = [classes.index(name) for name in self._kinds]
@@ -95,10 +89,6 @@ class TrackFollower(Follower):
         self._tracks: list[Track] = []
         self._gaps: list[dict[str, Any]] = []
         self._quiet = LOST_AFTER
-
-    @property
-    def _hop_s(self) -> float:
-        return self._hop / self._own_rate
 
     def add(self, points: Indices) -> None:
         for piece in self.reader.pieces(points):
@@ -111,7 +101,7 @@ class TrackFollower(Follower):
             self._waiting = np.concatenate([self._waiting, piece.iq])
             if len(self._waiting) >= self._length:
                 segments = sliding_window_view(self._waiting, self._length)[:: self._hop]
-                self._judge(resample(segments, self._own_rate, self._rate))
+                self._judge(spectra.resample(segments, self._own_rate, self._rate))
                 self._waiting = self._waiting[len(segments) * self._hop :]
 
     def result(self) -> Result:
@@ -136,9 +126,9 @@ class TrackFollower(Follower):
             self._note(piece.start_s, [])
         self._waiting, self._waiting_s, self._quiet = self._waiting[:0], piece.start_s, LOST_AFTER
 
-    def _judge(self, segments: Complex) -> None:
+    def _judge(self, segments: spectra.Complex) -> None:
         seen = spectra_of(segments)
-        speeds = seen.line.mean_bin * speed_per_bin(self._rate, self._carrier)
+        speeds = seen.line.mean_bin * spectra.speed_per_bin(self._rate, self._carrier)
         present, known = seen.line.strength_db > DETECTION_DB, np.ones(len(speeds), bool)
         chances: Matrix = np.empty((len(speeds), 0))
         slow, moving = np.abs(seen.line.mean_bin) < SWAYING_BINS, np.full(len(speeds), 0.5)
@@ -179,17 +169,16 @@ class TrackFollower(Follower):
         column_s, end_s = hop / self._shown_rate, self._end_of(self._recent[-1])
         first_s = max(self._recent[0].start_s, end_s - SHOWN_S)
         times = np.arange(first_s, end_s, column_s)
-        levels = np.full((len(times), len(BINS)), np.nan, np.float32)
+        levels = np.full((len(times), len(spectra.BINS)), np.nan, np.float32)
         for pieces in stretches:
             iq = np.concatenate([piece.iq for piece in pieces])
-            columns = spectrogram_db(
-                resample(iq, self._own_rate, self._shown_rate), self._shown_rate, hop
-            )
+            iq = spectra.resample(iq, self._own_rate, self._shown_rate)
+            columns = spectra.spectrogram_db(iq, self._shown_rate, hop)
             places = round((pieces[0].start_s - first_s) / column_s) + np.arange(len(columns))
             inside = (places >= 0) & (places < len(times))
             inside[:2] &= pieces is stretches[0]
             levels[places[inside]] = columns[inside]
-        speeds = BINS * speed_per_bin(self._shown_rate, self._carrier)
+        speeds = spectra.BINS * spectra.speed_per_bin(self._shown_rate, self._carrier)
         return {"spectrogram_db": levels, "column_s": times, "bin_speeds": speeds}
 
     def _end_of(self, piece: Piece) -> float:
@@ -236,23 +225,22 @@ class DopplerRecognizer(Recognizer):
         DopplerSettings.parse(dict(settings), "the settings")
         reader, signals, middles = RunReader(run), [], []
         own_rate, carrier = reader.rate_hz, reader.plan.recording.carrier
-        rate = working_rate(own_rate, carrier)
+        rate = spectra.working_rate(own_rate, carrier)
         length = round(max(SEGMENT_S, 2 * SHORTEST / rate) * own_rate)
         waiting = np.empty(0, np.complex64)
         for piece in reader.pieces(sound_points(run)):
             waiting = waiting if piece.gap_s == 0 else waiting[:0]
             start_s, waiting = piece.start_s - len(waiting) / own_rate, np.append(waiting, piece.iq)
             for n in range(whole := len(waiting) // length):
-                signals.append(resample(waiting[n * length :][:length], own_rate, rate))
+                signals.append(spectra.resample(waiting[n * length :][:length], own_rate, rate))
                 middles.append(start_s + (n + 0.5) * length / own_rate)
             waiting = waiting[whole * length :]
         data = Dataset.of(np.array(signals), sample_rate_hz=rate, carrier_hz=carrier)
         times = np.array(middles)
-        tracks = [
-            data[(start <= times) & (times <= end)].filled(mark.label, mark.specimen)
-            for mark in marks
-            for start, end in [mark.at("start_s", "end_s")]
-        ]
+        tracks = []
+        for mark in marks:
+            start, end = mark.at("start_s", "end_s")
+            tracks.append(data[(start <= times) & (times <= end)].filled(mark.label, mark.specimen))
         return Dataset.join(tracks) if tracks else data
 
     def simulate(self, method: str, progress: Progress, cluster: str | None) -> Dataset:
@@ -263,9 +251,8 @@ class DopplerRecognizer(Recognizer):
     def follow(
         self, run: Run, method: str, model: TrainedModel | None, settings: Mapping[str, Any]
     ) -> TrackFollower:
-        return TrackFollower(
-            run, model, DopplerSettings.parse(dict(settings), "the settings").until
-        )
+        chosen = DopplerSettings.parse(dict(settings), "the settings")
+        return TrackFollower(run, model, chosen.until)
 
 
 RECOGNIZER = DopplerRecognizer()

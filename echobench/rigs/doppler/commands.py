@@ -25,14 +25,13 @@ def import_iq(
 ) -> None:
     """Make a run file from a Doppler radar's I and Q that were recorded elsewhere."""
     from echobench.rigs.doppler.plan import DopplerPlan
-    from echobench.rigs.doppler.tools import import_recording
     from echobench.rigs.lookup import plan_of
-    from echobench.workflows.runs import info
 
-    run = import_recording(
+    run = echobench.import_recording(
         source, out, carrier, sample_rate=sample_rate, key=key, label=label, specimen=specimen
     )
-    show(as_json, info(run), f"{out}: {len(run) * plan_of(run, DopplerPlan).dwell:.1f} s")
+    seconds = len(run) * plan_of(run, DopplerPlan).dwell
+    show(as_json, echobench.info(run), f"{out}: {seconds:.1f} s")
 
 
 @command(RIG, "tracks night/ --model my.model")

@@ -13,15 +13,8 @@ from echobench.acquire.runfile.reader import Indices, Run
 from echobench.classify.dataset import Dataset
 from echobench.classify.stored import Stored
 from echobench.errors import InputError
-from echobench.process.doppler.spectra import (
-    FRAME,
-    FRAMES,
-    SEGMENT,
-    X_BAND_HZ,
-    Complex,
-    resample,
-    working_rate,
-)
+from echobench.process.doppler import spectra
+from echobench.process.doppler.spectra import FRAME, FRAMES, SEGMENT, X_BAND_HZ, Complex
 from echobench.rigs.daq import sample_rate_of
 from echobench.rigs.doppler.plan import DopplerPlan
 from echobench.rigs.lookup import plan_of
@@ -79,7 +72,7 @@ class Grid(Stored, kind="doppler.grid"):
         lengths = np.array([len(signal) for signal in data.signals], float)
         rate, carrier = (float(min(each[each > 0], default=0)) for each in (rates, carriers))
         if carrier or rate >= AUDIO_HZ:
-            rate = working_rate(rate, carrier or X_BAND_HZ)
+            rate = spectra.working_rate(rate, carrier or X_BAND_HZ)
         lengths[rates > 0] *= rate / rates[rates > 0]
         usual = max(round(SEGMENT_S * rate), 2 * SHORTEST) if rate else SEGMENT
         shortest = max(int(lengths.min()), SHORTEST)
@@ -88,7 +81,7 @@ class Grid(Stored, kind="doppler.grid"):
     def fit_to(self, rate_hz: float, carrier_hz: float) -> tuple[float, int]:
         """The rate that gives such a signal the model's speed to a bin, and a segment's length."""
         if not (rate_hz and self.rate_hz):
-            return rate_hz and working_rate(rate_hz, carrier_hz or X_BAND_HZ), self.samples
+            return rate_hz and spectra.working_rate(rate_hz, carrier_hz or X_BAND_HZ), self.samples
         scale = carrier_hz / self.carrier_hz if carrier_hz and self.carrier_hz else 1.0
         return self.rate_hz * scale, max(round(self.samples * scale), SHORTEST)
 
@@ -102,7 +95,7 @@ class Grid(Stored, kind="doppler.grid"):
         facts = (data.extras[name].tolist() for name in ("sample_rate_hz", "carrier_hz"))
         for row, (signal, own_rate, carrier) in enumerate(zip(data.signals, *facts, strict=True)):
             rate, length = self.fit_to(own_rate, carrier)
-            signal = resample(signal, own_rate, rate) if rate else signal
+            signal = spectra.resample(signal, own_rate, rate) if rate else signal
             if len(signal) < 0.9 * length:
                 needed = f"{length / rate:.3g} s" if rate else f"{length} samples"
                 raise InputError(f"signal {row} is too short: the model needs {needed}")
@@ -139,16 +132,14 @@ class RunReader:
         block = self.plan.recording.block
         for first in range(0, len(points), BLOCKS_AT_ONCE):
             rows = points[first : first + BLOCKS_AT_ONCE]
-            iq, counts, gaps, times = (
-                self.run.read(name, rows) for name in ("iq", "first_sample", "gap_s", "time_s")
-            )
+            names = "iq", "first_sample", "gap_s", "time_s"
+            iq, counts, gaps, times = (self.run.read(name, rows) for name in names)
             numbers = rows + self._earlier_blocks
+            last_number, last_count, last_time = self._last
+            follows = (gaps == 0) & (np.diff(numbers, prepend=last_number) == 1)
+            follows &= np.diff(counts, prepend=last_count) == block
             # A damaged block that was measured again is later than the block that follows it.
-            steps = [
-                np.diff(now, prepend=last)
-                for now, last in zip((numbers, counts, times), self._last, strict=True)
-            ]
-            follows = (steps[0] == 1) & (steps[1] == block) & (steps[2] >= 0) & (gaps == 0)
+            follows &= np.diff(times, prepend=last_time) >= 0
             self._last = numbers[-1], counts[-1], times[-1]
             lost = np.where(follows, 0, np.where(gaps > 0, gaps, np.nan))
             starts = np.union1d([0], np.flatnonzero(~follows))

@@ -45,9 +45,9 @@ class SonarFollower(Follower):
         self._run, self._scan = run, SonarScan.of(run)
         self._settings = SonarSettings.parse(dict(settings), "the settings")
         self._echo_classifier, self._notes = None, list[str]()
-        if model and not isinstance(model.classifier, EchoClassifier):
-            raise InputError("the model is of another sonar, whose chirp is unknown")
-        if model and isinstance(model.classifier, EchoClassifier):
+        if model:
+            if not isinstance(model.classifier, EchoClassifier):
+                raise InputError("the model is of another sonar, whose chirp is unknown")
             try:
                 self._echo_classifier = model.classifier.for_chirp(self._scan.sonar.sweep)
             except InputError as error:
@@ -59,6 +59,7 @@ class SonarFollower(Follower):
         self._predictions: dict[int, Prediction] = {}
         self._flaws: dict[int, str] = {}
         self._passes: dict[int, list[Detection]] = {}
+        self._pass_length = self._settings.pings or len(run)
         self._latest = 0
 
     def add(self, points: Indices) -> None:
@@ -88,10 +89,6 @@ class SonarFollower(Follower):
         summary = {"clipped_pings": counts[CLIPPED], "silent_pings": counts[SILENT], "notes": notes}
         return Result(objects, self._latest_ping(objects) | self._fingerprints(objects), summary)
 
-    @property
-    def _pass_length(self) -> int:
-        return self._settings.pings or len(self._run)
-
     def _objects(self) -> list[Detection]:
         points = np.array(sorted(self._echoes), int)
         numbers, starts = np.unique(points // self._pass_length, return_index=True)
@@ -108,10 +105,9 @@ class SonarFollower(Follower):
         shifts = shifts[points] - shifts[first]
         ranges = np.concatenate([e.range_m - by for e, by in zip(pings, shifts, strict=True)])
         levels = np.concatenate([each.level_db for each in pings])
-        predictions = (
-            [self._predictions[point] for point in points.tolist()] if self._echo_classifier else []
-        )
-        each = Prediction.join(predictions) if predictions else None
+        each = None
+        if self._echo_classifier:
+            each = Prediction.join([self._predictions[point] for point in points.tolist()])
         for track in link(pings, shifts, least=SEEN * len(pings)):
             range_m, level_db = float(ranges[track[0]]), float(levels[track[0]])
             place = {"range_m": range_m, "level_db": level_db, "point": first, "pings": len(track)}
@@ -194,11 +190,8 @@ class PaperFollower(SonarFollower):
             examples = self._method.prepare(scan.dataset(signals, range_m=ranges[fresh]))
             said = self._classifier.predict(examples)
             for five, label, sure in zip(fresh.tolist(), said.labels, said.confidence, strict=True):
-                place = {
-                    "range_m": float(ranges[min(five)]),
-                    "point": min(five),
-                    "pings": len(five),
-                }
+                first = min(five)
+                place = {"range_m": float(ranges[first]), "point": first, "pings": len(five)}
                 self._judged[tuple(five)] = Detection(place, str(label), float(sure))
         return sorted(self._judged.values(), key=lambda found: found["point"])
 
@@ -234,13 +227,8 @@ class SonarRecognizer(Recognizer):
         which, where = np.nonzero((since >= 0) & (since < (chosen.pings or len(run))))
         ranges = places[which, 1] + (scan.shifts_m[points[where]] - scan.shifts_m[firsts[which]])
         labels, specimens = np.array([(mark.label, mark.specimen) for mark in marks])[which].T
-        return scan.dataset(
-            Rows(run, RECORDINGS, points[where]),
-            labels,
-            specimens,
-            nearest_m=ranges - DEPTH_M,
-            farthest_m=ranges + DEPTH_M,
-        )
+        gate = {"nearest_m": ranges - DEPTH_M, "farthest_m": ranges + DEPTH_M}
+        return scan.dataset(Rows(run, RECORDINGS, points[where]), labels, specimens, **gate)
 
     def read(self, path: Path) -> Dataset:
         return wav_example(path) if path.suffix.lower() == ".wav" else super().read(path)

@@ -142,14 +142,10 @@ def each_example(data: Dataset) -> Iterator[Example]:
         ranges = data.extras["range_m"][row] if "range_m" in data.extras else math.nan
         if np.size(ranges) not in (1, len(pings)) or np.asarray(ranges).dtype.kind not in "iuf":
             raise InputError("range_m must be a number for each example or each ping")
-        yield Example(
-            pings.astype(np.float32, copy=False),
-            rate,
-            sonar,
-            _number(data, row, "full_scale_v", math.inf),
-            np.resize(ranges, len(pings)),
-            (_number(data, row, "nearest_m", 0), _number(data, row, "farthest_m", math.inf)),
-        )
+        full_scale = _number(data, row, "full_scale_v", math.inf)
+        gate = _number(data, row, "nearest_m", 0), _number(data, row, "farthest_m", math.inf)
+        pings = pings.astype(np.float32, copy=False)
+        yield Example(pings, rate, sonar, full_scale, np.resize(ranges, len(pings)), gate)
 
 
 def _number(data: Dataset, row: int, key: str, otherwise: float) -> float:

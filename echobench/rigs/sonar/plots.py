@@ -28,14 +28,8 @@ def _last_ping(row: Any, result: Result) -> None:
     waveform.plot(1e3 * arrays["times_s"], arrays["recording_v"], linewidth=0.5)
     waveform.set(title="Last ping", xlabel="time (ms)", ylabel="microphone (V)", xmargin=0)
     times, frequencies = 1e3 * arrays["spectrogram_times_s"], arrays["spectrogram_frequencies_hz"]
-    _show(
-        spectrogram,
-        arrays["spectrogram_db"],
-        times,
-        frequencies,
-        "Spectrogram of the last ping",
-        "time (ms)",
-    )
+    title = "Spectrogram of the last ping"
+    _show(spectrogram, arrays["spectrogram_db"], times, frequencies, title, "time (ms)")
 
 
 def _matched_filter(axes: Any, result: Result) -> None:

@@ -1,6 +1,6 @@
 """Simulated pings straight from the physics: the paper's campaign, and the built-in model's set."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -12,6 +12,7 @@ from echobench.rigs.sonar.examples import NO_TARGET, Passes, SonarScan
 from echobench.rigs.sonar.plan import SonarPlan
 from echobench.simulators.sonar.settings import Air, Scene, Target
 from echobench.simulators.sonar.world import World
+from echobench.spread import Progress
 
 TARGETS = {
     f"{shape}-{radius}": Target.build(shape=shape, radius=radius / 1000, position=(0.5, 0.0, 0.0))
@@ -62,9 +63,7 @@ def paper_campaign(
         yield from zip(map(scan_of, plans), pings, strict=True)
 
 
-def varied_pings(
-    scenes: int, seed: int, progress: Callable[[int, int], None] = lambda done, total: None
-) -> Dataset:
+def varied_pings(scenes: int, seed: int, progress: Progress = lambda done, total: None) -> Dataset:
     """Random poses, air, levels and rooms, each heard with both chirps when it is asked for.
 
     Two targets in five have a neighbour, which is kept out of the example by its range gate.
@@ -84,18 +83,12 @@ def varied_pings(
 
     scene, chirp = np.divmod(np.arange(2 * scenes), 2)
     pings = Passes(lambda row: both_chirps(scene[row])[chirp[row]], np.arange(2 * scenes))
-    sweeps = np.array(list(CHIRPS.values()))[chirp]
+    starts, stops, _ = np.array(list(CHIRPS.values()))[chirp].T
     beside, gaps_m = (ranges + gaps / 2)[scene], gaps[scene]
-    return scan_of(plans[0]).dataset(
-        pings,
-        np.array(labels)[scene],
-        scene % 10,
-        chirp_start_hz=sweeps[:, 0],
-        chirp_stop_hz=sweeps[:, 1],
-        range_m=ranges[scene],
-        nearest_m=np.where(gaps_m < 0, beside, 0),
-        farthest_m=np.where(gaps_m > 0, beside, np.inf),
-    )
+    facts = {"chirp_start_hz": starts, "chirp_stop_hz": stops, "range_m": ranges[scene]}
+    facts["nearest_m"] = np.where(gaps_m < 0, beside, 0)
+    facts["farthest_m"] = np.where(gaps_m > 0, beside, np.inf)
+    return scan_of(plans[0]).dataset(pings, np.array(labels)[scene], scene % 10, **facts)
 
 
 def _random_scene(label: str, range_m: float, gap_m: float, seed: list[int]) -> Scene:
@@ -105,10 +98,8 @@ def _random_scene(label: str, range_m: float, gap_m: float, seed: list[int]) -> 
         """So that its strongest echo comes from about that far."""
         target = TARGETS[name]
         distance += target.radius * {"disc": 0, "cylinder": 1, "hemisphere": -1.4}[target.shape]
-        y, z = (
-            rng.uniform(-0.16, 0.16) * min(2 * distance, 1) * rng.random() ** 0.3,
-            rng.normal(0, 0.01),
-        )
+        y = rng.uniform(-0.16, 0.16) * min(2 * distance, 1) * rng.random() ** 0.3
+        z = rng.normal(0, 0.01)
         yaw = rng.uniform(-1.15, 1.15) if rng.random() < 0.8 else rng.normal(0, 0.1)
         position = (np.sqrt(distance**2 - y**2), y, z)
         return target.model_copy(update={"position": position, "yaw": yaw})

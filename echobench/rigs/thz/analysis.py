@@ -1,7 +1,6 @@
 """Finds and names the objects in a SAR run, as it grows."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, cast
 
@@ -10,14 +9,7 @@ import numpy as np
 from echobench.acquire.damage import sound_points
 from echobench.acquire.plan import Plan
 from echobench.acquire.runfile.reader import Indices, Run
-from echobench.analysis.recognizer import (
-    Follower,
-    Mark,
-    Recognizer,
-    StopRule,
-    method_of,
-    training_set,
-)
+from echobench.analysis.recognizer import Follower, Mark, Recognizer, StopRule, method_of
 from echobench.analysis.result import Result
 from echobench.classify.classifiers import Classifier
 from echobench.classify.dataset import Dataset
@@ -44,13 +36,11 @@ class ThzFollower(Follower):
     ) -> None:
         self._focusing = focusing = Focusing(run, settings)
         self._method = cast(ThzMethod, method_of(model)) if model else METHODS[method]
+        given = focusing.choices.given
         # Kept settings of another method are passed over, but to give them is a mistake.
         for name, other in METHODS.items():
             for key in other.own_settings:
-                if (
-                    focusing.choices.given.get(key) is not None
-                    and key not in self._method.own_settings
-                ):
+                if given.get(key) is not None and key not in self._method.own_settings:
                     raise InputError(f"{key} is a setting of the method {name}")
         self._settings = focusing.chosen
         self._classifier = model.classifier if model else None
@@ -63,15 +53,11 @@ class ThzFollower(Follower):
         focusing.take(points)
         sar = focusing.sar
 
+        layout = sar.sweeps, sar.frequencies_hz, sar.positions_m, focusing.settings, sar.receivers_m
+
         def volume(normalised: bool) -> GrowingVolume:
             made = GrowingVolume(
-                sar.sweeps,
-                sar.frequencies_hz,
-                sar.positions_m,
-                focusing.settings,
-                sar.receivers_m,
-                normalised,
-                estimator=lambda scan, _: focusing.estimate(self._points, scan),
+                *layout, normalised, estimator=lambda scan, _: focusing.estimate(self._points, scan)
             )
             made.add(points)
             return made
@@ -108,12 +94,8 @@ class ThzFollower(Follower):
             **dict(zip(("x_m", "y_m", "z_m"), view.axes, strict=True)),
             "outlines_m": np.reshape([each.corners_m for each in outlines], (-1, 4, 2)),
         }
-        notes = list(_notes(view))
-        summary = {
-            "range_m": view.x_m[[0, -1]].tolist(),
-            "levelled": view.normalised,
-            "notes": notes,
-        }
+        summary = {"range_m": view.x_m[[0, -1]].tolist(), "levelled": view.normalised}
+        summary["notes"] = list(_notes(view))
         if view.evidence:
             summary["evidence"] = list(view.evidence)
         objects = self._method.detections(outlines, self._settings, self._classifier_for(view))
@@ -135,19 +117,15 @@ def _notes(view: SearchVolume) -> Iterator[str]:
 
 class ThzRecognizer(Recognizer):
     methods = METHODS
+    follow = staticmethod(ThzFollower)
     draw = staticmethod(save_result)
     plan_labels_one = True
     place: ClassVar[Mapping[str, float]] = {"x_m": 0.005, "y_m": 0.01, "z_m": 0.01}
 
-    def follow(
-        self, run: Run, method: str, model: TrainedModel | None, settings: Mapping[str, Any]
-    ) -> ThzFollower:
-        return ThzFollower(run, method, model, settings)
-
     def examples(
         self, run: Run, method: str, marks: Sequence[Mark], settings: Mapping[str, Any]
     ) -> Dataset:
-        follower = self.follow(run, method, None, settings)
+        follower = ThzFollower(run, method, None, settings)
         follower.add(points := sound_points(run))
         view, outlines = follower.look() if len(points) else (None, [])
         if view and view.ghosts and view.ghosts.crowded:
@@ -170,17 +148,16 @@ class ThzRecognizer(Recognizer):
                 f"the object labelled {lost[0].label} is not found in {run.path}: "
                 "use the method and the settings with which it was labelled"
             )
-        return Dataset.of(
-            outlines, [mark.label for mark in taught], [mark.specimen for mark in taught]
-        )
+        labels, specimens = [mark.label for mark in taught], [mark.specimen for mark in taught]
+        return Dataset.of(outlines, labels, specimens)
 
     def read(self, path: Path) -> Dataset:
         raise InputError(f"{path} is not a run: a SAR scan from elsewhere needs `echobench import`")
 
     def simulate(self, method: str, progress: Progress, cluster: str | None) -> Dataset:
-        from echobench.rigs.thz.training import TRAINING_SEEDS, training_examples
+        from echobench.rigs.thz.training import varied_objects
 
-        return training_set(partial(training_examples, method), TRAINING_SEEDS, progress, cluster)
+        return varied_objects(method, progress, cluster)
 
     def stop_rule(self, plan: Plan) -> StopRule:
         assert isinstance(plan, ThzPlan)

@@ -11,6 +11,7 @@ import echobench
 from echobench.cli.app import Json, command, show
 from echobench.cli.options import Cluster, NewRun, Text, given, option, progress
 from echobench.errors import InputError
+from echobench.notes import collecting_notes
 
 RIG = "THz and microwave imaging"
 
@@ -19,29 +20,23 @@ def _extent(meaning: str) -> Any:
     return typer.Option(metavar="FROM TO", help=f'{meaning}, such as "-50 mm" "50 mm".')
 
 
-Extent = tuple[str, str] | None
-Permittivity = Annotated[float | None, option("NUMBER", "Of the medium. [default: 1]")]
+def _switch(name: str, meaning: str) -> Any:
+    return typer.Option(f"--{name}/--no-{name}", help=meaning)
+
+
 WINDOWS = "none (default), hann, hamming or blackman."
-
-
+AUTOFOCUS = "Take the sign and the delay from the sharpest plane, whatever the bench states."
+SOURCES = "A folder of Touchstone files, or a .mat, .npy, .npz, HDF5, NetCDF or CSV file."
+Extent = tuple[str, str] | None
 SarFile = Annotated[Path, typer.Argument(metavar="RUN.h5", help="A SAR run.")]
-Conjugate = Annotated[
-    bool, typer.Option("--conjugate", help="For data whose phase grows with delay.")
-]
+Permittivity = Annotated[float | None, option("NUMBER", "Of the medium. [default: 1]")]
+Parameter = Annotated[Text, option("S21", "Which S-parameter, if there are several.")]
 CalibrationFile = Annotated[Path | None, option("FILE", "A file from `calibrate-sar`, to apply.")]
 EmptyRun = Annotated[Path | None, option("RUN.h5", "A scan of the empty scene, to subtract.")]
-
-
-Inverse = Annotated[
-    bool | None,
-    typer.Option("--inverse/--no-inverse", help="The stages moved the scene, not the antenna."),
-]
+Inverse = Annotated[bool | None, _switch("inverse", "The stages moved the scene, not the antenna.")]
 ReceiverOffset = Annotated[
     tuple[str, str, str] | None, option("X Y Z", "Of a separate receiver, from the transmitter.")
 ]
-
-
-Parameter = Annotated[Text, option("S21", "Which S-parameter, if there are several.")]
 
 
 @command(RIG, 'image run.h5 --out image.h5 --range "0.98 m" "1.03 m"')
@@ -70,23 +65,14 @@ def image(
     ] = None,
     conjugate: Annotated[
         bool | None,
-        typer.Option(
-            "--conjugate/--no-conjugate",
-            help="Whether the data's phase grows with delay. [default: found]",
-        ),
+        _switch("conjugate", "Whether the data's phase grows with delay. [default: found]"),
     ] = None,
     permittivity: Permittivity = None,
     widest_angle: Annotated[
         Text, option("ANGLE", "Views farther from boresight may be left out.")
     ] = None,
     method: Annotated[Text, option("NAME", "auto (default), backprojection or wavenumber.")] = None,
-    autofocus: Annotated[
-        bool | None,
-        typer.Option(
-            "--autofocus/--no-autofocus",
-            help="Take the sign and the delay from the sharpest plane, whatever the bench states.",
-        ),
-    ] = None,
+    autofocus: Annotated[bool | None, _switch("autofocus", AUTOFOCUS)] = None,
     calibration: CalibrationFile = None,
     empty: EmptyRun = None,
     inverse: Inverse = None,
@@ -97,11 +83,8 @@ def image(
 
     Options are kept beside the run, and later analyses use them: see `echobench settings`.
     """
-    options = given(context)
-    from echobench.notes import collecting_notes
-
     with collecting_notes() as notes:
-        volume = echobench.image(path, out, **options)
+        volume = echobench.image(path, out, **given(context))
     peak, png = volume.peak(), out.with_suffix(".png")
     slabs = [slab.peak() for slab in volume.slabs()]
     table = {
@@ -121,12 +104,10 @@ def image(
     }
     size = f"{out}: {' x '.join(map(str, volume.image.shape))} voxels, by {volume.method}"
     peaks = [f"Peak at {_place(peak)}"]
-    peaks += [
-        f"Another slab peaks {20 * math.log10(peak.amplitude / each.amplitude):.0f} dB lower, at "
-        + _place(each)
-        for each in slabs
-        if 0 < each.amplitude < peak.amplitude
-    ]
+    for each in slabs:
+        if 0 < each.amplitude < peak.amplitude:
+            lower_db = 20 * math.log10(peak.amplitude / each.amplitude)
+            peaks.append(f"Another slab peaks {lower_db:.0f} dB lower, at {_place(each)}")
     show(as_json, table, *notes, *volume.evidence, size, *peaks, f"Picture: {png}")
 
 
@@ -151,11 +132,8 @@ def autofocus(
     as_json: Json = False,
 ) -> None:
     """Find a planar scan's sign convention, range and cable delay, and keep them for the run."""
-    region = given(context)
-    from echobench.notes import collecting_notes
-
     with collecting_notes() as notes:
-        focus = echobench.autofocus(path, keep=True, **region)
+        focus = echobench.autofocus(path, keep=True, **given(context))
     options = " --conjugate" * focus.conjugate + f" --delay {focus.delay_s * 1e9:.4f}ns"
     hint = f"Analyses of this run now use these. For other scans of this rig:{options}"
     show(as_json, vars(focus) | {"notes": notes}, *focus.summary(), hint, *notes)
@@ -166,17 +144,10 @@ def autofocus(
 )
 def import_(
     context: typer.Context,
-    path: Annotated[
-        Path,
-        typer.Argument(
-            metavar="SOURCE",
-            help="A folder of Touchstone files, or a .mat, .npy, .npz, HDF5, NetCDF or CSV file.",
-        ),
-    ],
+    path: Annotated[Path, typer.Argument(metavar="SOURCE", help=SOURCES)],
     out: NewRun,
     range: Annotated[
-        tuple[str, str] | None,
-        option("NEAR FAR", "The x of the objects, kept with the run for every analysis."),
+        Extent, option("NEAR FAR", "The x of the objects, kept with the run for every analysis.")
     ] = None,
     parameter: Parameter = None,
     data: Annotated[Text, option("NAME", "The array of sweeps, or its parts as RE,IM.")] = None,
@@ -212,13 +183,9 @@ def import_(
 
     Give only what the files leave open: an error names what was found and the option to add.
     """
-    settings = given(context)
-    from echobench.rigs.thz.sar.importing import import_run
-    from echobench.workflows.runs import info
-
-    run = import_run(path, out, progress=progress("points"), **settings)
+    run = echobench.import_run(path, out, progress=progress("points"), **given(context))
     lines = [event["message"] for event in run.events()]
-    show(as_json, info(run) | {"notes": lines}, f"{out}: {lines[0]}", *lines[1:])
+    show(as_json, echobench.info(run) | {"notes": lines}, f"{out}: {lines[0]}", *lines[1:])
 
 
 @command(RIG, 'calibrate-sar --plate plate.h5 --distance "1 m" --out calibration.h5')
@@ -236,14 +203,14 @@ def calibrate(
     point: Annotated[Path | None, option("RUN.h5", "A scan of a small ball or corner.")] = None,
     distance: Annotated[Text, option("LENGTH", "The x of the reflector's face.")] = None,
     delay: Annotated[Text, option("TIME", "The rough cable delay. [default: the bench's]")] = None,
-    conjugate: Conjugate = False,
+    conjugate: Annotated[
+        bool, typer.Option("--conjugate", help="For data whose phase grows with delay.")
+    ] = False,
     empty: EmptyRun = None,
     calibration: CalibrationFile = None,
     as_json: Json = False,
 ) -> None:
     """Make a calibration from one-port standards, from a reflector, or from both."""
-    from echobench.rigs.thz.sar.calibrating import calibrate_one_port, calibrate_reflector
-
     reflector, standards = plate or point, bool(measured or ideal)
     if not (reflector or standards) or (plate and point) or bool(measured) != bool(ideal):
         raise InputError("give --measured with --ideal, or one of --plate and --point")
@@ -252,19 +219,15 @@ def calibrate(
     if not reflector and (distance or delay or conjugate or empty):
         raise InputError("--distance, --delay, --conjugate and --empty need --plate or --point")
     if measured and ideal:
-        files = [each[0] if len(each) == 1 else each for each in (measured, ideal)]
-        made = calibrate_one_port(files[0], files[1], None if reflector else out, parameter)
+        found, wanted = (each[0] if len(each) == 1 else each for each in (measured, ideal))
+        made = echobench.calibrate_one_port(found, wanted, None if reflector else out, parameter)
     if reflector:
-        target = {
-            k: v for k, v in given(context).items() if k in ("distance", "delay", "conjugate")
-        }
-        made = calibrate_reflector(
-            reflector,
-            out,
-            empty=empty,
-            calibration=made if standards else calibration,
-            kind="plate" if plate else "point",
-            **target,
+        options = given(context)
+        target = {key: options[key] for key in options.keys() & {"distance", "delay", "conjugate"}}
+        target["kind"] = "plate" if plate else "point"
+        earlier = made if standards else calibration
+        made = echobench.calibrate_reflector(
+            reflector, out, empty=empty, calibration=earlier, **target
         )
     show(as_json, made.describe() | {"file": out}, f"Wrote {out}", *made.summary())
 
@@ -281,9 +244,5 @@ def correct(
     as_json: Json = False,
 ) -> None:
     """Write a corrected copy of a SAR run, to export or to recognise. The run stays as it is."""
-    settings = given(context)
-    from echobench.rigs.thz.sar.correcting import correct
-    from echobench.workflows.runs import info
-
-    run = correct(path, out, **settings)
-    show(as_json, info(run), f"{out}: {len(run):,} points")
+    run = echobench.correct(path, out, **given(context))
+    show(as_json, echobench.info(run), f"{out}: {len(run):,} points")

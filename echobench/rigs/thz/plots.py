@@ -6,9 +6,14 @@ import numpy as np
 
 from echobench.analysis.projection import projection_figure
 from echobench.analysis.result import Result
+from echobench.model import Table
 from echobench.process.sar.settings import ImageSettings
 from echobench.process.sar.thresholds import DYNAMIC_RANGE_DB
 from echobench.process.sar.volume import Volume
+
+_ABOVE: Table = {"xytext": (0, 3), "textcoords": "offset points", "ha": "center", "va": "bottom"}
+_BACKING = {"facecolor": "black", "alpha": 0.6, "linewidth": 0, "pad": 1.5}
+_TAG: Table = {"fontsize": 7, "parse_math": False, "bbox": _BACKING}
 
 
 def save_result(result: Result, png: Path) -> None:
@@ -29,24 +34,12 @@ def save_result(result: Result, png: Path) -> None:
     figure = projection_figure(volume, title, float(np.clip(over_floor, 6, DYNAMIC_RANGE_DB)))
     axes = figure.axes[0]
     axes.set_autoscale_on(False)
-    for number, (found, corners) in enumerate(
-        zip(result.objects, 1e3 * arrays["outlines_m"], strict=True), 1
-    ):
+    outlines = zip(result.objects, 1e3 * arrays["outlines_m"], strict=True)
+    for number, (found, corners) in enumerate(outlines, 1):
         colour = "white" if found["label"] in (None, "unknown") else "springgreen"
         axes.fill(*corners.T, fill=False, color=colour, linewidth=1.2)
-        name = f" {found['label']}" if found["label"] else ""
-        sure = f" {found['confidence']:.0%}" if colour != "white" else ""
-        axes.annotate(
-            f"{number}{name}{sure}\nx = {found['x_m'] * 1e3:.1f} mm",
-            (corners[:, 0].mean(), min(corners[:, 1].max(), axes.get_ylim()[1])),
-            xytext=(0, 3),
-            textcoords="offset points",
-            ha="center",
-            va="bottom",
-            color=colour,
-            fontsize=7,
-            parse_math=False,
-            annotation_clip=False,
-            bbox={"facecolor": "black", "alpha": 0.6, "linewidth": 0, "pad": 1.5},
-        )
+        name = f"{number} {found.name('')}".rstrip()
+        text = f"{name}\nx = {found['x_m'] * 1e3:.1f} mm"
+        top = corners[:, 0].mean(), min(corners[:, 1].max(), axes.get_ylim()[1])
+        axes.annotate(text, top, color=colour, annotation_clip=False, **_ABOVE, **_TAG)
     figure.savefig(png, bbox_inches="tight")

@@ -6,13 +6,9 @@ import numpy as np
 
 from echobench.acquire.bench import Bench
 from echobench.process.coherence import FLANGE_REACH_M
+from echobench.process.sar import sampling
 from echobench.process.sar.grating import Grating, ghost_level_db, range_without_ghosts
-from echobench.process.sar.sampling import (
-    SPEED_OF_LIGHT,
-    alias_free_angle,
-    resolution,
-    unambiguous_range,
-)
+from echobench.process.sar.sampling import SPEED_OF_LIGHT, resolution
 from echobench.process.sar.thresholds import USUAL_REACH_M
 from echobench.rigs.rig import Review
 from echobench.rigs.thz.plan import ThzPlan
@@ -29,7 +25,7 @@ USUAL_NEAREST_M = 0.03
 
 def review_sampling(plan: ThzPlan, bench: Bench | None) -> Review:
     sweep, distances, gratings = plan.sweep, _distances(plan, bench), _gratings(plan)
-    period = unambiguous_range((sweep.stop - sweep.start) / max(sweep.points - 1, 1))
+    period = sampling.unambiguous_range((sweep.stop - sweep.start) / max(sweep.points - 1, 1))
     figures = {"range_resolution_m": resolution(sweep.start, sweep.stop, 0, 0).range_m}
     for axis, grating in gratings.items():
         if distances:
@@ -40,17 +36,15 @@ def review_sampling(plan: ThzPlan, bench: Bench | None) -> Review:
             figures[f"{axis}_angular_resolution_mrad"] = 1e3 * angle
     figures["unambiguous_range_m"] = period
     for axis, grating in gratings.items():
-        angle = alias_free_angle(grating.step_m, sweep.stop)
+        angle = sampling.alias_free_angle(grating.step_m, sweep.stop)
         figures[f"{axis}_alias_free_angle_deg"] = math.degrees(angle)
     if gratings:
-        figures["step_is_fine_beyond_m"] = max(
-            range_without_ghosts(each, FAINT_GHOST_DB) for each in gratings.values()
-        )
+        clear = [range_without_ghosts(each, FAINT_GHOST_DB) for each in gratings.values()]
+        figures["step_is_fine_beyond_m"] = max(clear)
+    warnings = [_ghost_warning(axis, grating, distances) for axis, grating in gratings.items()]
     if distances:
         for axis, grating in gratings.items():
             figures[f"{axis}_ghost_level_db"] = round(_worst_ghost(grating, distances), 1) + 0.0
-    warnings = [_ghost_warning(axis, grating, distances) for axis, grating in gratings.items()]
-    if distances:
         warnings.append(_folding_warning(plan, period, distances))
     else:
         longest = max((each.length_m for each in gratings.values()), default=0.0)

@@ -6,29 +6,25 @@ no specimen, and none has a specimen of the built-in scenes.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from echobench.acquire.progressive import passes
+from echobench.analysis.recognizer import training_set
 from echobench.analysis.result import Detection
 from echobench.classify.dataset import Dataset
 from echobench.process.detect.growing import GrowingVolume, SearchVolume
+from echobench.process.numerics import Floats
 from echobench.process.sar.settings import ImageSettings
 from echobench.rigs.thz.methods import METHODS
 from echobench.rigs.thz.settings import ThzSettings
+from echobench.simulators.thz import settings
 from echobench.simulators.thz.objects import Truth, truth, truth_of
-from echobench.simulators.thz.settings import (
-    TAUGHT_KINDS,
-    UNTAUGHT_KINDS,
-    Antenna,
-    Kind,
-    Scene,
-    SceneObject,
-)
+from echobench.simulators.thz.settings import TAUGHT_KINDS, UNTAUGHT_KINDS, Kind, Scene, SceneObject
 from echobench.simulators.thz.world import World
+from echobench.spread import Progress
 
 TRAINING_SEEDS = range(1_000, 1_160)
 # Seeds from 1,160 to 11,199 have served for tuning.
@@ -42,7 +38,7 @@ MOST_TILT = math.radians(15)
 # The kinds that are most alike get the most examples.
 TRAINING_SHARES = 0.11, 0.33, 0.3, 0.15, 0.11
 UNTAUGHT_SHARE = 0.2
-Floats = NDArray[np.float64]
+
 SLACK_M = 4e-3
 
 
@@ -59,21 +55,15 @@ class Trial:
     def truth(self) -> list[Truth]:
         return truth(self.scene)
 
-    def on_grid(self, step_m: float) -> Self:
-        """The same aperture, scanned whole in coarser steps."""
-        low, high = self.positions_m.min(axis=0), self.positions_m.max(axis=0)
-        cells = np.indices(((high - low) // step_m).astype(int) + 1).reshape(3, -1).T
-        return replace(self, positions_m=low + step_m * cells)
-
     def view(self) -> SearchVolume | None:
         """Measure it, and form its volume as for any run with no settings."""
         sign = -1 if self.scene.stages_carry == "scene" else 1
         world = World(self.scene, self.seed)
         sweeps = world.sweeps(sign * self.positions_m, self.frequencies_hz, 10e3)
         stated = ImageSettings(antenna_reach=ANTENNA_REACH_M)
-        survey = GrowingVolume(sweeps.__getitem__, self.frequencies_hz, self.positions_m, stated)
-        survey.add(np.arange(len(sweeps)))
-        return survey.view()
+        volume = GrowingVolume(sweeps.__getitem__, self.frequencies_hz, self.positions_m, stated)
+        volume.add(np.arange(len(sweeps)))
+        return volume.view()
 
 
 def trial(seed: int, kinds: tuple[Kind, ...] | None = None, specimen: int | None = None) -> Trial:
@@ -82,10 +72,8 @@ def trial(seed: int, kinds: tuple[Kind, ...] | None = None, specimen: int | None
     if kinds is None and seed in TRAINING_SEEDS:
         kinds = tuple(rng.choice(TAUGHT_KINDS, rng.integers(2, 5), p=TRAINING_SHARES).tolist())
     elif kinds is None:
-        pools = [
-            UNTAUGHT_KINDS if rng.random() < UNTAUGHT_SHARE else TAUGHT_KINDS
-            for _ in range(rng.integers(5))
-        ]
+        untaught = rng.random(rng.integers(5)) < UNTAUGHT_SHARE
+        pools = [UNTAUGHT_KINDS if each else TAUGHT_KINDS for each in untaught]
         kinds = tuple(pool[rng.integers(len(pool))] for pool in pools)
     specimens = [10 * seed + n if specimen is None else specimen for n in range(len(kinds))]
     objects = _arranged(rng, list(zip(kinds, specimens, strict=True)))
@@ -96,7 +84,7 @@ def trial(seed: int, kinds: tuple[Kind, ...] | None = None, specimen: int | None
     lower = "220-330 GHz" in conditions
     scene = Scene(
         objects=objects,
-        antenna=Antenna(size=2.9e-3 if lower else 1.93e-3),
+        antenna=settings.Antenna(size=2.9e-3 if lower else 1.93e-3),
         # An RMS phase error of 30 to 50 degrees at 412 GHz.
         flatness=rng.uniform(30e-6, 50e-6) if "defocused" in conditions else 5e-6,
         stages_carry="scene" if "inverse" in conditions else "antenna",
@@ -107,7 +95,11 @@ def trial(seed: int, kinds: tuple[Kind, ...] | None = None, specimen: int | None
     return Trial(seed, scene, frequencies, positions, tuple(conditions))
 
 
-def training_examples(method: str, seed: int) -> Dataset:
+def varied_objects(method: str, progress: Progress, cluster: str | None) -> Dataset:
+    return training_set(partial(_examples, method), TRAINING_SEEDS, progress, cluster)
+
+
+def _examples(method: str, seed: int) -> Dataset:
     chosen = trial(seed)
     return labelled(chosen.view(), chosen.truth, method)
 
@@ -169,9 +161,8 @@ def _boxed(rng: np.random.Generator, item: SceneObject, box: SceneObject) -> Sce
         return None
     offset = np.array([15e-3, 0, 0]) + room * (rng.random(3) - (0, 0.5, 0.5))
     position = tuple(around.centre_m + around.axes @ offset)
-    return item.model_copy(
-        update={"position": position, "rotation": box.rotation, "tilt": box.tilt}
-    )
+    pose = {"position": position, "rotation": box.rotation, "tilt": box.tilt}
+    return item.model_copy(update=pose)
 
 
 def _aperture(rng: np.random.Generator, objects: tuple[SceneObject, ...], cropped: bool) -> Floats:
@@ -196,9 +187,8 @@ def owners(objects: Sequence[Detection], truths: Sequence[Truth]) -> list[int | 
     """For each object, the smallest real thing in whose body its centre lies, if any."""
 
     def holds(thing: Truth, found: Detection) -> bool:
-        offset = (
-            np.array([found["x_m"], found["y_m"], found["z_m"]]) - thing.centre_m
-        ) @ thing.axes
+        centre = np.array([found["x_m"], found["y_m"], found["z_m"]])
+        offset = (centre - thing.centre_m) @ thing.axes
         half = np.array(thing.size_m) / 2
         return bool((np.abs(offset - (half[0], 0, 0)) <= half + SLACK_M).all())
 
@@ -208,7 +198,6 @@ def owners(objects: Sequence[Detection], truths: Sequence[Truth]) -> list[int | 
 
 def main_detections(objects: Sequence[Detection], truths: Sequence[Truth]) -> dict[int, int]:
     """The number of the largest object found on each real thing that was found at all."""
-    pairs = sorted(
-        enumerate(owners(objects, truths)), key=lambda pair: np.prod(objects[pair[0]]["size_m"][1:])
-    )
-    return {owner: number for number, owner in pairs if owner is not None}
+    areas = [np.prod(found["size_m"][1:]) for found in objects]
+    pairs = sorted(enumerate(owners(objects, truths)), key=lambda pair: areas[pair[0]])
+    return {thing: n for n, thing in pairs if thing is not None}

@@ -25,6 +25,7 @@ from echobench.rigs.tof.plots import save_result
 from echobench.rigs.tof.settings import TofSettings
 from echobench.spread import Progress
 
+Mask = NDArray[np.bool_]
 HISTORY_FRAMES = 300
 LEAST_OBJECT_PIXELS, MOST_OBJECTS, LARGEST_SAMPLE = 100, 30, 31
 
@@ -36,8 +37,9 @@ class MapFollower(Follower):
         self, recording: TofRun, model: MaterialClassifier | None, settings: TofSettings
     ) -> None:
         self._recording, self._model, self._stored = recording, model, recording.plan.stored
-        self._region = settings.region(recording.plan.interest).within(self._stored)
-        self._pixel = settings.pixel(settings.region(recording.plan.interest)).within(self._stored)
+        region = settings.region(recording.plan.interest)
+        self._region = region.within(self._stored)
+        self._pixel = settings.pixel(region).within(self._stored)
         self._frames = model.frames if model else FRAMES
         self._clip = np.empty((0, self._stored.height, self._stored.width, 2), np.float32)
         self._history = np.empty((0, 2), np.float32)
@@ -56,14 +58,11 @@ class MapFollower(Follower):
         self._first_frame = (int(points[-1]) + 1) * block - len(self._history)
 
     def result(self) -> Result:
-        plan, history = self._recording.plan, summarise(self._clip)
-        example = Example(
-            self._clip, self._recording.lens, self._shutter_s, *plan.pose, plan.active_brightness
-        )
+        plan, lens, history = self._recording.plan, self._recording.lens, summarise(self._clip)
+        example = Example(self._clip, lens, self._shutter_s, *plan.pose, plan.active_brightness)
         segments = segment(history)
-        model, materials = self._model, MaterialMap.blank(segments.shape)
-        if model:
-            materials = model.map(example, history, segments)
+        model, blank = self._model, MaterialMap.blank(segments.shape)
+        materials = model.map(example, history, segments) if model else blank
         inside = np.zeros(segments.shape, bool)
         inside[self._region.slices] = True
         objects = [self._found("region", inside, self._region, materials, history)]
@@ -83,12 +82,7 @@ class MapFollower(Follower):
         return Result(objects, arrays, self._summary(history))
 
     def _found(
-        self,
-        kind: str,
-        mask: NDArray[np.bool_],
-        box: Region,
-        materials: MaterialMap,
-        history: History,
+        self, kind: str, mask: Mask, box: Region, materials: MaterialMap, history: History
     ) -> Detection:
         distances = history.distance[mask & np.isfinite(history.distance)]
         place = {
@@ -133,9 +127,8 @@ class TofRecognizer(Recognizer):
         """The region of interest and those that were marked, over the first 300 frames."""
         recording = TofRun(run)
         plan = recording.plan
-        interest = (
-            TofSettings.parse(dict(settings), "the settings").region(plan.interest).model_dump()
-        )
+        chosen = TofSettings.parse(dict(settings), "the settings")
+        interest = chosen.region(plan.interest).model_dump()
         if not marks or (plan.label and not self.mark_of(interest, marks)):
             marks = [Mark("", "", interest), *marks]
         keys = list(Region.model_fields)

@@ -7,37 +7,35 @@ import typer
 
 import echobench
 from echobench.cli.app import Json, command, show
+from echobench.cli.options import option
 from echobench.errors import InputError
 
 RIG = "Time-of-flight camera"
 
+Squares = tuple[int, int]
 Coefficients = Annotated[int, typer.Option(min=1, help="How many of each transform to keep.")]
+FEATURES = "fourier, hilbert, dct, chirp, kl, or two with +."
 
 
 @command(RIG, "calibrate boards/ --squares 8 6")
 def calibrate(
     paths: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Runs, or campaigns.")],
-    squares: Annotated[
-        tuple[int, int], typer.Option(metavar="ACROSS DOWN", help="How many squares the board has.")
-    ] = (8, 6),
+    squares: Annotated[Squares, option("ACROSS DOWN", "How many squares the board has.")] = (8, 6),
     as_json: Json = False,
 ) -> None:
     """Find a ToF camera's lens from five or more views of a checkerboard."""
     lens, error, views, missed = echobench.calibrate_lens(paths, squares)
-    show(
-        as_json,
-        {"lens": lens.to_table(), "error_px": error, "missed": missed},
-        f"# For the bench file: {views} views agree to {error:.2f} pixels.",
-        *(f"# No board was found in {path}." for path in missed),
-        "[instruments.camera.lens]",
-        *(f"{key} = {values}" for key, values in lens.to_table().items()),
-    )
+    lines = [f"# For the bench file: {views} views agree to {error:.2f} pixels."]
+    lines += [f"# No board was found in {path}." for path in missed]
+    result = {"lens": lens.to_table(), "error_px": error, "missed": missed}
+    keys = (f"{key} = {values}" for key, values in lens.to_table().items())
+    show(as_json, result, *lines, "[instruments.camera.lens]", *keys)
 
 
 @command(RIG, "undistort run.h5 --out frames.npz")
 def undistort(
     path: Annotated[Path, typer.Argument(metavar="RUN.h5", help="A ToF run.")],
-    out: Annotated[Path, typer.Option(metavar="FILE.npz", help="The new file.")],
+    out: Annotated[Path, option("FILE.npz", "The new file.")],
     as_json: Json = False,
 ) -> None:
     """Save a ToF run's frames with the lens's distortion taken out."""
@@ -48,13 +46,9 @@ def undistort(
 @command(RIG, "arff scans/ --out train.arff --test test.arff --features chirp+kl")
 def arff(
     data: Annotated[list[str], typer.Argument(metavar="DATA...", help="ToF runs or .npz files.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The new table.")],
-    test: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Gets a fifth of the specimens instead.")
-    ] = None,
-    features: Annotated[
-        str, typer.Option(metavar="SET", help="fourier, hilbert, dct, chirp, kl, or two with +.")
-    ] = "fourier+kl",
+    out: Annotated[Path, option("FILE", "The new table.")],
+    test: Annotated[Path | None, option("FILE", "Gets a fifth of the specimens instead.")] = None,
+    features: Annotated[str, option("SET", FEATURES)] = "fourier+kl",
     coefficients: Coefficients = 32,
     as_json: Json = False,
 ) -> None:
@@ -69,7 +63,7 @@ def tree(
     source: Annotated[
         Path, typer.Argument(help="An .arff table to learn, or a model of the ToF paper's method.")
     ],
-    test: Annotated[Path | None, typer.Option(metavar="FILE", help="A table to score on.")] = None,
+    test: Annotated[Path | None, option("FILE", "A table to score on.")] = None,
     as_json: Json = False,
 ) -> None:
     """Print a pruned decision tree."""

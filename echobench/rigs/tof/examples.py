@@ -104,17 +104,12 @@ def examples_in(data: Dataset) -> Iterator[Example]:
         clip = np.array(signals, np.float32)
         clip[np.isinf(clip)] = np.nan
         clip[..., 0][clip[..., 0] <= 0] = np.nan
-        facts = {
-            "lens": Lens.pinhole(clip.shape[1:], ASSUMED_FOCAL_PX),
-            "shutter_s": ASSUMED_SHUTTER_S,
-        }
+        assumed_lens = Lens.pinhole(clip.shape[1:], ASSUMED_FOCAL_PX)
+        facts = {"lens": assumed_lens, "shutter_s": ASSUMED_SHUTTER_S}
         for name in data.extras.keys() & set(Example._fields[1:]):
             value, wanted = data.extras[name][row], (len(Lens._fields),) * (name == "lens")
-            if (
-                value.dtype.kind not in "biuf"
-                or value.shape != wanted
-                or not np.isfinite(value).all()
-            ):
+            numeric = value.dtype.kind in "biuf"
+            if not (numeric and value.shape == wanted and np.isfinite(value).all()):
                 raise InputError(f"{name} must be finite numbers shaped {(len(data), *wanted)}")
             facts[name] = Lens(*value.tolist()) if wanted else value.item()
         example = Example(clip, **facts)  # type: ignore[arg-type]

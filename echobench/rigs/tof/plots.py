@@ -10,24 +10,11 @@ from echobench.analysis.plots import picture
 from echobench.analysis.result import Place, Result
 from echobench.classify.dataset import UNKNOWN
 
-COLOURS = (
-    "#56b4e9",
-    "#7b5cc4",
-    "#f0e442",
-    "#39c6b4",
-    "#d1495b",
-    "#2f6fd0",
-    "#e69f00",
-    "#f4a6d7",
-    "#3aa655",
-    "#b9b2a3",
-    "#f7f3e8",
-    "#9c6b3c",
-    "#a6d854",
-    "#ff7f50",
-    "#006d77",
-    "#b5179e",
-)
+_PALETTE = """
+    #56b4e9 #7b5cc4 #f0e442 #39c6b4 #d1495b #2f6fd0 #e69f00 #f4a6d7
+    #3aa655 #b9b2a3 #f7f3e8 #9c6b3c #a6d854 #ff7f50 #006d77 #b5179e
+"""
+COLOURS = _PALETTE.split()
 UNKNOWN_COLOUR = "#2b2f36"
 MOST_NAMED = 10
 """Of the largest surfaces, in a picture."""
@@ -87,15 +74,9 @@ def _draw(figure: Any, result: Result) -> None:
     figure.legend(handles=keys, loc="outside lower center", ncols=6, frameon=False, fontsize=9)
     for surface in surfaces[:MOST_NAMED] if summary["classes"] else ():
         left, top, width, height = edges(surface)
-        materials.text(
-            left + width / 2,
-            top + height / 2,
-            surface.name(""),
-            ha="center",
-            va="center",
-            fontsize=8,
-            bbox={"color": "white", "alpha": 0.7, "pad": 1},
-        )
+        middle = left + width / 2, top + height / 2
+        tag = {"color": "white", "alpha": 0.7, "pad": 1}
+        materials.text(*middle, surface.name(""), ha="center", va="center", fontsize=8, bbox=tag)
     frames = summary["first_frame"] + np.arange(len(arrays["history"]))
     history.plot(frames, 1000 * arrays["history"][:, 0], lw=0.8)
     title = "Pixel at row {}, column {}".format(*summary["pixel"])

@@ -15,6 +15,7 @@ from echobench.errors import InputError
 from echobench.files import replacing, require_new
 from echobench.instruments.depth import LensCalibration
 from echobench.io.arff import ArffTable, read_arff, write_arff
+from echobench.model import Table
 from echobench.process.tof import lens
 from echobench.process.tof.history import summarise
 from echobench.process.tof.transforms import COEFFICIENTS
@@ -66,16 +67,11 @@ def undistort(run: Run | str | Path, out: str | Path) -> None:
         raise InputError(f"{run.path} would take over {MAX_CLIP_BYTES / 1e9:g} GB as one array")
     require_new(out)
     clip, shutter_s = recording.clip(recording.finished(plan.frames))
+    signals = lens.undistort(clip, recording.lens)[None]
+    camera: Table = {"shutter_s": shutter_s, "lens": [lens.Lens(*recording.lens[:4])]}
+    names: Table = {"labels": plan.label or "", "groups": plan.specimen or run.path.name}
     with replacing(out) as draft, draft.open("wb") as file:
-        np.savez(
-            file,
-            signals=lens.undistort(clip, recording.lens)[None],
-            shutter_s=shutter_s,
-            lens=[lens.Lens(*recording.lens[:4])],
-            simulated=run.simulated,
-            labels=plan.label or "",
-            groups=plan.specimen or run.path.name,
-        )
+        np.savez(file, signals=signals, simulated=run.simulated, **camera, **names)
 
 
 def export_arff(
@@ -95,13 +91,13 @@ def export_arff(
     data = data[data.labels != ""]
     if not len(data):
         raise InputError("no example has a label: give `label` in the plan")
-    parts = [pixels := pixels_of(data, MOST_ROWS)]
+    pixels = pixels_of(data, MOST_ROWS)
+    parts = [pixels]
     if test:
         if (fewest := min(data.groups_per_class().values(), default=0)) < 2:
             raise InputError("a test file takes two specimens or recordings of each material")
-        parts = [
-            pixels[rows] for rows in grouped_folds(pixels.labels, pixels.groups, min(fewest, 5))[0]
-        ]
+        folds = grouped_folds(pixels.labels, pixels.groups, min(fewest, 5))
+        parts = [pixels[rows] for rows in folds[0]]
     columns = Features.fit(name, parts[0].signals, coefficients)
     classes = sorted(set(pixels.labels.tolist()))
     # Neither gets its name until both are whole: one alone would block a second try.

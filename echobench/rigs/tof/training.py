@@ -16,18 +16,8 @@ from echobench.simulators.tof.settings import Panel, Scene
 from echobench.simulators.tof.world import record
 from echobench.spread import Progress
 
-MATERIALS = (
-    "iron",
-    "fir",
-    "plywood",
-    "plastic",
-    "polystyrene",
-    "reflective",
-    "white-fabric",
-    "dark-fabric",
-    "aluminium",
-    "glass",
-)
+WOODS, FABRICS = ("fir", "plywood"), ("white-fabric", "dark-fabric")
+MATERIALS = "iron", *WOODS, "plastic", "polystyrene", "reflective", *FABRICS, "aluminium", "glass"
 """The paper's ten."""
 PAPER_CAMERA = "fotonic-e70"
 # Each lens as its field of view gives it: analysis is not told the simulator's own.
@@ -37,17 +27,12 @@ SPECIMENS, VIEWS = 150, 6
 
 
 def simulate_example(
-    panel: Panel,
-    shutter_s: float,
-    frames: int,
-    seed: int,
-    region: Region | None = None,
-    **scene: Any,
+    panel: Panel, shutter_s: float, frames: int, seed: int, part: Region | None = None, **scene: Any
 ) -> Example:
-    """`scene` holds further keys of `[simulation.tof]`. The region is by default the paper's."""
+    """`scene` holds further keys of `[simulation.tof]`. `part` is by default the paper's region."""
     setting = Scene(panels=(panel,), **scene)
     shape = SENSORS[setting.camera].rows, SENSORS[setting.camera].columns
-    region = region or TofPlan(resolution=shape).interest
+    region = part or TofPlan(resolution=shape).interest
     taken = record(setting, shutter_s, frames, seed, region.slices)
     flags = INVALID * (taken.weak | taken.saturated) | SATURATED * taken.saturated
     lens = Lens.spanning(shape, math.radians(FIELD_OF_VIEW_DEG[setting.camera]))
@@ -71,15 +56,10 @@ def anywhere(material: str, specimen: int, frames: int, random: np.random.Genera
         tilt=random.triangular(-0.3, 0, 0.3),
         offset=(distance * right / ahead, -distance * down / ahead),
     )
-    return simulate_example(
-        panel,
-        math.exp(random.uniform(math.log(1.5e-3), math.log(10e-3))),
-        frames,
-        int(random.integers(2**32)),
-        Region(top=top, left=left, height=size, width=size),
-        wall=distance + random.uniform(0.3, 1.5),
-        ambient=random.uniform(0, 1),
-    )
+    shutter_s = math.exp(random.uniform(math.log(1.5e-3), math.log(10e-3)))
+    seed, region = int(random.integers(2**32)), Region(top=top, left=left, height=size, width=size)
+    room = {"wall": distance + random.uniform(0.3, 1.5), "ambient": random.uniform(0, 1)}
+    return simulate_example(panel, shutter_s, frames, seed, region, **room)
 
 
 def varied_clips(progress: Progress) -> Dataset:

@@ -32,20 +32,10 @@ def require_torch() -> Any:
 def network() -> Any:
     """From (segment, 1, 126, 32) to the logit of the second class."""
     nn = require_torch().nn
-    return nn.Sequential(
-        nn.Conv2d(1, 16, 3),
-        nn.ReLU(),
-        nn.MaxPool2d(2),
-        nn.Conv2d(16, 32, 3),
-        nn.ReLU(),
-        nn.MaxPool2d(2),
-        nn.Flatten(),
-        nn.Linear(32 * 30 * 6, 128),
-        nn.ReLU(),
-        nn.Linear(128, 32),
-        nn.ReLU(),
-        nn.Linear(32, 1),
-    )
+    first = nn.Conv2d(1, 16, 3), nn.ReLU(), nn.MaxPool2d(2)
+    second = nn.Conv2d(16, 32, 3), nn.ReLU(), nn.MaxPool2d(2)
+    dense = nn.Linear(32 * 30 * 6, 128), nn.ReLU(), nn.Linear(128, 32), nn.ReLU()
+    return nn.Sequential(*first, *second, nn.Flatten(), *dense, nn.Linear(32, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,9 +91,8 @@ def fit_cnn(data: Dataset) -> Cnn:
             adam.step()
     finally:
         torch.set_flush_denormal(False)
-    return Cnn(
-        classes, {name: each.contiguous().numpy() for name, each in net.state_dict().items()}
-    )
+    weights = {name: each.contiguous().numpy() for name, each in net.state_dict().items()}
+    return Cnn(classes, weights)
 
 
 def _spectrograms(data: Dataset) -> Dataset:

@@ -1,6 +1,5 @@
 """The default method, for I/Q or for ready-made range-Doppler maps."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,7 +33,7 @@ class MapClassifier(Classifier, kind="doppler.maps"):
     def features(self, data: Dataset) -> Matrix:
         if is_iq(data) or _maps(data).shape[1:] != self.shape:
             raise InputError(f"the model was trained on maps of {self.shape}, and these are not")
-        return _in_batches(map_features, data.signals)
+        return _features_of(data.signals)
 
 
 def _peaks_in_noise(random: np.random.Generator) -> Signals:
@@ -66,10 +65,9 @@ class DefaultMethod(Method):
         return data
 
     def fit(self, data: Dataset) -> Classifier:
-        if len(data.classes) < 2:
-            raise InputError(
-                f"training takes two classes or more, and there are {len(data.classes)}"
-            )
+        count = len(data.classes)
+        if count < 2:
+            raise InputError(f"training takes two classes or more, and there are {count}")
         if len({np.iscomplexobj(signal) for signal in data.signals}) > 1:
             raise InputError("I/Q and maps cannot share a model")
         return fit_gaits(data) if is_iq(data) else _fit_maps(data)
@@ -86,7 +84,7 @@ def _fit_maps(data: Dataset) -> MapClassifier:
     maps, truth = _maps(data), np.searchsorted(data.classes, data.labels)
     # Going the other way mirrors a range-Doppler map.
     views = [maps, maps[..., ::-1]] if maps.shape[1] <= CUTOUT_ROWS else [maps]
-    features = np.concatenate([_in_batches(map_features, view) for view in views])
+    features = np.concatenate([_features_of(view) for view in views])
     truth, groups = np.tile(truth, len(views)), np.tile(data.groups, len(views))
     weights = len(truth) / np.bincount(truth)[truth] / len(data.classes)
     trees = LGBMClassifier(
@@ -111,6 +109,6 @@ def _maps(data: Dataset) -> NDArray[Any]:
     return data.signals
 
 
-def _in_batches(function: Callable[[Matrix], Matrix], maps: Matrix) -> Matrix:
+def _features_of(maps: Matrix) -> Matrix:
     step = max(1, 500_000 // maps[0].size)
-    return np.concatenate([function(maps[n : n + step]) for n in range(0, len(maps), step)])
+    return np.concatenate([map_features(maps[n : n + step]) for n in range(0, len(maps), step)])

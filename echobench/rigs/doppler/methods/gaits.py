@@ -15,6 +15,7 @@ from echobench.classify.networks import Recipe, fit_networks
 from echobench.classify.novelty import Novelty
 from echobench.classify.pooling import evidence, pool, vote
 from echobench.classify.prediction import Prediction
+from echobench.classify.splits import Rows
 from echobench.errors import InputError
 from echobench.process.doppler.gait import SUMMARY, gait_features
 from echobench.process.doppler.presence import presence_features
@@ -95,10 +96,8 @@ class GaitClassifier(Classifier, kind="doppler.gait"):
         if self.presence:
             votes = self.presence(presence_features(*spectra))
             present = softmax(votes + np.log([1, MISS_COST]))[:, 1:]
-            probabilities, known = (
-                self._joined(present, probabilities),
-                known | (present[:, 0] < 0.5),
-            )
+            probabilities = self._joined(present, probabilities)
+            known |= present[:, 0] < 0.5
         return Prediction(self.classes, probabilities, known)
 
     def features(self, data: Dataset) -> Matrix:
@@ -122,7 +121,7 @@ class GaitClassifier(Classifier, kind="doppler.gait"):
         present = np.minimum(present, 1)
         return np.insert(present * gaits, self.classes.index(self.empty), 1 - present[:, 0], axis=1)
 
-    def _batches(self, data: Dataset) -> Iterator[tuple[NDArray[np.intp], Complex]]:
+    def _batches(self, data: Dataset) -> Iterator[tuple[Rows, Complex]]:
         if not is_iq(data):
             raise InputError("the model was trained on I/Q, and these are maps")
         return self.grid.batches(data)
@@ -156,7 +155,7 @@ def fit_gaits(data: Dataset) -> GaitClassifier:
     return GaitClassifier(data.classes, grid, gaits, novelty, empty, presence)
 
 
-def balance(truth: NDArray[np.intp], level: NDArray[np.intp]) -> Matrix:
+def balance(truth: Rows, level: Rows) -> Matrix:
     """Weights under which the classes are equal, and equal at each level of SNR, so that a clean
     signal is no evidence of a class."""
     counts = np.zeros((truth.max() + 1, level.max() + 1))
@@ -167,7 +166,7 @@ def balance(truth: NDArray[np.intp], level: NDArray[np.intp]) -> Matrix:
     return np.asarray(weights / weights.mean())
 
 
-def _drowned(seen: Spectra, rows: NDArray[np.intp], rng: np.random.Generator) -> Complex:
+def _drowned(seen: Spectra, rows: Rows, rng: np.random.Generator) -> Complex:
     """Those segments, under enough white noise to bring their lines a random way to FAINT_DB."""
     loss_db = np.sqrt(rng.random(len(rows))) * (seen.line.strength_db[rows] - FAINT_DB)
     floor = np.median(seen.power[rows, ::4], axis=(1, 2)) / np.log(2) / (3 / 8 * FRAME)
@@ -192,5 +191,5 @@ def _fit_presence(features: Matrix, present: NDArray[np.bool_]) -> Estimator:
     return freeze(forest.fit(features, present))
 
 
-def _by_example(values: NDArray[Any], rows: NDArray[np.intp]) -> list[NDArray[Any]]:
+def _by_example(values: NDArray[Any], rows: Rows) -> list[NDArray[Any]]:
     return np.split(values, 1 + np.flatnonzero(np.diff(rows)))

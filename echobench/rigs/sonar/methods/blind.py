@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from echobench.classify.calibration import fit_temperature
+from echobench.classify.calibration import fit_temperature, held_out_scores
 from echobench.classify.classifiers import Classifier, FeatureClassifier
 from echobench.classify.dataset import Dataset
 from echobench.classify.estimators import Estimator, Matrix, freeze
@@ -23,13 +23,8 @@ from echobench.classify.pooling import owners_of, vote
 from echobench.classify.prediction import Prediction
 from echobench.classify.splits import Rows
 from echobench.errors import InputError
-from echobench.process.sonar.blind import (
-    IN_TIME,
-    Scales,
-    blind_features,
-    direct_sound_s,
-    measure_scales,
-)
+from echobench.process.sonar import blind
+from echobench.process.sonar.blind import IN_TIME, Scales, blind_features
 from echobench.process.sonar.chirp import sound_speed
 from echobench.process.sonar.health import SILENT, find_flaw
 from echobench.rigs.sonar import probe
@@ -42,12 +37,13 @@ LEAST_VARIANCE = 0.5
 """Added to each class's, as a share of the whole's: a new set-up differs more than pings do."""
 FAINT = 0.02
 """A recording with this much of the faintest taught one's swing is silent."""
-BLIND_FEATURES = FeatureSet(
-    "sonar.blind",
-    1,
-    probe.ping,
-    lambda ping: blind_features([ping], [probe.SONAR.rate_hz], Scales(21e3, 149e3, 0.23e-3)),
-)
+
+
+def _probe_features(ping: Matrix) -> Matrix:
+    return blind_features([ping], [probe.SONAR.rate_hz], Scales(21e3, 149e3, 0.23e-3))
+
+
+BLIND_FEATURES = FeatureSet("sonar.blind", 1, probe.ping, _probe_features)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,10 +100,9 @@ class BlindClassifier(Classifier, kind="sonar.blind"):
 
     def _features(self, examples: Sequence[Example], pings: slice) -> Matrix:
         recordings, rates = _pings(examples, pings)
-        if min(rates) < 2 * self.scales[1] * (1 - 1e-9):
-            raise InputError(
-                f"the model needs a sample rate of {2 * self.scales[1]:,.0f} Hz or more"
-            )
+        needed_hz = 2 * self.scales[1]
+        if min(rates) < needed_hz * (1 - 1e-9):
+            raise InputError(f"the model needs a sample rate of {needed_hz:,.0f} Hz or more")
         return blind_features(recordings, rates, Scales(*self.scales))
 
 
@@ -116,7 +111,7 @@ def fit_blind(data: Dataset) -> BlindClassifier:
         raise InputError("some signals give sample_rate_hz and some do not")
     rate = float(np.nan_to_num(data.signals[0].rate_hz))
     few = data.signals[:: 1 + len(data) // 200]
-    direct_s = direct_sound_s(*_pings([_gated(each, rate, 0.0) for each in few], slice(1)))
+    direct_s = blind.direct_sound_s(*_pings([_gated(each, rate, 0.0) for each in few], slice(1)))
     examples = [_gated(each, rate, direct_s) for each in data.signals]
     recordings, rates = _pings(examples, slice(None))
     flaws = [flaw for example in examples for flaw in _flaws(example, 0.0)]
@@ -129,7 +124,7 @@ def fit_blind(data: Dataset) -> BlindClassifier:
     if len(pings) <= len(classes):
         raise InputError("training takes more than one ping of each class")
     some = pings[:: 1 + len(pings) // 200]
-    scales = measure_scales(some.signals, some.extras["rate"].tolist())
+    scales = blind.measure_scales(some.signals, some.extras["rate"].tolist())
     features = blind_features(pings.signals, pings.extras["rate"].tolist(), scales)
     truth = np.searchsorted(classes, pings.labels)
     weights, temperature = _choose(features, truth, pings)
@@ -140,9 +135,8 @@ def fit_blind(data: Dataset) -> BlindClassifier:
     return BlindClassifier(classes, rate, scales, faintest, classifier, direct_s)
 
 
-def _choose(features: Matrix, truth: Any, pings: Dataset) -> tuple[tuple[float, ...], float]:
+def _choose(features: Matrix, truth: Rows, pings: Dataset) -> tuple[tuple[float, ...], float]:
     """The mix, and the temperature that calibrates it on groups held out."""
-    from echobench.classify.calibration import held_out_scores
 
     def score_fold(train: Rows, test: Rows) -> Matrix:
         members = _members(features[train], truth[train])
@@ -160,7 +154,7 @@ def _choose(features: Matrix, truth: Any, pings: Dataset) -> tuple[tuple[float, 
     return MIXES[best], fit_temperature(scores[best], truth[tested])
 
 
-def _members(features: Matrix, truth: Any) -> tuple[Estimator, ...]:
+def _members(features: Matrix, truth: Rows) -> tuple[Estimator, ...]:
     from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
     from sklearn.ensemble import ExtraTreesClassifier
     from sklearn.pipeline import make_pipeline

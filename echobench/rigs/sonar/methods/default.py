@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple
+from functools import partial
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from echobench.classify.classifiers import Classifier, FeatureClassifier, Method
 from echobench.classify.dataset import Dataset, Names
 from echobench.classify.estimators import Matrix
 from echobench.classify.features import FeatureSet
+from echobench.classify.networks import standardised_network
 from echobench.classify.pooling import evidence, pool, vote
 from echobench.classify.prediction import Prediction
 from echobench.errors import InputError
@@ -96,15 +98,13 @@ class EchoClassifier(Classifier, kind="sonar.echoes"):
                 probabilities[row] += [odds.get(name, 0.0) for name in self.classes]
                 known[row] &= max(odds, key=odds.__getitem__) in self.classes
         probabilities /= probabilities.sum(axis=1, keepdims=True)
-        return Prediction(self.classes, probabilities, known).with_flaws(
-            [each.flaw for each in examples]
-        )
+        flaws = [each.flaw for each in examples]
+        return Prediction(self.classes, probabilities, known).with_flaws(flaws)
 
     def features(self, data: Dataset) -> Matrix:
         """Of each example's strongest echo."""
-        rows = np.zeros(
-            (len(data), max(classifier.width for classifier in self.by_chirp)), np.float32
-        )
+        width = max(classifier.width for classifier in self.by_chirp)
+        rows = np.zeros((len(data), width), np.float32)
         for row, example in zip(rows, self._heard(data.signals), strict=True):
             if len((echoes := example.pings[0]).range_m):
                 row[: echoes.features.shape[1]] = echoes.features[_loudness(echoes).argmax()]
@@ -162,9 +162,8 @@ class DefaultMethod(Method):
 
     def prepare(self, data: Dataset) -> Dataset:
         """Recordings with an unknown chirp stay whole: what to measure in them is learnt."""
-        return data.with_signals(
-            [hear(each, each.sonar) if each.sonar else each for each in each_example(data)]
-        )
+        heard = [hear(each, each.sonar) if each.sonar else each for each in each_example(data)]
+        return data.with_signals(heard)
 
     def fit(self, data: Dataset) -> Classifier:
         named = [isinstance(each, Heard) for each in data.signals]
@@ -176,31 +175,17 @@ class DefaultMethod(Method):
         if not set(data.classes) - {NO_TARGET}:
             raise InputError(f"every example is {NO_TARGET}: training takes a target too")
         sweeps = tuple(dict.fromkeys(each.sweep for each in data.signals))
-        by_chirp = [
-            fit_features(
-                _network,
-                _single_echoes(data[np.array([each.sweep == sweep for each in data.signals])]),
-                calibration_folds=self.calibration_folds,
-            )
-            for sweep in sweeps
-        ]
-        return EchoClassifier(data.classes, sweeps, tuple(map(_compact, by_chirp)))
+        by_chirp = tuple(self._fit_chirp(data, sweep) for sweep in sweeps)
+        return EchoClassifier(data.classes, sweeps, by_chirp)
 
-
-def _compact(classifier: FeatureClassifier) -> FeatureClassifier:
-    """Prototypes rounded to half their class's spread serve as well, and compress to a sixth."""
-    assert classifier.novelty
-    rounded = tuple(np.round(2 * each) / 2 for each in classifier.novelty.prototypes)
-    return replace(classifier, novelty=replace(classifier.novelty, prototypes=rounded))
-
-
-def _network() -> Any:
-    from sklearn.neural_network import MLPClassifier
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-
-    network = MLPClassifier((128, 64), alpha=0.02, tol=1e-3, n_iter_no_change=8, random_state=0)
-    return make_pipeline(StandardScaler(), network)
+    def _fit_chirp(self, data: Dataset, sweep: Sweep) -> FeatureClassifier:
+        echoes = _single_echoes(data[np.array([each.sweep == sweep for each in data.signals])])
+        make = partial(standardised_network, (128, 64), alpha=0.02, tol=1e-3, n_iter_no_change=8)
+        classifier = fit_features(make, echoes, calibration_folds=self.calibration_folds)
+        assert classifier.novelty
+        # Prototypes rounded to half their class's spread serve as well, and compress to a sixth.
+        rounded = tuple(np.round(2 * each) / 2 for each in classifier.novelty.prototypes)
+        return replace(classifier, novelty=replace(classifier.novelty, prototypes=rounded))
 
 
 def _single_echoes(data: Dataset) -> Dataset:

@@ -4,6 +4,7 @@ L-BFGS stands in for their scaled conjugate gradients.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from echobench.classify.classifiers import Classifier, FeatureClassifier, Method
 from echobench.classify.dataset import Dataset
 from echobench.classify.estimators import Matrix
 from echobench.classify.features import FeatureSet
+from echobench.classify.networks import standardised_network
 from echobench.classify.prediction import Prediction
 from echobench.errors import InputError
 from echobench.process.sonar.chirp import Real, Sonar
@@ -64,13 +66,17 @@ class PaperClassifier(Classifier, kind="sonar.paper"):
     network: FeatureClassifier
 
     def predict(self, data: Dataset) -> Prediction:
-        each = self.network.predict(data.with_signals(self.features(data)))
-        return each.with_flaws(data.extras["flaw"])
+        return self.network.predict(_flattened(data)).with_flaws(data.extras["flaw"])
 
     def features(self, data: Dataset) -> Matrix:
-        if not isinstance(data.signals, np.ndarray):
-            raise InputError("the paper's method takes one chirp at a time")
-        return data.signals.reshape(len(data), -1)
+        return np.asarray(_flattened(data).signals)
+
+
+def _flattened(data: Dataset) -> Dataset:
+    """With the features of a pass's pings end to end."""
+    if not isinstance(data.signals, np.ndarray):
+        raise InputError("the paper's method takes one chirp at a time")
+    return data.with_signals(data.signals.reshape(len(data), -1))
 
 
 @dataclass(frozen=True)
@@ -78,9 +84,7 @@ class PaperMethod(Method):
     feature: str
 
     def feature_set(self, classifier: Classifier) -> FeatureSet:
-        def compute(ping: Real) -> Real:
-            return self._features(ping, probe.SONAR, probe.RANGE_M)
-
+        compute = partial(self._features, sonar=probe.SONAR, range_m=probe.RANGE_M)
         return FeatureSet(f"sonar.{self.feature.lower()}", 1, probe.ping, compute)
 
     def _features(self, ping: Real, sonar: Sonar, range_m: float) -> Real:
@@ -101,26 +105,10 @@ class PaperMethod(Method):
         return replace(data, signals=features, extras={**data.extras, "flaw": np.array(flaws)})
 
     def fit(self, data: Dataset) -> PaperClassifier:
-        from sklearn.neural_network import MLPClassifier
-        from sklearn.pipeline import make_pipeline
-        from sklearn.preprocessing import StandardScaler
-
-        def make() -> Any:
-            network = MLPClassifier(
-                HIDDEN,
-                "tanh",
-                solver="lbfgs",
-                alpha=PENALTIES[self.feature],
-                max_iter=400,
-                random_state=0,
-            )
-            return make_pipeline(StandardScaler(), network)
-
-        if not isinstance(data.signals, np.ndarray):
-            raise InputError("the paper's method takes one chirp at a time")
-        if not len(data := data[data.extras["flaw"] == ""]):
+        data = _flattened(data)[data.extras["flaw"] == ""]
+        if not len(data):
             raise InputError("every pass is clipped or silent")
-        flat = data.with_signals(data.signals.reshape(len(data), -1))
-        return PaperClassifier(
-            data.classes, fit_features(make, flat, calibration_folds=0, unknown=False)
-        )
+        shaped = partial(standardised_network, HIDDEN, activation="tanh")
+        make = partial(shaped, solver="lbfgs", alpha=PENALTIES[self.feature], max_iter=400)
+        network = fit_features(make, data, calibration_folds=0, unknown=False)
+        return PaperClassifier(data.classes, network)

@@ -48,9 +48,8 @@ def outlier(face: Face, rng: np.random.Generator) -> Face:
         case 1:
             picture = np.zeros(shape)
             path = (rng.random((rng.integers(3, 7), 2)) * (columns, rows)).astype(np.int32)
-            cv2.polylines(
-                picture, [path], False, 1.0, max(1, round(columns * rng.uniform(0.1, 0.3)))
-            )
+            thickness = max(1, round(columns * rng.uniform(0.1, 0.3)))
+            cv2.polylines(picture, [path], False, 1.0, thickness)
             picture = np.maximum(picture, picture[:, ::-1] * rng.integers(2))
         case 2:
             widths = rng.permutation([1, 0.35, 0.45, *rng.uniform(0.2, 1, 2)])
@@ -76,8 +75,7 @@ def outlier(face: Face, rng: np.random.Generator) -> Face:
     grain = cv2.GaussianBlur(rng.normal(0, rng.uniform(0.2, 0.7), shape), (0, 0), 1.0)
     picture = (cv2.GaussianBlur(picture, (0, 0), 1.0) * (1 + grain)).clip(0) + rng.uniform(0, 0.15)
     relief = rng.uniform(0, 0.6) * blotches(rng.integers(4, 14, 2)) + rng.uniform(0, 2) * grain
-    picture, relief = np.array(
-        [picture / max(np.quantile(picture, 0.75), 0.05), relief], np.float32
-    )
+    picture = (picture / max(np.quantile(picture, 0.75), 0.05)).astype(np.float32)
+    relief = relief.astype(np.float32)
     sides = face.sides_mm * np.exp(rng.normal(0, 0.12, 2))
     return replace(face, picture=picture, relief_mm=relief, sides_mm=sides).lengthwise()

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from numpy.typing import NDArray
 
-from echobench.classify.calibration import fit_temperature
+from echobench.classify.calibration import fit_temperature, held_out_scores
 from echobench.classify.classifiers import Classifier, Method
 from echobench.classify.dataset import UNKNOWN, Dataset
 from echobench.classify.estimators import Estimator, Matrix, fit_frozen, softmax
 from echobench.classify.features import FeatureSet
+from echobench.classify.networks import standardised_network
 from echobench.classify.novelty import outlier_class_score
 from echobench.classify.prediction import Prediction
+from echobench.classify.splits import Rows
 from echobench.process.detect.faces import Face, features_of
 from echobench.process.detect.growing import SearchVolume
 from echobench.process.detect.outline import Outline, Raster
@@ -92,14 +93,12 @@ class DefaultMethod(ThzMethod):
         return data.with_signals([Face.of(found) for found in data.signals])
 
     def fit(self, data: Dataset) -> FaceClassifier:
-        from echobench.classify.calibration import held_out_scores
-
         classes = data.classes
         truth = np.searchsorted(classes, data.labels)
         source, targets, features = map(np.array, zip(*_augmented(data, truth), strict=True))
         plain = np.array([features_of(face) for face in data.signals])
 
-        def fitted(rows: NDArray[np.intp]) -> Estimator:
+        def fitted(rows: Rows) -> Estimator:
             chosen = np.isin(source, rows)
             return _fit(features[chosen], targets[chosen])
 
@@ -112,7 +111,7 @@ class DefaultMethod(ThzMethod):
         return FaceClassifier(classes, fitted(np.arange(len(data))), temperature, by_class)
 
 
-def _augmented(data: Dataset, truth: NDArray[np.intp]) -> Iterator[tuple[int, int, Matrix]]:
+def _augmented(data: Dataset, truth: Rows) -> Iterator[tuple[int, int, Matrix]]:
     """The row that each made-up example comes from, its class, and its features."""
     rng, counts = np.random.default_rng(0), np.bincount(truth)
     for row, (face, number) in enumerate(zip(data.signals, truth.tolist(), strict=True)):
@@ -126,23 +125,18 @@ def _augmented(data: Dataset, truth: NDArray[np.intp]) -> Iterator[tuple[int, in
                 yield row, len(counts), features_of(variant(outlier(face, rng), rng, 1))
 
 
-def _fit(features: Matrix, targets: NDArray[np.intp]) -> Estimator:
+def _fit(features: Matrix, targets: Rows) -> Estimator:
     from sklearn.ensemble import ExtraTreesClassifier, VotingClassifier
-    from sklearn.neural_network import MLPClassifier
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
 
     forest = ExtraTreesClassifier(80, max_features=0.3, min_samples_leaf=4, random_state=0)
     members = [("forest", forest)]
     for n in range(3):
-        network = MLPClassifier(
-            160, alpha=0.1, max_iter=30, learning_rate_init=3e-3, random_state=n
-        )
-        members.append((f"network {n}", make_pipeline(StandardScaler(), network)))
+        network = standardised_network(160, n, alpha=0.1, max_iter=30, learning_rate_init=3e-3)
+        members.append((f"network {n}", network))
     return fit_frozen(VotingClassifier(members, voting="soft"), features, targets)
 
 
-def _features_of_outline(picture: Raster, relief_m: Raster) -> NDArray[np.float32]:
+def _features_of_outline(picture: Raster, relief_m: Raster) -> Matrix:
     sides_m, slopes = np.array([0.03, 0.07]), np.array([0.1, -0.05])
     found = Outline(np.zeros(3), sides_m, 0.2, slopes, 0.012, picture, relief_m, (0.05, 0.0))
     return features_of(Face.of(found))

@@ -10,14 +10,9 @@ from echobench.classify.dataset import Dataset
 from echobench.classify.estimators import Matrix, squared_distances
 from echobench.classify.features import FeatureSet
 from echobench.classify.prediction import Prediction
+from echobench.process.detect import keypoints
 from echobench.process.detect.growing import SearchVolume
-from echobench.process.detect.keypoints import (
-    WINDOWS,
-    Cluster,
-    Keypoints,
-    describe_cluster,
-    find_clusters,
-)
+from echobench.process.detect.keypoints import WINDOWS, Cluster, Keypoints
 from echobench.rigs.thz.methods.method import ThzMethod
 from echobench.rigs.thz.probe import blotches
 from echobench.rigs.thz.settings import ThzSettings
@@ -58,12 +53,12 @@ class PaperMethod(ThzMethod):
         self, view: SearchVolume, settings: ThzSettings, classifier: Classifier | None
     ) -> list[Cluster]:
         limits = settings.threshold, settings.radius, settings.least_points
-        return find_clusters(view, self.keypoints, *limits)
+        return keypoints.find_clusters(view, self.keypoints, *limits)
 
     def feature_set(self, classifier: Classifier) -> FeatureSet:
         def mean_descriptors(picture: Matrix, corners: Any) -> Matrix:
             """One for each size of window."""
-            descriptors = describe_cluster(self.keypoints, picture, corners)
+            descriptors = keypoints.describe_cluster(self.keypoints, picture, corners)
             return np.array([each.mean(axis=0) for each in np.split(descriptors, len(WINDOWS))])
 
         # Pictures and descriptors are rounded to bytes, so the last bit of a sum can show.

@@ -56,9 +56,8 @@ def calibrate_one_port(
         values = network.sweep(parameter if measured or network.s.shape[1] > 1 else None)
         return values[matching(frequencies, network.frequencies_hz, str(file))]
 
-    terms = ErrorTerms.solve(
-        frequencies, [sweep(file, True) for file in found], [sweep(file, False) for file in wanted]
-    )
+    readings = [sweep(file, measured=True) for file in found]
+    terms = ErrorTerms.solve(frequencies, readings, [sweep(file, False) for file in wanted])
     step = {"kind": "one-port", "standards": [file.name for file in found]}
     return _saved(Calibration(frequencies, terms, (step,)), out)
 
@@ -100,9 +99,8 @@ def calibrate_reflector(
         ranges = np.linalg.norm(senders - mirrored, axis=1) / 2
     else:
         y, z = locate_point(sweeps, frequencies, (senders + receivers) / 2, target.distance)
-        paths = [
-            np.linalg.norm(each - [target.distance, y, z], axis=1) for each in (senders, receivers)
-        ]
+        point = [target.distance, y, z]
+        paths = [np.linalg.norm(each - point, axis=1) for each in (senders, receivers)]
         ranges, step = sum(paths) / 2, step | {"y_m": y, "z_m": z}
     # A calibration has taken the cables off already.
     expected = 0.0 if sar.calibration else sar.delay_s or None
@@ -144,11 +142,9 @@ def _files(given: Files) -> list[Path]:
     paths = [Path(given)] if isinstance(given, str | Path) else [Path(each) for each in given]
     if missing := [path for path in paths if not path.exists()]:
         raise InputError(f"there is no file or folder {missing[0]}")
-    files = [
-        file
-        for path in paths
-        for file in (sorted(filter(is_touchstone, path.iterdir())) if path.is_dir() else [path])
-    ]
+    files = []
+    for path in paths:
+        files += sorted(filter(is_touchstone, path.iterdir())) if path.is_dir() else [path]
     if not files:
         raise InputError(f"there is no Touchstone file in {some(paths)}")
     return files

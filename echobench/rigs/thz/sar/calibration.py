@@ -52,9 +52,8 @@ class Calibration:
                 raise InputError("it has a newer format: upgrade echobench to open it")
             frequencies, *terms = (arrays[name].whole() for name in ("frequencies_hz", *_TERMS))
             steps = tuple(load_json(attributes["steps"], "its record of steps"))
-            found = cls(
-                frequencies, ErrorTerms(*terms), steps, bool(attributes["conjugate"]), path.name
-            )
+            conjugate = bool(attributes["conjugate"])
+            found = cls(frequencies, ErrorTerms(*terms), steps, conjugate, path.name)
             if found.digest != attributes["sha256"]:
                 raise InputError("it is damaged")
         return found
@@ -106,9 +105,8 @@ class Calibration:
             if "standards" in step:
                 lines.append(f"One-port error terms from {', '.join(step['standards'])}")
                 continue
-            place = ", ".join(
-                f"{a} = {step[f'{a}_m'] * 1e3:.1f} mm" for a in "xyz" if f"{a}_m" in step
-            )
+            axes = [axis for axis in "xyz" if f"{axis}_m" in step]
+            place = ", ".join(f"{axis} = {step[f'{axis}_m'] * 1e3:.1f} mm" for axis in axes)
             lines.append(
                 f"A {step['kind']} at {place}: a delay of {step['delay_s'] * 1e9:.4f} ns "
                 f"({step['delay_m'] * 1e3:.2f} mm of range), and a phase that strays from it by "

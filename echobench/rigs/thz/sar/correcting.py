@@ -10,6 +10,7 @@ from echobench.acquire.runfile.reader import Run
 from echobench.acquire.scene import stated_scene
 from echobench.files import printable
 from echobench.io.scans.source import Places, Source
+from echobench.model import Table
 from echobench.notes import tell
 from echobench.process.sar.scan import row_blocks
 from echobench.rigs.thz.sar.importing import save_source
@@ -28,14 +29,9 @@ def correct(run: RunSource, out: str | Path, **corrections: Any) -> Run:
     tell(*sar.evidence())
     sweeps, advance = sar.sweeps(points), np.exp(2j * np.pi * sar.frequencies_hz * sar.delay_s)
     blocks = ((np.arange(p.start, p.stop), sweeps[p] * advance) for p in row_blocks(sweeps))
-    made = sar.describe() | {
-        "delay_s": sar.delay_s,
-        "points_damaged": len(np.setdiff1d(done, points)),
-    }
+    damaged = len(np.setdiff1d(done, points))
+    made = sar.describe() | {"delay_s": sar.delay_s, "points_damaged": damaged}
     source = Source(sar.frequencies_hz, Places(sar.positions_m, sar.receivers_m)[points], blocks)
-    attributes: dict[str, str | int] = {
-        "source": printable(sar.run.path.name),
-        "scene": stated_scene(sar.run).to_toml(),
-        "corrections": json.dumps(made),
-    }
-    return save_source(source, Path(out), attributes | {"simulated": int(sar.run.simulated)})
+    origin: Table = {"source": printable(sar.run.path.name), "simulated": int(sar.run.simulated)}
+    records = {"scene": stated_scene(sar.run).to_toml(), "corrections": json.dumps(made)}
+    return save_source(source, Path(out), origin | records)

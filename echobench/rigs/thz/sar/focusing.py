@@ -2,19 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 from echobench.acquire.runfile.reader import Indices, Run
 from echobench.analysis.settings import FILE_SETTINGS, RunSettings
 from echobench.errors import InputError
+from echobench.process.autofocus import Autofocus, autofocus
 from echobench.process.sar.estimate import Estimate, estimate
 from echobench.process.sar.scan import SarScan
 from echobench.process.sar.settings import ImageSettings
 from echobench.rigs.thz.sar.run import CORRECTIONS, SarRun
 from echobench.rigs.thz.settings import ThzSettings
-
-if TYPE_CHECKING:
-    from echobench.process.autofocus import Autofocus
 
 FOUND_BEFORE = "This was found by an earlier analysis, and is kept beside the run."
 
@@ -25,15 +24,13 @@ class Focusing:
     def __init__(self, run: Run, given: Mapping[str, Any]) -> None:
         self.choices = choices = RunSettings.of(run, given)
         self.sar = SarRun.of(run, **{k: v for k, v in choices.items() if k in CORRECTIONS})
-        self.chosen = ThzSettings.build(
-            **{k: v for k, v in choices.items() if k not in CORRECTIONS}
-        )
-        self._stated = {
-            name: statement
-            for name, statement in self.sar.statements().items()
-            if name not in choices and not (self.chosen.autofocus and name == "delay")
-        }
-        values = {name: statement.value for name, statement in self._stated.items()}
+        others = {name: value for name, value in choices.items() if name not in CORRECTIONS}
+        self.chosen = ThzSettings.build(**others)
+        stated = {name: each for name, each in self.sar.statements().items() if name not in choices}
+        if self.chosen.autofocus:
+            stated.pop("delay", None)
+        self._stated = [sentence for _, sentence in stated.values()]
+        values = {name: value for name, (value, _) in stated.items()}
         self.settings = self.chosen.imaging.model_copy(update=values)
         """What is still None is left to `estimate`."""
         self.focus: Autofocus | None = None
@@ -50,13 +47,10 @@ class Focusing:
         self.sar = self.sar.aligned(points)
         return self.sar.scan(points, self.settings.permittivity, verify)
 
-    def stated_evidence(self) -> list[str]:
-        """Sentences on the empty scene, and on what is taken from the plan and the bench."""
-        return [*self.sar.evidence(), *(each.sentence for each in self._stated.values())]
-
     def estimate(self, points: Indices, scan: SarScan) -> Estimate:
         """The settings filled in. A search is spared while its kept result still holds."""
-        settings, evidence = self.settings, self.stated_evidence()
+        settings = self.settings
+        evidence = self.sar.evidence() + self._stated
         if self.chosen.autofocus:
             focus = self.autofocus(points, scan)
             evidence += focus.summary()
@@ -82,25 +76,19 @@ class Focusing:
             )
         return Estimate(filled, tuple(evidence))
 
-    def autofocus(self, points: Indices, scan: SarScan) -> "Autofocus":
-        from echobench.process.autofocus import Autofocus, autofocus
-
+    def autofocus(self, points: Indices, scan: SarScan) -> Autofocus:
         settings = self.settings
         region = {k: v for k, v in settings.to_table().items() if k in ("range", "y", "z")}
         inputs = self.sar.digest(points), region, settings.permittivity
-        found, _ = self.choices.recall(
-            "autofocus",
-            inputs,
-            lambda: asdict(autofocus(scan, settings.range, settings.y, settings.z)),
-        )
+        search = partial(autofocus, scan, settings.range, settings.y, settings.z)
+        found, _ = self.choices.recall("autofocus", inputs, lambda: asdict(search()))
         self.focus = Autofocus(**found)
         return self.focus
 
-    def _autofocused(self, focus: "Autofocus") -> ImageSettings:
+    def _autofocused(self, focus: Autofocus) -> ImageSettings:
         """A sign or a delay that was chosen after autofocus goes before what that finds."""
-        chosen: dict[str, Any] = {
-            "conjugate": self.settings.conjugate,
-            "delay_s": self.settings.delay,
-        }
-        overruled = replace(focus, **{k: v for k, v in chosen.items() if v is not None})
-        return overruled.applied(self.settings)
+        if self.settings.conjugate is not None:
+            focus = replace(focus, conjugate=self.settings.conjugate)
+        if self.settings.delay is not None:
+            focus = replace(focus, delay_s=self.settings.delay)
+        return focus.applied(self.settings)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from echobench.acquire.damage import sound_points
 from echobench.acquire.runfile.reader import Indices, Run
@@ -12,14 +12,12 @@ from echobench.analysis.projection import save_projection
 from echobench.analysis.settings import RunSettings
 from echobench.errors import InputError
 from echobench.model import merged
+from echobench.process.autofocus import Autofocus
 from echobench.process.sar.imaging import volume_of
 from echobench.process.sar.settings import ImageSettings
 from echobench.process.sar.volume import Volume
 from echobench.rigs.thz.sar.focusing import Focusing
 from echobench.rigs.thz.sar.run import CORRECTIONS, RunSource
-
-if TYPE_CHECKING:
-    from echobench.process.autofocus import Autofocus
 
 
 def image(
@@ -54,7 +52,7 @@ def image(
     return formed
 
 
-def autofocus(run: RunSource, *, keep: bool = False, **settings: Any) -> "Autofocus":
+def autofocus(run: RunSource, *, keep: bool = False, **settings: Any) -> Autofocus:
     """The sign convention, range and cable delay, from the data alone.
 
     `range`, `y` and `z` limit the region. Other `settings` are as for `image`. With `keep`, later
@@ -92,10 +90,10 @@ def _formed(focusing: Focusing) -> Image:
     made = focusing.sar.describe()
     if focusing.focus:
         made["autofocus"] = asdict(focusing.focus)
-    return Image.of(volume, made, run, len(points), len(done) - len(points), focusing.choices.kept)
+    records = {"kept_settings": focusing.choices.kept, "corrections": made}
+    return Image.of(volume, run, len(points), len(done) - len(points), **records)
 
 
 def _volume(focusing: Focusing, points: Indices, verify: bool) -> Volume:
     scan = focusing.take(points, verify)
-    found = focusing.estimate(points, scan)
-    return volume_of(scan, focusing.settings, found)
+    return volume_of(scan, focusing.settings, focusing.estimate(points, scan))

@@ -65,13 +65,11 @@ def save_source(
     """The run gets its name only once it is whole."""
     require_new(out)
     scan = _geometry(source)
-    count, constants = (
-        len(scan.positions_m),
-        {
-            "frequencies_hz": Constant(("frequency",), scan.frequencies_hz, "Hz"),
-            "positions_m": Constant((POINTS, "xyz"), scan.positions_m, "m"),
-        },
-    )
+    count = len(scan.positions_m)
+    constants = {
+        "frequencies_hz": Constant(("frequency",), scan.frequencies_hz, "Hz"),
+        "positions_m": Constant((POINTS, "xyz"), scan.positions_m, "m"),
+    }
     if scan.receivers_m is not None:
         constants["receivers_m"] = Constant((POINTS, "xyz"), scan.receivers_m, "m")
     columns = {
@@ -79,8 +77,7 @@ def save_source(
         "sweeps": Column({"frequency": len(scan.frequencies_hz)}, "<c8"),
     }
     layout = Blueprint({POINTS: RowTable(count, columns)}, constants)
-    # No stage reported anything.
-    readback, done = np.full(3, np.nan), 0
+    readback, done = np.full(3, np.nan), 0  # No stage reported anything.
     with writing_run(out, layout, {"rig": "thz", "simulated": 0, **attributes}) as writer:
         for line in _described(source):
             writer.log(Event("import", line))
@@ -133,9 +130,5 @@ def _described(source: Source) -> list[str]:
         if low < high
     ]
     count, pairs = len(scan.positions_m), ["separate receivers"] * (scan.receivers_m is not None)
-    return [
-        ", ".join([f"{count:,} point{'s' * (count > 1)}", *spans, *pairs]),
-        describe_sweep(scan.frequencies_hz),
-        *source.notes,
-        *source.places.notes,
-    ]
+    size = ", ".join([f"{count:,} point{'s' * (count > 1)}", *spans, *pairs])
+    return [size, describe_sweep(scan.frequencies_hz), *source.notes, *source.places.notes]

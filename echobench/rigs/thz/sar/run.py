@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,13 +36,6 @@ CORRECTIONS = "calibration", "empty", "inverse", "receiver_offset"
 """The settings that `SarRun.of` takes."""
 SAME_PLACE_M = 1e-6
 POOR_CANCELLATION_DB = 6
-
-
-class Statement(NamedTuple):
-    """The value of an image setting, and a sentence that says who states it."""
-
-    value: Any
-    sentence: str
 
 
 class Geometry(Model):
@@ -78,7 +71,7 @@ class SarRun:
         inverse: bool | None = None,
         receiver_offset: Any = None,
     ) -> Self:
-        run = run if isinstance(run, Run) else Run(run)
+        run = Run.of(run)
         if run.rig != "thz":
             raise InputError(f"{run.path} is a {run.rig} run, not a SAR scan")
         bench, delay = run.stored("bench"), _bench_value(run, "delay")
@@ -92,17 +85,11 @@ class SarRun:
                 raise InputError(f"{run.path} has receivers of its own, so it takes no offset")
             receivers = run.constant("receivers_m") + (positions - stages)
         loaded = None if calibration is None else Calibration.load(calibration)
-        return cls(
-            run,
-            run.constant("frequencies_hz"),
-            positions,
-            receivers,
-            # A calibration sets the reference plane itself.
-            DURATION.parse(delay) if delay and not loaded else 0.0,
-            geometry,
-            loaded,
-            None if empty is None else cls.of(empty, loaded, None, inverse, receiver_offset),
-        )
+        # A calibration sets the reference plane itself.
+        delay_s = DURATION.parse(delay) if delay and not loaded else 0.0
+        frequencies = run.constant("frequencies_hz")
+        scene = None if empty is None else cls.of(empty, loaded, None, inverse, receiver_offset)
+        return cls(run, frequencies, positions, receivers, delay_s, geometry, loaded, scene)
 
     @property
     def pairs_m(self) -> Floats:
@@ -189,39 +176,34 @@ class SarRun:
             sentence += ". That is little: the set-up may have changed between the two scans"
         return [f"{sentence}."]
 
-    def statements(self) -> dict[str, Statement]:
-        """The image settings that the plan, the bench or a calibration state."""
-        stated = {}
+    def statements(self) -> dict[str, tuple[Any, str]]:
+        """The image settings that the plan, the bench or a calibration state, and who says so."""
+        stated: dict[str, tuple[Any, str]] = {}
         if ends := stated_scene(self.run).range:
             near, far = (LENGTH.format(end, 6) for end in ends)
             by = "the plan states" if "plan" in self.run.attributes else "stated with the run"
-            stated["range"] = Statement(ends, f"Range: {near} to {far}, as {by}.")
+            stated["range"] = ends, f"Range: {near} to {far}, as {by}."
 
         # A corrected copy has no bench, but records what has come off it.
         recorded = self.run.attributes.get("corrections", "{}")
         made = load_json(recorded, f"the corrections in {self.run.path}") | self.describe()
         if "calibration" in made:
-            stated["delay"] = Statement(0.0, "Delay: none is left by the calibration.")
+            stated["delay"] = 0.0, "Delay: none is left by the calibration."
         elif made.get("delay_s"):
-            stated["delay"] = Statement(0.0, "Delay: the bench's was taken off this copy.")
+            stated["delay"] = 0.0, "Delay: the bench's was taken off this copy."
         elif self.delay_s:
             sentence = f"Delay: {DURATION.format(self.delay_s, 6)}, as the bench states."
-            stated["delay"] = Statement(self.delay_s, sentence)
+            stated["delay"] = self.delay_s, sentence
         if reach := made.get("antenna_reach"):
             sentence = f"Echoes from within {reach} are the antenna's own, as the bench states."
-            stated["antenna_reach"] = Statement(LENGTH.parse(reach), sentence)
+            stated["antenna_reach"] = LENGTH.parse(reach), sentence
         return stated
 
     def scan(self, points: Indices, permittivity: float, verify: bool = False) -> SarScan:
         require_points(self.run, len(points))
         receivers = None if self.receivers_m is None else self.receivers_m[points]
-        return SarScan.checked(
-            replace(self.sweeps(points), verify=verify),
-            self.frequencies_hz,
-            self.positions_m[points],
-            receivers,
-            permittivity,
-        )
+        sweeps, positions = replace(self.sweeps(points), verify=verify), self.positions_m[points]
+        return SarScan.checked(sweeps, self.frequencies_hz, positions, receivers, permittivity)
 
     def describe(self) -> dict[str, Any]:
         """What is done to the run, for the record."""

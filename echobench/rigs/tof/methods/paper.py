@@ -29,12 +29,8 @@ MOST_PIXELS, MOST_TAUGHT = 500, 50_000
 def pixel_rows(example: Example) -> Matrix:
     """(pixel, 2 frames + 4): each pixel's vector, then the conditions."""
     vectors = transforms.pixel_vectors(example.clip)
-    conditions = (
-        example.distance_m,
-        np.degrees(example.angle_rad),
-        example.active_brightness,
-        example.shutter_s * 1000,
-    )
+    pose = example.distance_m, np.degrees(example.angle_rad)
+    conditions = *pose, example.active_brightness, example.shutter_s * 1000
     return np.hstack([vectors, np.tile(np.array(conditions, np.float32), (len(vectors), 1))])
 
 
@@ -107,9 +103,8 @@ class PixelVote(MaterialClassifier, kind="tof.pixel-vote"):
     def map(self, example: Example, history: History, segments: Numbers) -> MaterialMap:
         if history.frames < self.frames:
             return MaterialMap.blank(segments.shape)
-        probabilities = self.classify(pixel_rows(example)).probabilities.reshape(
-            *segments.shape, -1
-        )
+        pixels = self.classify(pixel_rows(example))
+        probabilities = pixels.probabilities.reshape(*segments.shape, -1)
         return MaterialMap(probabilities, probabilities.argmax(axis=2).astype(np.int16))
 
     def features(self, data: Dataset) -> Matrix:
@@ -125,9 +120,9 @@ def _every_transform(clip: Matrix) -> Matrix:
 PIXEL_FEATURES = FeatureSet("tof.pixels", 1, probe.clip, _every_transform)
 
 
+@dataclass(frozen=True)
 class PaperMethod(Method):
-    def __init__(self, columns: str = BEST_PAIR) -> None:
-        self.columns = columns
+    columns: str = BEST_PAIR
 
     def feature_set(self, classifier: Classifier) -> FeatureSet:
         return PIXEL_FEATURES
