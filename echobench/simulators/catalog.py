@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from importlib.metadata import entry_points
-from typing import Any
 
 from echobench.errors import InputError
 from echobench.simulators.lab import Lab
+from echobench.simulators.settings import Table
 from echobench.simulators.stage import Controller
 from echobench.simulators.wire import Device
 
@@ -22,7 +22,7 @@ def find_simulator(driver: str) -> type[Device]:
     return simulator
 
 
-def start_simulators(lab: Lab, instruments: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
+def start_simulators(lab: Lab, instruments: Mapping[str, Table]) -> dict[str, str]:
     """Serve these tables of a bench's `[instruments]`, and return the address of each role."""
     kinds = {role: find_simulator(table["driver"]) for role, table in instruments.items()}
     stages = [role for role, kind in kinds.items() if issubclass(kind, Controller)]

@@ -1,15 +1,14 @@
 """A Newport ESP300 motion controller."""
 
-import math
 import re
 from collections import deque
-from collections.abc import Mapping
 from time import monotonic, sleep
-from typing import Any
 
 from echobench.simulators.lab import Lab
 from echobench.simulators.motion import Axis
-from echobench.simulators.stage import Controller, RefusedError
+from echobench.simulators.settings import Table
+from echobench.simulators.stage import Controller, finite_number
+from echobench.simulators.wire import RefusedError
 
 HOMED_JOG_SPEED = 0.0123
 """What echobench leaves in the volatile JW setting of an axis that it has homed."""
@@ -49,13 +48,7 @@ def _code(axis: Axis, error: int) -> int:
 
 
 def _number(text: str) -> float:
-    try:
-        number = float(text)
-    except ValueError:
-        raise RefusedError(24 if text else 38) from None
-    if not math.isfinite(number):
-        raise RefusedError(7)
-    return number
+    return finite_number(text, if_garbled=24 if text else 38, if_infinite=7)
 
 
 class Esp(Controller):
@@ -63,7 +56,7 @@ class Esp(Controller):
     channels = ("1", "2", "3")
     models = ("ESP300",)
 
-    def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
+    def __init__(self, role: str, lab: Lab, table: Table) -> None:
         super().__init__(role, lab, table)
         self._errors: deque[tuple[int, float]] = deque(maxlen=10)
         self._stored = self._defaults()
@@ -224,13 +217,10 @@ class Esp(Controller):
 
     def _go(self, axis: Axis, target: float) -> None:
         stored = self._stored[axis]
-        refusals = {
-            30: axis.homing,
-            13: not axis.powered,
-            6: target > stored["SR"],
-            7: target < stored["SL"],
-        }
-        for error, applies in refusals.items():
-            if applies:
-                raise RefusedError(_code(axis, error))
+        if axis.homing:
+            raise RefusedError(_code(axis, 30))
+        if not axis.powered:
+            raise RefusedError(_code(axis, 13))
+        if not stored["SL"] <= target <= stored["SR"]:
+            raise RefusedError(_code(axis, 6 if target > stored["SR"] else 7))
         self.move({axis: target}, self.lab.now())

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from echobench.simulators.stage import RefusedError
+from echobench.simulators.wire import RefusedError
 
 AXES = "XYZ"
 MM_PER_INCH = 25.4
@@ -89,11 +89,8 @@ def interpret(line: str, modes: Modes, position: dict[str, float], *, jog: bool 
     if "F" in values:
         modes = replace(modes, feed=values["F"] * scale)
     relative = modes.distance == 91 and codes.get("once") != 53
-    target = {
-        axis: values[axis] * scale + (position[axis] if relative else 0)
-        for axis in AXES
-        if axis in values
-    }
+    origin = position if relative else dict.fromkeys(AXES, 0.0)
+    target = {axis: values[axis] * scale + origin[axis] for axis in AXES if axis in values}
     if codes.get("once") == 4 and "P" not in values:
         raise RefusedError(28)
     if modes.motion == 1 and (target or jog or "motion" in codes) and not modes.feed:

@@ -1,13 +1,14 @@
 """Physik Instrumente controllers that speak GCS 2.0: a servo, a stepper and a piezo motor."""
 
-import math
 import re
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 from echobench.simulators.lab import Lab
 from echobench.simulators.motion import Axis
-from echobench.simulators.stage import Controller, RefusedError
+from echobench.simulators.settings import Table
+from echobench.simulators.stage import Controller, finite_number
+from echobench.simulators.wire import RefusedError
 
 SYNTAX, UNKNOWN_COMMAND, NOT_READY, OUT_OF_TRAVEL, TOO_FAST, STOPPED = 1, 2, 5, 7, 8, 10
 BAD_AXIS, OUT_OF_RANGE, DOUBLE_AXIS, PARAMETER_COUNT = 15, 17, 22, 24
@@ -33,22 +34,12 @@ _PRODUCTS = {
 }
 
 
-def _number(text: str) -> float:
-    try:
-        number = float(text)
-    except ValueError:
-        raise RefusedError(SYNTAX) from None
-    if not math.isfinite(number):
-        raise RefusedError(SYNTAX)
-    return number
-
-
 class Gcs(Controller):
     terminator = re.compile(rb"[\n\x05\x07\x18]")
     faults = (*Controller.faults, "unsettled")
     models = tuple(_PRODUCTS)
 
-    def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
+    def __init__(self, role: str, lab: Lab, table: Table) -> None:
         super().__init__(role, lab, table)
         self._error = 0
         self._line = b""
@@ -138,7 +129,7 @@ class Gcs(Controller):
                 return [f"{sum(flag << bit for bit, flag in enumerate(moving)):X}"]
             case "#7":
                 self.lab.polled(max((a.end for a in self.axes.values() if a.homing), default=0))
-                return ["\xb0" if any(axis.homing for axis in self.axes.values()) else "\xb1"]
+                return ["\xb0" if self.homing else "\xb1"]
             case "#24" | "STP" | "HLT":
                 self._stop(self._named(words), now, dead=name != "HLT")
                 self._error = STOPPED
@@ -168,7 +159,8 @@ class Gcs(Controller):
     def _pairs(self, words: list[str]) -> dict[Axis, float]:
         if not words or len(words) % 2:
             raise RefusedError(PARAMETER_COUNT)
-        return dict(zip(self._named(words[::2]), map(_number, words[1::2]), strict=True))
+        values = (finite_number(word, SYNTAX, SYNTAX) for word in words[1::2])
+        return dict(zip(self._named(words[::2]), values, strict=True))
 
     def _states(self, words: list[str]) -> dict[Axis, bool]:
         states = self._pairs(words)
@@ -234,11 +226,9 @@ class Gcs(Controller):
             elif not axis.powered:
                 axis.powered, axis.target = True, axis.rest
 
-    def _go(self, values: dict[Axis, float], *, relative: bool) -> None:
-        targets = {
-            axis: value + (axis.target + axis.offset if relative else 0)
-            for axis, value in values.items()
-        }
+    def _go(self, targets: dict[Axis, float], *, relative: bool) -> None:
+        if relative:
+            targets = {axis: step + (axis.target + axis.offset) for axis, step in targets.items()}
         for axis, target in targets.items():
             if not (axis.powered and axis.referenced):
                 raise RefusedError(NOT_READY)

@@ -3,44 +3,24 @@
 import math
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from echobench.errors import InputError
+from echobench.simulators import grbl_boards as boards
 from echobench.simulators.gcode import AXES, MM_PER_INCH, Block, Modes, interpret
-from echobench.simulators.grbl_boards import (
-    ACCELERATION,
-    FIRMWARES,
-    HARD_LIMITS,
-    HOMING,
-    HOMING_RATE,
-    IDLE_DELAY,
-    INCHES,
-    LOCK_AT_START,
-    MAX_RATE,
-    REPORT_MASK,
-    RESET_UNLOCKS,
-    SOFT_LIMITS,
-    TRAVEL,
-    ZERO_AT_HOME,
-    build_machine,
-)
 from echobench.simulators.lab import Lab
 from echobench.simulators.motion import Axis
-from echobench.simulators.stage import Controller, RefusedError
+from echobench.simulators.settings import Table
+from echobench.simulators.stage import Controller
+from echobench.simulators.wire import RefusedError
 
 PLANNER_BLOCKS = 15
 LINE_LENGTH = 80
 CRITICAL_EVENT = 79
 
-_UNWIRED = {
-    "unit": "mm",
-    "origin": 0.0,
-    "direction": 1,
-    "travel": (-1e3, 1e3),
-    "speed": 0.02,
-    "acceleration": 0.08,
-}
+_UNWIRED = {"unit": "mm", "origin": 0.0, "direction": 1, "travel": (-1e3, 1e3)}
+_DEFAULT_RAMP = {"speed": 0.02, "acceleration": 0.08}
 
 Job = Iterator[float]
 """A line being obeyed. It yields each bench time until which it has to wait."""
@@ -55,11 +35,11 @@ class Move(NamedTuple):
 class Grbl(Controller):
     terminator = re.compile(rb"[\r\n?!~\x18\x80-\xff]")
     channels = tuple(AXES)
-    models = tuple(FIRMWARES)
+    models = tuple(boards.FIRMWARES)
 
-    def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
+    def __init__(self, role: str, lab: Lab, table: Table) -> None:
         super().__init__(role, lab, table)
-        self._firmware, self._is_hal = FIRMWARES[self.model], self.model == "grblHAL"
+        self._firmware, self._is_hal = boards.FIRMWARES[self.model], self.model == "grblHAL"
         defaults = self._firmware.settings
         if unknown := self.setup.settings.keys() - defaults.keys():
             raise InputError(f"{role}: {self.model} has no setting ${min(unknown)}")
@@ -67,15 +47,17 @@ class Grbl(Controller):
         self._settings = {**defaults, **given}
         for index, name in enumerate(AXES):
             # The board counts steps on all three outputs, whether or not a motor is wired to them.
-            spare = Axis("", {"controller": role, "channel": name, **_UNWIRED})
+            spare = Axis("", {"controller": role, "channel": name, **_UNWIRED, **_DEFAULT_RAMP})
             axis = self.axes.setdefault(name, spare)
             if axis.unit not in ("mm", "deg"):
                 raise InputError(f"GRBL counts in mm, so axis {axis.name} needs unit mm or deg")
-            self._settings[MAX_RATE + index] = round(axis.bench_speed * 60, 3)
-            self._settings[ACCELERATION + index] = round(axis.bench_acceleration, 3)
+            self._settings[boards.MAX_RATE + index] = round(axis.bench_speed * 60, 3)
+            self._settings[boards.ACCELERATION + index] = round(axis.bench_acceleration, 3)
             if axis is not spare:
-                travel = build_machine(axis, self._settings, given.get(TRAVEL + index))
-                self._settings[TRAVEL + index] = round(travel, 3)
+                travel = boards.build_machine(
+                    axis, self._settings, given.get(boards.TRAVEL + index)
+                )
+                self._settings[boards.TRAVEL + index] = round(travel, 3)
         self._settings |= given
         self._output: list[str] = []
         self._moves: deque[Move] = deque()
@@ -85,14 +67,14 @@ class Grbl(Controller):
         self._output.clear()
 
     def _locks_at_start(self) -> bool:
-        homing = int(self._settings[HOMING])
-        return bool(homing & LOCK_AT_START if self._is_hal else homing)
+        homing = int(self._settings[boards.HOMING])
+        return bool(homing & boards.LOCK_AT_START if self._is_hal else homing)
 
     def _build_info(self) -> list[str]:
         lines = [f"[VER:{self._firmware.version}:]"]
         if not self._is_hal:
             return [*lines, f"[OPT:V,{PLANNER_BLOCKS},128]"]
-        options = "VNM" + ("Z" if int(self._settings[HOMING]) & ZERO_AT_HOME else "")
+        options = "VNM" + ("Z" if int(self._settings[boards.HOMING]) & boards.ZERO_AT_HOME else "")
         options += "" if self._locks_at_start() else "L"
         return [*lines, f"[OPT:{options},{PLANNER_BLOCKS},128,3,0]", "[FIRMWARE:grblHAL]"]
 
@@ -104,7 +86,7 @@ class Grbl(Controller):
         self._job: Job | None = None
         self._wake, self._slip = 0.0, None
         for axis in self.axes.values():
-            axis.powered |= self._settings[IDLE_DELAY] == 255
+            axis.powered |= self._settings[boards.IDLE_DELAY] == 255
         self._output += ["", self._firmware.banner]
         if alarm and self._is_hal:
             self._output += ["ALARM:11", "[MSG:Homing cycle required]"]
@@ -161,7 +143,7 @@ class Grbl(Controller):
             self._moves.popleft()
             self._begin(end)
             super().update(now)
-        idle_delay = self._settings[IDLE_DELAY]
+        idle_delay = self._settings[boards.IDLE_DELAY]
         if idle_delay != 255 and not self._moves and self.end + idle_delay / 1000 <= now:
             self._release_all(now, "idle")
 
@@ -182,8 +164,8 @@ class Grbl(Controller):
             return min(self._limit(first, axis) / share for axis, share in shares.items())
 
         for axis, share in shares.items():
-            axis.speed = share * min(feed, limit(MAX_RATE)) / 60
-            axis.acceleration = axis.deceleration = share * limit(ACCELERATION)
+            axis.speed = share * min(feed, limit(boards.MAX_RATE)) / 60
+            axis.acceleration = axis.deceleration = share * limit(boards.ACCELERATION)
         for axis in self.axes.values():
             axis.powered = True
         self.move({axis: axes[axis] for axis in shares}, time)
@@ -192,7 +174,7 @@ class Grbl(Controller):
         return max(self._settings[first + AXES.index(axis.channel)], 1e-3)
 
     def tripped(self, axis: Axis, cause: str, time: float) -> None:
-        if cause == "stall" or not self._settings[HARD_LIMITS]:
+        if cause == "stall" or not self._settings[boards.HARD_LIMITS]:
             self._slip = axis, axis.target - axis.rest  # the steps go on; the stage does not
             return
         self._release_all(time, cause)
@@ -219,24 +201,20 @@ class Grbl(Controller):
     def _reset(self, now: float) -> None:
         moving = self.end > now
         if moving:
-            homing = any(axis.homing for axis in self.axes.values())
-            self._output.append("ALARM:6" if homing else "ALARM:3")
-            self._release_all(now, "homing-stopped" if homing else "command")
-        stays_locked = self._alarm and not int(self._settings[HOMING]) & RESET_UNLOCKS
+            self._output.append("ALARM:6" if self.homing else "ALARM:3")
+            self._release_all(now, "homing-stopped" if self.homing else "command")
+        stays_locked = self._alarm and not int(self._settings[boards.HOMING]) & boards.RESET_UNLOCKS
         self._restart(alarm=stays_locked or moving)
 
     def _hold(self, now: float, *, jogs_only: bool) -> None:
         jogging = bool(self._moves) and self._moves[0].jog
-        if self._alarm or self._homing() or (jogs_only and not jogging):
+        if self._alarm or self.homing or (jogs_only and not jogging):
             return
         for axis in self.axes.values():
             self.stop(axis, now)
         if jogging:
             self._moves = deque([Move({}, 0.0, jog=True)])
         self._held = not jogging
-
-    def _homing(self) -> bool:
-        return any(axis.homing for axis in self.axes.values())
 
     def _state(self) -> str:
         if self._alarm:
@@ -248,10 +226,10 @@ class Grbl(Controller):
         return "Idle"
 
     def _report_status(self) -> None:
-        if self._homing():
+        if self.homing:
             return
-        now, mask = self.lab.now(), int(self._settings[REPORT_MASK])
-        scale, digits = (MM_PER_INCH, 4) if self._settings[INCHES] else (1.0, 3)
+        now, mask = self.lab.now(), int(self._settings[boards.REPORT_MASK])
+        scale, digits = (MM_PER_INCH, 4) if self._settings[boards.INCHES] else (1.0, 3)
         axes = [self.axes[name] for name in AXES]
         position = ",".join(f"{axis.reading(now) / scale:z.{digits}f}" for axis in axes)
         fields = [self._state(), f"{'MPos' if mask & 1 else 'WPos'}:{position}"]
@@ -308,10 +286,9 @@ class Grbl(Controller):
             yield self.lab.now() + block.dwell
         if not block.target:
             return
-        if self._settings[SOFT_LIMITS] and not all(
-            -self._limit(TRAVEL, self.axes[name]) <= reading <= 0
-            for name, reading in block.target.items()
-        ):
+        lowest = {name: -self._limit(boards.TRAVEL, self.axes[name]) for name in block.target}
+        within = all(lowest[name] <= reading <= 0 for name, reading in block.target.items())
+        if self._settings[boards.SOFT_LIMITS] and not within:
             if jog:
                 raise RefusedError(15)
             for axis in self.axes.values():
@@ -357,7 +334,7 @@ class Grbl(Controller):
             self._store(line)
 
     def _home(self, line: str) -> Job:
-        if not self._settings[HOMING]:
+        if not self._settings[boards.HOMING]:
             raise RefusedError(5)
         if line != "H":
             raise RefusedError(3)
@@ -365,8 +342,8 @@ class Grbl(Controller):
         self._alarm = True  # until the cycle is through
         for names in "Z", "XY":
             for axis in (self.axes[name] for name in names):
-                axis.powered, axis.speed = True, max(self._settings[HOMING_RATE], 1e-3) / 60
-                axis.acceleration = axis.deceleration = self._limit(ACCELERATION, axis)
+                axis.powered, axis.speed = True, max(self._settings[boards.HOMING_RATE], 1e-3) / 60
+                axis.acceleration = axis.deceleration = self._limit(boards.ACCELERATION, axis)
                 self.home(axis, self.lab.now())
             yield self.end
             self.update(self.lab.now())
@@ -382,6 +359,6 @@ class Grbl(Controller):
             raise RefusedError(2)
         if float(text) < 0:
             raise RefusedError(4)
-        if int(key) == SOFT_LIMITS and float(text) and not self._settings[HOMING]:
+        if int(key) == boards.SOFT_LIMITS and float(text) and not self._settings[boards.HOMING]:
             raise RefusedError(10)
         self._settings[int(key)] = type(self._firmware.settings[int(key)])(float(text))

@@ -12,7 +12,7 @@ from contextlib import suppress
 from enum import IntEnum
 from typing import NamedTuple
 
-from echobench.simulators.messages import MessageDevice, MessageServer, Session, receive_exactly
+from echobench.simulators.messages import MessageDevice, MessageServer, Session
 from echobench.simulators.wire import MAX_MESSAGE_BYTES, Connection, Reply
 
 HEADER = struct.Struct(">2sBBIQ")
@@ -60,14 +60,14 @@ class _Packet(NamedTuple):
 
 class _Session(Session):
     def __init__(self, connection: Connection) -> None:
-        super().__init__()
-        self._link, self._sending = connection.link, threading.Lock()
+        super().__init__(connection)
+        self._sending = threading.Lock()
         self.largest_payload = 2**20 - HEADER.size
         self.clearing = False
 
     def send(self, packet: _Packet) -> None:
         with self._sending:
-            self._link.sendall(bytes(packet))
+            self.connection.link.sendall(bytes(packet))
 
     def deliver(self, reply: Reply, message_id: int) -> None:
         self.unread = True
@@ -99,14 +99,12 @@ class HislipServer(MessageServer):
             try:
                 session.send(_Packet(Kind.INITIALIZE_RESPONSE, 0, VERSION << 16 | number))
                 while True:
-                    self._synchronous(connection, session, self._receive_packet(connection))
+                    self._synchronous(session, self._receive_packet(connection))
             finally:
                 del self._sessions[number]
         elif first.kind == Kind.ASYNC_INITIALIZE and first.parameter in self._sessions:
-            session, answer = (
-                self._sessions[first.parameter],
-                _Packet(Kind.ASYNC_INITIALIZE_RESPONSE),
-            )
+            session = self._sessions[first.parameter]
+            answer = _Packet(Kind.ASYNC_INITIALIZE_RESPONSE)
             while True:
                 connection.link.sendall(bytes(answer))
                 answer = self._asynchronous(session, self._receive_packet(connection))
@@ -114,17 +112,17 @@ class HislipServer(MessageServer):
             connection.link.sendall(bytes(_Packet(Kind.FATAL_ERROR, BAD_INITIALIZATION)))
 
     def _receive_packet(self, connection: Connection) -> _Packet:
-        header = receive_exactly(connection, HEADER.size)
+        header = connection.receive_exactly(HEADER.size)
         prologue, kind, control, parameter, length = HEADER.unpack(header)
         if prologue != b"HS":
             connection.link.sendall(bytes(_Packet(Kind.FATAL_ERROR, BAD_HEADER)))
             raise ConnectionAbortedError
-        packet = _Packet(kind, control, parameter, receive_exactly(connection, length))
+        packet = _Packet(kind, control, parameter, connection.receive_exactly(length))
         with self.lab.lock:
             self.check_link(connection)
         return packet
 
-    def _synchronous(self, connection: Connection, session: _Session, packet: _Packet) -> None:
+    def _synchronous(self, session: _Session, packet: _Packet) -> None:
         if packet.kind == Kind.DEVICE_CLEAR_COMPLETE:
             self.wait_until_idle()
             session.unfinished, session.unread, session.clearing = b"", False, False
@@ -137,8 +135,7 @@ class HislipServer(MessageServer):
             if packet.control & REPLY_WAS_READ:
                 session.unread = False
             if not session.clearing:
-                end = packet.kind == Kind.DATA_END
-                self.take(connection, session, packet.payload, end, packet.parameter)
+                self.take(session, packet.payload, packet.kind == Kind.DATA_END, packet.parameter)
 
     def _asynchronous(self, session: _Session, packet: _Packet) -> _Packet:
         match packet.kind:

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from echobench.clock import Clock, VirtualClock
 from echobench.simulators.motion import Axis
-from echobench.simulators.settings import Simulation
+from echobench.simulators.settings import Simulation, Table
 
 POLL_STEP_S = 0.01
 
@@ -23,9 +23,7 @@ class Instrument(Protocol):
 class Lab:
     """Whoever reads or changes anything in the lab holds `lock`."""
 
-    def __init__(
-        self, simulation: Simulation, clock: Clock, axes: Mapping[str, Mapping[str, Any]]
-    ) -> None:
+    def __init__(self, simulation: Simulation, clock: Clock, axes: Mapping[str, Table]) -> None:
         self.simulation = simulation
         self.lock = threading.Lock()
         self.instant = isinstance(clock, VirtualClock)

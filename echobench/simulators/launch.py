@@ -12,9 +12,9 @@ from echobench.errors import EchobenchError, InputError
 from echobench.ipc.messages import Failure, Message
 from echobench.ipc.worker import Worker
 from echobench.simulators.catalog import has_simulator
-from echobench.simulators.settings import Simulation
+from echobench.simulators.settings import Simulation, Table
 
-Tables = Mapping[str, Mapping[str, Any]]
+Tables = Mapping[str, Table]
 STOPPED = "the simulator process has stopped"
 
 

@@ -38,7 +38,8 @@ class MessageDevice(Device):
 class Session(ABC):
     """One client's share of the instrument: its unfinished message, and its reply."""
 
-    def __init__(self) -> None:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
         self.unfinished = b""
         self.unread = False
 
@@ -63,9 +64,7 @@ class MessageServer(Server):
         threading.Thread(target=self._parse, daemon=True).start()
         super().__init__(device)
 
-    def take(
-        self, connection: Connection, session: Session, data: bytes, end: bool, message_id: int = 0
-    ) -> None:
+    def take(self, session: Session, data: bytes, end: bool, message_id: int = 0) -> None:
         """Queue each message that `data` completes, by a line feed or by the END signal."""
         *texts, session.unfinished = (session.unfinished + data).split(b"\n")
         if len(session.unfinished) > MAX_MESSAGE_BYTES:
@@ -75,7 +74,7 @@ class MessageServer(Server):
             session.unfinished = b""
         for text in texts:
             with self.lab.lock:
-                self.admit(connection, text)
+                self.admit(session.connection, text)
             with self.changed:
                 self._input.append(_Message(text, session, message_id, self.instrument.clears))
                 self.changed.notify_all()
@@ -124,15 +123,3 @@ class MessageServer(Server):
                 return
         if reply.data:
             message.session.deliver(reply, message.message_id)
-
-
-def receive_exactly(connection: Connection, count: int) -> bytes:
-    if count > 2 * MAX_MESSAGE_BYTES:
-        raise ConnectionAbortedError
-    data = b""
-    while len(data) < count:
-        piece = connection.link.recv(count - len(data))
-        if not piece:
-            raise ConnectionResetError
-        data += piece
-    return data

@@ -2,8 +2,9 @@
 
 import math
 from collections import deque
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from echobench.simulators.settings import Table
 
 UNITS = {"mm": 1e-3, "um": 1e-6, "in": 0.0254, "deg": math.pi / 180}
 
@@ -25,7 +26,7 @@ class Piece(NamedTuple):
 class Axis:
     """Keeps its path, past and planned, so that a sweep can ask where it was at any time."""
 
-    def __init__(self, name: str, table: Mapping[str, Any]) -> None:
+    def __init__(self, name: str, table: Table) -> None:
         self.name = name
         self.controller: str = table["controller"]
         self.channel = str(table["channel"])

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echobench.simulators.lab import Lab
-from echobench.simulators.settings import Fault
+from echobench.simulators.settings import Fault, Table
 from echobench.simulators.tof.sensor import SENSORS, Frames, Light
 from echobench.simulators.tof.settings import Scene
 from echobench.simulators.tof.world import illuminate
@@ -24,6 +24,7 @@ from echobench.simulators.wire import Device, Server
 QUEUE_FRAMES = 15
 """A client that falls farther behind than this loses frames."""
 STORED_EXPOSURE_US = 1000
+HEADER_BYTES, HEADER_VERSION = 48, 2
 BLOBS = {
     "distance_image": 100,
     "normalized_amplitude_image": 101,
@@ -39,16 +40,8 @@ NUMBERS = {"exposure_time_1", "exposure_time_2", "exposure_time_3", "temp_illu"}
 PIXEL_FORMATS = {"uint8": 0, "uint16": 2, "int16": 3, "float32": 6}
 Layout = list[bytes | str]
 """Literal text, and the names of what is filled in for each frame."""
-STORED_LAYOUT: Layout = [
-    b"star",
-    "normalized_amplitude_image",
-    "distance_image",
-    "x_image",
-    "y_image",
-    "z_image",
-    "confidence_image",
-    b"stop",
-]
+_STORED_IMAGES = "normalized_amplitude", "distance", "x", "y", "z", "confidence"
+STORED_LAYOUT: Layout = [b"star", *(f"{name}_image" for name in _STORED_IMAGES), b"stop"]
 
 
 class Shot(NamedTuple):
@@ -69,7 +62,7 @@ class O3d(Device):
     faults = (*Device.faults, "lost-frame", "busy")
     terminator = re.compile(rb"\r\n.*?\r\n", re.DOTALL)
 
-    def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
+    def __init__(self, role: str, lab: Lab, table: Table) -> None:
         super().__init__(role, lab, table)
         self._scene = lab.simulation.tof or Scene()
         self.sensor = SENSORS[self._scene.camera]
@@ -203,20 +196,10 @@ def _chunk(kind: int, image: NDArray[Any], shot: Shot) -> bytes:
     pixels = image.tobytes() + bytes(-image.nbytes % 4)
     pixel_format = 10 if image.ndim == 3 else PIXEL_FORMATS[image.dtype.name]
     nanoseconds = round(shot.time * 1e9)
-    header = (
-        kind,
-        48 + len(pixels),
-        48,
-        2,
-        image.shape[1],
-        image.shape[0],
-        pixel_format,
-        nanoseconds // 1000 % 2**32,
-        shot.number % 2**32,
-        0,
-        *divmod(nanoseconds, 10**9),
-    )
-    return struct.pack("<12I", *header) + pixels
+    rows, columns = image.shape[:2]
+    form = kind, HEADER_BYTES + len(pixels), HEADER_BYTES, HEADER_VERSION, columns, rows
+    stamps = nanoseconds // 1000 % 2**32, shot.number % 2**32, 0, *divmod(nanoseconds, 10**9)
+    return struct.pack("<12I", *form, pixel_format, *stamps) + pixels
 
 
 class _Settings(Device):
@@ -226,7 +209,7 @@ class _Settings(Device):
     faults = O3d.faults
     root = "/api/rpc/v1/com.ifm.efector/"
 
-    def __init__(self, camera: O3d, table: Mapping[str, Any]) -> None:
+    def __init__(self, camera: O3d, table: Table) -> None:
         super().__init__(camera.role, camera.lab, table)
         self._camera = camera
         self.power_on()

@@ -1,42 +1,33 @@
 """A Keysight PNA with two sources, frequency offsets and stored extender set-ups."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from echobench.simulators.pna_sources import STANDARD, PnaSources
-from echobench.simulators.scpi import (
-    Query,
-    ScpiError,
-    Setting,
-    Word,
-    between,
-    boolean,
-    command,
-    number,
-    one_of,
-    string,
-    whole,
-)
+from echobench.simulators.scpi import Query, Setting, command
+from echobench.simulators.scpi_values import Word, between, boolean, number, one_of, string, whole
 from echobench.simulators.vna import OWN_BAND
+from echobench.simulators.wire import RefusedError
 
 RANGES = ("Primary", "Source", "Receivers", "Source2")
 _ANY_BAND = (1.0, 10e12)
 _MODE = one_of("HOLD", "CONTinuous", "GROups", "SINGle")
 _AVERAGING = one_of("POINt", "SWEep")
 _DATA = one_of("SDATA", "FDATA")
+_DISPLAY = one_of("MLOGarithmic", "MLINear", "PHASe", "REAL", "IMAGinary", "POLar", "SMITh")
 _RANGE = "[SENSe#]:FOM:RANGe<n>"
 
 
 def _range_name(text: str) -> str:
     if string(text).capitalize() not in RANGES:
-        raise ScpiError(-224)
+        raise RefusedError(-224)
     return string(text).capitalize()
 
 
 class Pna(PnaSources):
     identity = "Keysight Technologies,N5227B,SIMULATED,A.13.95.09"
-    bandwidths: ClassVar[list[float]] = sorted(
+    bandwidths = sorted(
         {step * 10.0**power for step in (1, 2, 3, 5, 7) for power in range(5)}
         | {15.0, 150.0, 1.5e3, 15e3, 100e3, 150e3, 200e3, 280e3, 360e3, 600e3}
         | {step * 1e6 for step in (1, 1.5, 2, 3, 5, 7, 10, 15)}
@@ -49,11 +40,7 @@ class Pna(PnaSources):
         Setting("[SENSe#]:AVERage:COUNt", "averages", whole(1, 65536)),
         Setting("TRIGger[:SEQuence]:SOURce", "source", one_of("IMMediate", "MANual", "EXTernal")),
         Setting("TRIGger[:SEQuence]:SCOPe", "scope", one_of("ALL", "CURRent")),
-        Setting(
-            "CALCulate#:FORMat",
-            "display",
-            one_of("MLOGarithmic", "MLINear", "PHASe", "REAL", "IMAGinary", "POLar", "SMITh"),
-        ),
+        Setting("CALCulate#:FORMat", "display", _DISPLAY),
         Setting("ROUTe#:PATH:LOOP:R#", "reference_path", one_of("INTernal", "EXTernal")),
         Setting("DISPlay:WINDow#[:STATe]", "window", boolean),
         Setting("[SENSe#]:FOM[:STATe]", "offsetting", boolean),
@@ -69,6 +56,10 @@ class Pna(PnaSources):
         Query("INITiate#:CONTinuous?", lambda pna: pna.source == "IMM"),
         Query("[SENSe#]:AVERage:MODE?", lambda pna: Word("POIN" if pna.point_averaging else "SWE")),
         Query("[SENSe#]:FOM:CATalog?", lambda pna: ", ".join(RANGES)),
+        Query("[SENSe#]:FOM:RNUM?", lambda pna, name: RANGES.index(_range_name(name)) + 1),
+        Query(f"{_RANGE}:FREQuency:STARt?", lambda pna, index: pna.range_end(index, pna.start)),
+        Query(f"{_RANGE}:FREQuency:STOP?", lambda pna, index: pna.range_end(index, pna.stop)),
+        Query("DISPlay:WINDow#:TRACe:NEXT[:NUMBer]?", lambda pna: max(pna.shown, default=0) + 1),
     )
 
     def reset(self) -> None:
@@ -87,7 +78,7 @@ class Pna(PnaSources):
         self.multipliers, self.divisors = dict.fromkeys(others, 1.0), dict.fromkeys(others, 1.0)
         self.selected = "CH1_S11_1"
         self.traces[self.selected] = "S11"
-        self._numbers, self._shown = {1: self.selected}, {1: self.selected}
+        self._numbers, self.shown = {1: self.selected}, {1: self.selected}
 
     def spell(self, value: float | str) -> str:
         if isinstance(value, str):
@@ -169,7 +160,7 @@ class Pna(PnaSources):
     def _initiate(self) -> None:
         accepts = self._mode == "CONT" or self._armed
         if self.source != "MAN" or not accepts or self.busy_until() > self.lab.now():
-            raise ScpiError(-213)
+            raise RefusedError(-213)
         self._armed = max(0, self._armed - 1)
         self.trigger(1)
 
@@ -180,7 +171,7 @@ class Pna(PnaSources):
     @command("CALCulate#:PARameter[:DEFine]:EXTended", "CALCulate#:PARameter[:DEFine]")
     def _define(self, name: str, parameter: str) -> None:
         if string(name) in self.traces:
-            raise ScpiError(-221)
+            raise RefusedError(-221)
         self.define(string(name), parameter)
         self._numbers[max(self._numbers, default=0) + 1] = string(name)
 
@@ -191,11 +182,11 @@ class Pna(PnaSources):
     def delete(self, name: str) -> None:
         super().delete(name)
         self._numbers = {key: kept for key, kept in self._numbers.items() if kept in self.traces}
-        self._shown = {key: kept for key, kept in self._shown.items() if kept in self.traces}
+        self.shown = {key: kept for key, kept in self.shown.items() if kept in self.traces}
 
     @command("CALCulate#:PARameter:DELete:ALL")
     def _delete_all(self) -> None:
-        self.traces, self._numbers, self._shown, self.selected = {}, {}, {}, ""
+        self.traces, self._numbers, self.shown, self.selected = {}, {}, {}, ""
 
     @command("CALCulate#:PARameter:CATalog?", "CALCulate#:PARameter:CATalog:EXTended?")
     def catalog(self) -> str:
@@ -203,7 +194,7 @@ class Pna(PnaSources):
 
     def _numbered(self, index: int) -> str:
         if index not in self._numbers:
-            raise ScpiError(-114)
+            raise RefusedError(-114)
         return self._numbers[index]
 
     @command("CALCulate#:PARameter:MNUMber[:SELect]")
@@ -220,17 +211,13 @@ class Pna(PnaSources):
 
     @command("DISPlay:WINDow#:TRACe<n>:FEED")
     def _feed(self, index: int, name: str) -> None:
-        if index in self._shown:
-            raise ScpiError(-221)
-        self._shown[index] = self.trace_name(name)
+        if index in self.shown:
+            raise RefusedError(-221)
+        self.shown[index] = self.trace_name(name)
 
     @command("DISPlay:WINDow#:CATalog?")
     def _shown_traces(self) -> str:
-        return ",".join(map(str, sorted(self._shown))) or "EMPTY"
-
-    @command("DISPlay:WINDow#:TRACe:NEXT[:NUMBer]?")
-    def _next_trace(self) -> int:
-        return max(self._shown, default=0) + 1
+        return ",".join(map(str, sorted(self.shown))) or "EMPTY"
 
     @command("CALCulate#:X[:VALues]?", "CALCulate#:MEASure#:X[:VALues]?", "[SENSe#]:X[:VALues]?")
     def _x_axis(self) -> bytes:
@@ -251,10 +238,6 @@ class Pna(PnaSources):
     def _measurement_data(self, index: int) -> bytes:
         return self.block(self.trace(self._numbered(index)))
 
-    @command("[SENSe#]:FOM:RNUM?")
-    def _range_number(self, name: str) -> int:
-        return RANGES.index(_range_name(name)) + 1
-
     @command("[SENSe#]:FOM:RANGe#:FREQuency:STARt")
     def _set_primary_start(self, text: str) -> None:
         self.set_start(text)
@@ -263,15 +246,7 @@ class Pna(PnaSources):
     def _set_primary_stop(self, text: str) -> None:
         self.set_stop(text)
 
-    def _range_end(self, index: int, primary: float) -> float:
+    def range_end(self, index: int, primary: float) -> float:
         if not 1 <= index <= len(RANGES):
-            raise ScpiError(-114)
+            raise RefusedError(-114)
         return float(self._in_range(index, primary))
-
-    @command(f"{_RANGE}:FREQuency:STARt?")
-    def _range_start(self, index: int) -> float:
-        return self._range_end(index, self.start)
-
-    @command(f"{_RANGE}:FREQuency:STOP?")
-    def _range_stop(self, index: int) -> float:
-        return self._range_end(index, self.stop)

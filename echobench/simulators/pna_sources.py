@@ -6,19 +6,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from echobench.simulators.scpi import (
-    Query,
-    ScpiError,
-    Setting,
-    Settings,
-    Word,
-    between,
-    boolean,
-    command,
-    one_of,
-    string,
-)
+from echobench.simulators.scpi import Query, Setting, Settings, command
+from echobench.simulators.scpi_values import Word, between, boolean, one_of, string
 from echobench.simulators.vna import LEVEL, MOST_POWER, PORTS, Analyser
+from echobench.simulators.wire import RefusedError
 
 STANDARD = "Standard PNA"
 PRESET_LEVEL = -5.0
@@ -49,14 +40,24 @@ class _TestSetSetting(Setting):
 
     def handlers(self) -> dict[str, Callable[..., object]]:
         def put(pna: PnaSources, configuration: str, text: str) -> None:
-            pna.stored(configuration)
+            pna.require_stored(configuration)
             pna.stored_test_set[self.name] = self.read(text)
 
         def get(pna: PnaSources, configuration: str) -> object:
-            pna.stored(configuration)
+            pna.require_stored(configuration)
             return pna.stored_test_set[self.name]
 
         return {self.pattern: put, self.pattern + "?": get}
+
+
+def _stored(header: str, answer: Callable[["PnaSources"], object]) -> Query:
+    """A query that names the stored configuration."""
+
+    def ask(pna: PnaSources, configuration: str) -> object:
+        pna.require_stored(configuration)
+        return answer(pna)
+
+    return Query(f"{_MWAVE}:FREQuency:{header}?", ask)
 
 
 class PnaSources(Analyser):
@@ -84,6 +85,13 @@ class PnaSources(Analyser):
         _TestSetSetting(f"{_MWAVE}:TSET:POWer:LIMit", "limit", between(-90, 13)),
         Query("SYSTem:CAPability:HARDware:PORTs:COUNt?", lambda pna: len(pna.ports)),
         Query(f"{_MWAVE}:CONFiguration:ACTive?", lambda pna: pna.active),
+        Query("SOURce#:CATalog?", lambda pna: ",".join(pna.sources)),
+        _stored("RF:MULTiplier", lambda pna: pna.multiplier(pna.rf_port)),
+        _stored("LO:MULTiplier", lambda pna: pna.multiplier(pna.lo_port)),
+        _stored("RF:SOURce", lambda pna: "Internal RF source"),
+        _stored("LO:SOURce", lambda pna: pna.lo_name if pna.lo_port else "Internal LO source"),
+        _stored("STARt", lambda pna: float(pna.extender["band"][0])),
+        _stored("STOP", lambda pna: float(pna.extender["band"][1])),
     )
     active = ""
 
@@ -96,25 +104,20 @@ class PnaSources(Analyser):
             self.active = self.extender.get("configuration", STANDARD)
             self.limits, self.limited = dict.fromkeys(SOURCES, 100.0), dict.fromkeys(SOURCES, False)
             self.reports_unlevelled = False
-            self.stored_test_set: dict[str, Any] = {
-                "name": "N5262A",
-                "levelling": True,
-                "offset": 0.0,
-                "slope": 0.113,
-                "limit": 11.0,
-            }
+            power = {"offset": 0.0, "slope": 0.113, "limit": 11.0}
+            self.stored_test_set: dict[str, Any] = {"name": "N5262A", "levelling": True, **power}
             self._test_set = dict(self.stored_test_set)
         super().power_on()
 
     def wire_up(self) -> None:
         self.ports = PORTS[:2] if self.lab.simulation.analyser_variant == "two-port" else PORTS
-        self._sources = {f"Port {port}": port for port in self.ports}
-        self._sources.setdefault("Port 3" if 3 in self.ports else "Port 1 Src2", SECOND_SOURCE)
+        self.sources = {f"Port {port}": port for port in self.ports}
+        self.sources.setdefault("Port 3" if 3 in self.ports else "Port 1 Src2", SECOND_SOURCE)
         wanted = self.extender.get("lo_port", self.default_lo_port)
-        self._lo_name = f"Port {wanted}" if isinstance(wanted, int) else wanted
-        if wanted != "rear" and not self._lo_name.startswith("Port "):
-            self._sources[wanted] = EXTERNAL_SOURCE
-        self.lo_port = self._sources.get(self._lo_name)
+        self.lo_name = f"Port {wanted}" if isinstance(wanted, int) else wanted
+        if wanted != "rear" and not self.lo_name.startswith("Port "):
+            self.sources[wanted] = EXTERNAL_SOURCE
+        self.lo_port = self.sources.get(self.lo_name)
 
     def preset(self) -> None:
         super().preset()
@@ -135,12 +138,12 @@ class PnaSources(Analyser):
     def find_source(self, port: int, name: str) -> int:
         if not name:
             if port not in self.ports:
-                raise ScpiError(-114)
+                raise RefusedError(-114)
             return port
-        for known, source in self._sources.items():
+        for known, source in self.sources.items():
             if known.lower() == string(name).lower():
                 return source
-        raise ScpiError(-224)
+        raise RefusedError(-224)
 
     def is_on(self, port: int) -> bool:
         needed = port == self.rf_port or self.active != STANDARD
@@ -177,10 +180,6 @@ class PnaSources(Analyser):
         if self.reports_unlevelled and self.levels[self.rf_port] > MOST_LEVELLED_POWER:
             self.report(UNLEVELLED)
 
-    @command("SOURce#:CATalog?")
-    def _source_names(self) -> str:
-        return ",".join(self._sources)
-
     @command(f"{_POWER}[:LEVel][:IMMediate][:AMPLitude]")
     def _set_level(self, port: int, text: str, name: str = "") -> None:
         source = self.find_source(port, name)
@@ -210,39 +209,10 @@ class PnaSources(Analyser):
     @command(f"{_MWAVE}:CONFiguration:ACTive")
     def _activate(self, name: str) -> None:
         if string(name) not in (STANDARD, self.extender.get("configuration")):
-            raise ScpiError(-224)
+            raise RefusedError(-224)
         self.active, self._test_set = string(name), dict(self.stored_test_set)
         self.preset()
 
-    def stored(self, name: str) -> dict[str, Any]:
+    def require_stored(self, name: str) -> None:
         if string(name) != self.extender.get("configuration"):
-            raise ScpiError(-224)
-        return self.extender
-
-    @command(f"{_MWAVE}:FREQuency:RF:MULTiplier?")
-    def _stored_rf_multiplier(self, name: str) -> int:
-        self.stored(name)
-        return self.multiplier(self.rf_port)
-
-    @command(f"{_MWAVE}:FREQuency:LO:MULTiplier?")
-    def _stored_lo_multiplier(self, name: str) -> int:
-        self.stored(name)
-        return self.multiplier(self.lo_port)
-
-    @command(f"{_MWAVE}:FREQuency:RF:SOURce?")
-    def _stored_rf_source(self, name: str) -> str:
-        self.stored(name)
-        return "Internal RF source"
-
-    @command(f"{_MWAVE}:FREQuency:LO:SOURce?")
-    def _stored_lo_source(self, name: str) -> str:
-        self.stored(name)
-        return self._lo_name if self.lo_port else "Internal LO source"
-
-    @command(f"{_MWAVE}:FREQuency:STARt?")
-    def _stored_start(self, name: str) -> float:
-        return float(self.stored(name)["band"][0])
-
-    @command(f"{_MWAVE}:FREQuency:STOP?")
-    def _stored_stop(self, name: str) -> float:
-        return float(self.stored(name)["band"][1])
+            raise RefusedError(-224)

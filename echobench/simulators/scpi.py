@@ -2,18 +2,18 @@
 
 import functools
 import inspect
-import math
 import re
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from echobench.simulators.hislip import HislipServer
 from echobench.simulators.lab import Lab
 from echobench.simulators.messages import MessageDevice
-from echobench.simulators.settings import LINK_FAULTS
+from echobench.simulators.scpi_values import _SUFFIXES, QUOTED, Word, whole
+from echobench.simulators.settings import LINK_FAULTS, Table
 from echobench.simulators.vxi11 import Vxi11Server
-from echobench.simulators.wire import Server
+from echobench.simulators.wire import RefusedError, Server
 
 ERRORS = {
     1: "Source unleveled",
@@ -35,67 +35,10 @@ ERRORS = {
 _EVENT_BITS = {1: 32, 2: 16, 4: 4}
 """By an error's hundreds: command, execution and query errors. Any other is a device's, 8."""
 _QUEUE_LENGTH = 100
-_SUFFIXES = {"": 1, "HZ": 1, "KHZ": 1e3, "MHZ": 1e6, "GHZ": 1e9, "THZ": 1e12}
 _SUFFIXES |= {"DBM": 1, "DB": 1, "S": 1, "MS": 1e-3, "US": 1e-6}
-_NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:E[+-]?\d+)?)\s*([A-Z]*)")
 _NODE = re.compile(r"(\[?):?(\*?[A-Z]+)([a-z]*)(#|<n>|)\]?")
-_QUOTED = r"""'[^']*'|"[^"]*\""""
 
 Method = TypeVar("Method", bound=Callable[..., object])
-
-
-class ScpiError(Exception):
-    def __init__(self, code: int) -> None:
-        self.code = code
-
-
-class Word(str):
-    """A reply that is sent as it stands, where a plain `str` is sent in quotes."""
-
-
-def number(text: str, low: float = -math.inf, high: float = math.inf) -> float:
-    if text.upper() in ("MIN", "MINIMUM", "MAX", "MAXIMUM"):
-        value = low if text.upper().startswith("MIN") else high
-    elif not (match := _NUMBER.fullmatch(text.upper())):
-        raise ScpiError(-104)
-    elif match[2] not in _SUFFIXES:
-        raise ScpiError(-131)
-    else:
-        value = float(match[1]) * _SUFFIXES[match[2]]
-    if not (low <= value <= high and math.isfinite(value)):
-        raise ScpiError(-222)
-    return value
-
-
-def between(low: float, high: float) -> Callable[[str], float]:
-    return lambda text: number(text, low, high)
-
-
-def whole(low: int, high: int) -> Callable[[str], int]:
-    return lambda text: round(number(text, low, high))
-
-
-def boolean(text: str) -> bool:
-    return text.upper() == "ON" if text.upper() in ("ON", "OFF") else round(number(text)) != 0
-
-
-def string(text: str) -> str:
-    if not re.fullmatch(_QUOTED, text):
-        raise ScpiError(-104)
-    return text[1:-1]
-
-
-def one_of(*mnemonics: str) -> Callable[[str], Word]:
-    """Reads the long or short form of any of `mnemonics`, such as "SINGle", as the short one."""
-    shorts = {name.upper(): Word(re.sub("[a-z]", "", name)) for name in mnemonics}
-    shorts |= {short: short for short in shorts.values()}
-
-    def read(text: str) -> Word:
-        if text.upper() not in shorts:
-            raise ScpiError(-224)
-        return shorts[text.upper()]
-
-    return read
 
 
 def command(*patterns: str) -> Callable[[Method], Method]:
@@ -128,7 +71,7 @@ class Setting(NamedTuple):
 
         def get_item(device: Any, suffix: int) -> object:
             if suffix not in getattr(device, self.name):
-                raise ScpiError(-114)
+                raise RefusedError(-114)
             return getattr(device, self.name)[suffix]
 
         def put_item(device: Any, suffix: int, text: str) -> None:
@@ -141,10 +84,10 @@ class Setting(NamedTuple):
 
 
 class Query(NamedTuple):
-    """A value that can only be asked for. `answer` takes the instrument."""
+    """A value that can only be asked for. `answer` takes what a marked method would."""
 
     pattern: str
-    answer: Callable[[Any], object]
+    answer: Callable[..., object]
 
     def handlers(self) -> dict[str, Callable[..., object]]:
         return {self.pattern: self.answer}
@@ -162,7 +105,7 @@ def _header_regex(pattern: str) -> re.Pattern[str]:
 
 
 def _split(text: str, separator: str) -> list[str]:
-    parts = re.findall(f"(?:{_QUOTED}|[^{separator}])+", text)
+    parts = re.findall(f"(?:{QUOTED}|[^{separator}])+", text)
     return [part.strip() for part in parts if part.strip()]
 
 
@@ -200,16 +143,16 @@ def _look_up(kind: Any, header: str, count: int) -> tuple[Callable[..., object],
             found = {name: int((text or "1")[:9]) for name, text in match.groupdict().items()}
             suffixes = [value for name, value in found.items() if name.startswith("n")]
             if any(value != 1 for name, value in found.items() if name.startswith("channel")):
-                raise ScpiError(-114)
+                raise RefusedError(-114)
             wanted = list(inspect.signature(handler).parameters.values())[1 + len(suffixes) :]
             if wanted and wanted[-1].kind is inspect.Parameter.VAR_POSITIONAL:
                 wanted.pop()
             elif count > len(wanted):
-                raise ScpiError(-108)
+                raise RefusedError(-108)
             if count < sum(parameter.default is parameter.empty for parameter in wanted):
-                raise ScpiError(-109)
+                raise RefusedError(-109)
             return handler, suffixes
-    raise ScpiError(-113)
+    raise RefusedError(-113)
 
 
 class ScpiDevice(MessageDevice):
@@ -226,7 +169,7 @@ class ScpiDevice(MessageDevice):
         Query("*STB?", lambda device: device.status_byte(0)),
     )
 
-    def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
+    def __init__(self, role: str, lab: Lab, table: Table) -> None:
         super().__init__(role, lab, table)
         self.event_mask = self.service_mask = self._event_status = 0
         self._errors: deque[int] = deque()
@@ -256,7 +199,7 @@ class ScpiDevice(MessageDevice):
             try:
                 handler, suffixes = _look_up(type(self), header, len(parameters))
                 reply = handler(self, *suffixes, *parameters)
-            except ScpiError as error:
+            except RefusedError as error:
                 self.report(error.code)
                 if self.stops_at_an_error:
                     break

@@ -1,5 +1,6 @@
 """The `[simulation]` table of a bench file."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -11,6 +12,8 @@ from echobench.simulators.sonar.settings import Scene as SonarScene
 from echobench.simulators.thz.settings import Scene
 from echobench.simulators.tof.settings import Scene as TofScene
 
+Table = Mapping[str, Any]
+"""An instrument or an axis, as the bench gives it, in SI units."""
 LINK_FAULTS = ("late-reply", "missing-reply", "cut-reply", "dropped-link", "reboot")
 SWEEP_FAULTS = ("garbage-sweep", "stale-sweep", "unaveraged-sweep", "unterminated-block")
 MOTION_FAULTS = ("early-stopped", "stall", "limit-switch")

@@ -1,23 +1,28 @@
 """What every stage controller does, whatever its protocol: move, home, stop, and come to grief."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from echobench.errors import InputError
 from echobench.simulators.lab import Lab
 from echobench.simulators.motion import Axis
-from echobench.simulators.settings import LINK_FAULTS, MOTION_FAULTS, StageSetup
-from echobench.simulators.wire import Device, Server
+from echobench.simulators.settings import LINK_FAULTS, MOTION_FAULTS, StageSetup, Table
+from echobench.simulators.wire import Device, RefusedError, Server
 
 HESITATION_S = 0.5
 
 
-class RefusedError(Exception):
-    """The controller refuses a command, with one of its own error codes."""
-
-    def __init__(self, code: int) -> None:
-        self.code = code
+def finite_number(text: str, if_garbled: int, if_infinite: int) -> float:
+    """Anything else is refused with one of these two codes."""
+    try:
+        number = float(text)
+    except ValueError:
+        raise RefusedError(if_garbled) from None
+    if not math.isfinite(number):
+        raise RefusedError(if_infinite)
+    return number
 
 
 class Controller(Device):
@@ -28,7 +33,7 @@ class Controller(Device):
     models: Sequence[str]
     """What it can stand in for. The first is the default."""
 
-    def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
+    def __init__(self, role: str, lab: Lab, table: Table) -> None:
         super().__init__(role, lab, table)
         self.setup = lab.simulation.stages.get(role, StageSetup())
         names = {model.lower(): model for model in self.models}
@@ -37,14 +42,13 @@ class Controller(Device):
             raise InputError(f"{role} has no model {wanted!r}: use {', '.join(self.models)}")
         self.model = names[wanted.lower()]
         self.axes: dict[str, Axis] = {}
+        self._trips: dict[Axis, tuple[float, str]] = {}
         for axis in lab.axes.values():
             if axis.controller != role:
                 continue
             if axis.channel in self.axes or (self.channels and axis.channel not in self.channels):
                 raise InputError(f"{role} has no free channel {axis.channel!r} for {axis.name}")
             self.axes[axis.channel] = axis
-        self._trips: dict[Axis, tuple[float, str]] = {}
-        for axis in self.axes.values():
             axis.powered = axis.referenced = lab.simulation.referenced
             axis.offset = 0.0 if axis.referenced else -axis.rest
 
@@ -58,6 +62,10 @@ class Controller(Device):
     @property
     def end(self) -> float:
         return max((axis.end for axis in self.axes.values()), default=0.0)
+
+    @property
+    def homing(self) -> bool:
+        return any(axis.homing for axis in self.axes.values())
 
     def seems_moving(self, axis: Axis) -> bool:
         return axis.end > self.lab.now() and not axis.claims_stopped

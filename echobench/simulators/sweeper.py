@@ -106,9 +106,8 @@ class Sweeper:
             trace = self._trace(run.before, now) if run.before else blank
         if whole:
             sweeps = 1 if run.unaveraged else min(whole, stimulus.sweep_averages)
-            new = self._measure(
-                stimulus, run.start + (whole - sweeps) * stimulus.sweep_time, sweeps
-            )
+            first = run.start + (whole - sweeps) * stimulus.sweep_time
+            new = self._measure(stimulus, first, sweeps)
             if run.count == 1 and stimulus.sees_scene and not self._world.scene.noise:
                 new = self._unlike_any_other(new)
             trace = old_share * trace + (1 - old_share) * new if old_share else new
@@ -133,8 +132,7 @@ class Sweeper:
     def _measure(self, stimulus: Stimulus, start: float, sweeps: int) -> Trace:
         duration = sweeps * stimulus.sweep_time
         times = [start + duration * (index + 0.5) / SLICES for index in range(SLICES)]
-        axes = self._lab.axes.values()
-        if all(axis.still(start, start + duration) for axis in axes):
+        if all(axis.still(start, start + duration) for axis in self._lab.axes.values()):
             return self._look(stimulus, start + duration / 2, sweeps)
         views = [self._look(stimulus, time, sweeps) for time in times]
         if sweeps > 1:

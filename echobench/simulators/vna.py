@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,24 +10,13 @@ from numpy.typing import NDArray
 
 from echobench.errors import InputError
 from echobench.simulators.lab import Lab
-from echobench.simulators.scpi import (
-    Query,
-    ScpiDevice,
-    ScpiError,
-    Setting,
-    Settings,
-    Word,
-    between,
-    boolean,
-    command,
-    number,
-    one_of,
-    string,
-    whole,
-)
-from echobench.simulators.settings import SWEEP_FAULTS
+from echobench.simulators.scpi import Query, ScpiDevice, Setting, Settings, command
+from echobench.simulators.scpi_values import Word, between, boolean, number, one_of, string, whole
+from echobench.simulators.settings import SWEEP_FAULTS, Table
 from echobench.simulators.sweeper import Stimulus, Sweeper
+from echobench.simulators.wire import RefusedError
 
+Array = NDArray[np.float64]
 PORTS = (1, 2, 3, 4)
 OWN_BAND = (10e6, 67e9)
 NOT_A_NUMBER = 9.91e37
@@ -38,7 +27,7 @@ _FORMAT = one_of("ASCii", "REAL")
 
 class Analyser(ScpiDevice):
     faults = ScpiDevice.faults + SWEEP_FAULTS
-    bandwidths: ClassVar[list[float]]
+    bandwidths: ClassVar[Sequence[float]]
     blank: ClassVar[complex]
     """What a point reads before it has been measured."""
     default_lo_port: ClassVar[int]
@@ -59,7 +48,7 @@ class Analyser(ScpiDevice):
         Query("CALCulate#:PARameter:SELect?", lambda vna: vna.selected),
     )
 
-    def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
+    def __init__(self, role: str, lab: Lab, table: Table) -> None:
         super().__init__(role, lab, table)
         given = table.get("extender") or {}
         self.extender = {key: value for key, value in given.items() if value is not None}
@@ -137,9 +126,7 @@ class Analyser(ScpiDevice):
         """The extender's factor for the input that this port drives."""
         return int(self.extender.get(f"{'rf' if port == self.rf_port else 'lo'}_multiplier", 36))
 
-    def over_the_sweep(
-        self, corrections: Sequence[float] | None
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def over_the_sweep(self, corrections: Sequence[float] | None) -> tuple[Array, Array]:
         """Frequencies across the sweep, and a source power calibration's correction at each."""
         if corrections is None:
             return np.array([self.start, self.stop]), np.zeros(2)
@@ -149,7 +136,7 @@ class Analyser(ScpiDevice):
 
     def store_corrections(self, port: int, texts: Sequence[str]) -> None:
         if not texts:
-            raise ScpiError(-109)
+            raise RefusedError(-109)
         self.power_corrections[port] = [number(text) for text in texts]
 
     def corrections_block(self, port: int) -> bytes:
@@ -194,17 +181,12 @@ class Analyser(ScpiDevice):
     def _overdrive(self) -> dict[str, float]:
         if not (self.output and self.extender):
             return {}
-        ports = {"rf": self.rf_port, "lo": self.lo_port}
-        drives = {
-            name: self.peak_drive(port)
-            for name, port in ports.items()
-            if port is not None and self.is_on(port)
-        }
-        return {
-            name: drive
-            for name, drive in drives.items()
-            if drive > self.extender.get(f"{name}_limit", math.inf) + 1e-9
-        }
+        excess = {}
+        for name, port in ("rf", self.rf_port), ("lo", self.lo_port):
+            drive = self.peak_drive(port) if port is not None and self.is_on(port) else -math.inf
+            if drive > self.extender.get(f"{name}_limit", math.inf) + 1e-9:
+                excess[name] = drive
+        return excess
 
     def _record_overdrive(self, inputs: dict[str, float]) -> None:
         for name, level in sorted(inputs.items()):
@@ -236,7 +218,7 @@ class Analyser(ScpiDevice):
     def segment(self, number: int) -> dict[int, float]:
         """Its levels. Of a segment nothing else is simulated."""
         if not 1 <= number <= len(self.segments):
-            raise ScpiError(-114)
+            raise RefusedError(-114)
         return self.segments[number - 1]
 
     @command("[SENSe#]:FREQuency:STARt")
@@ -266,7 +248,7 @@ class Analyser(ScpiDevice):
     def _set_format(self, kind: str, length: str = "32") -> None:
         bits = 0 if _FORMAT(kind) == "ASC" else whole(32, 64)(length)
         if bits % 32:
-            raise ScpiError(-224)
+            raise RefusedError(-224)
         self.bits = bits
 
     @command("FORMat[:DATA]?")
@@ -275,13 +257,13 @@ class Analyser(ScpiDevice):
 
     def trace_name(self, text: str) -> str:
         if string(text) not in self.traces:
-            raise ScpiError(-224)
+            raise RefusedError(-224)
         return string(text)
 
     def define(self, name: str, parameter: str) -> None:
         parameter = parameter.strip("'\"").upper()
         if parameter not in {f"S{a}{b}" for a in PORTS for b in PORTS}:
-            raise ScpiError(-224)
+            raise RefusedError(-224)
         self.traces[name] = parameter
 
     @command("CALCulate#:PARameter:SELect")
@@ -301,7 +283,7 @@ class Analyser(ScpiDevice):
     def trace(self, name: str) -> NDArray[np.complex128]:
         """The antenna is on the RF port, so every other parameter is empty."""
         if name not in self.traces:
-            raise ScpiError(-221)
+            raise RefusedError(-221)
         if self.traces[name] != f"S{self.rf_port}{self.rf_port}":
             return np.zeros(self.points, complex)
         trace = self.sweeper.read()

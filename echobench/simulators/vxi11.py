@@ -8,12 +8,7 @@ import struct
 import time
 from enum import IntEnum
 
-from echobench.simulators.messages import (
-    QUERY_UNTERMINATED,
-    MessageServer,
-    Session,
-    receive_exactly,
-)
+from echobench.simulators.messages import QUERY_UNTERMINATED, MessageServer, Session
 from echobench.simulators.wire import MAX_MESSAGE_BYTES, Connection, Reply
 
 CORE_PROGRAM = 0x0607AF
@@ -90,7 +85,7 @@ class Vxi11Server(MessageServer):
         return f"TCPIP::127.0.0.1,{self.port}::inst0::INSTR"
 
     def converse(self, connection: Connection) -> None:
-        link = _Link()
+        link = _Link(connection)
         while True:
             call = _Arguments(self._receive_record(connection))
             with self.lab.lock:
@@ -102,7 +97,7 @@ class Vxi11Server(MessageServer):
                     call.opaque()
             except struct.error:
                 raise ConnectionAbortedError from None
-            outcome = self._outcome(connection, link, program, procedure, call)
+            outcome = self._outcome(link, program, procedure, call)
             # A reply (1) that was accepted (0), with an empty verifier.
             record = _pack(call_id, 1, 0, 0, b"") + outcome
             connection.link.sendall(_pack(LAST_FRAGMENT | len(record)) + record)
@@ -113,25 +108,21 @@ class Vxi11Server(MessageServer):
         while not mark & LAST_FRAGMENT:
             if len(record) > MAX_MESSAGE_BYTES:
                 raise ConnectionAbortedError
-            mark = int.from_bytes(receive_exactly(connection, 4))
-            record += receive_exactly(connection, mark & ~LAST_FRAGMENT)
+            mark = int.from_bytes(connection.receive_exactly(4))
+            record += connection.receive_exactly(mark & ~LAST_FRAGMENT)
         return record
 
-    def _outcome(
-        self, connection: Connection, link: _Link, program: int, procedure: int, call: _Arguments
-    ) -> bytes:
+    def _outcome(self, link: _Link, program: int, procedure: int, call: _Arguments) -> bytes:
         if program != CORE_PROGRAM:
             return _pack(PROGRAM_UNAVAILABLE)
         if procedure not in list(Procedure):
             return _pack(PROCEDURE_UNAVAILABLE)
         try:
-            return _pack(SUCCESS, *self._run(connection, link, procedure, call))
+            return _pack(SUCCESS, *self._run(link, procedure, call))
         except struct.error:
             return _pack(GARBAGE_ARGUMENTS)
 
-    def _run(
-        self, connection: Connection, link: _Link, procedure: int, call: _Arguments
-    ) -> tuple[int | bytes, ...]:
+    def _run(self, link: _Link, procedure: int, call: _Arguments) -> tuple[int | bytes, ...]:
         match procedure:
             case Procedure.NULL:
                 return ()
@@ -141,7 +132,7 @@ class Vxi11Server(MessageServer):
                 link_id, abort_port = 1, 0
                 return error, link_id, abort_port, MAX_MESSAGE_BYTES
             case Procedure.WRITE:
-                return self._write(connection, link, call)
+                return self._write(link, call)
             case Procedure.READ:
                 return self._read(link, call)
             case Procedure.READ_STATUS_BYTE:
@@ -155,14 +146,14 @@ class Vxi11Server(MessageServer):
                 return (NO_ERROR,)
         return (NOT_SUPPORTED,)
 
-    def _write(self, connection: Connection, link: _Link, call: _Arguments) -> tuple[int, int]:
+    def _write(self, link: _Link, call: _Arguments) -> tuple[int, int]:
         _, timeout_ms, _, flags = call.numbers(4)
         data, delay = call.opaque(), self.write_delay()
         if delay:
             time.sleep(min(delay, timeout_ms / 1000))
             if delay > timeout_ms / 1000:
                 return IO_TIMEOUT, 0
-        self.take(connection, link, data, end=bool(flags & END_FLAG))
+        self.take(link, data, end=bool(flags & END_FLAG))
         return NO_ERROR, len(data)
 
     def _read(self, link: _Link, call: _Arguments) -> tuple[int, int, bytes]:

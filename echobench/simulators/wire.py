@@ -9,16 +9,23 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, ClassVar, NamedTuple
 
 from echobench.errors import InputError
 from echobench.model import Model
 from echobench.simulators.lab import Lab
-from echobench.simulators.settings import LINK_FAULTS, Fault
+from echobench.simulators.settings import LINK_FAULTS, Fault, Table
 
 MAX_MESSAGE_BYTES = 65536
+
+
+class RefusedError(Exception):
+    """The instrument refuses a command, with one of its own error codes."""
+
+    def __init__(self, code: int, message: str = "") -> None:
+        super().__init__(message)
+        self.code = code
 
 
 class Device(ABC):
@@ -36,7 +43,7 @@ class Device(ABC):
     serial = False
     """A serial line outlasts a reboot, and a late reply reaches whoever has it open by then."""
 
-    def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
+    def __init__(self, role: str, lab: Lab, table: Table) -> None:
         self.role = role
         self.lab = lab
         options = lab.simulation.instruments.get(role, {})
@@ -132,6 +139,17 @@ class Connection(NamedTuple):
     outlet: _Outlet
     drops: int
     """How many times the link had been dropped when this was opened."""
+
+    def receive_exactly(self, count: int) -> bytes:
+        if count > 2 * MAX_MESSAGE_BYTES:
+            raise ConnectionAbortedError
+        data = b""
+        while len(data) < count:
+            piece = self.link.recv(count - len(data))
+            if not piece:
+                raise ConnectionResetError
+            data += piece
+        return data
 
 
 class Reply(NamedTuple):

@@ -1,22 +1,11 @@
 """A four-port Rohde & Schwarz ZVA67, or a ZNA67, with the converter option."""
 
 from collections.abc import Callable
-from typing import ClassVar
 
-from echobench.simulators.scpi import (
-    Query,
-    ScpiError,
-    Setting,
-    Word,
-    between,
-    boolean,
-    command,
-    number,
-    one_of,
-    string,
-    whole,
-)
+from echobench.simulators.scpi import Query, Setting, command
+from echobench.simulators.scpi_values import Word, between, boolean, number, one_of, string, whole
 from echobench.simulators.vna import LEVEL, MOST_POWER, NOT_A_NUMBER, OWN_BAND, PORTS, Analyser
+from echobench.simulators.wire import RefusedError
 
 CONVERTERS = {
     "ZC170": (110e9, 170e9),
@@ -34,6 +23,7 @@ _OFFSET_KIND = one_of("ONLY", "CPADd")
 _DATA = one_of("SDATa")
 _POWER = "SOURce#:POWer<n>[:LEVel][:IMMediate]"
 _CORRECTION = "SOURce#:POWer<n>:CORRection"
+_GENERATOR_CORRECTION = "SOURce#:POWer#:CORRection:GENerator#"
 _CONVERTER = "[SENSe#]:FREQuency:CONVersion:DEVice"
 
 
@@ -42,25 +32,22 @@ class _GeneratorSetting(Setting):
         def put(zva: "Zva", text: str) -> None:
             getattr(zva, self.name)[GENERATOR] = self.read(text)
 
-        return {
-            self.pattern: put,
-            self.pattern + "?": lambda zva: getattr(zva, self.name)[GENERATOR],
-        }
+        def get(zva: "Zva") -> object:
+            return getattr(zva, self.name)[GENERATOR]
+
+        return {self.pattern: put, self.pattern + "?": get}
 
 
 def _source_of(wave: str) -> int:
     waves = {"ESRC1": GENERATOR} | {f"A{port}": port for port in PORTS}
     if string(wave).upper() not in waves:
-        raise ScpiError(-224)
+        raise RefusedError(-224)
     return waves[string(wave).upper()]
 
 
 class Zva(Analyser):
     identity = "Rohde&Schwarz,ZVA67-4Port,SIMULATED,3.80"
-    bandwidths: ClassVar[list[float]] = [
-        *(step * 10.0**power for power in range(6) for step in (1, 2, 5)),
-        1e6,
-    ]
+    bandwidths = (*(step * 10.0**power for power in range(6) for step in (1, 2, 5)), 1e6)
     blank = complex(NOT_A_NUMBER, NOT_A_NUMBER)
     default_lo_port = 4
     settings = (
@@ -80,14 +67,14 @@ class Zva(Analyser):
         Setting(f"{_CORRECTION}:STATe", "power_corrected", boolean),
         Setting(f"{_CORRECTION}:LEVel:OFFSet", "gains", between(-300, 300)),
         Setting("SOURce#:POWer<n>:ALC[:STATe]", "levelled", boolean),
-        _GeneratorSetting(
-            "SOURce#:POWer#:CORRection:GENerator#[:STATe]", "power_corrected", boolean
-        ),
-        _GeneratorSetting("SOURce#:POWer#:CORRection:GENerator#:LEVel:OFFSet", "gains", number),
+        _GeneratorSetting(f"{_GENERATOR_CORRECTION}[:STATe]", "power_corrected", boolean),
+        _GeneratorSetting(f"{_GENERATOR_CORRECTION}:LEVel:OFFSet", "gains", number),
         Setting(f"{_CONVERTER}:MODE", "wiring", one_of("RILE", "RILI4")),
         Query("*OPT?", lambda zva: Word("ZVA-K4,ZVA-K8")),
         Query("INSTrument:PORT:COUNt?", lambda zva: len(PORTS)),
         Query("CONFigure:CHANnel#:CATalog?", lambda zva: "1,Ch1"),
+        Query(f"{_POWER}[:AMPLitude]?", lambda zva, port: zva.base_level),
+        Query("SOURce#:POWer#:GENerator#:OFFSet?", lambda zva: zva.offsets[GENERATOR]),
     )
     _converter: str | None = None
 
@@ -120,7 +107,7 @@ class Zva(Analyser):
         self.scope, self.source, self.channel = Word("ALL"), Word("IMM"), 1
         self.updates_display, self.window = False, True
         self.port_on = dict.fromkeys(SOURCES, True)
-        self._base_level, self._offsets = 0.0, dict.fromkeys(SOURCES, (0.0, Word("CPAD")))
+        self.base_level, self.offsets = 0.0, dict.fromkeys(SOURCES, (0.0, Word("CPAD")))
         self.start_level, self.stop_level = -25.0, 0.0
         self.slopes, self.gains = dict.fromkeys(SOURCES, 0.0), dict.fromkeys(SOURCES, 0.0)
         self.power_corrected = dict.fromkeys(SOURCES, False)
@@ -138,9 +125,9 @@ class Zva(Analyser):
 
     def leave_levels(self, rf: float, lo: float) -> None:
         if self.extender and self.lo_port is not None:
-            self._offsets |= {self.rf_port: (rf, Word("ONLY")), self.lo_port: (lo, Word("ONLY"))}
+            self.offsets |= {self.rf_port: (rf, Word("ONLY")), self.lo_port: (lo, Word("ONLY"))}
         else:
-            self._base_level = rf
+            self.base_level = rf
 
     def is_on(self, port: int) -> bool:
         return self.port_on[port] and (port == self.rf_port or bool(self._converter))
@@ -148,12 +135,12 @@ class Zva(Analyser):
     def peak_drive(self, port: int) -> float:
         if self.levelled[port]:  # A saturated converter never gives what the loop asks for.
             return MOST_POWER
-        base = self._base_level
+        base = self.base_level
         if self.sweep_type == "POW":
             base = max(self.start_level, self.stop_level)
         elif self.sweep_type == "SEGM":
             base = max((segment.get(1, base) for segment in self.segments), default=base)
-        offset, kind = self._offsets[port]
+        offset, kind = self.offsets[port]
         corrections = self.power_corrections.get(port) if self.power_corrected[port] else None
         frequencies, drive = self.over_the_sweep(corrections)
         gigahertz = frequencies / 1e9 / (self.multiplier(port) if self._converter else 1)
@@ -162,11 +149,8 @@ class Zva(Analyser):
 
     def drives_extender(self) -> bool:
         fitted = self.extender.get("configuration", self._converter)
-        return (
-            bool(self._converter)
-            and self._converter == fitted
-            and self.wiring == self._fitted_wiring
-        )
+        wired = self.wiring == self._fitted_wiring
+        return bool(self._converter) and self._converter == fitted and wired
 
     def free_running(self) -> bool:
         return self.continuous
@@ -178,35 +162,27 @@ class Zva(Analyser):
     @command("INITiate#[:IMMediate]")
     def _initiate(self) -> None:
         if self.continuous:
-            raise ScpiError(-213)
+            raise RefusedError(-213)
         self.trigger(self.sweep_count)
 
     @command(f"{_POWER}[:AMPLitude]")
     def _set_base_level(self, _port: int, text: str) -> None:
-        self._base_level = LEVEL(text)
-
-    @command(f"{_POWER}[:AMPLitude]?")
-    def _get_base_level(self, _port: int) -> float:
-        return self._base_level
+        self.base_level = LEVEL(text)
 
     @command(f"{_POWER}:OFFSet")
     def _set_offset(self, port: int, text: str, kind: str) -> None:
         self._offset(port)
-        self._offsets[port] = number(text, -150, 100), _OFFSET_KIND(kind)
+        self.offsets[port] = number(text, -150, 100), _OFFSET_KIND(kind)
 
     @command(f"{_POWER}:OFFSet?")
     def _offset(self, port: int) -> tuple[float, Word]:
         if port not in PORTS:
-            raise ScpiError(-114)
-        return self._offsets[port]
+            raise RefusedError(-114)
+        return self.offsets[port]
 
     @command("SOURce#:POWer#:GENerator#:OFFSet")
     def _set_generator_offset(self, text: str, kind: str) -> None:
-        self._offsets[GENERATOR] = number(text, -150, 100), _OFFSET_KIND(kind)
-
-    @command("SOURce#:POWer#:GENerator#:OFFSet?")
-    def _generator_offset(self) -> tuple[float, Word]:
-        return self._offsets[GENERATOR]
+        self.offsets[GENERATOR] = number(text, -150, 100), _OFFSET_KIND(kind)
 
     @command("SOURce#:POWer#:CORRection:DATA")
     def _set_corrections(self, wave: str, *texts: str) -> None:
@@ -222,12 +198,12 @@ class Zva(Analyser):
 
     @command("[SENSe#]:SEGMent<n>:POWer[:LEVel]?")
     def _segment_level(self, number: int) -> float:
-        return self.segment(number).get(1, self._base_level)
+        return self.segment(number).get(1, self.base_level)
 
     @command(f"{_CONVERTER}:NAME")
     def _choose_converter(self, name: str) -> None:
         if string(name) not in self._bands:
-            raise ScpiError(-224)
+            raise RefusedError(-224)
         if string(name) != self._converter:
             self._converter, self._drive = string(name), (CONVERTER_LEVEL, CONVERTER_LEVEL)
             self.preset()
@@ -236,7 +212,7 @@ class Zva(Analyser):
     def _chosen_converter(self, port: int) -> str:
         """A ZVA has one type for all its ports, and a ZNA one for each."""
         if port not in (PORTS if self._is_zna else [1]):
-            raise ScpiError(-114)
+            raise RefusedError(-114)
         return (self._converter or "") if not self._is_zna or port == self.rf_port else ""
 
     @command("CALCulate#:PARameter:SDEFine")

@@ -23,8 +23,8 @@ from tests.doppler.scenes import BIN_M_S, RATE, noise, passing, tone, world
 def test_a_recording_does_not_depend_on_how_it_is_read():
     scene = world(kind="animal")
     cuts = [0, 7, 4095, 4096, 9000]
-    pieces = [scene.voltages(a, b - a, RATE, 3.0) for a, b in pairwise(cuts)]
-    np.testing.assert_allclose(np.hstack(pieces), scene.voltages(0, 9000, RATE, 3.0), atol=1e-7)
+    pieces = [scene.signal(a, b - a, RATE, 3.0) for a, b in pairwise(cuts)]
+    np.testing.assert_allclose(np.hstack(pieces), scene.signal(0, 9000, RATE, 3.0), atol=1e-7)
 
 
 def test_the_snr_is_as_asked():

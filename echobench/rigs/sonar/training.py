@@ -48,7 +48,7 @@ def record(world: World, plans: Sequence[SonarPlan], pose: Any = (0, 0, 0, 0)) -
     rate, step = plans[0].listen.rate, FULL_SCALE_V / 32768
     swings = [plan.chirp.amplitude * plan.chirp.sweep.waveform(rate) for plan in plans]
     drives = [BIAS_V + np.append(swing, 0) for swing in swings]
-    volts = world.listen_to_each(drives, rate, plans[0].samples, pose)
+    volts = world.listen(drives, rate, plans[0].samples, pose)
     return np.asarray(np.rint(volts / step).clip(-32768, 32767) * step, np.float32)
 
 

@@ -1,17 +1,16 @@
 """The DAQ's tasks, clocks and converters, and what is wired to its terminals."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from echobench.simulators.daq.service import DaqmxError, Service
-from echobench.simulators.daq.wiring import Wiring
+from echobench.simulators.daq.service import Service
+from echobench.simulators.daq.wiring import Volts, Wiring
 from echobench.simulators.lab import Lab
-from echobench.simulators.wire import Device
+from echobench.simulators.settings import Table
+from echobench.simulators.wire import Device, RefusedError
 
 TIMEBASE_HZ = 100e6
 FASTEST_HZ = {"ai": 1.25e6, "ao": TIMEBASE_HZ / 30}
@@ -22,7 +21,6 @@ CONTINUOUS, DIFFERENTIAL, DEFAULT = 10123, 10106, -1
 OVERRUN_STALL_S = 0.25
 
 Reply = dict[str, Any]
-Volts = NDArray[np.float64]
 
 
 @dataclass
@@ -46,12 +44,11 @@ class Task:
 class Daq(Device):
     faults = ("dropped-link", "reboot", "overrun")
 
-    def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
+    def __init__(self, role: str, lab: Lab, table: Table) -> None:
         super().__init__(role, lab, table)
         self._wiring = Wiring(role, lab, table)
         self._tasks: dict[str, Task] = {}
         self._levels = {"ao0": 0.0, "ao1": 0.0}
-        self._played: tuple[str, Volts, float] | None = None
 
     def listen(self) -> str:
         self._service = Service(self)
@@ -97,7 +94,7 @@ class Daq(Device):
 
     def on_create_ai_voltage_chan(self, request: Any) -> None:
         if request.terminal_config_raw not in (DIFFERENTIAL, DEFAULT):
-            raise DaqmxError(-200077, "The inputs are differential only.")
+            raise RefusedError(-200077, "The inputs are differential only.")
         self._add_channel(request, "ai")
 
     def on_create_ao_voltage_chan(self, request: Any) -> None:
@@ -110,15 +107,15 @@ class Daq(Device):
     def on_set_chan_attribute_string(self, request: Any) -> None:
         source = re.fullmatch(r"_(ao[01])_vs_aognd", request.value)
         if request.attribute_raw != 0x2198 or not source:
-            raise DaqmxError(-200077, "Requested value is not supported for this property.")
+            raise RefusedError(-200077, "Requested value is not supported for this property.")
         self._task(request).source = source[1]
 
     def on_cfg_samp_clk_timing(self, request: Any) -> None:
         task = self._idle(request)
         if not 0 < request.rate <= FASTEST_HZ[task.kind]:
-            raise DaqmxError(-200332, "The sample rate is too high for this device.")
+            raise RefusedError(-200332, "The sample rate is too high for this device.")
         if request.samps_per_chan < 2:
-            raise DaqmxError(-200077, "A clocked task needs at least two samples.")
+            raise RefusedError(-200077, "A clocked task needs at least two samples.")
         task.rate = TIMEBASE_HZ / int(TIMEBASE_HZ / request.rate + 1e-9)
         task.samples = request.samps_per_chan
         task.continuous = request.sample_mode_raw == CONTINUOUS
@@ -131,7 +128,7 @@ class Daq(Device):
 
     def on_cfg_dig_edge_start_trig(self, request: Any) -> None:
         if request.trigger_source != TRIGGER:
-            raise DaqmxError(-89120, "The trigger's source terminal could not be found.")
+            raise RefusedError(-89120, "The trigger's source terminal could not be found.")
         self._idle(request).triggered = True
 
     def on_get_read_attribute_u_int32(self, request: Any) -> Reply:
@@ -142,7 +139,7 @@ class Daq(Device):
     def on_write_analog_f64(self, request: Any) -> Reply:
         task, volts = self._idle(request), np.array(request.write_array)
         if not np.abs(volts).max() <= task.range_v:
-            raise DaqmxError(-200561, "A sample is outside the output's range.")
+            raise RefusedError(-200561, "A sample is outside the output's range.")
         task.buffer = _convert(volts, task.range_v)
         if not task.rate:
             self._play(task)
@@ -155,13 +152,13 @@ class Daq(Device):
         task = self._idle(request)
         self._require_free(task)
         if task.kind == "ao" and task.rate and task.buffer is None:
-            raise DaqmxError(-200462, "The output buffer is empty.")
+            raise RefusedError(-200462, "The output buffer is empty.")
         task.running, task.position, task.lost = True, 0, False
         if task.kind == "ai":
-            task.began, self._played = self.lab.now(), None
+            task.began, self._wiring.played = self.lab.now(), {}
             for other in self._tasks.values():
                 if other.triggered and other.running and other.began is None:
-                    self._played = other.channels[0], self._play(other), other.rate
+                    self._wiring.played = {other.channels[0]: self._play(other)}
         elif task.rate and not task.triggered:
             self._play(task)
 
@@ -195,17 +192,17 @@ class Daq(Device):
     def _acquire(self, task: Task, count: int, timeout: float) -> Volts:
         began, first = task.began or 0.0, task.position
         if not task.continuous and first + count > task.samples:
-            raise DaqmxError(-200278, "Attempted to read a sample beyond the final one.")
+            raise RefusedError(-200278, "Attempted to read a sample beyond the final one.")
         if task.continuous and self.suffers("overrun"):
             self._wait(self.lab.now() + OVERRUN_STALL_S, np.inf, 0)
             task.lost = True
         behind = (self.lab.now() - began) * task.rate - first
         task.lost |= task.continuous and behind > task.samples
         if task.lost:
-            raise DaqmxError(-200279, "Samples were overwritten before they were read.")
+            raise RefusedError(-200279, "Samples were overwritten before they were read.")
         self._wait(began + (first + count) / task.rate, timeout, -200284)
         task.position += count
-        return self._wiring.inputs(task.channels, first, count, task.rate, began, self._played)
+        return self._wiring.inputs(task.channels, first, count, task.rate, began)
 
     def _play(self, task: Task) -> Volts:
         assert task.buffer is not None
@@ -219,39 +216,39 @@ class Daq(Device):
         until = min(end, self.lab.now() + timeout) if timeout >= 0 else end
         self.lab.wait(lambda: until)
         if until < end:
-            raise DaqmxError(code, "The wait timed out.")
+            raise RefusedError(code, "The wait timed out.")
 
     def _add_channel(self, request: Any, kind: str) -> None:
         task = self._idle(request)
         device, _, name = request.physical_channel.rpartition("/")
         _require_device(device)
         if name not in [f"{kind}{number}" for number in range(CHANNELS[kind])]:
-            raise DaqmxError(-200170, f"Physical channel {name} does not exist on this device.")
+            raise RefusedError(-200170, f"Physical channel {name} does not exist on this device.")
         needed = max(abs(request.min_val), abs(request.max_val))
         if needed > RANGES_V[kind][-1]:
-            raise DaqmxError(-200077, "The range is too wide for this device.")
+            raise RefusedError(-200077, "The range is too wide for this device.")
         task.kind, task.range_v = kind, min(size for size in RANGES_V[kind] if size >= needed)
         task.channels.append(name)
 
     def _require_free(self, task: Task) -> None:
         others = (other for other in self._tasks.values() if other is not task)
         if any(other.running and other.kind == task.kind for other in others):
-            raise DaqmxError(-50103, "The specified resource is reserved.")
+            raise RefusedError(-50103, "The specified resource is reserved.")
 
     def _task(self, request: Any) -> Task:
         if request.task.name not in self._tasks:
-            raise DaqmxError(-200088, "Task specified is invalid or does not exist.")
+            raise RefusedError(-200088, "Task specified is invalid or does not exist.")
         return self._tasks[request.task.name]
 
     def _idle(self, request: Any) -> Task:
         if (task := self._task(request)).running:
-            raise DaqmxError(-200479, "This cannot be done while the task is running.")
+            raise RefusedError(-200479, "This cannot be done while the task is running.")
         return task
 
 
 def _require_device(name: str) -> None:
     if name.lower() != "dev1":
-        raise DaqmxError(-200220, f"Device identifier {name} is invalid.")
+        raise RefusedError(-200220, f"Device identifier {name} is invalid.")
 
 
 def _convert(volts: Volts, range_v: float) -> Volts:

@@ -1,23 +1,17 @@
 """NI's gRPC service on 127.0.0.1, with the faults of a link. `Daq` gives the answers."""
 
 import re
-import threading
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
+from threading import Thread
 from typing import Any
 
 import grpc
 from nidaqmx._stubs import nidaqmx_pb2
 
-from echobench.simulators.wire import Device
+from echobench.simulators.wire import Device, RefusedError
 
 _SERVICE = nidaqmx_pb2.DESCRIPTOR.services_by_name["NiDAQmx"]
-
-
-class DaqmxError(Exception):
-    def __init__(self, code: int, message: str) -> None:
-        super().__init__(message)
-        self.code = code
 
 
 class _Daemons(Executor):
@@ -25,9 +19,7 @@ class _Daemons(Executor):
 
     def submit(self, call: Callable[..., Any], /, *args: Any, **keywords: Any) -> Future[Any]:
         future: Future[Any] = Future()
-        threading.Thread(
-            target=lambda: future.set_result(call(*args, **keywords)), daemon=True
-        ).start()
+        Thread(target=lambda: future.set_result(call(*args, **keywords)), daemon=True).start()
         return future
 
 
@@ -59,7 +51,7 @@ class Service:
                     return reply_type(**self._exchange(answer, request) or {})
             except ConnectionError:
                 context.abort(grpc.StatusCode.UNAVAILABLE, "the link is down")
-            except DaqmxError as error:
+            except RefusedError as error:
                 context.set_trailing_metadata([("ni-error", str(error.code))])
                 context.abort(grpc.StatusCode.UNKNOWN, str(error))
 
@@ -75,7 +67,7 @@ class Service:
         if fault := device.suffers("reboot"):
             device.reboot()
             self._away_until = lab.now() + fault.outage
-            raise DaqmxError(-201003, "Device cannot be accessed.")
+            raise RefusedError(-201003, "Device cannot be accessed.")
         if fault := device.suffers("dropped-link"):
             self._away_until = lab.now() + fault.outage
             if device.random.random() < 0.5:  # the client cannot tell whether it got through

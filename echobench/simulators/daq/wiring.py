@@ -1,6 +1,6 @@
 """What is on the far side of the DAQ's terminals: an amplifier and speaker, or a radar."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echobench.simulators.lab import Lab
+from echobench.simulators.settings import Table
 
 Volts = NDArray[np.float64]
 
@@ -17,10 +18,12 @@ CONVERTER_STEP_V = 10 / 32768
 
 
 class Wiring:
-    def __init__(self, role: str, lab: Lab, table: Mapping[str, Any]) -> None:
+    def __init__(self, role: str, lab: Lab, table: Table) -> None:
         self._role, self._lab = role, lab
         self._speaker, self._microphone = table.get("speaker"), table.get("microphone")
         self._radar = table.get("radar")
+        self.played: dict[str, Volts] = {}
+        """By channel, the output that began with the inputs' first sample."""
         self._sonar_world = self._world("sonar") if self._speaker and self._microphone else None
         self._radar_world = self._world("doppler") if self._radar else None
 
@@ -45,29 +48,21 @@ class Wiring:
             self._lab.record("bias-step", self._role, start=float(before), stop=float(after[-1]))
 
     def inputs(
-        self,
-        channels: Sequence[str],
-        first: int,
-        count: int,
-        rate: float,
-        began: float,
-        played: tuple[str, Volts, float] | None,
+        self, channels: Sequence[str], first: int, count: int, rate: float, began: float
     ) -> Volts:
-        """Shaped (channels, count). `played` is the output that began with the first sample."""
+        """Shaped (channels, count)."""
         wired: dict[str, Volts] = {}
         radar, microphone, lab = self._radar, self._microphone, self._lab
         if radar and self._radar_world and {radar["i"], radar["q"]} & {*channels}:
-            iq = self._radar_world.voltages(first, count, rate, began - lab.started)
-            wired[radar["i"]], wired[radar["q"]] = iq
+            iq = self._radar_world.signal(first, count, rate, began - lab.started)
+            wired[radar["i"]], wired[radar["q"]] = iq.real, iq.imag
         if microphone and self._speaker and self._sonar_world and microphone["channel"] in channels:
-            drive = np.zeros(1)
-            if played and played[0] == self._speaker["channel"]:
-                drive = self._at_speaker(played[1])
-            carry_scene = lab.simulation.scene.stages_carry == "scene"
-            wired[microphone["channel"]] = self._sonar_world.listen(
-                drive, rate, first + count, lab.pose(began), carry_scene
-            )[first:]
-        return np.array([wired.get(channel, np.zeros(count)) for channel in channels])
+            played = self.played.get(self._speaker["channel"])
+            drive = np.zeros(1) if played is None else self._at_speaker(played)
+            pose, carry_scene = lab.pose(began), lab.simulation.scene.stages_carry == "scene"
+            (heard,) = self._sonar_world.listen([drive], rate, first + count, pose, carry_scene)
+            wired[microphone["channel"]] = heard[first:]
+        return np.array([wired.get(channel, np.zeros(count)) for channel in channels], float)
 
     def _at_speaker(self, volts: Volts) -> Volts:
         assert self._speaker

@@ -66,9 +66,8 @@ def simulate_set(
     rng = np.random.default_rng(seed)
     wanted = [(quota, count) for quota in quotas for count in _track_lengths(quota, scale, rng)]
     shuffled = [wanted[index] for index in rng.permutation(len(wanted))]
-    columns = _join(
-        [_track(quota, count, first_id + n, rng) for n, (quota, count) in enumerate(shuffled)]
-    )
+    tracks = [_track(quota, count, first_id + n, rng) for n, (quota, count) in enumerate(shuffled)]
+    columns = _join(tracks)
     return {"segment_id": first_id + np.arange(len(columns["track_id"])), **columns}
 
 

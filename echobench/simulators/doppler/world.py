@@ -120,17 +120,10 @@ class World:
         self.sensor = Sensor(scene.sensor)
         self.walkers = [Walker(target, self.site) for target in scene.targets]
 
-    def voltages(
-        self, first_sample: int, count: int, sample_rate_hz: float, start_time_s: float = 0.0
-    ) -> NDArray[np.float64]:
-        """(2, count), I then Q, of a recording whose sample 0 was taken at `start_time_s`."""
-        signal = self.signal(first_sample, count, sample_rate_hz, start_time_s)
-        return np.array([signal.real, signal.imag], float)
-
     def signal(
         self, first_sample: int, count: int, sample_rate_hz: float, start_time_s: float = 0.0
     ) -> Signal:
-        """I + jQ in volts. What comes nearer has a positive frequency."""
+        """I + jQ in volts, with sample 0 at `start_time_s`. Closing is a positive frequency."""
         signal = self._noise(first_sample, count, start_time_s)
         signal *= np.sqrt(sample_rate_hz / NOISE_BAND_HZ)
         for first in range(0, count, NOISE_BLOCK):

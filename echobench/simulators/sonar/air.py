@@ -8,9 +8,8 @@ DRY_SPEED_AT_FREEZING = 331.45
 
 def _vapour_fraction(temperature: float, humidity: float) -> float:
     """Of the molecules, by ISO 9613-1, annex B."""
-    return float(
-        humidity / 100 * 10 ** (4.6151 - 6.8346 * (273.16 / (temperature + 273.15)) ** 1.261)
-    )
+    saturation = 10 ** (4.6151 - 6.8346 * (273.16 / (temperature + 273.15)) ** 1.261)
+    return float(humidity / 100 * saturation)
 
 
 def sound_speed(temperature: float, humidity: float) -> float:

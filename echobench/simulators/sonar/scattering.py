@@ -11,13 +11,11 @@ from scipy.special import j1
 
 from echobench.simulators.sonar.kirchhoff import TOP_WAVENUMBER, Aspect, add_hollow, add_outside
 from echobench.simulators.sonar.settings import Target
-from echobench.simulators.sonar.surfaces import surface
+from echobench.simulators.sonar.surfaces import Array, surface
 
 PATH_STEP_M = 0.08e-3
 BEAM_STEP = 0.5
 """In k a sin(angle), of which the beam's first null is at 3.83."""
-
-Array = NDArray[np.float64]
 
 
 class Echo(NamedTuple):
@@ -50,22 +48,16 @@ def scatter(
     sine_step = BEAM_STEP / max(TOP_WAVENUMBER * speaker_radius, BEAM_STEP)
     sines = np.arange(max(sine - half_width, 0), sine + half_width + sine_step, sine_step)
     size = fft.next_fast_len(math.ceil(2 * np.pi / wavenumber_step / PATH_STEP_M))
-    view = Aspect(
-        tuple(speaker @ turn),
-        tuple(microphone @ turn),
-        tuple(turn[0]),
-        distance + float(np.linalg.norm(microphone)) - 2 * shape.reach,
-        2 * np.pi / wavenumber_step / size,
-        float(sines[0]),
-        sine_step,
-    )
+    sensor = tuple(speaker @ turn), tuple(microphone @ turn), tuple(turn[0])
+    first_path = distance + float(np.linalg.norm(microphone)) - 2 * shape.reach
+    path_step = 2 * np.pi / wavenumber_step / size
+    view = Aspect(*sensor, first_path, path_step, float(sines[0]), sine_step)
     bins = np.zeros((len(sines), size), np.complex64)
     add_outside(bins, view, shape.outside)
     add_hollow(bins, view, shape.hollow, target.radius)
     wavenumbers = wavenumber_step * np.arange(count, dtype=float)
-    sums = (
-        fft.fft(bins, overwrite_x=True)[:, :count] * beam(wavenumbers, speaker_radius, sines)
-    ).sum(0)
+    spectra = fft.fft(bins, overwrite_x=True)[:, :count]
+    sums = (spectra * beam(wavenumbers, speaker_radius, sines)).sum(0)
     # Sharing a term between two bins is a low-pass filter, which is undone here.
     sharing = np.sinc(np.arange(count) / size) ** 2
     return Echo(view.first_path, 1j * wavenumbers / (4 * np.pi) * sums / sharing)

@@ -69,12 +69,6 @@ def _revolve(x: Array, rho: Array, normal_x: Array, normal_rho: Array, widths: A
     angle = 2 * np.pi * (np.arange(len(ring)) - (counts.cumsum() - counts)[ring]) / counts[ring]
     around = np.column_stack([np.cos(angle), np.sin(angle)])
     area = 2 * np.pi * rho * widths / counts
-    return np.column_stack(
-        [
-            x[ring],
-            rho[ring, None] * around,
-            normal_x[ring],
-            normal_rho[ring, None] * around,
-            area[ring],
-        ]
-    )
+    places = np.column_stack([x[ring], rho[ring, None] * around])
+    normals = np.column_stack([normal_x[ring], normal_rho[ring, None] * around])
+    return np.column_stack([places, normals, area[ring]])

@@ -11,6 +11,7 @@ from scipy.special import erfc
 from echobench.simulators.sonar.air import absorption, sound_speed
 from echobench.simulators.sonar.scattering import Echo, beam, path_spread, scatter
 from echobench.simulators.sonar.settings import Scene, Target
+from echobench.simulators.sonar.surfaces import Array
 
 PASCALS_PER_SQUARE_VOLT = 2e-4
 """At 1 m and at resonance: 100 V of chirp on 200 V of bias gives 4 Pa, or 103 dB."""
@@ -21,7 +22,8 @@ CROSSTALK = 0.02
 MOUNT_RADIUS_M = 0.025
 LEAD_S, RINGING_S = 50e-6, 200e-6
 
-Array = NDArray[np.float64]
+Pose = Sequence[float]
+"""The x, y, z and rotation of the stages."""
 
 
 class World:
@@ -29,40 +31,23 @@ class World:
         self._scene, self._random = scene, np.random.default_rng([seed, 0])
         self._speed = sound_speed(scene.air.temperature, scene.air.humidity)
         room = np.random.default_rng([seed, 1])
-        self._clutter = room.uniform(0.4, 4, (scene.clutter, 1)) * np.column_stack(
-            [np.ones(scene.clutter), room.normal(0, 0.2, (scene.clutter, 2))]
-        )
+        ranges = room.uniform(0.4, 4, (scene.clutter, 1))
+        bearings = room.normal(0, 0.2, (scene.clutter, 2))
+        self._clutter = np.hstack([ranges, ranges * bearings])
         self._clutter_sizes = 1e-3 * room.lognormal(0, 0.7, scene.clutter)
         self._clutter_slopes = room.uniform(-0.5, 0.5, scene.clutter)
 
     def listen(
-        self,
-        drive: Array,
-        rate: float,
-        count: int,
-        pose: Sequence[float] = (0, 0, 0, 0),
-        carry_scene: bool = True,
+        self, drives: Sequence[Array], rate: float, count: int, pose: Pose, carry_scene: bool = True
     ) -> Array:
-        """Volts from the microphone, from the moment that the speaker gets the volts `drive`.
+        """Volts from the microphone, shaped (drives, count), from when the speaker gets each drive.
 
-        `pose` is the x, y, z and rotation of stages that carry either the targets or the sensor.
+        Several drives cost no more than one. The stages carry either the targets or the sensor.
         """
-        return self.listen_to_each([drive], rate, count, pose, carry_scene).ravel()
-
-    def listen_to_each(
-        self,
-        drives: Sequence[Array],
-        rate: float,
-        count: int,
-        pose: Sequence[float] = (0, 0, 0, 0),
-        carry_scene: bool = True,
-    ) -> Array:
-        """Several drives from one pose, for the price of one."""
         scene = self._scene
         spread = 2 * max(map(path_spread, scene.targets), default=0) / self._speed
-        size = fft.next_fast_len(
-            max(map(len, drives)) + math.ceil((spread + LEAD_S + RINGING_S) * rate), real=True
-        )
+        tail = math.ceil((spread + LEAD_S + RINGING_S) * rate)
+        size = fft.next_fast_len(max(map(len, drives)) + tail, real=True)
         frequencies = fft.rfftfreq(size, 1 / rate)
         frequencies = frequencies[frequencies <= TOP_HZ]
         # An electrostatic speaker's force goes as the square of its voltage.
@@ -83,19 +68,15 @@ class World:
 
     def _electronics(self, frequencies: Array) -> NDArray[np.complex128]:
         s = 1j * frequencies
-        speaker = (
-            s / SPEAKER_HZ / SPEAKER_Q / (1 + s / SPEAKER_HZ / SPEAKER_Q + (s / SPEAKER_HZ) ** 2)
-        )
+        tuned = s / SPEAKER_HZ
+        speaker = tuned / SPEAKER_Q / (1 + tuned / SPEAKER_Q + tuned**2)
         microphone = 1 / (1 + math.sqrt(2) * s / MICROPHONE_HZ + (s / MICROPHONE_HZ) ** 2)
-        amplifier = (
-            erfc((frequencies - 0.9 * TOP_HZ) / (0.05 * TOP_HZ)) / 2 / (1 + s / AMPLIFIER_HZ)
-        )
+        cut_off = erfc((frequencies - 0.9 * TOP_HZ) / (0.05 * TOP_HZ)) / 2
+        amplifier = cut_off / (1 + s / AMPLIFIER_HZ)
         gain = PASCALS_PER_SQUARE_VOLT * MICROPHONE_V_PER_PA * 10 ** (self._scene.gain / 20)
         return np.asarray(gain * speaker * microphone * amplifier)
 
-    def _echoes(
-        self, frequencies: Array, pose: Sequence[float], carry_scene: bool
-    ) -> Iterator[Echo]:
+    def _echoes(self, frequencies: Array, pose: Pose, carry_scene: bool) -> Iterator[Echo]:
         scene, k = self._scene, 2 * np.pi * frequencies / self._speed
         yield Echo(scene.offset, np.full(len(k), CROSSTALK, complex))
         for target in scene.targets:
@@ -109,9 +90,8 @@ class World:
                 disc = 0.5j * k * MOUNT_RADIUS_M**2
                 mount = scene.mount_reflection * disc / (1 + 4 * disc / echo.path)
                 yield Echo(2 * echo.path, mount * echo.response**2)
-        for place, size, slope in zip(
-            self._clutter, self._clutter_sizes, self._clutter_slopes, strict=True
-        ):
+        clutter = zip(self._clutter, self._clutter_sizes, self._clutter_slopes, strict=True)
+        for place, size, slope in clutter:
             x, y, z = place if carry_scene else _from_sensor(place, pose)
             if x > 0:
                 distance = math.hypot(x, y, z)
@@ -119,7 +99,7 @@ class World:
                 colour = (1e-3 + frequencies / SPEAKER_HZ) ** slope
                 yield Echo(2 * distance, (size / distance**2 + 0j) * lit * colour)
 
-    def _placed(self, target: Target, pose: Sequence[float], carry_scene: bool) -> Target:
+    def _placed(self, target: Target, pose: Pose, carry_scene: bool) -> Target:
         """The target as the sensor sees it. A turntable turns each target on the spot."""
         if carry_scene:
             position, turn = np.add(target.position, pose[:3]), pose[3]
@@ -129,7 +109,7 @@ class World:
         return target.model_copy(update={"position": tuple(position), "yaw": yaw, "pitch": pitch})
 
 
-def _from_sensor(place: Array, pose: Sequence[float]) -> Array:
+def _from_sensor(place: Array, pose: Pose) -> Array:
     x, y, z = place - pose[:3]
     cos, sin = math.cos(pose[3]), math.sin(pose[3])
     return np.array([cos * x + sin * y, cos * y - sin * x, z])

@@ -6,36 +6,15 @@ from itertools import pairwise
 import numpy as np
 from numpy.random import Generator
 
-from echobench.simulators.thz.shapes import (
-    CARDBOARD,
-    GLASS,
-    KEYCAP,
-    METAL,
-    MM,
-    PAINTED,
-    PLASTIC,
-    RUBBER,
-    Array,
-    Blind,
-    Finish,
-    Panel,
-    Parts,
-    Size,
-    body,
-    button,
-    ellipse,
-    face,
-    rectangle,
-    sides,
-    turn,
-)
+from echobench.simulators.thz import shapes
+from echobench.simulators.thz.shapes import MM, Array, Parts, Size, ellipse, face, rectangle
 
 # Two shells and a circuit board let little through.
 GADGET_TRANSMISSION = 0.03
 
 
-def _case_finish(rng: Generator) -> Finish:
-    return (PAINTED if rng.random() < 0.3 else PLASTIC).varied(rng)
+def _case_finish(rng: Generator) -> shapes.Finish:
+    return (shapes.PAINTED if rng.random() < 0.3 else shapes.PLASTIC).varied(rng)
 
 
 def _cells(width: float, bottom: float, top: float, columns: int, rows: int) -> list[Array]:
@@ -50,7 +29,7 @@ def _cells(width: float, bottom: float, top: float, columns: int, rows: int) -> 
 
 def keyboard(rng: Generator, size: Size) -> Parts:
     depth, width, height = size
-    case, caps = _case_finish(rng), KEYCAP.varied(rng)
+    case, caps = _case_finish(rng), shapes.KEYCAP.varied(rng)
     bezel = height * rng.uniform(0.03, 0.07)
     brow = height * rng.choice([0, rng.uniform(0.03, 0.12)])
     field_width, field_height = width - 2 * bezel, height - 2 * bezel - brow
@@ -70,7 +49,7 @@ def keyboard(rng: Generator, size: Size) -> Parts:
     well = rectangle(field_width, field_height, (0, -brow / 2))
     parts: Parts = [
         face(rectangle(width, height, radius=bezel), case, min(0.6 * MM, depth / 4), well),
-        face(well, RUBBER.varied(rng), depth * rng.uniform(0.2, 0.35)),
+        face(well, shapes.RUBBER.varied(rng), depth * rng.uniform(0.2, 0.35)),
     ]
     z = bezel - height / 2
     for row_height, widths in rows:
@@ -80,26 +59,24 @@ def keyboard(rng: Generator, size: Size) -> Parts:
             at = (left + right) / 2, z + row_height * unit / 2
             key_width = max(left - right - gap, (left - right) / 2)
             key = rectangle(key_width, row_height * unit - gap, at, radius)
-            parts.append(button(key, caps, 0.0, rng))
+            parts.append(shapes.button(key, caps, 0.0, rng))
         z += row_height * unit
-    return parts + body(size, case, transmission=GADGET_TRANSMISSION)
+    return parts + shapes.body(size, case, transmission=GADGET_TRANSMISSION)
 
 
 def calculator(rng: Generator, size: Size) -> Parts:
     depth, width, height = size
-    case, caps = _case_finish(rng), KEYCAP.varied(rng)
+    case, caps = _case_finish(rng), shapes.KEYCAP.varied(rng)
     inner = width * rng.uniform(0.82, 0.9)
     screen_height = height * rng.uniform(0.12, 0.2)
     top = height * rng.uniform(0.42, 0.46)
     windows = []
-    solar = rng.random() < 0.6
-    if solar:
+    if rng.random() < 0.6:  # a solar cell
         cell = rectangle(0.4 * inner, 0.06 * height, (rng.choice([-0.28, 0, 0.28]) * inner, 0))
         windows.append(cell + np.array([0, top - 0.03 * height]))
         top -= 0.09 * height
-    windows.append(
-        rectangle(inner * rng.uniform(0.9, 1), screen_height, (0, top - screen_height / 2))
-    )
+    screen = rectangle(inner * rng.uniform(0.9, 1), screen_height, (0, top - screen_height / 2))
+    windows.append(screen)
     top -= screen_height + height * rng.uniform(0.04, 0.09)
     bottom = -height * rng.uniform(0.43, 0.46)
     columns = int(rng.integers(4, 6))
@@ -115,19 +92,19 @@ def calculator(rng: Generator, size: Size) -> Parts:
     keys = [rectangle(w - gap, h - gap, (y, z), radius) for y, z, w, h in cells]
     sockets = [rectangle(w - gap / 2, h - gap / 2, (y, z)) for y, z, w, h in cells]
     outline = rectangle(width, height, radius=min(width, height) * rng.uniform(0.03, 0.1))
-    glass, sunk = GLASS.varied(rng), min(depth / 2, MM * rng.uniform(0.4, 1.2))
+    glass, sunk = shapes.GLASS.varied(rng), min(depth / 2, MM * rng.uniform(0.4, 1.2))
     return [
         face(outline, case, 0.0, *windows, *sockets),
         *(face(window, glass, sunk) for window in windows),
-        *(button(key, caps, -raised, rng) for key in keys),
-        *body(size, case, transmission=GADGET_TRANSMISSION),
+        *(shapes.button(key, caps, -raised, rng) for key in keys),
+        *shapes.body(size, case, transmission=GADGET_TRANSMISSION),
     ]
 
 
 def phone(rng: Generator, size: Size) -> Parts:
     """A phone with a keypad: earpiece, screen, navigation ring, soft keys and twelve digits."""
     depth, width, height = size
-    case, caps = _case_finish(rng), KEYCAP.varied(rng)
+    case, caps = _case_finish(rng), shapes.KEYCAP.varied(rng)
     inner = width * rng.uniform(0.78, 0.86)
     top, screen_height = height * rng.uniform(0.37, 0.41), height * rng.uniform(0.26, 0.38)
     screen = rectangle(inner * rng.uniform(0.85, 1), screen_height, (0, top - screen_height / 2))
@@ -149,18 +126,23 @@ def phone(rng: Generator, size: Size) -> Parts:
     outline = rectangle(width, height, radius=min(width, height) * rng.uniform(0.1, 0.24))
     return [
         face(outline, case, 0.0, screen, earpiece, pad),
-        face(screen, GLASS.varied(rng), min(depth / 2, MM * rng.uniform(0, 0.8))),
-        face(pad, RUBBER.varied(rng), min(depth / 2, 1.2 * MM)),
-        face(ring, (METAL if rng.random() < 0.3 else PAINTED).varied(rng), -raised, opening),
-        *(button(key, caps, -raised, rng) for key in (*keys, select)),
-        *body(size, case, transmission=GADGET_TRANSMISSION),
+        face(screen, shapes.GLASS.varied(rng), min(depth / 2, MM * rng.uniform(0, 0.8))),
+        face(pad, shapes.RUBBER.varied(rng), min(depth / 2, 1.2 * MM)),
+        face(
+            ring,
+            (shapes.METAL if rng.random() < 0.3 else shapes.PAINTED).varied(rng),
+            -raised,
+            opening,
+        ),
+        *(shapes.button(key, caps, -raised, rng) for key in (*keys, select)),
+        *shapes.body(size, case, transmission=GADGET_TRANSMISSION),
     ]
 
 
 def usb_stick(rng: Generator, size: Size) -> Parts:
     """A grip below a type A plug, whose shell has two square holes."""
     depth, width, height = size
-    case = (METAL if rng.random() < 0.15 else _case_finish(rng)).varied(rng)
+    case = (shapes.METAL if rng.random() < 0.15 else _case_finish(rng)).varied(rng)
     plug_width, plug_height = min(12 * MM, 0.9 * width), min(12.5 * MM, 0.4 * height)
     plug_z, grip_z, grip_height = (height - plug_height) / 2, -plug_height / 2, height - plug_height
     holes = [
@@ -174,22 +156,24 @@ def usb_stick(rng: Generator, size: Size) -> Parts:
     if rng.random() < 0.5:  # a slider or a label
         inlay = rectangle(width * rng.uniform(0.35, 0.6), 0.4 * grip_height, (0, grip_z))
         openings.append(inlay)
-        inlays.append(face(inlay, KEYCAP.varied(rng), -MM * rng.uniform(0, 0.8)))
+        inlays.append(face(inlay, shapes.KEYCAP.varied(rng), -MM * rng.uniform(0, 0.8)))
     grip = rectangle(width, grip_height, (0, grip_z), width * rng.uniform(0.05, 0.4))
     step = max(0.0, (depth - 4.5 * MM) / 2)
     return [
         face(grip, case, 0.0, *openings),
         *inlays,
-        face(rectangle(plug_width, plug_height, (0, plug_z)), METAL.varied(rng), step, *holes),
-        Blind(plug_width, plug_height, (depth / 2, 0, plug_z)),
-        *body((depth, width, grip_height), case, (0, grip_z), GADGET_TRANSMISSION),
+        face(
+            rectangle(plug_width, plug_height, (0, plug_z)), shapes.METAL.varied(rng), step, *holes
+        ),
+        shapes.Blind(plug_width, plug_height, (depth / 2, 0, plug_z)),
+        *shapes.body((depth, width, grip_height), case, (0, grip_z), GADGET_TRANSMISSION),
     ]
 
 
 def box(rng: Generator, size: Size) -> Parts:
     """Closed and hollow, of cardboard. Its front may have a taped seam, or a label."""
     _, width, height = size
-    board, transmission = CARDBOARD.varied(rng), rng.uniform(0.15, 0.23)
+    board, transmission = shapes.CARDBOARD.varied(rng), rng.uniform(0.15, 0.23)
     marks = []
     style = rng.choice(["plain", "seam", "label"])
     if style == "seam":
@@ -201,10 +185,14 @@ def box(rng: Generator, size: Size) -> Parts:
     front = face(rectangle(width, height), board)
     parts: Parts = [replace(front, holes=tuple(marks))]
     parts += [face(mark, smoother, -0.1 * MM) for mark in marks]
-    for wall in [front, *sides(size, board)]:
+    for wall in [front, *shapes.sides(size, board)]:
         # Walls stop just short of each other, so that rounding never decides what hides what.
         extent = np.ptp(wall.outline, axis=0)
         lining, shade = rectangle(*0.99 * extent), 0.9999 * extent
-        parts.append(Panel(lining, board, wall.origin, wall.axes @ turn(2, np.pi), grain=2.5 * MM))
-        parts.append(Blind(shade[0], shade[1], wall.origin, transmission, wall.axes))
-    return [*parts, *sides(size, board)]
+        parts.append(
+            shapes.Panel(
+                lining, board, wall.origin, wall.axes @ shapes.turn(2, np.pi), grain=2.5 * MM
+            )
+        )
+        parts.append(shapes.Blind(shade[0], shade[1], wall.origin, transmission, wall.axes))
+    return [*parts, *shapes.sides(size, board)]

@@ -13,19 +13,9 @@ from echobench.simulators.thz.shapes import MM, Array, Blind, Panel
 EDGE_STEP_M = 0.5 * MM
 
 _FRAME = [("origin", "f8", 3), ("x", "f8", 3), ("y", "f8", 3), ("z", "f8", 3)]
-PANEL = np.dtype(
-    [
-        *_FRAME,
-        ("radius", "f8"),
-        ("reflection", "f8"),
-        ("roughness", "f8"),
-        ("slope", "f8"),
-        ("first_edge", "i8"),
-        ("edges", "i8"),
-        ("first_grain", "i8"),
-        ("grains", "i8"),
-    ]
-)
+_SURFACE = [("radius", "f8"), ("reflection", "f8"), ("roughness", "f8"), ("slope", "f8")]
+_SPANS = [("first_edge", "i8"), ("edges", "i8"), ("first_grain", "i8"), ("grains", "i8")]
+PANEL = np.dtype([*_FRAME, *_SURFACE, *_SPANS])
 BLIND = np.dtype([*_FRAME, ("half_width", "f8"), ("half_height", "f8"), ("transmission", "f8")])
 
 
@@ -60,12 +50,8 @@ def scatterers_of(items: Iterable[SceneObject]) -> Scatterers:
             spans = edge_count, counts[0], grain_count, counts[1]
             panels.append((*frame, radius, finish.reflection, roughness, finish.slope, *spans))
             edge_count, grain_count = edge_count + counts[0], grain_count + counts[1]
-    return Scatterers(
-        np.array(panels, PANEL),
-        np.array(blinds, BLIND),
-        np.ascontiguousarray(np.hstack(edges)),
-        np.ascontiguousarray(np.hstack(grains)),
-    )
+    all_edges, all_grains = (np.ascontiguousarray(np.hstack(each)) for each in (edges, grains))
+    return Scatterers(np.array(panels, PANEL), np.array(blinds, BLIND), all_edges, all_grains)
 
 
 def _segments(panel: Panel) -> tuple[Array, Array]:

@@ -3,22 +3,13 @@
 import numpy as np
 from numpy.random import Generator
 
+from echobench.simulators.thz import shapes
 from echobench.simulators.thz.shapes import (
-    CERAMIC,
-    FORGED,
-    LAMINATE,
-    METAL,
     MM,
-    PAINTED,
-    PLASTIC,
-    POLISHED,
     Array,
     Blind,
-    Panel,
     Parts,
     Size,
-    button,
-    cylinder,
     ellipse,
     face,
     rectangle,
@@ -33,21 +24,21 @@ def _arc(at: tuple[float, float], radii: tuple[float, float], start: float, stop
 
 
 def point(rng: Generator, size: Size) -> Parts:
-    return [Panel(np.empty((0, 2)), POLISHED)]
+    return [shapes.Panel(np.empty((0, 2)), shapes.POLISHED)]
 
 
 def plate(rng: Generator, size: Size) -> Parts:
     depth, width, height = size
     shadow = Blind(width, height, (depth / 2, 0, 0))
-    return [*sheet(rectangle(width, height), POLISHED, depth), shadow]
+    return [*sheet(rectangle(width, height), shapes.POLISHED, depth), shadow]
 
 
 def coin(rng: Generator, size: Size) -> Parts:
     depth, width, height = size
     centre = ellipse(0.88 * width, 0.88 * height)
     return [
-        *sheet(ellipse(width, height), METAL.varied(rng), depth, centre),
-        *sheet(centre, FORGED.varied(rng), depth),
+        *sheet(ellipse(width, height), shapes.METAL.varied(rng), depth, centre),
+        *sheet(centre, shapes.FORGED.varied(rng), depth),
         Blind(0.85 * width, 0.85 * height, (depth / 2, 0, 0)),
     ]
 
@@ -61,7 +52,7 @@ def key(rng: Generator, size: Size) -> Parts:
     outline = np.vstack([head, [(half, 0)], cuts, [(-half / 2, 0.5), (-half, 0.46)]])
     hole = ellipse(rng.uniform(0.18, 0.4), 0.4 * bow, (0, 0.55 * bow - 0.5))
     return [
-        *sheet(outline * (width, height), METAL.varied(rng), depth, hole * (width, height)),
+        *sheet(outline * (width, height), shapes.METAL.varied(rng), depth, hole * (width, height)),
         Blind(0.8 * width, 1.6 * bow * height, (depth / 2, 0, (bow - 0.5) * height)),
         Blind(1.6 * half * width, 0.6 * height, (depth / 2, 0, 0.18 * height)),
     ]
@@ -70,11 +61,8 @@ def key(rng: Generator, size: Size) -> Parts:
 def wrench(rng: Generator, size: Size) -> Parts:
     """Open at the top, with a ring at the bottom."""
     depth, width, height = size
-    head, half, jaw = (
-        min(0.2, 0.5 * width / height),
-        rng.uniform(0.17, 0.23),
-        rng.uniform(0.2, 0.25),
-    )
+    head = min(0.2, 0.5 * width / height)
+    half, jaw = rng.uniform(0.17, 0.23), rng.uniform(0.2, 0.25)
     ring_z = 0.8 * head - 0.5
     right = np.vstack([_arc((0, 0.5 - 0.88 * head), (0.5, head), -66, 62), [(jaw, 0.5 - head)]])
     right[0, 0] = half
@@ -82,14 +70,17 @@ def wrench(rng: Generator, size: Size) -> Parts:
     outline = np.vstack([ring, right, [(0, 0.5 - 1.2 * head)], right[::-1] * (-1, 1)])
     hole = ellipse(0.5, head, (0, ring_z))
     return [
-        *sheet(outline * (width, height), FORGED.varied(rng), depth, hole * (width, height)),
+        *sheet(outline * (width, height), shapes.FORGED.varied(rng), depth, hole * (width, height)),
         Blind(2 * half * width, (1 - 3 * head) * height, (depth / 2, 0, 0)),
     ]
 
 
 def scissors(rng: Generator, size: Size) -> Parts:
     depth, width, height = size
-    steel, grip = METAL.varied(rng), (METAL if rng.random() < 0.3 else PAINTED).varied(rng)
+    steel, grip = (
+        shapes.METAL.varied(rng),
+        (shapes.METAL if rng.random() < 0.3 else shapes.PAINTED).varied(rng),
+    )
     loop, opening = rng.uniform(0.26, 0.34), rng.uniform(0.03, 0.3)
     blade = np.array([(0.14, loop - 0.5), (0.26, loop - 0.5), (0.08, 0.02), (-opening, 0.5)])
     blade = np.vstack([blade, [(-0.6 * opening - 0.08, 0.25), (-0.08, 0)]]) * (width, height)
@@ -105,24 +96,27 @@ def scissors(rng: Generator, size: Size) -> Parts:
 def mug(rng: Generator, size: Size) -> Parts:
     """Upright, with its handle towards -y."""
     depth, width, height = size
-    glaze, cup = CERAMIC.varied(rng), rng.uniform(0.68, 0.75)
+    glaze, cup = shapes.CERAMIC.varied(rng), rng.uniform(0.68, 0.75)
     reach, at = 1 - cup, (0.5 - cup, 0.0)
     handle = np.vstack([_arc(at, (reach, 0.36), 90, 270), _arc(at, (0.65 * reach, 0.25), 270, 90)])
     return [
-        *cylinder((depth, cup * width, height), glaze, (reach * width / 2, 0)),
+        *shapes.cylinder((depth, cup * width, height), glaze, (reach * width / 2, 0)),
         face(handle * (width, height), glaze, 0.45 * depth),
     ]
 
 
 def pen(rng: Generator, size: Size) -> Parts:
     depth, width, height = size
-    barrel, steel = (METAL if rng.random() < 0.3 else PAINTED).varied(rng), METAL.varied(rng)
+    barrel, steel = (
+        (shapes.METAL if rng.random() < 0.3 else shapes.PAINTED).varied(rng),
+        shapes.METAL.varied(rng),
+    )
     cone = rng.uniform(0.08, 0.13)
     tip = np.array([(0, -0.5), (0.4, cone - 0.5), (-0.4, cone - 0.5)]) * (width, height)
     clip = rectangle(0.35 * width, height * rng.uniform(0.22, 0.3), (0, 0.33 * height))
     return [
-        *cylinder((depth, width, (1 - cone) * height), barrel, (0, cone * height / 2), 0.2),
-        face(tip, FORGED.varied(rng), depth / 4),
+        *shapes.cylinder((depth, width, (1 - cone) * height), barrel, (0, cone * height / 2), 0.2),
+        face(tip, shapes.FORGED.varied(rng), depth / 4),
         face(clip, steel, -MM),
     ]
 
@@ -134,7 +128,7 @@ def circuit_board(rng: Generator, size: Size) -> Parts:
     cell = np.array([0.84 * width / columns, 0.84 * height / rows])
     bore = 0.05 * min(width, height)
     holes = [ellipse(bore, bore, (y, z)) for y, z in rectangle(0.92 * width, 0.92 * height)]
-    solder, epoxy = METAL.varied(rng), PLASTIC.varied(rng)
+    solder, epoxy = shapes.METAL.varied(rng), shapes.PLASTIC.varied(rng)
     parts: Parts = [Blind(width, height, (depth / 2, 0, 0), 0.05)]
     for index in np.ndindex(columns, rows):
         w, h = cell * rng.uniform(0.3, 0.9, 2)
@@ -143,13 +137,13 @@ def circuit_board(rng: Generator, size: Size) -> Parts:
         part, raised = rng.choice(["chip", "can", "pads", "none"]), -MM * rng.uniform(0.5, 2.5)
         if part == "chip":
             holes.append(rectangle(w, h, (y, z)))
-            parts.append(button(rectangle(0.7 * w, h, (y, z)), epoxy, raised, rng))
+            parts.append(shapes.button(rectangle(0.7 * w, h, (y, z)), epoxy, raised, rng))
             pins = (rectangle(0.12 * w, h, (y + side * w, z)) for side in (-0.44, 0.44))
-            parts += [face(row, FORGED, -0.3 * MM) for row in pins]
+            parts += [face(row, shapes.FORGED, -0.3 * MM) for row in pins]
         elif part == "can":
             holes.append(ellipse(min(w, h), min(w, h), (y, z)))
-            parts.append(button(holes[-1], solder, raised, rng))
+            parts.append(shapes.button(holes[-1], solder, raised, rng))
         elif part == "pads":
             pads = (rectangle(w / 7, h / 2, (y + at * w, z)) for at in (-0.42, -0.14, 0.14, 0.42))
             parts += [face(pad, solder, -0.1 * MM) for pad in pads]
-    return parts + sheet(rectangle(width, height), LAMINATE.varied(rng), depth, *holes)
+    return parts + sheet(rectangle(width, height), shapes.LAMINATE.varied(rng), depth, *holes)

@@ -50,12 +50,8 @@ class Band:
         self._harmonics = np.arange(count) - count // 2
         cycles = self._harmonics / self.bins
         # Undoes the spline: its spectrum, and the one bin by which its taps lag.
-        gain = (
-            MIRROR_ECHO
-            * np.exp(2j * np.pi * cycles)
-            / np.sinc(cycles) ** physical_optics.SPLINE_TAPS
-        )
-        self._gain = gain.astype(np.complex64)
+        spline = np.sinc(cycles) ** physical_optics.SPLINE_TAPS
+        self._gain = (MIRROR_ECHO * np.exp(2j * np.pi * cycles) / spline).astype(np.complex64)
 
     def sweeps(self, profiles: NDArray[np.complex128]) -> Sweeps:
         profiles[:, : physical_optics.SPLINE_TAPS] += profiles[:, self.bins :]
@@ -110,8 +106,7 @@ class World:
         band, positions = self._band_of(frequencies_hz), _positions(np.asarray(position_m)[None])
         if not (math.isfinite(rotation_rad) and abs(drift_m) <= MAX_DISTANCE_M):
             raise InputError("the turntable's angle must be finite, and the drift within 100 m")
-        sweep: Sweeps = self._measure(positions, band, noise, self._rng, rotation_rad, drift_m)[0]
-        return sweep
+        return _noisy(self._measure(positions, band, rotation_rad, drift_m)[0], noise, self._rng)
 
     def sweeps(
         self, positions_m: ArrayLike, frequencies_hz: ArrayLike, if_bandwidth_hz: float
@@ -125,7 +120,7 @@ class World:
 
         def fill(start: int, rng: np.random.Generator) -> None:
             block = slice(start, start + rows)
-            sweeps[block] = self._measure(positions[block], band, noise, rng, 0.0, 0.0)
+            sweeps[block] = _noisy(self._measure(positions[block], band, 0.0, 0.0), noise, rng)
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(fill, starts, self._rng.spawn(len(starts))))
@@ -144,15 +139,7 @@ class World:
         power = 10 ** (self.scene.noise_level / 10) * if_bandwidth_hz / NOISE_BANDWIDTH_HZ
         return math.sqrt(self.scene.noise * power / averages / 2)
 
-    def _measure(
-        self,
-        positions: Array,
-        band: Band,
-        noise: float,
-        rng: np.random.Generator,
-        rotation_rad: float,
-        drift_m: float,
-    ) -> Sweeps:
+    def _measure(self, positions: Array, band: Band, rotation_rad: float, drift_m: float) -> Sweeps:
         scene = self.scene
         extra = np.full(len(positions), drift_m + scene.cable_delay * SPEED_OF_LIGHT / 2)
         stages = positions.copy()
@@ -183,11 +170,14 @@ class World:
             band.step,
             profiles.view(float),
         )
-        sweeps = band.sweeps(profiles)
-        if noise:
-            parts = sweeps.view(np.float32)
-            parts += noise * rng.standard_normal(parts.shape, np.float32)
-        return sweeps
+        return band.sweeps(profiles)
+
+
+def _noisy(sweeps: Sweeps, noise: float, rng: np.random.Generator) -> Sweeps:
+    if noise:
+        parts = sweeps.view(np.float32)
+        parts += noise * rng.standard_normal(parts.shape, np.float32)
+    return sweeps
 
 
 def _positions(positions_m: ArrayLike) -> Array:

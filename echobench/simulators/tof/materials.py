@@ -84,10 +84,9 @@ class Pattern:
     def draw(cls, random: np.random.Generator, across_m: float, stretch: float) -> "Pattern":
         wavenumbers = random.normal(size=(2, WAVES)) / [[across_m], [across_m * stretch]]
         # The grain runs along one edge of the panel or the other.
-        return cls(
-            random.permutation(wavenumbers).astype(np.float32),
-            random.uniform(0, 2 * np.pi, WAVES).astype(np.float32),
-        )
+        wavenumbers = random.permutation(wavenumbers)
+        phases = random.uniform(0, 2 * np.pi, WAVES)
+        return cls(wavenumbers.astype(np.float32), phases.astype(np.float32))
 
     def at(self, places: Raster, blur_m: Raster) -> Raster:
         """At (n, 2) places, averaged over a Gaussian spot of (n, 2) widths."""

@@ -95,10 +95,8 @@ class Sensor:
         amplitude = np.sqrt(cosine**2 + sine**2) / (2 * self.electrons_per_count)
         distance_m = (np.pi + np.arctan2(-sine, -cosine)) / self.radians_per_m
         weak = (amplitude < self.least_amplitude) & ~saturated
-        distance_mm = np.rint(1000 * distance_m) * ~(saturated | weak)
-        return Frames(
-            distance_mm.astype(np.uint16), np.rint(amplitude).astype(np.uint16), saturated, weak
-        )
+        distance_mm = (np.rint(1000 * distance_m) * ~(saturated | weak)).astype(np.uint16)
+        return Frames(distance_mm, np.rint(amplitude).astype(np.uint16), saturated, weak)
 
 
 SENSORS = {

@@ -6,20 +6,9 @@ from pydantic import Field
 
 from echobench.model import Angle, Frequency, Length, Model
 
-Material = Literal[
-    "iron",
-    "fir",
-    "plywood",
-    "plastic",
-    "polystyrene",
-    "reflective",
-    "white-fabric",
-    "dark-fabric",
-    "aluminium",
-    "glass",
-    "wall",
-    "checkerboard",
-]
+Board = Literal["iron", "fir", "plywood", "plastic", "polystyrene", "reflective"]
+Fabric = Literal["white-fabric", "dark-fabric"]
+Material = Literal[Board, Fabric, "aluminium", "glass", "wall", "checkerboard"]
 
 
 class Panel(Model):

@@ -81,9 +81,8 @@ def _reflect(panel: Panel, hits: Hits, sensor: Sensor, ambient: float) -> tuple[
     # Paths under the surface are spread exponentially, which delays the phase and lowers contrast.
     beneath = 1 / (1 - 0.5j * sensor.radians_per_m * surface.scattering_mm / 1000)
     phasor = diffuse * beneath + highlight + room * np.exp(1j * sensor.radians_per_m * ROOM_M)
-    steady = (
-        diffuse + highlight + room + ambient * (shade * surface.albedo + mirrored * ROOM_ALBEDO)
-    )
+    daylight = ambient * (shade * surface.albedo + mirrored * ROOM_ALBEDO)
+    steady = diffuse + highlight + room + daylight
     light = Light(phasor * np.exp(1j * sensor.radians_per_m * distance), steady)
     return light, surface.transmission**2
 
