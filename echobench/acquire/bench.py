@@ -7,20 +7,11 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationInfo, model_validator
 
-from echobench import units
+from echobench import model, units
 from echobench.errors import InputError
 from echobench.instruments.device import DeviceSettings, find_driver
 from echobench.instruments.stage import WOULD_FALL, Drive, Stage
-from echobench.model import (
-    Acceleration,
-    Angle,
-    AngularAcceleration,
-    AngularSpeed,
-    Length,
-    Model,
-    Speed,
-    leaves,
-)
+from echobench.model import Angle, Length, Model, leaves
 
 AXES = ("x", "y", "z", "rotation")
 """The columns of a pose: range, azimuth and elevation in metres, and rotation in radians."""
@@ -76,9 +67,9 @@ class LinearAxis(Axis):
     """The controller's reading where the bench's coordinate is zero."""
     travel: tuple[Length, Length]
     """The lowest and highest bench coordinate allowed."""
-    speed: Speed = Field(gt=0)
+    speed: model.Speed = Field(gt=0)
     """Set and read back before the first move, as the acceleration is."""
-    acceleration: Acceleration = Field(gt=0)
+    acceleration: model.Acceleration = Field(gt=0)
     tolerance: Length = Field(10e-6, gt=0)
     """How far the read-back may be from the target."""
 
@@ -99,9 +90,9 @@ class RotaryAxis(Axis):
     """The controller's reading where the bench's angle is zero."""
     travel: tuple[Angle, Angle]
     """The lowest and highest bench angle allowed."""
-    speed: AngularSpeed = Field(gt=0)
+    speed: model.AngularSpeed = Field(gt=0)
     """Set and read back before the first move, as the acceleration is."""
-    acceleration: AngularAcceleration = Field(gt=0)
+    acceleration: model.AngularAcceleration = Field(gt=0)
     tolerance: Angle = Field(units.ANGLE.parse("0.02 deg"), gt=0)
     """How far the read-back may be from the target."""
 

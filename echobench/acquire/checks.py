@@ -70,8 +70,9 @@ class DriftCheck(Hook):
             engine.log("warning", "no drift check: a keep-out box is in the way")
             return
         run = engine.sound_run()
-        drift = Drift.of(run)
-        if not len(run.intact(table=REFERENCE)):
+        drift, visited = Drift.of(run), len(run.intact(table=REFERENCE))
+        engine.sound_run()  # Or else those may have come from another program's file.
+        if not visited:
             point = engine.visit(reference)
             _add_offset(engine, drift, drift.latest)
             engine.writer.write(0, {f"reference_{k}": point[k] for k in point}, REFERENCE)
@@ -83,6 +84,7 @@ class DriftCheck(Hook):
         except SceneChanged:
             # Nobody knows when it moved, so every point since the last good check is in doubt.
             since = engine.sound_run().read("time_s") > max(drift.times, default=0.0)
+            engine.sound_run()
             engine.take_back(np.flatnonzero(engine.done & since), "points since the last check")
             raise
 

@@ -1,12 +1,14 @@
 """One line of a run's log."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
 Cause = Literal["complete", "stopped", "stable", "failed"]
 """Why a scan ended. "stable" is the plan's stop rule, and "stopped" any other request."""
+Log = Callable[[str, str], None]
+"""Takes the kind and the message of an event."""
 
 
 def _now() -> str:

@@ -1,12 +1,13 @@
 """The per-point arrays that the engine keeps for every rig: where, when, and sensor readings."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from echobench.acquire.bench import Bench
 from echobench.acquire.drift import drift_tables
+from echobench.acquire.event import Log
 from echobench.acquire.plan import Column, Constant, Plan
 from echobench.acquire.routes import Poses
 from echobench.acquire.runfile.layout import POINTS, Blueprint, RowTable
@@ -42,7 +43,7 @@ def stored_poses(run: Run) -> Poses:
 class Sensors:
     """A sensor that fails leaves NaN and a line in the log. It never stops a scan."""
 
-    def __init__(self, station: Station, log: Callable[[str, str], None]) -> None:
+    def __init__(self, station: Station, log: Log) -> None:
         self._station, self._log = station, log
         self._sensors = station.of_kind(Sensor)
         self._due = dict.fromkeys(self._sensors, -math.inf)

@@ -82,10 +82,8 @@ class Motion:
         """Check the references, set the speeds, and return where the axes stand."""
         self.forget()
         if names := self.unreferenced():
-            raise PositionInDoubt(
-                self._bench.axes.present[names[0]].controller,
-                f"not referenced: {', '.join(names)}. Clear the way, then home with --home",
-            )
+            cause = f"not referenced: {', '.join(names)}. Clear the way, then home with --home"
+            raise PositionInDoubt(self._bench.axes.present[names[0]].controller, cause)
         pose = self._await_rest()
         for stage in self._stages.values():
             stage.configure()
@@ -95,9 +93,8 @@ class Motion:
     def home(self) -> None:
         """Reference every axis in the bench's order. Only ever called when a person asks."""
         self.forget()
-        ordered = sorted(
-            self._bench.axes.present.values(), key=lambda axis: (axis.homing_order, axis.controller)
-        )
+        present = self._bench.axes.present.values()
+        ordered = sorted(present, key=lambda axis: (axis.homing_order, axis.controller))
         # A home search is slow, and may cross the whole travel and come back.
         allowed = 60 + sum(20 * (axis.travel[1] - axis.travel[0]) / axis.speed for axis in ordered)
         deadline = self._clock.now() + allowed
@@ -227,8 +224,6 @@ class Motion:
         assert self._target is not None
         errors = self._errors(pose)
         _, name, axis = max(self._axes, key=lambda entry: errors[entry[0]])
-        return PositionInDoubt(
-            axis.controller,
-            f"axis {name} {what}: it reads {describe(pose, self._bench)} "
-            f"in place of {describe(self._target, self._bench)}",
-        )
+        found, wanted = describe(pose, self._bench), describe(self._target, self._bench)
+        cause = f"axis {name} {what}: it reads {found} in place of {wanted}"
+        return PositionInDoubt(axis.controller, cause)

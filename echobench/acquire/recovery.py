@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from echobench.acquire.bench import differences
+from echobench.acquire.event import Log
 from echobench.acquire.station import Station
 from echobench.acquire.step import Step
 from echobench.instruments.errors import Glitch, InstrumentError
@@ -16,13 +17,7 @@ WAITS = (0, 0, 0.5, 1, 2, 4, 8, 15, 30, 60, 60, 60, 120, 120, 120)
 
 
 class Recovery:
-    def __init__(
-        self,
-        station: Station,
-        step: Step,
-        settings: Mapping[str, Any],
-        log: Callable[[str, str], None],
-    ) -> None:
+    def __init__(self, station: Station, step: Step, settings: Mapping[str, Any], log: Log) -> None:
         self._station, self._step, self._settings, self._log = station, step, settings, log
         self._lost: dict[str, None] = {}
         self._unprepared = False

@@ -23,11 +23,8 @@ CLOSING_SECONDS = 0.5
 
 def role_of(kind: type, bench: Bench, name: str) -> str:
     """The role of the bench's one instrument whose driver is of this kind."""
-    roles = [
-        role
-        for role, settings in bench.instruments.items()
-        if issubclass(find_driver(settings.driver), kind)
-    ]
+    drivers = {role: find_driver(each.driver) for role, each in bench.instruments.items()}
+    roles = [role for role, driver in drivers.items() if issubclass(driver, kind)]
     if len(roles) != 1:
         raise InputError(f"the plan needs one {name}, and the bench has {len(roles)}")
     return roles[0]

@@ -32,16 +32,10 @@ def doctor(
     transcript = out or Path(time.strftime("doctor-%Y%m%d-%H%M%S.jsonl"))
     findings = echobench.doctor(bench, transcript)
     healthy = all(finding.ok for finding in findings)
-    show(
-        as_json,
-        {
-            "ok": healthy,
-            "findings": [each._asdict() for each in findings],
-            "transcript": transcript,
-        },
-        *(f"{'ok  ' if ok else 'FAIL'} {subject}: {detail}" for subject, ok, detail in findings),
-        f"Transcript, for a bug report: {transcript}",
-    )
+    listed = [each._asdict() for each in findings]
+    result = {"ok": healthy, "findings": listed, "transcript": transcript}
+    lines = [f"{'ok  ' if ok else 'FAIL'} {subject}: {detail}" for subject, ok, detail in findings]
+    show(as_json, result, *lines, f"Transcript, for a bug report: {transcript}")
     raise typer.Exit(0 if healthy else 1)
 
 
@@ -74,11 +68,9 @@ def move(
     from echobench.workflows.session import steered
 
     typed = {"x": x, "y": y, "z": z, "rotation": rotation}
-    coordinates = Hold.parse({k: v for k, v in typed.items() if v}, "move").model_dump(
-        exclude_none=True
-    )
+    given = Hold.parse({name: text for name, text in typed.items() if text}, "move")
     with steered(bench) as station:
-        (station.jog if relative else station.move_to)(**coordinates)
+        (station.jog if relative else station.move_to)(**given.model_dump(exclude_none=True))
         _show_position(station, as_json)
 
 
@@ -95,8 +87,6 @@ def simulate(bench: BenchArgument, speed: Speed = None, as_json: Json = False) -
 
 def _show_position(station: "Station", as_json: bool) -> None:
     position, axes = station.position(), station.bench.axes.present
-    show(
-        as_json,
-        {f"{name}_{'rad' if name == 'rotation' else 'm'}": at for name, at in position.items()},
-        *(f"{name}: {axes[name].kind.format(round(at, 9), 7)}" for name, at in position.items()),
-    )
+    result = {f"{name}_{'rad' if name == 'rotation' else 'm'}": at for name, at in position.items()}
+    lines = [f"{name}: {axes[name].kind.format(round(at, 9), 7)}" for name, at in position.items()]
+    show(as_json, result, *lines)

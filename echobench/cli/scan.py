@@ -78,13 +78,9 @@ def run(
     from echobench.cli.terminal import in_terminal
     from echobench.workflows.campaigns import is_campaign
 
+    options: dict[str, Any] = {"home": home, "speed": speed, "record": record}
     with in_terminal(out, notify) as terminal:
-        options: dict[str, Any] = {
-            "home": home,
-            "speed": speed,
-            "record": record,
-            "control": terminal.control,
-        }
+        options["control"] = terminal.control
         if is_campaign(plan):
             echobench.run_campaign(plan, bench, out, prompt=terminal.instruct, **options)
         else:
@@ -108,19 +104,13 @@ def resume(
     """Measure what is missing or damaged, on the run's own bench unless given one."""
     from echobench.cli.terminal import in_terminal
 
+    options: dict[str, Any] = {"home": home, "speed": speed, "record": record}
     with in_terminal(path, notify) as terminal:
-        options: dict[str, Any] = {
-            "home": home,
-            "speed": speed,
-            "record": record,
-            "control": terminal.control,
-        }
+        options |= {"accept_scene": accept_scene, "control": terminal.control}
         if path.is_dir():
-            echobench.resume_campaign(
-                path, bench, accept_scene=accept_scene, prompt=terminal.instruct, **options
-            )
+            echobench.resume_campaign(path, bench, prompt=terminal.instruct, **options)
         else:
-            echobench.resume(path, bench, accept_scene=accept_scene, **options)
+            echobench.resume(path, bench, **options)
     _show_outcome(path, as_json)
 
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from pydantic import Field
 
 from echobench.errors import InputError
-from echobench.instruments.errors import Glitch
+from echobench.instruments.errors import Glitch, InstrumentError
 from echobench.instruments.links import Link, VisaLink
 from echobench.model import Duration, Model
 
@@ -96,6 +96,9 @@ class Device(ABC, Generic[SettingsT]):
         if (value := self.number(reply)) not in (0, 1):
             raise self.garbled(reply)
         return value == 1
+
+    def refusal(self, cause: str) -> InstrumentError:
+        return InstrumentError(self.role, cause)
 
     def garbled(self, reply: str | bytes) -> Glitch:
         return Glitch(self.role, f"unexpected reply {reply[:60]!r}")

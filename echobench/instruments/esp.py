@@ -111,7 +111,7 @@ class NewportEsp(Stage):
             if _is_mark(self.number(reply)):
                 return
         cause = f"{channel}JW reads {reply} after it was set to {mark}, so homing leaves no mark"
-        raise InstrumentError(self.role, cause)
+        raise self.refusal(cause)
 
     def _ask(self, *queries: str) -> list[str]:
         self.send(*queries)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
-from echobench.instruments.errors import InstrumentError, PositionInDoubt
+from echobench.instruments.errors import PositionInDoubt
 from echobench.instruments.stage import SerialSettings, Stage, StageStatus, decimal
 
 STOP_DEAD, ASK_IF_READY, READY = b"\x18", b"\x07", "\xb1"
@@ -49,7 +49,7 @@ class PiGcs2(Stage):
         self.send("ERR?", "CSV?")
         self.number(self.receive())
         if int(version := self.number(self.receive())) != 2:
-            raise InstrumentError(self.role, f"speaks GCS {version:g}; this driver needs GCS 2")
+            raise self.refusal(f"speaks GCS {version:g}; this driver needs GCS 2")
         return identity
 
     def check(self) -> None:
@@ -131,7 +131,7 @@ class PiGcs2(Stage):
         if any(self._ask_if_available(query, channel) == "1" for query in ("LIM?", "HAR?")):
             return LIMIT_SEARCHES[self.settings.home_at or "negative limit"]
         if not self.flag(*self._ask(["FRF?"], [channel])):
-            raise InstrumentError(self.role, f"axis {channel} has no switch to home at")
+            raise self.refusal(f"axis {channel} has no switch to home at")
         return None
 
     def _is_home(self, channel: str) -> bool:
@@ -147,7 +147,7 @@ class PiGcs2(Stage):
         if unit is None:
             unit = self._ask_if_available("SPA?", channel, UNIT_PARAMETER)
         if unit is None:
-            raise InstrumentError(self.role, f"does not say what axis {channel} counts in")
+            raise self.refusal(f"does not say what axis {channel} counts in")
         return unit
 
     def _ask_if_available(self, query: str, *arguments: str) -> str | None:
@@ -193,4 +193,4 @@ class PiGcs2(Stage):
         if code in POSITION_FAULTS:
             raise PositionInDoubt(self.role, f"{POSITION_FAULTS[code]} (error {code})")
         if code not in (0, STOPPED_ON_REQUEST):
-            raise InstrumentError(self.role, f"{REFUSALS.get(code, 'refused')} (error {code})")
+            raise self.refusal(f"{REFUSALS.get(code, 'refused')} (error {code})")

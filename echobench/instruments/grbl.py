@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
-from echobench.instruments.errors import Glitch, InstrumentError, PositionInDoubt, Silence
+from echobench.instruments.errors import Glitch, PositionInDoubt, Silence
 from echobench.instruments.stage import Drive, Stage, StageStatus, decimal
 
 CHANNELS = "XYZ"
@@ -61,7 +61,7 @@ class Grbl(Stage):
         def require(number: int, fits: Callable[[float], bool], advice: str) -> None:
             value = self._setting(settings, number)
             if not fits(value):
-                raise InstrumentError(self.role, f"${number} is {value:g}: {advice}")
+                raise self.refusal(f"${number} is {value:g}: {advice}")
 
         require(REPORT_INCHES, lambda value: value == 0, "it counts in inches; set $13=0")
         require(REPORT_MASK, lambda value: value % 2 == 1, "set $10=1 to report machine positions")
@@ -140,7 +140,7 @@ class Grbl(Stage):
         if self._state_if_heard(first=CANCEL_JOG) not in (None, "Home"):
             self._homing = False
         elif self._homing:
-            raise InstrumentError(self.role, self.stopped_homing)
+            raise self.refusal(self.stopped_homing)
         else:
             self._wake()
             self._version()
@@ -176,10 +176,9 @@ class Grbl(Stage):
             raise Glitch(self.role, "the controller is still busy")
         details = "\n".join(self._until_ok(str))
         if "FluidNC" in line:
-            raise InstrumentError(
-                self.role,
+            raise self.refusal(
                 "FluidNC is not supported: its list of settings says neither where the travel "
-                "lies nor whether the motors stay on. Use Grbl 1.1 or grblHAL",
+                "lies nor whether the motors stay on. Use Grbl 1.1 or grblHAL"
             )
         self._options = "".join(_OPTIONS.findall(details))
         self._is_hal = "[FIRMWARE:grblHAL]" in details
@@ -214,7 +213,7 @@ class Grbl(Stage):
         else:
             return
         cause = f"$22 is {homing}, and the board would count as homed after a restart: {advice}"
-        raise InstrumentError(self.role, cause)
+        raise self.refusal(cause)
 
     def _require_homing_pass(self, settings: Mapping[int, str], channel: str) -> None:
         """grblHAL unlocks after homing the axes of its passes, even if they leave one out."""
@@ -222,7 +221,7 @@ class Grbl(Stage):
         bit = 1 << CHANNELS.index(channel)
         if self._is_hal and passes and not any(mask & bit for mask in passes):
             cause = f"homing leaves axis {channel} out: add {bit} to one of $44, $45 and $46"
-            raise InstrumentError(self.role, cause)
+            raise self.refusal(cause)
 
     def _travel(self, settings: Mapping[int, str], drive: Drive) -> tuple[float, float]:
         """The machine coordinates from where homing leaves an axis to the far end of its travel.
@@ -265,5 +264,5 @@ class Grbl(Stage):
             self._alarmed |= line.startswith("ALARM")
             raise PositionInDoubt(self.role, f"the controller is locked ({line})")
         if line.startswith("error:"):
-            raise InstrumentError(self.role, f"refused a command ({line})")
+            raise self.refusal(f"refused a command ({line})")
         return line

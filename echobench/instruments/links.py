@@ -41,14 +41,10 @@ class VisaLink:
 
         # A late reply survives a clear on a raw socket, and would answer the next query.
         self.close()
-        milliseconds = round(self._timeout * 1000)
+        timeouts = dict.fromkeys(("open_timeout", "timeout"), round(self._timeout * 1000))
         try:
-            self._resource = pyvisa.ResourceManager().open_resource(
-                self._address,
-                open_timeout=milliseconds,
-                timeout=milliseconds,
-                read_termination="\n",
-            )
+            manager: Any = pyvisa.ResourceManager()
+            self._resource = manager.open_resource(self._address, read_termination="\n", **timeouts)
             self._reads_lines, self._allowed = True, self._timeout
             if self._resource.resource_class == "INSTR":
                 self._clear()

@@ -10,7 +10,6 @@ from echobench.errors import InputError
 from echobench.instruments.device import Device
 from echobench.instruments.errors import Glitch, InstrumentError
 from echobench.instruments.links import Link
-from echobench.instruments.nidaq_link import DaqmxLink
 from echobench.instruments.nidaq_settings import NiDaqSettings, Speaker
 
 MAX_SAMPLES = 2_500_000
@@ -42,6 +41,8 @@ class NiDaq(Device[NiDaqSettings]):
 
     @classmethod
     def make_link(cls, role: str, settings: NiDaqSettings) -> Link:
+        from echobench.instruments.nidaq_link import DaqmxLink  # NI's library is slow to load.
+
         return DaqmxLink(settings.address, settings.timeout)
 
     def connect(self) -> None:
@@ -80,17 +81,10 @@ class NiDaq(Device[NiDaqSettings]):
         self._samples = _bounded(samples)
         # At least one more sample, so that the output ends on the bias; USB moves them in pairs.
         self._played = _bounded(chirp_samples) // 2 * 2 + 2
-        return Rates(
-            *self._ask(
-                "prepare_pings",
-                speaker=speaker.channel,
-                microphone=microphone.channel,
-                input_range=microphone.range,
-                rate=rate,
-                played=self._played,
-                recorded=samples,
-            )
-        )
+        channels = {"speaker": speaker.channel, "microphone": microphone.channel}
+        timing = {"rate": rate, "played": self._played, "recorded": samples}
+        rates = self._ask("prepare_pings", **channels, input_range=microphone.range, **timing)
+        return Rates(*rates)
 
     def load_chirp(self, swing: NDArray[np.float64]) -> None:
         """`swing` is in volts at the speaker, on top of the bias."""
@@ -112,15 +106,9 @@ class NiDaq(Device[NiDaqSettings]):
         """Start sampling the radar's I and Q without end. Returns the actual rate."""
         radar = self._wired(self.settings.radar, "radar")
         self._ask("release")
-        return float(
-            self._ask(
-                "start_stream",
-                channels=[radar.i, radar.q],
-                input_range=radar.range,
-                rate=rate,
-                buffer=round(rate * STREAM_BUFFER_S / 2) * 2,
-            )
-        )
+        inputs = {"channels": [radar.i, radar.q], "input_range": radar.range}
+        buffer = round(rate * STREAM_BUFFER_S / 2) * 2
+        return float(self._ask("start_stream", **inputs, rate=rate, buffer=buffer))
 
     def read_stream(self, count: int) -> NDArray[np.float32]:
         """Wait for the next samples: I and Q in volts, shaped (2, count). Raises `Overrun`."""

@@ -12,6 +12,11 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from nidaqmx import GrpcSessionOptions, Task, errors
+from nidaqmx.constants import AcquisitionType, TerminalConfiguration
+from nidaqmx.stream_readers import AnalogMultiChannelReader
+from nidaqmx.stream_writers import AnalogSingleChannelWriter
+from nidaqmx.system import Device
 from numpy.typing import NDArray
 
 from echobench.instruments.nidaq_settings import OUTPUT_RANGE_V
@@ -39,8 +44,6 @@ class DaqmxLink:
         self._tasks = _Tasks(self._address, self._timeout)
 
     def write(self, data: bytes) -> None:
-        from nidaqmx import errors
-
         action, arguments = json.loads(data)
         samples = b""
         try:
@@ -80,21 +83,18 @@ class _Tasks:
         self._orphans = ["output", "input"] if server else []
 
     def identify(self) -> str:
-        from nidaqmx.system import Device
-
         device = Device(self._device, grpc_options=self._options())
         return f"National Instruments,{device.product_type},{device.serial_num:08X}"
 
     def release(self) -> None:
         """Clear the tasks. The output stays where it is."""
-        from nidaqmx.errors import DaqError, DaqWarning
-
         while self._orphans:
             self._task(self._orphans[-1])
             self._orphans.pop()
         for name in list(self._open):
             # A task may be gone with a restart, or warn that it was cut short.
-            with suppress(DaqError), warnings.catch_warnings(action="ignore", category=DaqWarning):
+            quietly = warnings.catch_warnings(action="ignore", category=errors.DaqWarning)
+            with suppress(errors.DaqError), quietly:
                 self._open.pop(name).close()
 
     def measure_output(self, channel: str) -> float:
@@ -163,26 +163,20 @@ class _Tasks:
         return self._read(2, count)
 
     def close(self) -> None:
-        from nidaqmx.errors import Error
-
         self._orphans = []
-        with suppress(Error):
+        with suppress(errors.Error):
             self.release()
         if self._channel:
             self._channel.close()
 
     def _task(self, name: str) -> Any:
-        from nidaqmx import Task
-
         task = Task(f"echobench-{self._device}-{name}", grpc_options=self._options())
         self._open[name] = task
         return task
 
     def _started(self, name: str) -> Any:
-        from nidaqmx.errors import DaqError
-
         if name not in self._open:
-            raise DaqError(f"the {name} has been stopped", -200088)
+            raise errors.DaqError(f"the {name} has been stopped", -200088)
         return self._open[name]
 
     def _output(self, channel: str) -> Any:
@@ -193,8 +187,6 @@ class _Tasks:
         return task
 
     def _input(self, channels: list[str], volts: float) -> Any:
-        from nidaqmx.constants import TerminalConfiguration
-
         task = self._task("input")
         for channel in channels:
             task.ai_channels.add_ai_voltage_chan(
@@ -203,34 +195,25 @@ class _Tasks:
         return task
 
     def _clock(self, task: Any, rate: float, samples: int, mode: str = "FINITE") -> float:
-        from nidaqmx.constants import AcquisitionType
-
         task.timing.cfg_samp_clk_timing(
             rate, sample_mode=AcquisitionType[mode], samps_per_chan=samples
         )
         return float(task.timing.samp_clk_rate)
 
     def _write(self, task: Any, volts: NDArray[np.float64], auto_start: bool = False) -> None:
-        from nidaqmx.stream_writers import AnalogSingleChannelWriter
-
         writer = AnalogSingleChannelWriter(task.out_stream, auto_start=auto_start)
         writer.verify_array_shape = False
         writer.write_many_sample(volts, self._timeout)
 
     def _read(self, channels: int, count: int) -> NDArray[np.float64]:
-        from nidaqmx.errors import DaqError
-        from nidaqmx.stream_readers import AnalogMultiChannelReader
-
         reader = AnalogMultiChannelReader(self._open["input"].in_stream)
         reader.verify_array_shape = False
         samples = np.empty((channels, count))
         if reader.read_many_sample(samples, count, self._busy_s + self._timeout) != count:
-            raise DaqError("fewer samples came than were asked for", -200284)
+            raise errors.DaqError("fewer samples came than were asked for", -200284)
         return samples
 
     def _options(self) -> Any:
-        from nidaqmx import GrpcSessionOptions
-
         return self._channel and GrpcSessionOptions(self._channel, "")
 
     def _open_channel(self, server: str) -> Any:
@@ -243,9 +226,8 @@ class _Tasks:
             """nidaqmx sets none, and would wait for ever on a PC that has gone."""
 
             def intercept_unary_unary(self, proceed: Any, call: Any, request: Any) -> Any:
-                return proceed(
-                    SimpleNamespace(**{**call._asdict(), "timeout": patience()}), request
-                )
+                limited = SimpleNamespace(**{**call._asdict(), "timeout": patience()})
+                return proceed(limited, request)
 
         options = {
             "grpc.max_receive_message_length": MAX_MESSAGE_BYTES,

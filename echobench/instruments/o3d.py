@@ -71,9 +71,7 @@ class IfmO3d(DepthCamera[O3dSettings]):
         article = self._text("getAllParameters", "ArticleNumber", "Name")
         firmware = self._text("getSWVersion", "IFM_Software")
         if tuple(map(int, re.findall(r"\d{1,9}", firmware))) < FIRST_FIRMWARE:
-            raise InstrumentError(
-                self.role, f"firmware {firmware} cannot set the exposure: 1.20 can"
-            )
+            raise self.refusal(f"firmware {firmware} cannot set the exposure: 1.20 can")
         return f"ifm {article}, {self._text('getHWInfo', 'MACAddress')}, firmware {firmware}"
 
     def start(self, shutter_s: float) -> None:
@@ -92,8 +90,8 @@ class IfmO3d(DepthCamera[O3dSettings]):
             if round(frame.shutter_s * 1e6) == exposure_us:
                 self._renewed = frame.time_s
                 return
-        raise InstrumentError(
-            self.role, f"exposes for {frame.shutter_s * 1e6:.0f} us when asked for {exposure_us} us"
+        raise self.refusal(
+            f"exposes for {frame.shutter_s * 1e6:.0f} us when asked for {exposure_us} us"
         )
 
     def grab(self) -> Frame:
@@ -188,13 +186,13 @@ class IfmO3d(DepthCamera[O3dSettings]):
             return parse_frame(self._await(FRAME))
         except MixedExposures as error:
             cause = f"each frame {error}: set its application to a single exposure"
-            raise InstrumentError(self.role, cause) from None
+            raise self.refusal(cause) from None
         except BadFrame as error:
             raise Glitch(self.role, f"a frame {error}") from None
 
     def _command(self, command: bytes) -> None:
         if (answer := self._ask(command)) == b"!":
-            raise InstrumentError(self.role, f"refuses the command {command[:1].decode()!r}")
+            raise self.refusal(f"refuses the command {command[:1].decode()!r}")
         if answer != b"*":
             raise self.garbled(answer)
 

@@ -14,23 +14,15 @@ _HEADER = struct.Struct("<9I")
 _TAIL = struct.Struct("<6s3I4s")
 _BINARY = {"dataencoding": "binary", "order": "little"}
 
-LAYOUT = json.dumps(
-    {
-        "layouter": "flexible",
-        "format": {"dataencoding": "ascii"},
-        "elements": [
-            {"type": "string", "value": "star", "id": "start_string"},
-            *(
-                {"type": "blob", "id": f"{n}_image"}
-                for n in ("distance", "amplitude", "confidence")
-            ),
-            {"type": "string", "value": "extime", "id": "exposure_times"},
-            *({"type": "uint32", "id": f"exposure_time_{n}", "format": _BINARY} for n in (1, 2, 3)),
-            {"type": "string", "value": "stop", "id": "end_string"},
-        ],
-    },
-    separators=(",", ":"),
-).encode()
+_ELEMENTS = [
+    {"type": "string", "value": "star", "id": "start_string"},
+    *({"type": "blob", "id": f"{name}_image"} for name in ("distance", "amplitude", "confidence")),
+    {"type": "string", "value": "extime", "id": "exposure_times"},
+    *({"type": "uint32", "id": f"exposure_time_{n}", "format": _BINARY} for n in (1, 2, 3)),
+    {"type": "string", "value": "stop", "id": "end_string"},
+]
+_LAYOUT = {"layouter": "flexible", "format": {"dataencoding": "ascii"}, "elements": _ELEMENTS}
+LAYOUT = json.dumps(_LAYOUT, separators=(",", ":")).encode()
 
 
 class BadFrame(ValueError):
@@ -55,9 +47,8 @@ def parse_frame(content: bytes) -> Frame:
     while at < end:
         if at + _HEADER.size > end:
             raise BadFrame("ends inside a chunk's header")
-        kind, size, header, version, columns, rows, pixel_format, microseconds, number = (
-            _HEADER.unpack_from(content, at)
-        )
+        fields = _HEADER.unpack_from(content, at)
+        kind, size, header, version, columns, rows, pixel_format, microseconds, number = fields
         if not (48 if version > 1 else _HEADER.size) <= header <= size <= end - at:
             raise BadFrame("has a chunk of an impossible size")
         if kind in _PIXELS:

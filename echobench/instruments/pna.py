@@ -1,6 +1,5 @@
 """Keysight PNA and PNA-X network analysers."""
 
-from echobench.instruments.errors import InstrumentError
 from echobench.instruments.extender import REAR, Extender, Port, describe, port_named
 from echobench.instruments.scpi import unquoted
 from echobench.instruments.vna import HIGHEST_WITHOUT_EXTENDER, Vna, added_by_slope
@@ -28,7 +27,7 @@ class KeysightPna(Vna):
             self.require_active(f"{MILLIMETRE}:CONF:ACT?", name)
             self._check_stored_sources(extender)
         elif _range_name(extender.rf_port) == _range_name(extender.lo_port):
-            raise InstrumentError(self.role, "rf_port and lo_port share a source: each needs one")
+            raise self.refusal("rf_port and lo_port share a source: each needs one")
 
     def select_extender(self, extender: Extender) -> None:
         if not extender.configuration:
@@ -56,10 +55,9 @@ class KeysightPna(Vna):
     def check_source(self, port: Port) -> None:
         if self._find_source(port) is None:
             sources = ", ".join(map(describe, self._sources()))
-            raise InstrumentError(
-                self.role,
+            raise self.refusal(
                 f"has no {describe(port)}, only {sources}. Give one of "
-                'those, or lo_port = "rear" if a test set takes the LO from the rear panel',
+                'those, or lo_port = "rear" if a test set takes the LO from the rear panel'
             )
 
     def added_levels(self, port: Port, extender: Extender) -> dict[str, float]:
@@ -67,13 +65,10 @@ class KeysightPna(Vna):
         by_receiver = self.ask_if_known(_query(port, ":ALC:REC")) or "0"
         if not loop.startswith("INT") or self.flag(by_receiver):
             cause = f"{describe(port)} is levelled by a receiver or in open loop: choose Internal"
-            raise InstrumentError(self.role, cause)
+            raise self.refusal(cause)
+        corrections = _query(port, ":CORR:OFFS"), _query(port, ":CORR")
         sweep_type, offset, calibrated, sloping, slope = self.ask_about_drive(
-            "SENS1:SWE:TYPE?",
-            _query(port, ":CORR:OFFS"),
-            _query(port, ":CORR"),
-            "SOUR1:POW:SLOP:STAT?",
-            "SOUR1:POW:SLOP?",
+            "SENS1:SWE:TYPE?", *corrections, "SOUR1:POW:SLOP:STAT?", "SOUR1:POW:SLOP?"
         )
         # Keysight's help has the level both with and without the offset, so either sign counts.
         added = {"the power offset": abs(self.number(offset))}
@@ -101,7 +96,7 @@ class KeysightPna(Vna):
         rf_source, lo_source = (self._stored_source(each, extender) for each in ("RF", "LO"))
         if isinstance(rf_source, str):
             cause = f"its configuration takes RF from {rf_source}: only a port's is guarded"
-            raise InstrumentError(self.role, cause)
+            raise self.refusal(cause)
         if lo_source is not None:
             if str(lo_source).lower() != str(extender.lo_port).lower():
                 raise self.other_lo(lo_source)
@@ -111,7 +106,7 @@ class KeysightPna(Vna):
                 raise self.other_lo(REAR)
         elif extender.lo_port == REAR:
             cause = "has no test set that takes the LO from the rear: give its port as lo_port"
-            raise InstrumentError(self.role, cause)
+            raise self.refusal(cause)
 
     def _stored_source(self, signal: str, extender: Extender) -> Port | None:
         """The source that the configuration names, if the channel sets that one's level."""
@@ -129,7 +124,7 @@ class KeysightPna(Vna):
             queries = [_query(port, ":PORT:STAR"), _query(port, ":PORT:STOP")]
         elif sweep_type.startswith("SEGM") and self.flag(*self.exchange("SENS1:SEGM:POW:CONT?")):
             if isinstance(port, str):
-                raise InstrumentError(self.role, f"{port} has a level in each segment")
+                raise self.refusal(f"{port} has a level in each segment")
             queries = [f"SENS1:SEGM{number}:POW{port}?" for number in self.segment_numbers()]
         return [self.number(*self.exchange(query)) for query in queries]
 
@@ -183,7 +178,7 @@ class KeysightPna(Vna):
             for setting, value in zip(("MULT", "DIV", "OFFS"), values, strict=True):
                 self.set_number(f"SENS1:FOM:RANG{number}:FREQ:{setting}", value)
         if not self.flag(*self.exchange("SENS1:FOM ON", "SENS1:FOM?")):
-            raise InstrumentError(self.role, "frequency offset mode does not switch on")
+            raise self.refusal("frequency offset mode does not switch on")
         self._set_primary_range(*extender.band)
         self.exchange('SENS1:FOM:DISP:SEL "Primary"', _command(extender.lo_port, ":MODE", "ON"))
         # Port 1's reference receiver gets the module's IF only through its front-panel loop.

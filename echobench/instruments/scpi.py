@@ -43,7 +43,7 @@ class ScpiDevice(Device[SettingsT]):
         if int(error[1]):
             cause = self._next_error(self.settings.timeout) if self.is_harmless(last) else last
             if cause:
-                raise self._refusal(cause)
+                raise self._failed(cause)
         if len(answers) != sum("?" in message.split()[0] for message in messages):
             raise self.garbled(reply)
         return answers
@@ -59,7 +59,7 @@ class ScpiDevice(Device[SettingsT]):
         except Glitch:
             with suppress(Glitch):
                 if cause := self._next_error(min(self.settings.timeout, EXPLANATION_SECONDS)):
-                    raise self._refusal(cause) from None
+                    raise self._failed(cause) from None
             raise
 
     def ask_if_known(self, query: str) -> str | None:
@@ -79,9 +79,7 @@ class ScpiDevice(Device[SettingsT]):
     def set_number(self, header: str, value: float) -> None:
         (reply,) = self.exchange(f"{header} {value:.15g}", f"{header}?")
         if abs(self.number(reply) - value) > max(1e-9 * abs(value), 0.006):
-            raise InstrumentError(
-                self.role, f"{header} reads {reply} after it was set to {value:g}"
-            )
+            raise self.refusal(f"{header} reads {reply} after it was set to {value:g}")
 
     def block(self, query: str, size: int | None) -> bytes:
         """A binary block of `size` bytes or of any, read by its length: it may hold LF bytes."""
@@ -137,8 +135,8 @@ class ScpiDevice(Device[SettingsT]):
                 return line if int(error[1]) else ""
         raise self.garbled(line)
 
-    def _refusal(self, error: str) -> InstrumentError:
-        return InstrumentError(self.role, f"{self._last_asked[:80]} gave error {error}")
+    def _failed(self, error: str) -> InstrumentError:
+        return self.refusal(f"{self._last_asked[:80]} gave error {error}")
 
 
 def unquoted(reply: str) -> str:

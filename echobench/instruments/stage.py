@@ -8,7 +8,6 @@ from typing import ClassVar, NamedTuple
 from pydantic import Field
 
 from echobench.instruments.device import Device, DeviceSettings
-from echobench.instruments.errors import InstrumentError
 from echobench.instruments.links import Link, SerialLink
 
 WOULD_FALL = (
@@ -63,13 +62,8 @@ class Stage(Device[SerialSettings]):
 
     @classmethod
     def make_link(cls, role: str, settings: SerialSettings) -> Link:
-        return SerialLink(
-            role,
-            settings.address,
-            settings.timeout,
-            baudrate=settings.baud_rate,
-            rtscts=settings.rts_cts,
-        )
+        line = {"baudrate": settings.baud_rate, "rtscts": settings.rts_cts}
+        return SerialLink(role, settings.address, settings.timeout, **line)
 
     @property
     def channels(self) -> list[str]:
@@ -87,7 +81,7 @@ class Stage(Device[SerialSettings]):
     def connect(self) -> None:
         # Before the port is opened, because that alone restarts some controllers.
         if self.could_fall and self.is_hardware:
-            raise InstrumentError(self.role, WOULD_FALL)
+            raise self.refusal(WOULD_FALL)
         super().connect()
 
     @abstractmethod
@@ -120,18 +114,17 @@ class Stage(Device[SerialSettings]):
     def require_fit(self, drive: Drive, unit: str, low: float, high: float) -> None:
         if unit != drive.unit:
             cause = f"axis {drive.channel} counts in {unit}, but the bench says {drive.unit}"
-            raise InstrumentError(self.role, cause)
+            raise self.refusal(cause)
         if not drive.lies_within(low, high):
-            raise InstrumentError(
-                self.role,
+            raise self.refusal(
                 f"the bench lets axis {drive.channel} go from {drive.low:g} to {drive.high:g} "
                 f"{unit}, but the controller only from {low:g} to {high:g}: check its origin "
-                "and its travel",
+                "and its travel"
             )
 
     def require_setting(self, name: str, reply: str, wanted: float) -> None:
         if abs(self.number(reply) - wanted) > 0.01 * wanted:
-            raise InstrumentError(self.role, f"{name} reads {reply} after it was set to {wanted:g}")
+            raise self.refusal(f"{name} reads {reply} after it was set to {wanted:g}")
 
 
 def decimal(value: float) -> str:

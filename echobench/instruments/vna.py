@@ -21,6 +21,8 @@ HIGHEST_WITHOUT_EXTENDER = 70e9
 CALIBRATED = "SENS1:CORR:STAT?"
 DRIVE_WATCH_SWEEPS, DRIVE_WATCH_SECONDS = 50, 5.0
 """What adds to the drive is read again after so many sweeps, or so long a time of sweeping."""
+_LEVEL_KEYS = "extender.rf_limit", "extender.lo_limit", "extender.lo_port", "extender.lo_level"
+"""These may change, since the levels that a run was measured with are compared as read back."""
 
 
 class Sweep(Model):
@@ -49,15 +51,7 @@ class Sweep(Model):
 
 
 class VnaSettings(DeviceSettings):
-    # The levels that a run was measured with are compared as they are read back.
-    link_keys: ClassVar[frozenset[str]] = DeviceSettings.link_keys | {
-        "delay",
-        "antenna_reach",
-        "extender.rf_limit",
-        "extender.lo_limit",
-        "extender.lo_port",
-        "extender.lo_level",
-    }
+    link_keys = DeviceSettings.link_keys | {"delay", "antenna_reach", *_LEVEL_KEYS}
 
     extender: Extender | None = None
     """The frequency extender, if one is attached."""
@@ -167,17 +161,16 @@ class Vna(ScpiDevice[VnaSettings]):
     def require_active(self, query: str, name: str | None) -> None:
         if (active := unquoted(*self.exchange(query))) != name:
             cause = f"the active configuration is {active!r}: choose {name!r} on the analyser"
-            raise InstrumentError(self.role, cause)
+            raise self.refusal(cause)
 
     def other_lo(self, source: Port) -> InstrumentError:
         line = f"lo_port = {source}" if isinstance(source, int) else f'lo_port = "{source}"'
         line += ", with no lo_level" if source == REAR else ""
-        return InstrumentError(self.role, f"is set up for another LO than the bench's: put {line}")
+        return self.refusal(f"is set up for another LO than the bench's: put {line}")
 
     def confirm_level(self, port: Port, level: float) -> None:
         if abs((actual := self.level(port)) - level) > 0.006:
-            cause = f"{describe(port)} gives {actual:g} dBm, not {level:g}"
-            raise InstrumentError(self.role, cause)
+            raise self.refusal(f"{describe(port)} gives {actual:g} dBm, not {level:g}")
 
     def ask_about_drive(self, *queries: str) -> list[str]:
         """The answers, which are remembered so that a scan notices when one changes."""
@@ -215,17 +208,16 @@ class Vna(ScpiDevice[VnaSettings]):
             except InstrumentError as error:
                 self.make_safe()
                 cause = f"{error.cause}. The {name} drive cannot be known, so RF is now off"
-                raise InstrumentError(self.role, cause) from None
+                raise self.refusal(cause) from None
             if levels[port] + sum(self._added[port].values()) > limit + 1e-9:
                 self.make_safe()
                 advice = "lower the level on the analyser"
                 if self._added[port]:
                     advice = "on the analyser, set what adds to the level to 0 or switch it off"
                     advice += ", or else lower the level"
-                raise InstrumentError(
-                    self.role,
+                raise self.refusal(
                     f"the {name} power on {describe(port)} is {self._drive(port, levels[port])}, "
-                    f"over the extender's limit of {limit:g} dBm. RF is now off; {advice}",
+                    f"over the extender's limit of {limit:g} dBm. RF is now off; {advice}"
                 )
         return levels
 
@@ -241,7 +233,7 @@ class Vna(ScpiDevice[VnaSettings]):
         levels = self.checked_levels()
         with self.explaining_glitches():
             if not self.flag(*self.exchange("OUTP ON", "OUTP?")):
-                raise InstrumentError(self.role, "RF does not switch on")
+                raise self.refusal("RF does not switch on")
             queries = self.watched_queries(*levels)
             self._watched = dict(zip(queries, self.exchange(*queries), strict=True))
         self._sweeps_unwatched = 0
@@ -272,7 +264,7 @@ class Vna(ScpiDevice[VnaSettings]):
 
     def make_safe(self) -> None:
         if self.flag(*self.exchange("*CLS", "OUTP OFF", *self.abort_sweep, "OUTP?")):
-            raise InstrumentError(self.role, "RF does not switch off")
+            raise self.refusal("RF does not switch off")
 
     def _read_drive(self, port: Port, extender: Extender) -> float:
         with self.explaining_glitches():
@@ -318,10 +310,9 @@ class Vna(ScpiDevice[VnaSettings]):
 
     def _check_set_up(self, extender: Extender) -> None:
         if (channels := self.channels()) != ["1"]:
-            raise InstrumentError(
-                self.role,
+            raise self.refusal(
                 f"has the channels {', '.join(channels)}: keep only channel 1, because another "
-                "would drive the extender at a level of its own",
+                "would drive the extender at a level of its own"
             )
         self.check_extender(extender)
 
@@ -342,7 +333,7 @@ class Vna(ScpiDevice[VnaSettings]):
             name = f"echobench_{parameter}"
             self.create_trace(name, parameter)
         if unquoted(*self.exchange(f"CALC1:PAR:SEL '{name}'", "CALC1:PAR:SEL?")) != name:
-            raise InstrumentError(self.role, f"cannot select the trace {name}")
+            raise self.refusal(f"cannot select the trace {name}")
 
     def _set_sweep(self, sweep: Sweep) -> float:
         # Averaging is done on the PC, where each sweep can be checked.
@@ -351,9 +342,8 @@ class Vna(ScpiDevice[VnaSettings]):
         self.set_number("SENS1:FREQ:STAR", sweep.start)
         self.set_number("SENS1:FREQ:STOP", sweep.stop)
         # The analyser rounds up to a bandwidth that it has.
-        replies = self.exchange(
-            f"SENS1:BWID {sweep.if_bandwidth:.15g}", "SENS1:BWID?", "SENS1:SWE:TIME?"
-        )
+        setting = f"SENS1:BWID {sweep.if_bandwidth:.15g}"
+        replies = self.exchange(setting, "SENS1:BWID?", "SENS1:SWE:TIME?")
         bandwidth, self.sweep_time = map(self.number, replies)
         # At 32 bits the axis would be off by up to 16 kHz.
         self.exchange("FORM:BORD SWAP", "FORM REAL,64")

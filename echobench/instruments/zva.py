@@ -5,7 +5,6 @@ from typing import Self
 from pydantic import model_validator
 
 from echobench.errors import InputError
-from echobench.instruments.errors import InstrumentError
 from echobench.instruments.extender import Extender, Port, describe
 from echobench.instruments.scpi import unquoted
 from echobench.instruments.vna import Vna, VnaSettings, added_by_slope
@@ -39,15 +38,14 @@ class RohdeSchwarzZva(Vna):
 
     def check_extender(self, extender: Extender) -> None:
         # Choosing a converter presets the analyser and raises its levels, so the lab does that.
+        name = extender.configuration
         if "ZNA" in self.identity:  # It has a converter type for each port.
-            self.require_active(
-                f"SENS:FREQ:CONV:DEV{extender.rf_port}:NAME?", extender.configuration
-            )
+            self.require_active(f"SENS:FREQ:CONV:DEV{extender.rf_port}:NAME?", name)
             return
-        self.require_active("SENS:FREQ:CONV:DEV:NAME?", extender.configuration)
+        self.require_active("SENS:FREQ:CONV:DEV:NAME?", name)
         (wiring,) = self.exchange("SENS:FREQ:CONV:DEV:MODE?")
         if wiring not in LO_SOURCES:
-            raise InstrumentError(self.role, f"has the unknown converter set-up {wiring[:60]!r}")
+            raise self.refusal(f"has the unknown converter set-up {wiring[:60]!r}")
         if extender.lo_port not in LO_SOURCES[wiring]:
             raise self.other_lo(LO_SOURCES[wiring][0])
 
@@ -83,7 +81,7 @@ class RohdeSchwarzZva(Vna):
             slope = self.number(*self.ask_about_drive(f"SOUR1:POW{port}:SLOP?"))
             if self.flag(self.ask_if_known(f"SOUR1:POW{port}:ALC?") or "0"):
                 cause = f"{describe(port)} is levelled by a receiver: switch its ALC off"
-                raise InstrumentError(self.role, cause)
+                raise self.refusal(cause)
         sweep_type, offset, calibrated = self.ask_about_drive(
             "SENS1:SWE:TYPE?", f"{correction}:LEV:OFFS?", f"{correction}:STAT?"
         )

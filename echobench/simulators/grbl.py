@@ -54,9 +54,8 @@ class Grbl(Controller):
             self._settings[boards.MAX_RATE + index] = round(axis.bench_speed * 60, 3)
             self._settings[boards.ACCELERATION + index] = round(axis.bench_acceleration, 3)
             if axis is not spare:
-                travel = boards.build_machine(
-                    axis, self._settings, given.get(boards.TRAVEL + index)
-                )
+                stated = given.get(boards.TRAVEL + index)
+                travel = boards.build_machine(axis, self._settings, stated)
                 self._settings[boards.TRAVEL + index] = round(travel, 3)
         self._settings |= given
         self._output: list[str] = []

@@ -93,7 +93,7 @@ class PnaSources(Analyser):
         _stored("STARt", lambda pna: float(pna.extender["band"][0])),
         _stored("STOP", lambda pna: float(pna.extender["band"][1])),
     )
-    active = ""
+    active = lo_name = ""
 
     @abstractmethod
     def source_frequency(self, source: int, primary: Any) -> Any:

@@ -4,9 +4,9 @@ import csv
 import io
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from itertools import count
+from itertools import count, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -51,8 +51,7 @@ def run_files(source: Run | str | Path) -> list[Run | Unusable]:
     if isinstance(source, Run) or not (folder := Path(source)).is_dir():
         return [Run.of(source)]
     if (folder / MANIFEST).exists():
-        files = _campaign_files(folder, read_manifest(folder)[0])
-        return [each for each in files if each is not None]
+        return _campaign_files(folder, read_manifest(folder)[0])
     if not (found := [open_run(path) for path in sorted(folder.glob("*.h5")) if _may_be_run(path)]):
         raise InputError(f"{folder} holds no run")
     return found
@@ -84,22 +83,15 @@ def _may_be_run(path: Path) -> bool:
         return True
 
 
-def _usable(files: Iterable[Run | Unusable | None]) -> list[Run]:
-    runs = []
-    for each in files:
-        if isinstance(each, Unusable):
-            tell(f"left out: {each.problem}")
-        elif each is not None:
-            runs.append(each)
-    return runs
+def _usable(files: Sequence[Run | Unusable]) -> list[Run]:
+    tell(*(f"left out: {each.problem}" for each in files if isinstance(each, Unusable)))
+    return [each for each in files if isinstance(each, Run)]
 
 
-def _campaign_files(folder: Path, scans: Sequence[Scan]) -> list[Run | Unusable | None]:
-    """For each scan, its run; or None if it has not been begun."""
-    paths = [folder / scan.file_name(number) for number, scan in enumerate(scans, 1)]
-    begun = scans_begun(folder, scans)
-    files = [open_run(path, scan.plan) for path, scan in zip(paths[:begun], scans, strict=False)]
-    return [*files, *[None] * (len(scans) - begun)]
+def _campaign_files(folder: Path, scans: Sequence[Scan]) -> list[Run | Unusable]:
+    """The run of each scan that has been begun."""
+    begun = enumerate(scans[: scans_begun(folder, scans)], 1)
+    return [open_run(folder / scan.file_name(number), scan.plan) for number, scan in begun]
 
 
 def scans_begun(folder: Path, scans: Sequence[Scan]) -> int:
@@ -175,7 +167,7 @@ class Index:
 
 
 def _rows(folder: Path, scans: Sequence[Scan], verify: bool = False) -> list[dict[str, Any]]:
-    pairs = zip(scans, _campaign_files(folder, scans), strict=True)
+    pairs = zip_longest(scans, _campaign_files(folder, scans))
     return [_row(number, scan, file, verify) for number, (scan, file) in enumerate(pairs, 1)]
 
 
@@ -218,8 +210,6 @@ def read_manifest(folder: Path) -> tuple[list[Scan], Bench]:
     if not (path := folder / MANIFEST).is_file():
         raise InputError(f"{folder} is not a campaign's folder: it has no {MANIFEST}")
     with versioned_json(path, FORMAT_VERSION) as manifest:
-        scans = [
-            Scan(**{**each, "plan": parse_plan(each["plan"], str(path))})
-            for each in manifest["scans"]
-        ]
+        listed = manifest["scans"]
+        scans = [Scan(**{**each, "plan": parse_plan(each["plan"], str(path))}) for each in listed]
         return scans, parse_bench(manifest["bench"], str(path))

@@ -15,19 +15,9 @@ from echobench.acquire.runfile.reader import Run
 from echobench.acquire.step import Step
 from echobench.errors import EchobenchError, InputError
 from echobench.model import overlay, read_toml
-from echobench.workflows import plans
+from echobench.workflows import campaign_folder, plans
 from echobench.workflows.benches import BenchSource, parse_bench, transcript_of
-from echobench.workflows.campaign_folder import (
-    MANIFEST,
-    Index,
-    Unusable,
-    claim,
-    open_run,
-    read_manifest,
-    run_files,
-    scans_begun,
-    set_aside,
-)
+from echobench.workflows.campaign_folder import MANIFEST, Index, Unusable
 from echobench.workflows.console import unbreakable_output
 from echobench.workflows.plans import DryRun, parse_plan
 from echobench.workflows.scans import require_usable, resume, run
@@ -50,7 +40,7 @@ def load_campaign(source: CampaignSource) -> list[Scan]:
     if not isinstance(source, str | Path):
         return [each if isinstance(each, Scan) else Scan(each) for each in source]
     if Path(source).is_dir():
-        return read_manifest(Path(source))[0]
+        return campaign_folder.read_manifest(Path(source))[0]
     return _expand(Campaign.parse(read_toml(source), str(source)), Path(source).parent, str(source))
 
 
@@ -65,9 +55,8 @@ def _dry_run(scans: Sequence[Scan], described: Bench | None) -> DryRun:
     results = []
     for number, scan in enumerate(scans, 1):
         try:
-            results.append(
-                plans.dry_run(scan.plan, described and _bench_for(scan, described, number))
-            )
+            bench = described and _bench_for(scan, described, number)
+            results.append(plans.dry_run(scan.plan, bench))
         except InputError as error:
             raise InputError(f"scan {number} of {len(scans)}: {error}") from None
     return DryRun(
@@ -105,7 +94,7 @@ def run_campaign(
     shared = described.simulation is None or record or transcript_of(bench)
     if shared and described.simulation is not None and any(scan.simulation for scan in scans):
         raise InputError("a campaign that changes the simulated scene cannot be recorded")
-    claim(folder, scans, described, size)
+    campaign_folder.claim(folder, scans, described, size)
     control, runs = control or Control(), list[Run]()
     connection = steered(bench, control, speed, record) if shared else nullcontext()
     with unbreakable_output(), lock_run(folder / MANIFEST), connection as station:
@@ -142,16 +131,16 @@ class Turn(NamedTuple):
 
 def turns(scans: Sequence[Scan], bench: Bench, folder: Path) -> Iterator[Turn]:
     """A file that is of no use as its scan's run is set aside when its turn comes."""
-    begun = scans_begun(folder, scans)
+    begun = campaign_folder.scans_begun(folder, scans)
     # The scene that the campaign began with has no prompt, and may have been changed since.
     changed = any(scan.prompt for scan in scans[:begun])
     set_up = "Set the scene up as it was when the campaign began" if changed else ""
     for number, scan in enumerate(scans, 1):
         # After a break, the operator is asked again for the set-up that was last due.
         path, set_up = folder / scan.file_name(number), scan.prompt or set_up
-        file = open_run(path, scan.plan) if number <= begun else None
+        file = campaign_folder.open_run(path, scan.plan) if number <= begun else None
         if isinstance(file, Unusable):
-            set_aside(file)
+            campaign_folder.set_aside(file)
         # The checksums of a run that has points to go are left for `resume` to check.
         complete = isinstance(file, Run) and len(file) == len(file.done()) == len(file.intact())
         yield Turn(number, scan, path, _bench_for(scan, bench, number), set_up, complete)
@@ -162,8 +151,8 @@ def resume_campaign(
     folder: str | Path, bench: BenchSource | None = None, **options: Any
 ) -> list[Run]:
     """Go on with the campaign in `folder`, on its own bench unless given one."""
-    scans, stored = read_manifest(Path(folder))
-    runs = [each for each in run_files(folder) if isinstance(each, Run)]
+    scans, stored = campaign_folder.read_manifest(Path(folder))
+    runs = [each for each in campaign_folder.run_files(folder) if isinstance(each, Run)]
     if bench is None and any(each.attributes["replayed"] for each in runs):
         raise InputError(f"{folder} was replayed: name the bench to resume it on")
     if bench is None:

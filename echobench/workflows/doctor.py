@@ -21,10 +21,8 @@ class Finding(NamedTuple):
 
 def doctor(bench: BenchSource, transcript: str | Path | None = None) -> list[Finding]:
     """Check each instrument, even if another fails. Too much drive still switches RF off."""
-    findings = [
-        Finding("system", True, f"{platform.platform()}, Python {platform.python_version()}"),
-        *_libraries(),
-    ]
+    system = f"{platform.platform()}, Python {platform.python_version()}"
+    findings = [Finding("system", True, system), *_libraries()]
     notes = {finding.subject: finding.detail for finding in findings}
     with assemble(bench, record=transcript, notes=notes) as station:
         return [*findings, *_instruments(station)]

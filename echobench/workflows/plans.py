@@ -26,9 +26,8 @@ def load_plan(source: PlanSource) -> Plan:
 
 def parse_plan(table: dict[str, Any], source: str) -> Plan:
     if "rig" not in table:
-        raise InputError(
-            f'{source}: rig is missing: begin a plan with rig = "{rig_names()[0]}", say'
-        )
+        example = f'rig = "{rig_names()[0]}"'
+        raise InputError(f"{source}: rig is missing: begin a plan with {example}, say")
     plan: Plan = find_rig(str(table["rig"])).plan.parse(table, source)
     return plan
 

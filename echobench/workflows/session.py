@@ -98,18 +98,16 @@ class Session:
         route(station.retrying(motion.ready), first, station.bench)
 
     def create(self, layout: Blueprint, path: Path) -> Run:
-        layout.create(
-            path,
-            {
-                "rig": self._plan.rig,
-                "plan": self._plan.to_toml(),
-                "bench": self._station.bench.to_toml(),
-                "step": self._step_name,
-                "settings": json.dumps(self.settings),
-                "simulated": int(self._station.simulated),
-                "replayed": int(self._station.replayed),
-            },
-        )
+        attributes: dict[str, str | int] = {
+            "rig": self._plan.rig,
+            "plan": self._plan.to_toml(),
+            "bench": self._station.bench.to_toml(),
+            "step": self._step_name,
+            "settings": json.dumps(self.settings),
+            "simulated": int(self._station.simulated),
+            "replayed": int(self._station.replayed),
+        }
+        layout.create(path, attributes)
         return Run(path)
 
     def measure(

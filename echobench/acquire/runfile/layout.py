@@ -130,10 +130,7 @@ class Blueprint:
     def create(self, path: Path, attributes: Mapping[str, str | int]) -> None:
         """The file gets its name only when it is whole and its disk space is reserved."""
         self.check_room(path)
-        given = {
-            name: printable(value) if isinstance(value, str) else value
-            for name, value in attributes.items()
-        }
+        given = {k: printable(v) if isinstance(v, str) else v for k, v in attributes.items()}
         try:
             with drafting(path) as draft:
                 with h5py.File(draft, "w", locking=False) as file:
@@ -158,9 +155,8 @@ class Blueprint:
             dataset.attrs["units"] = units
             for axis, name, size in zip(dataset.dims, dimensions, dataset.shape, strict=True):
                 if name not in file:
-                    file.create_dataset(name, (size,), "u1").make_scale(
-                        _BARE_DIMENSION.format(size)
-                    )
+                    scale = file.create_dataset(name, (size,), "u1")
+                    scale.make_scale(_BARE_DIMENSION.format(size))
                 axis.attach_scale(file[name])
 
         for name, constant in self.constants.items():
@@ -169,19 +165,13 @@ class Blueprint:
             dataset.attrs["crc32"] = checksum(0, [values])
             attach(dataset, constant.dimensions, constant.units)
         # Small arrays go first: Windows fills the gap up to any write that is far into a file.
-        for name, (dimensions, column) in sorted(
-            self.columns().items(), key=lambda item: math.prod(item[1][0].values())
-        ):
-            properties = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
-            properties.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
-            small = math.prod(dimensions.values()) <= 2**16
-            dataset = file.create_dataset(
-                name,
-                tuple(dimensions.values()),
-                column.dtype,
-                dcpl=properties,
-                fill_time="alloc" if small else "never",
-            )
+        by_size = sorted(self.columns().items(), key=lambda item: math.prod(item[1][0].values()))
+        for name, (dimensions, column) in by_size:
+            early = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+            early.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+            shape = tuple(dimensions.values())
+            fill = "alloc" if math.prod(shape) <= 2**16 else "never"
+            dataset = file.create_dataset(name, shape, column.dtype, dcpl=early, fill_time=fill)
             attach(dataset, dimensions, column.units)
         for name, table in self.tables.items():
             file[flag_names(name)[0]].attrs["covers"] = " ".join(table.columns)

@@ -15,15 +15,8 @@ from numpy.typing import NDArray
 
 from echobench import notebook
 from echobench.acquire.event import Event
-from echobench.acquire.runfile.layout import (
-    EVENTS,
-    FORMAT_VERSION,
-    POINTS,
-    Extent,
-    checksum,
-    flag_names,
-    row_checksum,
-)
+from echobench.acquire.runfile import layout
+from echobench.acquire.runfile.layout import EVENTS, POINTS, Extent, flag_names
 from echobench.errors import InputError
 from echobench.model import parse_toml
 
@@ -58,9 +51,8 @@ class Run:
 
     def __repr__(self) -> str:
         origin = "simulated" if self.simulated else "measured"
-        return (
-            f"<Run {self.path}: {self.rig}, {origin}, {len(self.done()):,} of {len(self):,} points>"
-        )
+        points = f"{len(self.done()):,} of {len(self):,} points"
+        return f"<Run {self.path}: {self.rig}, {origin}, {points}>"
 
     def _repr_html_(self) -> str:
         arrays = [
@@ -113,7 +105,7 @@ class Run:
 
     def constant(self, name: str) -> NDArray[Any]:
         values = self.read(name)
-        if checksum(0, [values]) != self._constant_checksums.get(name):
+        if layout.checksum(0, [values]) != self._constant_checksums.get(name):
             raise InputError(f"{name} in {self.path} is damaged")
         return values
 
@@ -140,7 +132,7 @@ class Run:
         arrays = {name: self.read(name, rows) for name in self.tables[table]}
         checksums = self.read(flag_names(table)[0], rows).tolist()
         return arrays, [
-            row_checksum(row, [array[i : i + 1] for array in arrays.values()]) == stored
+            layout.row_checksum(row, [array[i : i + 1] for array in arrays.values()]) == stored
             for i, (row, stored) in enumerate(zip(rows.tolist(), checksums, strict=True))
         ]
 
@@ -165,7 +157,7 @@ class Run:
     def _read_structure(self, file: h5py.File) -> None:
         if "format_version" not in file.attrs or "done" not in file:
             raise InputError(f"{self.path} is not a run file")
-        if (version := int(file.attrs["format_version"])) > FORMAT_VERSION:
+        if (version := int(file.attrs["format_version"])) > layout.FORMAT_VERSION:
             raise InputError(f"{self.path} has format {version}: upgrade echobench to open it")
         size = self.path.stat().st_size
         for name in file:

@@ -9,14 +9,8 @@ import numpy as np
 
 from echobench.instruments.device import Device
 from echobench.instruments.errors import InstrumentError
-from echobench.instruments.transcript.interface import (
-    ATTRIBUTES,
-    Arguments,
-    Kind,
-    Rule,
-    agree,
-    rules_of,
-)
+from echobench.instruments.transcript import interface
+from echobench.instruments.transcript.interface import Arguments, Kind, Rule
 from echobench.instruments.transcript.lines import Call, Line, Reading, Traffic, decode
 
 
@@ -37,7 +31,7 @@ class Answer:
         if name != self.name or self.arguments is None:
             return name == self.name
         implied = {key: value for key, value in self.implied.items() if key in asked}
-        return agree({**implied, **self.arguments}, asked)
+        return interface.agree({**implied, **self.arguments}, asked)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +66,7 @@ Numbered = Iterable[tuple[int, Line]]
 
 def entries_of(lines: Numbered, called: Mapping[str, Device[Any]]) -> Iterator[Entry | Time]:
     """The calls of the devices that are `called`, and all traffic that is no part of those."""
-    rules = {role: rules_of(device) for role, device in called.items()}
+    rules = {role: interface.rules_of(device) for role, device in called.items()}
     replies: dict[str, list[bytes]] = defaultdict(list)
     for number, line in lines:
         if isinstance(line, Reading):
@@ -89,7 +83,7 @@ def entries_of(lines: Numbered, called: Mapping[str, Device[Any]]) -> Iterator[E
 
 
 def _answer(line: Call, rule: Rule, replies: bytes) -> Answer:
-    attributes = line.model_dump(include=set(ATTRIBUTES), exclude_none=True)
+    attributes = line.model_dump(include=set(interface.ATTRIBUTES), exclude_none=True)
     arguments = dict(decode(line.arguments))
     if line.fault:
         return Answer(line.call, arguments, None, line.fault.error(line.device), attributes)

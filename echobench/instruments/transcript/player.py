@@ -16,23 +16,10 @@ from pydantic import ValidationError
 from echobench.errors import EchobenchError, InputError
 from echobench.instruments.device import Device
 from echobench.instruments.links import Link
-from echobench.instruments.transcript.entries import (
-    Answer,
-    Entry,
-    Time,
-    describe_call,
-    describe_traffic,
-    entries_of,
-)
+from echobench.instruments.transcript import entries, lines
+from echobench.instruments.transcript.entries import Answer, Entry, Time
 from echobench.instruments.transcript.interface import Arguments, Kind, Rule, rules_of
-from echobench.instruments.transcript.lines import (
-    FORMAT_VERSION,
-    LINE,
-    MAX_LINE_BYTES,
-    Header,
-    Line,
-    Traffic,
-)
+from echobench.instruments.transcript.lines import Header, Line, Traffic
 
 
 class ReplayMismatch(EchobenchError):
@@ -52,12 +39,12 @@ class Player:
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from None
         try:
-            self._header = Header.model_validate_json(self._file.readline(MAX_LINE_BYTES))
+            self._header = Header.model_validate_json(self._file.readline(lines.MAX_LINE_BYTES))
         except ValidationError:
             self.close()
             raise InputError(f"{path} is not a transcript") from None
         self.bench_toml, self.format_version = self._header.bench, self._header.echobench_transcript
-        if self.format_version > FORMAT_VERSION:
+        if self.format_version > lines.FORMAT_VERSION:
             self.close()
             raise InputError(f"{path} has format {self.format_version}: upgrade echobench")
         self._path, self._lines_read = path, 1
@@ -83,7 +70,7 @@ class Player:
             self._entries = format1.migrate(self._lines(), readers)
         else:
             called = {role: devices[role] for role in devices if role in self._header.calls}
-            self._entries = entries_of(self._lines(), called)
+            self._entries = entries.entries_of(self._lines(), called)
         for device in called.values():
             for name, rule in rules_of(device).items():
                 setattr(device, name, self._stand_in(device, name, rule))
@@ -118,7 +105,7 @@ class Player:
 
         entry = self._take(role, fits)
         if entry is None:
-            self._refuse(role, describe_traffic(role, do, sent))
+            self._refuse(role, entries.describe_traffic(role, do, sent))
         return entry.traffic
 
     def _stand_in(self, device: Device[Any], name: str, rule: Rule) -> Callable[..., Any]:
@@ -139,7 +126,7 @@ class Player:
             return next((each for each in entry.answers if each.fits(name, asked)), None)
 
         entry = self._take(role, answer_in)
-        question, latest = describe_call(role, name, asked), self._latest[role, rule.kind]
+        question, latest = entries.describe_call(role, name, asked), self._latest[role, rule.kind]
         answer = answer_in(entry) if entry else latest.get(question)
         # Making safe after an error is not held to the recording, lest it hide that error.
         cleaning_up = name == "make_safe" and sys.exception() and not self._has_fault(role)
@@ -215,9 +202,9 @@ class Player:
             self._damage = InputError(f"line {self._lines_read} of {self._path} is damaged")
 
     def _lines(self) -> Iterator[tuple[int, Line]]:
-        while text := self._file.readline(MAX_LINE_BYTES):
+        while text := self._file.readline(lines.MAX_LINE_BYTES):
             self._lines_read += 1
-            yield self._lines_read, LINE.validate_json(text)
+            yield self._lines_read, lines.LINE.validate_json(text)
 
 
 class _ReplayedLink:

@@ -13,12 +13,8 @@ from echobench.errors import EchobenchError, InputError
 from echobench.instruments.device import Device
 from echobench.instruments.errors import Glitch, InstrumentError, Silence
 from echobench.instruments.links import Link
-from echobench.instruments.transcript.interface import (
-    ATTRIBUTES,
-    Rule,
-    has_methods_of_its_own,
-    rules_of,
-)
+from echobench.instruments.transcript import interface
+from echobench.instruments.transcript.interface import Rule
 from echobench.instruments.transcript.lines import FORMAT_VERSION, Fault, encode
 
 
@@ -35,13 +31,9 @@ class Recorder:
     """Stands in for the clock that it is given, and listens in on drivers and their links."""
 
     def __init__(
-        self,
-        path: Path,
-        bench_toml: str,
-        clock: Clock,
-        devices: Iterable[Device[Any]],
-        notes: object = None,
+        self, path: Path, bench: str, clock: Clock, devices: Iterable[Device[Any]], notes: object
     ) -> None:
+        """`bench` is its TOML."""
         try:
             self._file = path.open("x", encoding="utf-8", buffering=1)
         except OSError as error:
@@ -51,11 +43,11 @@ class Recorder:
         roles = []
         for device in devices:
             device.link = _RecordedLink(device.role, device.link, self)
-            if not has_methods_of_its_own(type(device)):
+            if not interface.has_methods_of_its_own(type(device)):
                 roles.append(device.role)
-                for name, rule in rules_of(device).items():
+                for name, rule in interface.rules_of(device).items():
                     setattr(device, name, self._recorded(device, name, rule))
-        self.note(echobench_transcript=FORMAT_VERSION, bench=bench_toml, calls=roles, notes=notes)
+        self.note(echobench_transcript=FORMAT_VERSION, bench=bench, calls=roles, notes=notes)
 
     def now(self) -> float:
         now = self._clock.now()
@@ -97,10 +89,10 @@ class Recorder:
                 return method(*positional, **keywords)
             entry: dict[str, Any] = {"device": device.role, "call": name}
             entry["arguments"] = encode(rule.arguments(device, *positional, **keywords))
-            before = {key: getattr(device, key, None) for key in ATTRIBUTES}
+            before = {key: getattr(device, key, None) for key in interface.ATTRIBUTES}
 
             def note_outcome(**outcome: Any) -> None:
-                after = {key: getattr(device, key, None) for key in ATTRIBUTES}
+                after = {key: getattr(device, key, None) for key in interface.ATTRIBUTES}
                 found = {key: value for key, value in after.items() if value != before[key]}
                 self.note(**entry, **found, **outcome)
 

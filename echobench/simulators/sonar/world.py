@@ -42,7 +42,7 @@ class World:
     ) -> Array:
         """Volts from the microphone, shaped (drives, count), from when the speaker gets each drive.
 
-        Several drives cost no more than one. The stages carry either the targets or the sensor.
+        The echoes are worked out once for all. The stages carry either the targets or the sensor.
         """
         scene = self._scene
         spread = 2 * max(map(path_spread, scene.targets), default=0) / self._speed

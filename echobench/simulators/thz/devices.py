@@ -128,12 +128,7 @@ def phone(rng: Generator, size: Size) -> Parts:
         face(outline, case, 0.0, screen, earpiece, pad),
         face(screen, shapes.GLASS.varied(rng), min(depth / 2, MM * rng.uniform(0, 0.8))),
         face(pad, shapes.RUBBER.varied(rng), min(depth / 2, 1.2 * MM)),
-        face(
-            ring,
-            (shapes.METAL if rng.random() < 0.3 else shapes.PAINTED).varied(rng),
-            -raised,
-            opening,
-        ),
+        face(ring, shapes.trim(rng), -raised, opening),
         *(shapes.button(key, caps, -raised, rng) for key in (*keys, select)),
         *shapes.body(size, case, transmission=GADGET_TRANSMISSION),
     ]
@@ -158,13 +153,12 @@ def usb_stick(rng: Generator, size: Size) -> Parts:
         openings.append(inlay)
         inlays.append(face(inlay, shapes.KEYCAP.varied(rng), -MM * rng.uniform(0, 0.8)))
     grip = rectangle(width, grip_height, (0, grip_z), width * rng.uniform(0.05, 0.4))
+    plug = rectangle(plug_width, plug_height, (0, plug_z))
     step = max(0.0, (depth - 4.5 * MM) / 2)
     return [
         face(grip, case, 0.0, *openings),
         *inlays,
-        face(
-            rectangle(plug_width, plug_height, (0, plug_z)), shapes.METAL.varied(rng), step, *holes
-        ),
+        face(plug, shapes.METAL.varied(rng), step, *holes),
         shapes.Blind(plug_width, plug_height, (depth / 2, 0, plug_z)),
         *shapes.body((depth, width, grip_height), case, (0, grip_z), GADGET_TRANSMISSION),
     ]
@@ -189,10 +183,7 @@ def box(rng: Generator, size: Size) -> Parts:
         # Walls stop just short of each other, so that rounding never decides what hides what.
         extent = np.ptp(wall.outline, axis=0)
         lining, shade = rectangle(*0.99 * extent), 0.9999 * extent
-        parts.append(
-            shapes.Panel(
-                lining, board, wall.origin, wall.axes @ shapes.turn(2, np.pi), grain=2.5 * MM
-            )
-        )
+        inwards = wall.axes @ shapes.turn(2, np.pi)
+        parts.append(shapes.Panel(lining, board, wall.origin, inwards, grain=2.5 * MM))
         parts.append(shapes.Blind(shade[0], shade[1], wall.origin, transmission, wall.axes))
     return [*parts, *shapes.sides(size, board)]

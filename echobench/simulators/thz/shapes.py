@@ -51,6 +51,11 @@ LAMINATE = Finish(0.35, 20 * UM)
 CARDBOARD = Finish(0.22, 35 * UM)
 
 
+def trim(rng: np.random.Generator) -> Finish:
+    """Of a ring, a grip or a barrel: metal or painted."""
+    return (METAL if rng.random() < 0.3 else PAINTED).varied(rng)
+
+
 def turn(axis: int, angle: float) -> Array:
     """The right-handed rotation about x (0), y (1) or z (2)."""
     first, second = (axis + 1) % 3, (axis + 2) % 3

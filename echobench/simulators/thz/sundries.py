@@ -77,10 +77,7 @@ def wrench(rng: Generator, size: Size) -> Parts:
 
 def scissors(rng: Generator, size: Size) -> Parts:
     depth, width, height = size
-    steel, grip = (
-        shapes.METAL.varied(rng),
-        (shapes.METAL if rng.random() < 0.3 else shapes.PAINTED).varied(rng),
-    )
+    steel, grip = shapes.METAL.varied(rng), shapes.trim(rng)
     loop, opening = rng.uniform(0.26, 0.34), rng.uniform(0.03, 0.3)
     blade = np.array([(0.14, loop - 0.5), (0.26, loop - 0.5), (0.08, 0.02), (-opening, 0.5)])
     blade = np.vstack([blade, [(-0.6 * opening - 0.08, 0.25), (-0.08, 0)]]) * (width, height)
@@ -107,10 +104,7 @@ def mug(rng: Generator, size: Size) -> Parts:
 
 def pen(rng: Generator, size: Size) -> Parts:
     depth, width, height = size
-    barrel, steel = (
-        (shapes.METAL if rng.random() < 0.3 else shapes.PAINTED).varied(rng),
-        shapes.METAL.varied(rng),
-    )
+    barrel, steel = shapes.trim(rng), shapes.METAL.varied(rng)
     cone = rng.uniform(0.08, 0.13)
     tip = np.array([(0, -0.5), (0.4, cone - 0.5), (-0.4, cone - 0.5)]) * (width, height)
     clip = rectangle(0.35 * width, height * rng.uniform(0.22, 0.3), (0, 0.33 * height))

@@ -33,10 +33,8 @@ class AnalyserReader(Reader):
         self._inputs = {1: ("RF", np.inf)}
         """The name and the limit of what each port drives."""
         if extender:
-            self._inputs = {
-                extender.rf_port: ("RF", extender.rf_limit),
-                extender.lo_port: ("LO", extender.lo_limit),
-            }
+            self._inputs = {extender.rf_port: ("RF", extender.rf_limit)}
+            self._inputs[extender.lo_port] = "LO", extender.lo_limit
         self._trigger = f":{getattr(device, 'start_sweep', '')};:SYST:ERR?"
         self._identity, self._trace, self._rf_is_on = "", b"", False
         self._sweep: dict[str, float] = {}
@@ -58,7 +56,7 @@ class AnalyserReader(Reader):
         elif text.startswith("*CLS;:OUTP OFF"):
             self.under_way = "make_safe"
             if self.device.flag(*self._replies(exchange).values()):
-                raise InstrumentError(self.role, "RF does not switch off")
+                raise self.device.refusal("RF does not switch off")
             yield self.done()
             # Configuring begins with RF off, and nothing else goes on from there.
             self.under_way, self._sweep, self._rf_is_on = "configure", {}, False
@@ -94,10 +92,9 @@ class AnalyserReader(Reader):
         elif self.under_way == "connect":
             name, limit = self._inputs[port]
             if level > limit:
-                raise InstrumentError(
-                    self.role,
+                raise self.device.refusal(
                     f"the {name} power on port {port} is {level:g} dBm, over the extender's "
-                    f"limit of {limit:g} dBm. RF is now off; lower the level on the analyser",
+                    f"limit of {limit:g} dBm. RF is now off; lower the level on the analyser"
                 )
             if port == list(self._inputs)[-1]:
                 yield self.connected(self._identity)
@@ -117,7 +114,7 @@ class AnalyserReader(Reader):
         elif header == "OUTP":
             self._rf_is_on = self.device.flag(replies["OUTP?"])
             if not self._rf_is_on:
-                raise InstrumentError(self.role, "RF does not switch on")
+                raise self.device.refusal("RF does not switch on")
         elif header in SWEEP_KEYS:
             self._sweep[SWEEP_KEYS[header]] = float(value)
             if header == "SENS1:BWID":
@@ -132,16 +129,15 @@ class AnalyserReader(Reader):
             # A ZVA gives each channel's name after its number.
             channels = reply.split(",")[:: 2 if query.startswith("CONF") else 1]
             if channels != ["1"]:
-                raise InstrumentError(
-                    self.role,
+                raise self.device.refusal(
                     f"has the channels {', '.join(channels)}: keep only channel 1, because another "
-                    "would drive the extender at a level of its own",
+                    "would drive the extender at a level of its own"
                 )
         elif query in ("SYST:CONF:MWAV:CONF:ACT?", "SENS:FREQ:CONV:DEV:NAME?"):
             name = self.settings.extender.configuration
             if reply != name:
                 cause = f"the active configuration is {reply!r}: choose {name!r} on the analyser"
-                raise InstrumentError(self.role, cause)
+                raise self.device.refusal(cause)
 
     def _check_read_back(self, header: str, value: str, replies: Mapping[str, str]) -> None:
         """Of a setting that was sent with its own query, and no other."""

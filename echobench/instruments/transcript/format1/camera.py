@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from echobench.instruments.depth import Frame
-from echobench.instruments.errors import Glitch, InstrumentError
+from echobench.instruments.errors import Glitch
 from echobench.instruments.o3d_frames import BadFrame, MixedExposures, parse_frame
 from echobench.instruments.transcript.entries import Answer
 from echobench.instruments.transcript.format1.reader import Exchange, Reader
@@ -35,8 +35,7 @@ class O3dReader(Reader):
             if ticket == awaited:
                 awaited = b""
                 if content == b"!" and command != b"t":
-                    cause = f"refuses the command {command[:1].decode()!r}"
-                    raise InstrumentError(self.role, cause)
+                    raise self.device.refusal(f"refuses the command {command[:1].decode()!r}")
                 if self.under_way == "make_safe" and not self._in_session:
                     yield self.done()
             elif ticket == FRAME and not awaited:
@@ -63,7 +62,7 @@ class O3dReader(Reader):
             frame = parse_frame(content)
         except MixedExposures as error:
             cause = f"each frame {error}: set its application to a single exposure"
-            raise InstrumentError(self.role, cause) from None
+            raise self.device.refusal(cause) from None
         except BadFrame as error:
             raise Glitch(self.role, f"a frame {error}") from None
         previous, self._previous = self._previous, frame
@@ -94,7 +93,7 @@ class O3dReader(Reader):
         except xmlrpc.client.Fault as fault:
             # These two are refused whenever the session has lapsed.
             if method not in ("heartbeat", "cancelSession"):
-                raise InstrumentError(self.role, f"refuses {method}: {fault.faultString}") from None
+                raise self.device.refusal(f"refuses {method}: {fault.faultString}") from None
         except xmlrpc.client.Error:
             raise self.device.garbled(exchange.replies[1]) from None
         match method:

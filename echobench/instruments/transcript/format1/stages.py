@@ -185,7 +185,7 @@ class GcsReader(StageReader):
             self._travel = low, high
         elif self.under_way == "check":
             if not values:
-                raise InstrumentError(self.role, f"does not say what axis {words[1]} counts in")
+                raise self.device.refusal(f"does not say what axis {words[1]} counts in")
             unit = values[0].lower()
             self.require_fit(words[1], gcs.UNITS.get(unit, unit), *self._travel)
         elif words[0] in ("VEL", "ACC", "DEC"):
@@ -200,7 +200,7 @@ class GcsReader(StageReader):
         if code in self.position_faults:
             raise PositionInDoubt(self.role, f"{self.position_faults[code]} (error {code})")
         if code not in (0, self.stopped_on_request):
-            raise InstrumentError(self.role, f"{self.refusals.get(code, 'refused')} (error {code})")
+            raise self.device.refusal(f"{self.refusals.get(code, 'refused')} (error {code})")
         asked = [line.split() for line in text.splitlines()[:-1]]
         channels = [channel for name, *each in asked if name.endswith("?") for channel in each]
         if len(values) < len(channels) and not text.startswith("SPA?"):
@@ -304,5 +304,5 @@ class GrblReader(StageReader):
         if line.startswith("ALARM") or line in ("error:8", "error:9"):
             raise PositionInDoubt(self.role, f"the controller is locked ({line})")
         if line.startswith("error:"):
-            raise InstrumentError(self.role, f"refused a command ({line})")
+            raise self.device.refusal(f"refused a command ({line})")
         return line
