@@ -53,7 +53,7 @@ class _TestSetSetting(Setting):
 def _stored(header: str, answer: Callable[["PnaSources"], object]) -> Query:
     """A query that names the stored configuration."""
 
-    def ask(pna: PnaSources, configuration: str) -> object:
+    def ask(pna: "PnaSources", configuration: str) -> object:
         pna.require_stored(configuration)
         return answer(pna)
 
@@ -93,7 +93,8 @@ class PnaSources(Analyser):
         _stored("STARt", lambda pna: float(pna.extender["band"][0])),
         _stored("STOP", lambda pna: float(pna.extender["band"][1])),
     )
-    active = lo_name = ""
+    active = ""
+    lo_name: str
 
     @abstractmethod
     def source_frequency(self, source: int, primary: Any) -> Any:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 from echobench.simulators.hislip import HislipServer
 from echobench.simulators.lab import Lab
 from echobench.simulators.messages import MessageDevice
-from echobench.simulators.scpi_values import _SUFFIXES, QUOTED, Word, whole
+from echobench.simulators.scpi_values import QUOTED, Word, whole
 from echobench.simulators.settings import LINK_FAULTS, Table
 from echobench.simulators.vxi11 import Vxi11Server
 from echobench.simulators.wire import RefusedError, Server
@@ -35,7 +35,6 @@ ERRORS = {
 _EVENT_BITS = {1: 32, 2: 16, 4: 4}
 """By an error's hundreds: command, execution and query errors. Any other is a device's, 8."""
 _QUEUE_LENGTH = 100
-_SUFFIXES |= {"DBM": 1, "DB": 1, "S": 1, "MS": 1e-3, "US": 1e-6}
 _NODE = re.compile(r"(\[?):?(\*?[A-Z]+)([a-z]*)(#|<n>|)\]?")
 
 Method = TypeVar("Method", bound=Callable[..., object])

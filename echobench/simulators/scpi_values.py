@@ -7,6 +7,7 @@ from collections.abc import Callable
 from echobench.simulators.wire import RefusedError
 
 _SUFFIXES = {"": 1, "HZ": 1, "KHZ": 1e3, "MHZ": 1e6, "GHZ": 1e9, "THZ": 1e12}
+_SUFFIXES |= {"DBM": 1, "DB": 1, "S": 1, "MS": 1e-3, "US": 1e-6}
 _NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:E[+-]?\d+)?)\s*([A-Z]*)")
 QUOTED = r"""'[^']*'|"[^"]*\""""
 

@@ -10,6 +10,7 @@ import tracemalloc
 import pytest
 
 import echobench
+from echobench.acquire.drift import Drift
 from echobench.acquire.runfile.layout import require_room
 from echobench.cli.terminal import in_terminal
 from echobench.ipc.messages import Closed, Failure
@@ -84,6 +85,25 @@ def test_every_measured_point_is_saved(station, accident, tmp_path):
     if accident != "scribbled on":
         assert (path.read_bytes() if path.exists() else None) == kept["left"]
     assert_complete_and_true(echobench.resume(rescued.path, station))
+
+
+@posix_only
+def test_a_drift_check_believes_no_file_that_has_just_taken_the_runs_name(
+    station, tmp_path, monkeypatch
+):
+    path, copies, read_drift = tmp_path / "run.h5", [], Drift.of
+
+    def replace_at_the_second_check(run):
+        copies.append(path.read_bytes())
+        if len(copies) == 2:
+            replace(path, copies[0])  # It has no reference point yet.
+        return read_drift(run)
+
+    monkeypatch.setattr(Drift, "of", replace_at_the_second_check)
+    with pytest.raises(echobench.EchobenchError, match="in mid-scan"):
+        echobench.run(plan(drift_interval="3 s"), station, path)
+    rescued = echobench.Run(tmp_path / "run.rescued.h5")
+    assert rescued.read("reference_time_s")[0] < rescued.read("time_s")[0]
 
 
 def test_the_points_of_earlier_sessions_are_saved_too(station, tmp_path):
