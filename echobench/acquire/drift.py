@@ -65,10 +65,8 @@ class Drift:
     def at(self, times: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The phase and the delay at each time."""
         known, offsets = self.times or [0.0], self.offsets or [Offset()]
-        return (
-            np.interp(times, known, [offset.phase_rad for offset in offsets]),
-            np.interp(times, known, [offset.delay_s for offset in offsets]),
-        )
+        phases = np.interp(times, known, [offset.phase_rad for offset in offsets])
+        return phases, np.interp(times, known, [offset.delay_s for offset in offsets])
 
     def add(self, time: float, offset: Offset, writer: RunWriter) -> None:
         if self.next_row == writer.run.extents["drift_done"].shape[0]:

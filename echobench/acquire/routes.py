@@ -50,10 +50,8 @@ def route(start: Poses, end: Poses, bench: Bench) -> list[Poses]:
             stops.append(np.where(np.arange(len(AXES)) == column, end, stops[-1]))
         if not any(_blocked(a, b, bench) for a, b in pairwise(stops)):
             return stops[1:]
-    raise InputError(
-        f"the move from {describe(start, bench)} to {describe(end, bench)} "
-        "would touch a keep-out box"
-    )
+    move = f"from {describe(start, bench)} to {describe(end, bench)}"
+    raise InputError(f"the move {move} would touch a keep-out box")
 
 
 def allows(poses: Poses, bench: Bench) -> bool:

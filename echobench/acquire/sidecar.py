@@ -35,11 +35,8 @@ class Sidecar:
         path = self.find()
         if not self._usual_path.exists():
             path = path.rename(self._usual_path) if path else self._usual_path
-        header = {
-            "format_version": version,
-            "run_created": self.run.attributes.get("created"),
-            "run_id": run_id(self.run),
-        }
+        created = self.run.attributes.get("created")
+        header = {"format_version": version, "run_created": created, "run_id": run_id(self.run)}
         with replacing(path or self._spare_path) as draft:
             draft.write_text(json.dumps({**header, **table}, indent=1), encoding="utf-8")
 

@@ -42,7 +42,5 @@ def start_simulators(lab: Lab, instruments: Mapping[str, Table]) -> dict[str, st
 
 def _require(role: str, roles: list[str], source: str, what: str) -> None:
     if role not in roles:
-        raise InputError(
-            f"{source} names {role!r}, which is not a simulated {what}: "
-            f"the bench has {', '.join(roles) or 'none'}"
-        )
+        has = f"the bench has {', '.join(roles) or 'none'}"
+        raise InputError(f"{source} names {role!r}, which is not a simulated {what}: {has}")

@@ -8,18 +8,15 @@ from echobench.simulators.motion import Axis
 
 IDLE_DELAY, REPORT_MASK, INCHES, SOFT_LIMITS, HARD_LIMITS, HOMING = 1, 10, 13, 20, 21, 22
 HOMING_DIRECTIONS, HOMING_RATE, PULL_OFF = 23, 25, 27
-MAX_RATE, ACCELERATION, TRAVEL = 110, 120, 130
+STEPS_PER_MM, MAX_RATE, ACCELERATION, TRAVEL = 100, 110, 120, 130
 # The bits of grblHAL's $22, beyond the one that enables homing.
 LOCK_AT_START, ZERO_AT_HOME, RESET_UNLOCKS = 4, 8, 64
 
+_OF_EACH_AXIS = {STEPS_PER_MM: 1000.0, MAX_RATE: 1200.0, ACCELERATION: 80.0, TRAVEL: 200.0}
 SETTINGS: dict[int, float] = {
     **{0: 10, 1: 255, 2: 0, 3: 0, 4: 0, 5: 0, 6: 0, 10: 1, 11: 0.01, 12: 0.002, 13: 0},
     **{20: 0, 21: 1, 22: 1, 23: 0, 24: 25.0, 25: 1200.0, 26: 250, 27: 1.0, 30: 1000, 31: 0, 32: 0},
-    **{
-        first + index: value
-        for first, value in {100: 1000.0, 110: 1200.0, 120: 80.0, 130: 200.0}.items()
-        for index in range(len(AXES))
-    },
+    **{first + n: value for first, value in _OF_EACH_AXIS.items() for n in range(len(AXES))},
 }
 
 

@@ -71,11 +71,7 @@ def serve(
     simulation: Simulation, instruments: Tables, axes: Tables, speed: float | None = None
 ) -> Iterator[SimulatedBench]:
     """Serve each instrument that has a simulator: in instant time, or at `speed` x real time."""
-    served = {
-        role: {"extender": None, **table}
-        for role, table in instruments.items()
-        if has_simulator(table["driver"])
-    }
+    served = {role: table for role, table in instruments.items() if has_simulator(table["driver"])}
     if speed is not None and not 0 < speed < float("inf"):
         raise InputError(f"a simulation's speed must be above 0, not {speed}")
     moved = {name: axis for name, axis in axes.items() if axis["controller"] in served}

@@ -50,13 +50,10 @@ class Device(ABC):
         self.options: Any = self.Options.parse(options, f"simulation.instruments.{role}")
         seed = lab.simulation.seed
         self.random = random.Random(f"{seed} {role}")
+        own = [(n, each) for n, each in enumerate(lab.simulation.faults) if each.instrument == role]
         # A generator for each fault, so that adding one leaves the others where they were.
-        self._faults = [
-            (index, fault, random.Random(f"{seed} {index}"))
-            for index, fault in enumerate(lab.simulation.faults)
-            if fault.instrument == role
-        ]
-        for _, fault, _ in self._faults:
+        self._faults = [(n, fault, random.Random(f"{seed} {n}")) for n, fault in own]
+        for _, fault in own:
             if fault.kind not in self.faults:
                 raise InputError(
                     f"{role} ({table['driver']}) cannot have a {fault.kind} fault: "

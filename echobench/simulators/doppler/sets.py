@@ -44,9 +44,8 @@ EXPERIMENT = (
     Quota("human", "LowSNR", 300, 50, (5, 6, 7)),
 )
 BACKGROUND = (Quota("empty", "LowSNR", 1000, 250, tuple(range(1, 8))),)
-TEST = tuple(
-    Quota(kind, snr, 400, 400, NEW_SITES) for kind in ("animal", "human") for snr in SNR_DB
-)
+KINDS = "animal", "human"
+TEST = tuple(Quota(kind, snr, 400, 400, NEW_SITES) for kind in KINDS for snr in SNR_DB)
 
 
 def challenge_sets(seed: int = 0, scale: float = 1.0) -> dict[str, Columns]:

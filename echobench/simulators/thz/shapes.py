@@ -5,8 +5,7 @@ antenna. An outline is an anticlockwise (n, 2) array of (y, z), in metres.
 """
 
 import math
-from dataclasses import dataclass, field, replace
-from typing import Self
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,13 +27,10 @@ class Finish:
     slope: float = 0.3
     """The tangent of the angle at which the rough echo is 6 dB down."""
 
-    def varied(self, rng: np.random.Generator) -> Self:
-        return replace(
-            self,
-            reflection=min(1.0, self.reflection * rng.uniform(0.85, 1.15)),
-            roughness=self.roughness * rng.uniform(0.6, 1.4),
-            slope=self.slope * rng.uniform(0.8, 1.25),
-        )
+    def varied(self, rng: np.random.Generator) -> "Finish":
+        reflection = min(1.0, self.reflection * rng.uniform(0.85, 1.15))
+        roughness = self.roughness * rng.uniform(0.6, 1.4)
+        return Finish(reflection, roughness, self.slope * rng.uniform(0.8, 1.25))
 
 
 # A dielectric reflects (n - 1) / (n + 1): n is near 1.6 for plastics and 2.5 for glass.
