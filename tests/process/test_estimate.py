@@ -189,6 +189,9 @@ DECEPTIVE = {
     "a faint object in front of strong ones": 208409,
     "a flange two cells before an echo with no focus": 210903,
     "a slab that the usual sign puts at the period's end": 81540,
+    "a cable that only the room's focus would forgive": 468123068,
+    "a faint object just behind strong ones": 468122364,
+    "a faint object just short of the period's end": 650529601,
     "a span that reaches further on one side": 206864,
 }
 

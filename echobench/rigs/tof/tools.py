@@ -36,11 +36,14 @@ class LensFit(NamedTuple):
     """The runs in which no board was found."""
 
 
-def calibrate_lens(runs: Sequence[Run | str | Path], squares: tuple[int, int] = (8, 6)) -> LensFit:
+def calibrate_lens(
+    runs: Sequence[Run | str | Path] | str | Path, squares: tuple[int, int] = (8, 6)
+) -> LensFit:
     """A ToF camera's lens, from runs or campaigns with five or more views of a checkerboard."""
     if not 4 <= min(squares) <= max(squares) <= 40:
         raise InputError("a checkerboard has from 4 to 40 squares along each side")
     views, missed, shapes = [], [], set()
+    runs = [runs] if isinstance(runs, str | Path) else runs
     for recording in (TofRun(run) for each in runs for run in runs_in(each)):
         if recording.plan.store != "frame":
             raise InputError(f"{recording.run.path} holds only a region, not whole frames")

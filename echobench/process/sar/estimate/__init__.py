@@ -103,7 +103,7 @@ def _focused(search: Search, settings: ImageSettings) -> _Finding | None:
     """By the first echo whose focus gives a clear winner. Raises if the delay is left in doubt."""
     known, stated = _plain(search, settings)[0], _knows_delay(search, settings)
     prior = thresholds.MISSTATED if stated else thresholds.CABLED
-    foci, doubts = _foci(search, settings), []
+    foci, doubts, disputed = _foci(search, settings), [], False
     for echo, focus in foci if stated else _sharpest_first(foci):
         rivals = search.rivals(echo, focus, known, prior)
         winner, faint = rivals.winner, search.is_faint(echo)
@@ -113,10 +113,11 @@ def _focused(search: Search, settings: ImageSettings) -> _Finding | None:
                     f"{_mismatch(focus, rivals.plain)}: correct the delay or the permittivity, or "
                     "give a range"
                 )
-        elif winner:
+        elif winner and not (disputed and winner is rivals.plain):
             return _Finding(winner, echo, focus, rivals.likely_ranges)
         elif not stated and (rivals.plain.chance < 1 / 2 or not faint):
             doubts.append(_mismatch(focus, rivals.plain))
+            disputed |= rivals.plain.chance < 1 / 2
     if doubts and search.band.count > 1:
         raise InputError(
             f"{doubts[0]}, which does not show whether cables add to its range: state their delay "

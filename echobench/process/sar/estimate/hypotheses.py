@@ -21,8 +21,8 @@ from echobench.process.sar.estimate.profile import Band, Echo
 from echobench.process.sar.estimate.reading import Reading
 from echobench.process.sar.settings import Extent
 
-# These bound the cost: ranges anywhere, ranges near the focus, and flat echoes.
-FAR_SAMPLES, NEAR_SAMPLES, MOST_FLAT = 4000, 400, 4
+# These bound the cost: ranges anywhere, ranges near the focus, and other echoes of each kind.
+FAR_SAMPLES, NEAR_SAMPLES, MOST_OTHERS = 4000, 400, 4
 
 
 class Rivals(NamedTuple):
@@ -49,16 +49,14 @@ class Tolerance(NamedTuple):
 
 
 def weigh(
-    focus: Focus, known: Reading, flat: list[Echo], cabled: float, tolerance: Tolerance
+    focus: Focus, known: Reading, others: list[Echo], cabled: float, tolerance: Tolerance
 ) -> Rivals:
     """`known` has the delay that is known, and `cabled` is the prior chance of another.
 
-    `flat` are the scan's other flat echoes.
+    `others` are the scan's other echoes.
     """
-    flat = sorted(flat, key=lambda echo: -echo.level)[:MOST_FLAT]
-    flat = [echo for echo in flat if echo.level > flat[0].level * thresholds.DYNAMIC_RANGE]
     plain = replace(known, conjugate=focus.conjugate)
-    likely = _Hypotheses(focus, plain, flat, cabled)
+    likely = _Hypotheses(focus, plain, others, cabled)
     mirrored = replace(likely, plain=replace(plain, conjugate=not plain.conjugate))
     total = likely.weights.sum() + mirrored.weights.sum()
 
@@ -70,12 +68,12 @@ def weigh(
             in_material=bool(embedded and reading.anchor > focus.wide_span[1]),
         )
 
-    everywhere, others = np.ones_like(likely.is_plain), ~likely.is_plain
+    everywhere, delayed = np.ones_like(likely.is_plain), ~likely.is_plain
     best = int(np.argmax(likely.weights * likely.is_plain))
     plain = replace(plain, anchor=float(likely.ranges[best]))
     middle, at_focus = (
-        judged(with_cable(focus, plain.band, anchor), others, tolerance.found)
-        for anchor in (likely.quantile(0.5, others), focus.distance)
+        judged(with_cable(focus, plain.band, anchor), delayed, tolerance.found)
+        for anchor in (likely.quantile(0.5, delayed), focus.distance)
     )
     # The antenna's echo may place it more exactly than the focus does, unless that is a point's.
     helped = middle.in_material or not focus.exact
@@ -103,8 +101,12 @@ class _Hypotheses:
 
     focus: Focus
     plain: Reading
-    flat: list[Echo]
+    others: list[Echo]
     cabled: float
+
+    @cached_property
+    def flat(self) -> list[Echo]:
+        return _strongest([echo for echo in self.others if echo.flat])
 
     @cached_property
     def ranges(self) -> Floats:
@@ -141,14 +143,15 @@ class _Hypotheses:
     def right_with(self, anchor: float, depth_of_focus: float) -> Floats:
         """The weights under which an image that puts the echo at `anchor` is right."""
         focus, band, ranges = self.focus, self.plain.band, self.ranges
-        # A face in front of the echo has less depth of focus.
+        # The depth of focus is least for the nearest thing in the scene.
         nearest = ranges
-        for lead in self._leads:
-            face = ranges - lead % band.period
+        for echo in [*self.flat, *_strongest([each for each in self.others if not each.flat])]:
+            face = ranges - self._lead(echo) % band.period
             nearest = np.where(
                 face > thresholds.NEAREST_FACE * ranges, face.clip(max=nearest), nearest
             )
-        harmless = depth_of_focus * (nearest / ranges) ** 2
+        harmless = depth_of_focus * (nearest / focus.distance).clip(max=1) ** 2
+        harmless += band.cell / 2 if band.count > 1 else 0
         # Refraction blurs an echo in a material as much, whatever the reading.
         refraction, miss = np.abs(ranges - focus.distance), np.abs(ranges - anchor)
         right = self.in_air * (miss < harmless) + self.in_material * (miss < harmless + refraction)
@@ -229,10 +232,13 @@ class _Hypotheses:
         density = self._focus_density(ranges - depth * (1 - 1 / most), ranges)
         return np.asarray(faces * antenna * density * permittivity / math.log(most))
 
+    def _lead(self, echo: Echo) -> float:
+        """How far it lies in front of the echo in focus, give or take periods."""
+        return self._first - self.plain.unwrapped(echo.range, self._first)
+
     @cached_property
     def _leads(self) -> list[float]:
-        """How far each flat echo lies in front of the echo in focus, give or take periods."""
-        return [self._first - self.plain.unwrapped(echo.range, self._first) for echo in self.flat]
+        return list(map(self._lead, self.flat))
 
     @property
     def _stray(self) -> float:
@@ -258,3 +264,8 @@ class _Hypotheses:
         scale = thresholds.HEARD_ANTENNA / (usual * -np.expm1(-period / usual) * self._stray)
         places = ((self.ranges - lead + blur) % period for lead in self._leads)
         return [scale * np.exp(-at / usual) for at in places]
+
+
+def _strongest(echoes: list[Echo]) -> list[Echo]:
+    by_level = sorted(echoes, key=lambda echo: -echo.level)[:MOST_OTHERS]
+    return [echo for echo in by_level if echo.level > by_level[0].level * thresholds.DYNAMIC_RANGE]

@@ -77,13 +77,15 @@ class Search:
 
     def rivals(self, echo: Echo | None, focus: Focus, known: Reading, cabled: float) -> Rivals:
         """`known` has the delay that is known, and `cabled` is the prior chance of another."""
-        flat = [each for each in self.echoes if each.flat and each is not echo]
+        level = echo.level if echo else 0.0
+        others = [e for e in self.echoes if e is not echo and (e.flat or e.level > level)]
         step = max(each or 0.0 for each in self.scan.steps_m)
         whole = depth_of_focus(focus.distance, self.scan.wavelength, self._side, step)
         # The scene lies in front of the room, where the depth of focus is less.
         share = thresholds.ROOM_BEHIND**-2 if echo and (echo.room or self.is_faint(echo)) else 1
         found = focus.depth_of_focus * share
-        return weigh(focus, known, flat, cabled, Tolerance(min(whole * share, found), found))
+        overlooked = min(whole * share, found)
+        return weigh(focus, known, others, cabled, Tolerance(overlooked, found))
 
     def patch(self, echo: Echo | None, thinning: int = 1, widening: int = 1) -> Patch:
         gate = self._gate(echo) if echo else (0.0, 0.0)

@@ -52,7 +52,8 @@ def locate(search: Search, echo: Echo, reading: Reading, antenna_reach: float | 
     antennas = antenna_reach is not None and echo.flat and at <= antenna_reach
     nearest = reading.unwrapped(echo.range, reading.anchor)
     beside_anchor = abs(nearest - reading.anchor) < min(thresholds.GAP_M, reading.band.period / 4)
-    if (beside_anchor or reading.anchor > reading.band.period) and not antennas:
+    behind_antenna = at < -reading.band.lobe and not echo.flat
+    if (beside_anchor or behind_antenna or reading.anchor > reading.band.period) and not antennas:
         at = nearest
     has_rival = at + reading.band.period < thresholds.FARTHEST_M and not beside_anchor
     if has_rival and not (echo.flat or echo.room) and echo in search.candidates:
@@ -65,18 +66,15 @@ def locate(search: Search, echo: Echo, reading: Reading, antenna_reach: float | 
 
 
 def without_room(echoes: list[Located], level: float) -> list[Located]:
-    """The room goes if it is under that level beside the strongest thing with an outline.
-
-    The room lies behind such things, so what lies among them, or just in front, is one of them.
-    """
-    outlined = [each for each in echoes if not (each.echo.room or each.echo.flat)]
-    room = max((each.echo.level for each in echoes if each.echo.room), default=0.0)
-    if room >= level * max((each.echo.level for each in outlined), default=0.0):
+    """The room goes if it is under that level beside the strongest thing with an outline."""
+    things = [each for each in echoes if not each.echo.room]
+    room = [each for each in echoes if each.echo.room]
+    ends = [end for each in room for end in each.stretch()]
+    if not room or max(ends) - min(ends) < thresholds.ROOM_DEPTH_M:
+        # The tails of strong objects can make a crowd round a faint one.
         return echoes
-    strongest = max(each.echo.level for each in outlined)
-    clear = [each.range for each in outlined if each.echo.level > level * strongest] or [math.inf]
-    near, far = min(clear) / 2, max(clear)
-    return [each for each in echoes if not each.echo.room or near < each.range < far]
+    strongest = max((each.echo.level for each in things if not each.echo.flat), default=0.0)
+    return things if max(each.echo.level for each in room) < level * strongest else echoes
 
 
 def depths_in_focus(patch: Patch, focus: Focus, farthest: float) -> Extent:
@@ -102,6 +100,7 @@ def depths_in_focus(patch: Patch, focus: Focus, farthest: float) -> Extent:
     near, far = min(spots), max(spots)
     near = max(near - patch.depth_of_focus(near) / 2, near / 2)
     far = min(far + patch.depth_of_focus(far) / 2, 2 * far)
-    # Along a line, objects hide in each other's sidelobes.
-    beyond = focus.wide_span if axes == 1 else focus.span
-    return min(near, focus.wide_span[0]), max(far, beyond[1])
+    if axes == 1:
+        # Along a line, objects hide in each other's sidelobes.
+        return min(near, focus.wide_span[0], focus.distance / 2), max(far, focus.wide_span[1])
+    return min(near, focus.wide_span[0]), max(far, focus.span[1])
