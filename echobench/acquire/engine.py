@@ -158,7 +158,7 @@ class Engine:
                 hook.on_resume(self)
         done, total = len(self.done) - len(todo), len(self.done)
         planned = travel_time(self.poses[todo], self.station.bench) / len(todo)
-        planned += self.plan.settle + self.plan.dwell
+        planned += self.plan.settle + self.plan.dwell_on(self.station.bench)
         self._report(Progress(done, total, planned * len(todo)))
         began, count = self.time, 0
         for segment, following in pairwise(chain(self._mode.segments(todo, self.poses), [[]])):

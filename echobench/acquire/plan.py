@@ -81,6 +81,10 @@ class Plan(Model, ABC):
     def dwell(self) -> float:
         """Seconds that measuring one point should take."""
 
+    def dwell_on(self, bench: Bench) -> float:
+        """The same, for a rig whose instruments differ in speed."""
+        return self.dwell
+
     @field_validator("drift_interval")
     @classmethod
     def _never_or_seldom(cls, seconds: float) -> float:
@@ -101,7 +105,8 @@ class Plan(Model, ABC):
 
     def duration(self, bench: Bench | None) -> float:
         """Seconds on this bench, drift checks included. Raises if the bench forbids a move."""
-        poses, at_point = self.poses(), self.settle + self.dwell
+        poses = self.poses()
+        at_point = self.settle + (self.dwell_on(bench) if bench else self.dwell)
         if bench is None:
             return len(poses) * at_point
         if loose := bench.axes.present.keys() - self.coordinates().keys():

@@ -2,7 +2,7 @@
 
 from echobench.instruments.extender import REAR, Extender, Port, describe, port_named
 from echobench.instruments.scpi import unquoted
-from echobench.instruments.vna import HIGHEST_WITHOUT_EXTENDER, Vna, added_by_slope
+from echobench.instruments.scpi_vna import HIGHEST_WITHOUT_EXTENDER, ScpiVna, added_by_slope
 
 MILLIMETRE = "SYST:CONF:MWAV"
 LEVELLING_TEST_SETS = "N5261A", "N5262A"
@@ -11,7 +11,7 @@ INTERIM_BAND = 4e9, 8e9
 """Every PNA-X reaches these frequencies, and still does when a module's factor divides them."""
 
 
-class KeysightPna(Vna):
+class KeysightPna(ScpiVna):
     start_sweep = "SENS1:SWE:MODE SING"
     abort_sweep = ("ABOR",)
     axis_query = "CALC1:X?"

@@ -1,28 +1,72 @@
-"""Network analysers with a frequency extender: what all makes share, drive limits included."""
+"""What a scan asks of a network analyser, whatever its make and its protocol."""
 
-import math
+import re
 from abc import abstractmethod
-from collections.abc import Mapping
-from typing import ClassVar, NamedTuple, Self
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from echobench.errors import InputError
-from echobench.instruments.device import DeviceSettings
-from echobench.instruments.errors import Glitch, InstrumentError
-from echobench.instruments.extender import REAR, Extender, Port, describe
-from echobench.instruments.scpi import ScpiDevice, unquoted
+from echobench.instruments.device import Device, DeviceSettings
+from echobench.instruments.extender import Port
 from echobench.model import Duration, Frequency, Length, Model, Power
-from echobench.units import FREQUENCY
 
-HIGHEST_WITHOUT_EXTENDER = 70e9
-CALIBRATED = "SENS1:CORR:STAT?"
-DRIVE_WATCH_SWEEPS, DRIVE_WATCH_SECONDS = 50, 5.0
-"""What adds to the drive is read again after so many sweeps, or so long a time of sweeping."""
-_LEVEL_KEYS = "extender.rf_limit", "extender.lo_limit", "extender.lo_port", "extender.lo_level"
-"""These may change, since the levels that a run was measured with are compared as read back."""
+Sweeps = NDArray[np.complex64]
+"""One sweep of each parameter, shaped (parameter, frequency)."""
+
+
+class Parameter(Model):
+    """An S-parameter. Its name alone, such as "S21", stands for a table with no other key."""
+
+    parameter: str
+    """Such as "S21", the wave into port 2 over the wave out of port 1."""
+    name: str | None = Field(None, pattern=r"^\w[\w .+/-]{0,39}$")
+    """Your own name for it, such as the polarisation "VH"."""
+    receiver_offset: tuple[Length, Length, Length] | None = None
+    """The x, y and z of its receiving antenna, from the antenna that transmits."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_its_name(cls, given: Any) -> Any:
+        return {"parameter": given} if isinstance(given, str) else given
+
+    @field_validator("parameter")
+    @classmethod
+    def _two_ports(cls, given: str) -> str:
+        if not re.fullmatch(r"S[1-4][1-4]", name := given.strip().upper()):
+            raise InputError('give an S-parameter of ports 1 to 4, such as "S21"')
+        return name
+
+
+def receiver_port(parameter: str) -> int:
+    """The 2 of "S21"."""
+    return int(parameter[1])
+
+
+def source_port(parameter: str) -> int:
+    """The 1 of "S21"."""
+    return int(parameter[2])
+
+
+def source_ports(parameters: Sequence[str]) -> list[int]:
+    """An analyser sweeps once for each of these, with all its receivers listening."""
+    return sorted(set(map(source_port, parameters)))
+
+
+def _distinct(parameters: tuple[Parameter, ...]) -> tuple[Parameter, ...]:
+    if not parameters:
+        raise InputError('give at least one, such as ["S11"]')
+    names = [each.parameter for each in parameters]
+    names += [each.name.upper() for each in parameters if each.name]
+    if twice := {name for name in names if names.count(name) > 1}:
+        raise InputError(f"{min(twice)} is given twice")
+    return parameters
+
+
+Parameters = Annotated[tuple[Parameter, ...], Field(max_length=16), AfterValidator(_distinct)]
 
 
 class Sweep(Model):
@@ -38,6 +82,13 @@ class Sweep(Model):
     """Sweeps averaged at each position."""
     power: Power | None = None
     """The analyser's RF level. Left out, the level stays as the lab set it."""
+    parameters: Parameters | None = None
+    """The S-parameters to measure, such as ["S11", "S21"]. Left out, the RF port's reflection."""
+
+    @field_validator("parameters", mode="before")
+    @classmethod
+    def _one_or_a_list(cls, given: Any) -> Any:
+        return given.replace(",", " ").split() if isinstance(given, str) else given
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -49,307 +100,95 @@ class Sweep(Model):
     def frequencies(self) -> NDArray[np.float64]:
         return np.linspace(self.start, self.stop, self.points)
 
+    def parameters_or(self, default: str) -> list[str]:
+        """The S-names of the parameters, in their order."""
+        return [each.parameter for each in self.parameters] if self.parameters else [default]
+
+    @property
+    def shortest_time(self) -> float:
+        """Seconds for one sweep from each source port, if only the IF bandwidth takes time."""
+        return len(source_ports(self.parameters_or("S11"))) * self.points / self.if_bandwidth
+
 
 class VnaSettings(DeviceSettings):
-    link_keys = DeviceSettings.link_keys | {"delay", "antenna_reach", *_LEVEL_KEYS}
+    """A driver extends it with its own keys, and with what is known before anything connects."""
 
-    extender: Extender | None = None
-    """The frequency extender, if one is attached."""
+    link_keys = DeviceSettings.link_keys | {"delay", "antenna_reach"}
+
     delay: Duration = 0.0
     """The round-trip delay of cables and waveguide up to the antenna; imaging removes it."""
     antenna_reach: Length | None = Field(None, ge=0)
     """Echoes from nearer than this, once the delay is off, are the antenna's own."""
 
+    @property
+    def default_parameter(self) -> str:
+        """What is measured if the plan does not say."""
+        return "S11"
+
+    def parameters(self, sweep: Sweep) -> list[str]:
+        """The S-names of the rows that `Vna.fetch` gives for this sweep."""
+        return sweep.parameters_or(self.default_parameter)
+
     def check(self, sweep: Sweep) -> None:
-        low, high = self.extender.band if self.extender else (0, HIGHEST_WITHOUT_EXTENDER)
-        if sweep.start < low or sweep.stop > high:
-            owner = "the extender's band" if self.extender else "a bench with no extender"
-            raise InputError(
-                f"the sweep from {FREQUENCY.format(sweep.start)} to {FREQUENCY.format(sweep.stop)} "
-                f"is outside {owner}, {FREQUENCY.format(low)} to {FREQUENCY.format(high)}"
-            )
-        if self.extender and sweep.power is not None and sweep.power > self.extender.rf_limit:
-            raise InputError(
-                f"the power of {sweep.power:g} dBm is over the extender's RF limit of "
-                f"{self.extender.rf_limit:g} dBm"
-            )
+        """Raise `InputError` for a sweep that this analyser cannot make, or must not."""
+
+    def sweep_time(self, sweep: Sweep) -> float:
+        """Seconds that one sweep of all its parameters should take, for a plan's duration."""
+        return sweep.shortest_time
 
 
 class Setup(NamedTuple):
-    """As read back."""
+    """As read back. It must come out the same throughout a run."""
 
     if_bandwidth: float
-    levels: dict[Port, float]
-    calibrated: bool
+    levels: Mapping[Port, float] = {}
+    """In dBm, for each source in use. Empty for an analyser that knows no dBm."""
+    calibrated: bool = False
     """Whether the analyser corrects its data, which a restart can end."""
     added: Mapping[Port, float] = {}
     """The most that slopes, offsets and calibrations add to each level, in dB."""
 
 
-def added_by_slope(decibels_per_gigahertz: float, frequency: float) -> dict[str, float]:
-    gigahertz = frequency / 1e9
-    return {f"the power slope at {gigahertz:.4g} GHz": decibels_per_gigahertz * gigahertz}
+VnaSettingsT = TypeVar("VnaSettingsT", bound=VnaSettings)
 
 
-class Vna(ScpiDevice[VnaSettings]):
-    """Measures the reflection at the RF port on channel 1. It never presets the analyser."""
+class Vna(Device[VnaSettingsT]):
+    """A scan calls `configure` once, and `trigger`, `finish` and `fetch` for each sweep.
+
+    Any call may raise `Glitch`. The scan then connects and configures again, and repeats the
+    point. `make_safe` switches RF off if the analyser can, and `configure` comes after it.
+    """
 
     Settings: ClassVar[type[DeviceSettings]] = VnaSettings
-    start_sweep: ClassVar[str]
-    abort_sweep: ClassVar[tuple[str, ...]] = ()
-    axis_query: ClassVar[str]
-    catalog_query: ClassVar[str]
 
     sweep_time = 0.0
-    _points = 0
-    _watched: Mapping[str, str] = {}
-    _drive_replies: Mapping[str, str] = {}
-    _added: Mapping[Port, Mapping[str, float]] = {}
-    _sweeps_unwatched = 0
+    """Seconds that the scan waits between `trigger` and `finish`. `configure` sets it."""
 
     @abstractmethod
-    def check_extender(self, extender: Extender) -> None:
-        """Refuse an analyser that cannot work this extender. Changes nothing."""
-
-    def select_extender(self, extender: Extender) -> None:
-        """Put the analyser in the extender's mode. RF is off."""
-
-    @abstractmethod
-    def create_trace(self, name: str, parameter: str) -> None: ...
-
-    @abstractmethod
-    def hold(self) -> None:
-        """Sweep only when asked, and once each time."""
-
-    @abstractmethod
-    def channels(self) -> list[str]:
-        """The numbers of the channels that exist."""
-
-    @abstractmethod
-    def level(self, port: Port) -> float:
-        """The level in dBm that the port is set to, without all that `added_levels` finds."""
-
-    @abstractmethod
-    def set_level(self, port: Port, level: float) -> None:
-        """Set one port's output, and no other's."""
-
-    def check_source(self, port: Port) -> None:
-        """Refuse a source that this analyser does not have."""
-
-    def added_levels(self, port: Port, extender: Extender) -> dict[str, float]:
-        """Each thing that takes the drive above the port's level, with its most in dB.
-
-        Raises `InstrumentError` for one whose effect cannot be known.
-        """
-        return {}
-
-    def connect(self) -> None:
-        super().connect()
-        self.checked_levels()
-
-    def examine(self) -> list[str]:
-        extender = self.settings.extender
-        if extender:
-            with self.explaining_glitches():
-                self._check_set_up(extender)
-        levels = self.checked_levels()
-        facts = [f"{describe(port)} at {self._drive(port, levels[port])}" for port in levels]
-        if extender and extender.lo_port == REAR:
-            facts.append("LO from the rear panel, at a fixed level that cannot be read")
-        return facts
-
-    def require_active(self, query: str, name: str | None) -> None:
-        if (active := unquoted(*self.exchange(query))) != name:
-            cause = f"the active configuration is {active!r}: choose {name!r} on the analyser"
-            raise self.refusal(cause)
-
-    def other_lo(self, source: Port) -> InstrumentError:
-        line = f"lo_port = {source}" if isinstance(source, int) else f'lo_port = "{source}"'
-        line += ", with no lo_level" if source == REAR else ""
-        return self.refusal(f"is set up for another LO than the bench's: put {line}")
-
-    def confirm_level(self, port: Port, level: float) -> None:
-        if abs((actual := self.level(port)) - level) > 0.006:
-            raise self.refusal(f"{describe(port)} gives {actual:g} dBm, not {level:g}")
-
-    def ask_about_drive(self, *queries: str) -> list[str]:
-        """The answers, which are remembered so that a scan notices when one changes."""
-        replies = self.exchange(*queries)
-        self._drive_replies = {**self._drive_replies, **dict(zip(queries, replies, strict=True))}
-        return replies
-
-    def ask_if_known(self, query: str) -> str | None:
-        reply = super().ask_if_known(query)
-        if reply is not None:
-            self._drive_replies = {**self._drive_replies, query: reply}
-        return reply
-
-    def highest_frequency(self, extender: Extender) -> float:
-        """Of the present sweep, at the test port."""
-        sweep_type, stop = self.exchange("SENS1:SWE:TYPE?", "SENS1:FREQ:STOP?")
-        return self.number(stop) if sweep_type.startswith(("LIN", "LOG")) else extender.band[1]
-
-    def segment_numbers(self) -> range:
-        return range(1, 1 + int(self.number(*self.exchange("SENS1:SEGM:COUN?"))))
-
-    def checked_levels(self) -> dict[Port, float]:
-        """The level of each port in use. If a drive is over its limit or unknown, RF goes off."""
-        self._drive_replies, self._added = {}, {}
-        extender = self.settings.extender
-        if not extender:
-            with self.explaining_glitches():
-                return {1: self.level(1)}
-        levels = {}
-        for name, port, limit in extender.inputs:
-            try:
-                levels[port] = self._read_drive(port, extender)
-            except Glitch:
-                raise
-            except InstrumentError as error:
-                self.make_safe()
-                cause = f"{error.cause}. The {name} drive cannot be known, so RF is now off"
-                raise self.refusal(cause) from None
-            if levels[port] + sum(self._added[port].values()) > limit + 1e-9:
-                self.make_safe()
-                advice = "lower the level on the analyser"
-                if self._added[port]:
-                    advice = "on the analyser, set what adds to the level to 0 or switch it off"
-                    advice += ", or else lower the level"
-                raise self.refusal(
-                    f"the {name} power on {describe(port)} is {self._drive(port, levels[port])}, "
-                    f"over the extender's limit of {limit:g} dBm. RF is now off; {advice}"
-                )
-        return levels
-
     def configure(self, sweep: Sweep, levels: Mapping[Port, float] = {}) -> Setup:
-        """Set the sweep with RF off, read it back, switch RF on, and return what was read.
+        """Set the sweep and its parameters, and return what was read back once RF is on.
 
-        `levels` restores the ports of an analyser that has restarted.
+        It refuses what `settings.check` refuses. `levels` are those of an earlier `Setup`, to
+        restore an analyser that has restarted. The scan does the averaging, not the analyser.
         """
-        self.settings.check(sweep)
-        self.make_safe()
-        with self.explaining_glitches():
-            bandwidth = self._set_up(sweep, dict(levels))
-        levels = self.checked_levels()
-        with self.explaining_glitches():
-            if not self.flag(*self.exchange("OUTP ON", "OUTP?")):
-                raise self.refusal("RF does not switch on")
-            queries = self.watched_queries(*levels)
-            self._watched = dict(zip(queries, self.exchange(*queries), strict=True))
-        self._sweeps_unwatched = 0
-        added = {port: round(math.fsum(each.values()), 2) for port, each in self._added.items()}
-        return Setup(bandwidth, levels, self.flag(self._watched[CALIBRATED]), added)
 
-    def watched_queries(self, *ports: Port) -> list[str]:
-        """Asked after each sweep, to notice a restart or a hand on the front panel."""
-        sweep = "SENS1:FREQ:STAR?", "SENS1:FREQ:STOP?", "SENS1:BWID?", "CALC1:PAR:SEL?"
-        return [*sweep, "FORM:BORD?", "OUTP?", CALIBRATED, *(f"SOUR1:POW{port}?" for port in ports)]
-
+    @abstractmethod
     def trigger(self) -> None:
-        self._while_scanning(self.start_sweep)
+        """Begin one sweep of every parameter, and return without waiting for it.
 
+        Nothing that was measured before this call may reach `fetch`.
+        """
+
+    @abstractmethod
     def finish(self) -> None:
-        """Wait for the end of the sweep. An extender can take longer than the analyser says."""
-        if not self.flag(*self._while_scanning("*OPC?", extra_time=3 * self.sweep_time)):
-            raise Glitch(self.role, "the sweep did not finish")
+        """Return when the whole sweep is measured. The axes stand still until then.
 
-    def fetch(self) -> NDArray[np.complex64]:
-        data = self.block("CALC1:DATA? SDATA", 8 * self._points)
-        watched = self._watched_now()
-        answers = self._while_scanning(*watched)
-        for (query, expected), answer in zip(watched.items(), answers, strict=True):
-            if answer != expected:
-                raise Glitch(self.role, f"{query} changed from {expected} to {answer}")
-        return np.frombuffer(data, "<c8")
+        An analyser that never stops sweeping, or sweeps in segments, reads its data here.
+        """
 
-    def make_safe(self) -> None:
-        if self.flag(*self.exchange("*CLS", "OUTP OFF", *self.abort_sweep, "OUTP?")):
-            raise self.refusal("RF does not switch off")
+    @abstractmethod
+    def fetch(self) -> Sweeps:
+        """The finished sweep, with a row for each of `settings.parameters(sweep)` in turn.
 
-    def _read_drive(self, port: Port, extender: Extender) -> float:
-        with self.explaining_glitches():
-            self.check_source(port)
-            level, added = self.level(port), self.added_levels(port, extender)
-        # What lowers the drive earns nothing: it may hold at only one end of the sweep.
-        self._added = {**self._added, port: {what: db for what, db in added.items() if db > 0}}
-        return level
-
-    def _drive(self, port: Port, level: float) -> str:
-        added = self._added.get(port)
-        if not added:
-            return f"{level:g} dBm"
-        terms = "".join(f" + {decibels:.3g} dB from {what}" for what, decibels in added.items())
-        return f"up to {level + sum(added.values()):.4g} dBm ({level:g} dBm{terms})"
-
-    def _watched_now(self) -> Mapping[str, str]:
-        self._sweeps_unwatched += 1
-        sweeps = self._sweeps_unwatched
-        if sweeps < DRIVE_WATCH_SWEEPS and sweeps * self.sweep_time < DRIVE_WATCH_SECONDS:
-            return self._watched
-        self._sweeps_unwatched = 0
-        return {**self._watched, **self._drive_replies}
-
-    def _set_up(self, sweep: Sweep, levels: dict[Port, float]) -> float:
-        """Everything that is set while RF is off. Returns the IF bandwidth."""
-        extender = self.settings.extender
-        port = extender.rf_port if extender else 1
-        if sweep.power is not None:
-            levels[port] = sweep.power
-        if extender:
-            self._check_set_up(extender)
-            self.select_extender(extender)
-            if extender.lo_level is not None:
-                levels[extender.lo_port] = extender.lo_level
-        self.hold()
-        self._select_trace(f"S{port}{port}")
-        bandwidth = self._set_sweep(sweep)
-        for each, level in levels.items():
-            if self.level(each) != level:
-                self.set_level(each, level)
-        return bandwidth
-
-    def _check_set_up(self, extender: Extender) -> None:
-        if (channels := self.channels()) != ["1"]:
-            raise self.refusal(
-                f"has the channels {', '.join(channels)}: keep only channel 1, because another "
-                "would drive the extender at a level of its own"
-            )
-        self.check_extender(extender)
-
-    def _while_scanning(self, *messages: str, extra_time: float = 0.0) -> list[str]:
-        """These messages are known to be good, so an error means that something has changed."""
-        try:
-            return self.exchange(*messages, extra_time=extra_time)
-        except Glitch:
-            raise
-        except InstrumentError as error:
-            raise Glitch(self.role, error.cause) from None
-
-    def _select_trace(self, parameter: str) -> None:
-        catalog = unquoted(*self.exchange(self.catalog_query)).split(",")
-        traces = dict(zip(catalog[::2], catalog[1::2], strict=False))
-        name = next((name for name, shown in traces.items() if shown == parameter), None)
-        if name is None:
-            name = f"echobench_{parameter}"
-            self.create_trace(name, parameter)
-        if unquoted(*self.exchange(f"CALC1:PAR:SEL '{name}'", "CALC1:PAR:SEL?")) != name:
-            raise self.refusal(f"cannot select the trace {name}")
-
-    def _set_sweep(self, sweep: Sweep) -> float:
-        # Averaging is done on the PC, where each sweep can be checked.
-        self.exchange("SENS1:SWE:TYPE LIN", "SENS1:AVER OFF")
-        self.set_number("SENS1:SWE:POIN", sweep.points)
-        self.set_number("SENS1:FREQ:STAR", sweep.start)
-        self.set_number("SENS1:FREQ:STOP", sweep.stop)
-        # The analyser rounds up to a bandwidth that it has.
-        setting = f"SENS1:BWID {sweep.if_bandwidth:.15g}"
-        replies = self.exchange(setting, "SENS1:BWID?", "SENS1:SWE:TIME?")
-        bandwidth, self.sweep_time = map(self.number, replies)
-        # At 32 bits the axis would be off by up to 16 kHz.
-        self.exchange("FORM:BORD SWAP", "FORM REAL,64")
-        axis = np.frombuffer(self.block(self.axis_query, 8 * sweep.points), "<f8")
-        if not np.allclose(axis, sweep.frequencies, rtol=1e-9, atol=1):
-            raise Glitch(self.role, "its frequency axis differs from the sweep that was set")
-        self.exchange("FORM REAL,32")
-        self._points = sweep.points
-        return bandwidth
+        The axes may be moving again, so this measures nothing. A delay goes as exp(-j 2 pi f t).
+        """

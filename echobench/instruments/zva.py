@@ -7,7 +7,7 @@ from pydantic import model_validator
 from echobench.errors import InputError
 from echobench.instruments.extender import Extender, Port, describe
 from echobench.instruments.scpi import unquoted
-from echobench.instruments.vna import Vna, VnaSettings, added_by_slope
+from echobench.instruments.scpi_vna import ScpiVna, ScpiVnaSettings, added_by_slope
 
 GENERATOR = "generator"
 LO_SOURCES: dict[str, tuple[Port, ...]] = {
@@ -19,7 +19,7 @@ LO_SOURCES: dict[str, tuple[Port, ...]] = {
 """Where the LO comes from, in each of a ZVA's converter set-ups."""
 
 
-class ZvaSettings(VnaSettings):
+class ZvaSettings(ScpiVnaSettings):
     @model_validator(mode="after")
     def _names_its_converter(self) -> Self:
         if self.extender and not self.extender.configuration:
@@ -30,7 +30,7 @@ class ZvaSettings(VnaSettings):
         return self
 
 
-class RohdeSchwarzZva(Vna):
+class RohdeSchwarzZva(ScpiVna):
     Settings = ZvaSettings
     start_sweep = "INIT1:IMM"
     axis_query = "CALC1:DATA:STIM?"

@@ -18,6 +18,7 @@ from echobench.instruments.depth import DepthCamera, Frame
 from echobench.instruments.device import Device
 from echobench.instruments.logged import Sensor
 from echobench.instruments.nidaq import NiDaq, Rates
+from echobench.instruments.scpi_vna import ScpiVna
 from echobench.instruments.stage import Stage, StageStatus
 from echobench.instruments.vna import Setup, Sweep, Vna
 
@@ -60,9 +61,12 @@ class Rule:
         return TypeAdapter(self.returns, config=ConfigDict(arbitrary_types_allowed=True))
 
 
-def _sweep(vna: Vna, sweep: Sweep, *_: Any, **__: Any) -> Arguments:
+def _sweep(vna: Vna[Any], sweep: Sweep, *_: Any, **__: Any) -> Arguments:
     # Without its defaults, a key that a later release adds is no difference.
-    return sweep.model_dump(exclude_defaults=True, exclude={"averages"})
+    arguments = sweep.model_dump(exclude_defaults=True, exclude={"averages", "parameters"})
+    if (parameters := vna.settings.parameters(sweep)) != [vna.settings.default_parameter]:
+        arguments["parameters"] = parameters
+    return arguments
 
 
 def _pings(daq: NiDaq, rate: float, chirp_samples: int, samples: int) -> Arguments:
@@ -93,6 +97,8 @@ RULES: dict[type, dict[str, Rule]] = {
         "trigger": Rule(Kind.ROUTINE),
         "finish": Rule(Kind.ROUTINE),
         "fetch": Rule(Kind.ACTION, returns=np.ndarray),
+    },
+    ScpiVna: {
         "level": Rule(Kind.QUESTION, lambda vna, port: {"port": port}, float),
         "checked_levels": Rule(Kind.QUESTION, returns=dict[int | str, float]),
         "set_level": Rule(Kind.EXPECTED, lambda vna, port, level: {"port": port, "level": level}),

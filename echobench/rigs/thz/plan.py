@@ -7,10 +7,19 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from echobench.acquire.aperture import Aperture
+from echobench.acquire.bench import Bench
+from echobench.acquire.parameters import array_names
 from echobench.acquire.plan import Column, Constant, Plan
 from echobench.acquire.scene import StatedScene
+from echobench.acquire.station import role_of
 from echobench.errors import InputError
-from echobench.instruments.vna import Sweep
+from echobench.instruments.vna import Sweep, Vna, VnaSettings
+
+
+def analyser_of(bench: Bench) -> VnaSettings:
+    vna = bench.instruments[role_of(Vna, bench, "network analyser")]
+    assert isinstance(vna, VnaSettings)
+    return vna
 
 
 class ThzPlan(Plan):
@@ -35,7 +44,8 @@ class ThzPlan(Plan):
         return self.aperture.path()
 
     def columns(self) -> dict[str, Column]:
-        return {"sweeps": Column({"frequency": self.sweep.points}, "<c8")}
+        arrays = array_names(self.sweep.parameters_or("S11"))
+        return dict.fromkeys(arrays, Column({"frequency": self.sweep.points}, "<c8"))
 
     def constants(self) -> dict[str, Constant]:
         return {"frequencies_hz": Constant(("frequency",), self.sweep.frequencies, "Hz")}
@@ -46,4 +56,7 @@ class ThzPlan(Plan):
 
     @property
     def dwell(self) -> float:
-        return self.sweep.averages * self.sweep.points / self.sweep.if_bandwidth
+        return self.sweep.averages * self.sweep.shortest_time
+
+    def dwell_on(self, bench: Bench) -> float:
+        return self.sweep.averages * analyser_of(bench).sweep_time(self.sweep)

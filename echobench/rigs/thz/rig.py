@@ -13,23 +13,16 @@ from echobench.acquire.checks import DriftCheck, SceneCheck
 from echobench.acquire.drift import Drift, Offset, SceneChanged
 from echobench.acquire.engine import Hook
 from echobench.acquire.plan import Row
-from echobench.acquire.station import Station, role_of
-from echobench.instruments.vna import Vna, VnaSettings
+from echobench.acquire.station import Station
 from echobench.process.coherence import LARGEST_JUMP_M, compare_sweeps, remove_offset
 from echobench.process.sar.sampling import SPEED_OF_LIGHT
 from echobench.rigs.rig import Review, Rig
-from echobench.rigs.thz.plan import ThzPlan
+from echobench.rigs.thz.plan import ThzPlan, analyser_of
 from echobench.rigs.thz.review import review_sampling
 from echobench.rigs.thz.step import ThzStep
 
 LARGEST_CHANGE = 0.03
 """The share of the echoes' energy that may differ, once drift and noise are accounted for."""
-
-
-def analyser_of(bench: Bench) -> VnaSettings:
-    vna = bench.instruments[role_of(Vna, bench, "network analyser")]
-    assert isinstance(vna, VnaSettings)
-    return vna
 
 
 def compare_echoes(

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from echobench.acquire.parameters import array_names
 from echobench.acquire.plan import Row
 from echobench.acquire.station import Station
 from echobench.acquire.step import Step
 from echobench.instruments.errors import Glitch
 from echobench.instruments.extender import Port
-from echobench.instruments.vna import Vna
+from echobench.instruments.vna import Sweeps, Vna
 from echobench.rigs.lookup import device_of
 from echobench.rigs.thz.plan import ThzPlan
 
@@ -26,7 +27,8 @@ class ThzStep(Step):
 
     def __init__(self, plan: ThzPlan, station: Station) -> None:
         self._sweep, self._motion = plan.sweep, station.motion
-        self._vna = device_of(Vna, station, "network analyser")
+        self._vna: Vna[Any] = device_of(Vna, station, "network analyser")
+        self._arrays = array_names(plan.sweep.parameters_or("S11"))
         self._levels: Mapping[Port, float] = {}
         self._recent: OrderedDict[bytes, None] = OrderedDict()
 
@@ -36,7 +38,8 @@ class ThzStep(Step):
         # One sweep to throw away, so that the first real one has something to be checked against.
         self._run_sweep()
         self._previous = self._vna.fetch()
-        self._is_repeat(self._previous)
+        for sweep in self._previous:
+            self._is_repeat(sweep)
         levels = {f"port_{port}_dbm": level for port, level in setup.levels.items()}
         levels |= {f"port_{port}_added_db": added for port, added in setup.added.items()}
         return {"if_bandwidth_hz": setup.if_bandwidth, "calibrated": setup.calibrated, **levels}
@@ -49,23 +52,25 @@ class ThzStep(Step):
         self._run_sweep()
 
     def collect(self) -> Row:
-        if self._sweep.averages == 1:
-            return {"sweeps": self._fetch()}
-        return {"sweeps": (self._earlier + self._fetch()) / self._sweep.averages}
+        sweeps: NDArray[Any] = self._fetch()
+        if self._sweep.averages > 1:
+            sweeps = (self._earlier + sweeps) / self._sweep.averages
+        return dict(zip(self._arrays, sweeps, strict=True))
 
     def _run_sweep(self) -> None:
         self._vna.trigger()
         self._motion.wait(self._vna.sweep_time)
         self._vna.finish()
 
-    def _fetch(self) -> NDArray[np.complex64]:
-        sweep, previous = self._vna.fetch(), self._previous
-        self._previous = sweep
-        if flaw := find_flaw(sweep, previous):
-            raise Glitch(self._vna.role, f"the sweep {flaw}")
-        if self._is_repeat(sweep):
-            raise Glitch(self._vna.role, "the sweep repeats an earlier one")
-        return sweep
+    def _fetch(self) -> Sweeps:
+        sweeps, previous = self._vna.fetch(), self._previous
+        self._previous = sweeps
+        for sweep, before in zip(sweeps, previous, strict=True):
+            if flaw := find_flaw(sweep, before):
+                raise Glitch(self._vna.role, f"the sweep {flaw}")
+            if self._is_repeat(sweep):
+                raise Glitch(self._vna.role, "the sweep repeats an earlier one")
+        return sweeps
 
     def _is_repeat(self, sweep: NDArray[np.complex64]) -> bool:
         """Remembers the sweep by its first values, which noise makes differ from any other's."""

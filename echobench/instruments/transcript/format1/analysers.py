@@ -192,7 +192,8 @@ class AnalyserReader(Reader):
                 if answer != self._watched[query]:
                     cause = f"{query} changed from {self._watched[query]} to {answer}"
                     raise Glitch(self.role, cause)
-            yield self.done({}, self._fresh(np.frombuffer(trace, "<c8", self._points)))
+            sweep = self._fresh(np.frombuffer(trace, "<c8", self._points))
+            yield self.done({}, sweep[np.newaxis])
         elif level := _SET_LEVEL.match(text):
             self.under_way = "set_level"
             self._replies(exchange)
