@@ -44,6 +44,8 @@ class Viewpoint(NamedTuple):
 
     antenna: tuple[float, float, float]
     axis: tuple[float, float, float]
+    apart: tuple[float, float, float]
+    """From `antenna` to a separate receiver. The transmitter is as far to the other side."""
     narrowness: float
     """The two-way amplitude at an angle off the axis is nearly exp(-narrowness sin^2)."""
     wavenumber: float
@@ -265,6 +267,24 @@ def _shadow_rim(
 
 
 @kernel
+def _there_and_back(panel: Record, count: int, view: Viewpoint, work: Array) -> None:
+    """Gives the listed echoes their ranges, beams and spreading loss, for two antennas."""
+    distance, weight, y, z = work[0, :count], work[1, :count], work[3, :count], work[4, :count]
+    h = _seen_from(view.antenna, panel)[0]
+    ax, ay, az = _along(panel, view.axis[0], view.axis[1], view.axis[2])
+    bx, by, bz = _along(panel, view.apart[0], view.apart[1], view.apart[2])
+    distance[:] = 0.0
+    for side in (-1.0, 1.0):
+        for i in range(count):
+            u, v, w = h + side * bx, y[i] + side * by, z[i] + side * bz
+            leg = math.sqrt(u * u + v * v + w * w + 1e-18)
+            cosine = (u * ax + v * ay + w * az) / leg
+            beam = max(1.0 - view.narrowness * (1.0 - cosine * abs(cosine)) / 8, 0.0) ** 4
+            distance[i] += leg / 2
+            weight[i] *= beam / max(leg, NEAREST_M)
+
+
+@kernel
 def _receive(
     panel: Record,
     blinds: NDArray[np.void],
@@ -278,12 +298,15 @@ def _receive(
     distance, weight, y, z = work[0, :count], work[1, :count], work[3, :count], work[4, :count]
     h = _seen_from(view.antenna, panel)[0]
     ax, ay, az = _along(panel, view.axis[0], view.axis[1], view.axis[2])
-    for i in range(count):
-        distance[i] = math.sqrt(h * h + y[i] * y[i] + z[i] * z[i] + 1e-18)
-        inverse = 1.0 / distance[i]
-        cosine = (h * ax + y[i] * ay + z[i] * az) * inverse
-        beam = max(1.0 - view.narrowness * (1.0 - cosine * abs(cosine)) / 8, 0.0) ** 8
-        weight[i] *= beam * min(inverse, 1 / NEAREST_M) ** 2
+    if view.apart[0] or view.apart[1] or view.apart[2]:
+        _there_and_back(panel, count, view, work)
+    else:
+        for i in range(count):
+            distance[i] = math.sqrt(h * h + y[i] * y[i] + z[i] * z[i] + 1e-18)
+            inverse = 1.0 / distance[i]
+            cosine = (h * ax + y[i] * ay + z[i] * az) * inverse
+            beam = max(1.0 - view.narrowness * (1.0 - cosine * abs(cosine)) / 8, 0.0) ** 8
+            weight[i] *= beam * min(inverse, 1 / NEAREST_M) ** 2
     for b in range(len(blinds)):
         if covers[b] != CLEAR:
             _dim(blinds[b], panel, view.antenna, y, z, weight)
@@ -327,6 +350,8 @@ def range_profiles(
     edges: Array,
     grains: Array,
     among_objects: Array,
+    facing: float,
+    apart: tuple[float, float, float],
     turntable: tuple[float, float],
     rotation: float,
     clutter: Array,
@@ -341,7 +366,10 @@ def range_profiles(
     step: float,
     profiles: Array,
 ) -> None:
-    """Adds objects, clutter and flange to one profile for each place of the antenna."""
+    """Adds objects, clutter and flange to one profile for each place of the antenna.
+
+    `facing` is 1 for an antenna that looks along x, and -1 for one that looks back.
+    """
     most = len(clutter)
     for panel in panels:
         most = max(most, panel.edges + panel.grains, int(2 * panel.radius / EDGE_STEP_M))
@@ -349,11 +377,12 @@ def range_profiles(
     work, covers = np.empty((5, most + 4)), np.empty(len(blinds), np.int64)
     # Turning the objects one way is turning the antenna the other.
     cos, sin = math.cos(rotation), math.sin(rotation)
+    apart = (cos * apart[0] + sin * apart[1], cos * apart[1] - sin * apart[0], apart[2])
     for n in range(len(profiles)):
         x, y = among_objects[n, 0] - turntable[0], among_objects[n, 1] - turntable[1]
         x, y = turntable[0] + cos * x + sin * y, turntable[1] + cos * y - sin * x
-        antenna, axis = (x, y, among_objects[n, 2]), (cos, -sin, 0.0)
-        view = Viewpoint(antenna, axis, narrowness, wavenumber, extra_m[n], carrier, step)
+        antenna, axis = (x, y, among_objects[n, 2]), (facing * cos, -facing * sin, 0.0)
+        view = Viewpoint(antenna, axis, apart, narrowness, wavenumber, extra_m[n], carrier, step)
         for panel in panels:
             _echo(panel, blinds, edges, grains, view, covers, work, profiles[n])
         work[0, 0], work[1, 0], work[2, 0] = flange_m, flange_weight, 0.0

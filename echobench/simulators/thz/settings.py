@@ -1,12 +1,13 @@
 """The `[simulation.scene]` table of a THz bench."""
 
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import AfterValidator, Field
+from pydantic import Field, model_validator
 
 from echobench.errors import InputError
 from echobench.model import Angle, Duration, Length, Level, Model
-from echobench.units import LENGTH
+from echobench.simulators.thz.limits import Coordinate, Extent, between
+from echobench.simulators.thz.waves.settings import Slab
 
 MAX_OBJECTS = 16
 
@@ -17,20 +18,7 @@ TAUGHT_KINDS: tuple[Kind, ...] = get_args(Taught)
 UNTAUGHT_KINDS: tuple[Kind, ...] = get_args(Untaught)
 
 
-def _between(low: str, high: str) -> AfterValidator:
-    """Limits on a length, named with their units when it is refused."""
-
-    def check(value: float) -> float:
-        if not LENGTH.parse(low) <= value <= LENGTH.parse(high):
-            raise InputError(f"{LENGTH.format(value)} is not between {low} and {high}")
-        return value
-
-    return AfterValidator(check)
-
-
-Coordinate = Annotated[Length, _between("-20 m", "20 m")]
-Extent = Annotated[Length, _between("0.5 mm", "500 mm")]
-Imperfection = Annotated[Length, _between("0 mm", "1 mm")]
+Imperfection = Annotated[Length, between("0 mm", "1 mm")]
 EchoLevel = Annotated[Level, Field(ge=-200, le=0)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 
@@ -60,11 +48,32 @@ class Antenna(Model):
     """False lights every direction alike."""
 
 
+class SecondModule(Model):
+    """The module on port 2. It has the same antenna as the first, and moves with it."""
+
+    offset: tuple[Coordinate, Coordinate, Coordinate] = (0.2, 0.0, 0.0)
+    """From the first antenna to the second."""
+    faces: Literal["back", "ahead"] = "back"
+    """With "back" it looks at the first from behind the objects; with "ahead" it stands beside."""
+
+    @model_validator(mode="after")
+    def _stands_ahead_to_look_back(self) -> Self:
+        if self.faces == "back" and self.offset[0] < 1e-3:
+            raise InputError(
+                "a module that faces back must stand at least 1 mm ahead of the first. "
+                'For one that stands beside it, set faces = "ahead"'
+            )
+        return self
+
+
 class Scene(Model):
     """The objects, the room and the flaws of the rig."""
 
     objects: Annotated[tuple[SceneObject, ...], Field(max_length=MAX_OBJECTS)] = ()
+    slabs: Annotated[tuple[Slab, ...], Field(max_length=MAX_OBJECTS)] = ()
     antenna: Antenna = Antenna()
+    second_module: SecondModule | None = None
+    """Without one, S21, S12 and S22 are noise."""
     noise: bool = True
     noise_level: EchoLevel = -85.0
     """The RMS noise at an IF bandwidth of 10 kHz. Its power follows the bandwidth."""

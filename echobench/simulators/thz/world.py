@@ -3,6 +3,7 @@
 import math
 import os
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 import scipy.fft
@@ -12,7 +13,9 @@ from echobench.errors import InputError
 from echobench.simulators.thz import physical_optics
 from echobench.simulators.thz.scatterers import scatterers_of
 from echobench.simulators.thz.settings import Scene
-from echobench.simulators.thz.shapes import Array
+from echobench.simulators.thz.shapes import Array, turn
+from echobench.simulators.thz.waves.link import Horn
+from echobench.simulators.thz.waves.propagation import propagate
 
 Sweeps = NDArray[np.complex64]
 
@@ -27,6 +30,14 @@ FLANGE_RANGE_M = 0.02
 CLUTTER_POINTS = 40
 OVERSAMPLING = 4
 BLOCK_SAMPLES = 100_000
+PARAMETERS = ("S11", "S21", "S12", "S22")
+"""Module 1 is the antenna, and module 2 is the scene's `second_module`."""
+
+
+class Module(NamedTuple):
+    offset: Array
+    facing: float
+    """1 if it looks along x, and -1 if it looks back."""
 
 
 class Band:
@@ -82,9 +93,13 @@ class World:
         self._rng = np.random.default_rng(seed)
         self._scatterers = scatterers_of(scene.objects)
         self._band: Band | None = None
+        self._modules = {"1": Module(np.zeros(3), 1.0)}
+        if second := scene.second_module:
+            facing = 1.0 if second.faces == "ahead" else -1.0
+            self._modules["2"] = Module(np.array(second.offset), facing)
         room = np.random.default_rng(scene.room)
         self._flatness, self._flex = Ripple(scene.flatness, room), Ripple(scene.cable_flex, room)
-        behind = max((item.position[0] for item in scene.objects), default=1.0)
+        behind = max((item.position[0] for item in (*scene.objects, *scene.slabs)), default=1.0)
         low, high = (behind + 0.3, -0.4, -0.4), (behind + 0.6, 0.4, 0.4)
         self._clutter = room.uniform(low, high, (CLUTTER_POINTS if scene.clutter else 0, 3))
 
@@ -97,8 +112,9 @@ class World:
         rotation_rad: float = 0.0,
         drift_m: float = 0.0,
         averages: int = 1,
+        parameter: str = "S11",
     ) -> Sweeps:
-        """S11 (F,) with the stages truly at x, y, z, proportional to exp(-j 2 pi f delay).
+        """One of PARAMETERS (F,) with the stages truly at x, y, z. It goes as exp(-j 2 pi f delay).
 
         `rotation_rad` turns the objects on the turntable; `drift_m` adds to every one-way range.
         """
@@ -106,12 +122,18 @@ class World:
         band, positions = self._band_of(frequencies_hz), _positions(np.asarray(position_m)[None])
         if not (math.isfinite(rotation_rad) and abs(drift_m) <= MAX_DISTANCE_M):
             raise InputError("the turntable's angle must be finite, and the drift within 100 m")
-        return _noisy(self._measure(positions, band, rotation_rad, drift_m)[0], noise, self._rng)
+        clean = self._measure(parameter, positions, band, rotation_rad, drift_m)
+        return _noisy(clean[0], noise, self._rng)
 
     def sweeps(
-        self, positions_m: ArrayLike, frequencies_hz: ArrayLike, if_bandwidth_hz: float
+        self,
+        positions_m: ArrayLike,
+        frequencies_hz: ArrayLike,
+        if_bandwidth_hz: float,
+        *,
+        parameter: str = "S11",
     ) -> Sweeps:
-        """S11 (N, F) at the stage positions (N, 3), on every core."""
+        """One of PARAMETERS (N, F) at the stage positions (N, 3), on every core."""
         noise = self._noise(if_bandwidth_hz, 1)
         band, positions = self._band_of(frequencies_hz), _positions(positions_m)
         sweeps = np.empty((len(positions), len(band.frequencies_hz)), np.complex64)
@@ -120,7 +142,8 @@ class World:
 
         def fill(start: int, rng: np.random.Generator) -> None:
             block = slice(start, start + rows)
-            sweeps[block] = _noisy(self._measure(positions[block], band, 0.0, 0.0), noise, rng)
+            clean = self._measure(parameter, positions[block], band, 0.0, 0.0)
+            sweeps[block] = _noisy(clean, noise, rng)
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(fill, starts, self._rng.spawn(len(starts))))
@@ -139,8 +162,15 @@ class World:
         power = 10 ** (self.scene.noise_level / 10) * if_bandwidth_hz / NOISE_BANDWIDTH_HZ
         return math.sqrt(self.scene.noise * power / averages / 2)
 
-    def _measure(self, positions: Array, band: Band, rotation_rad: float, drift_m: float) -> Sweeps:
+    def _measure(
+        self, parameter: str, positions: Array, band: Band, rotation_rad: float, drift_m: float
+    ) -> Sweeps:
         scene = self.scene
+        if parameter not in PARAMETERS:
+            raise InputError(f"a scene gives {', '.join(PARAMETERS)}, and not {parameter!r}")
+        sweeps = np.zeros((len(positions), len(band.frequencies_hz)), np.complex64)
+        if parameter != "S11" and scene.second_module is None:
+            return sweeps
         extra = np.full(len(positions), drift_m + scene.cable_delay * SPEED_OF_LIGHT / 2)
         stages = positions.copy()
         stages[:, 0] += self._flatness(positions)
@@ -152,25 +182,49 @@ class World:
         # The beam is at half power where sin(angle) = wavelength / (2 size).
         half_power = np.pi / (band.wavenumber * scene.antenna.size)
         narrowness = scene.antenna.beam * 8 * (1 - 0.5 ** (1 / 8)) / half_power**2
-        profiles = np.zeros((len(positions), band.bins + physical_optics.SPLINE_TAPS), complex)
-        physical_optics.range_profiles(
-            *self._scatterers,
-            among_objects,
-            scene.turntable,
-            float(rotation_rad),
-            self._clutter,
-            in_room,
-            10 ** (scene.clutter_level / 20) / MIRROR_ECHO,
-            FLANGE_RANGE_M,
-            scene.flange * 10 ** (scene.flange_level / 20) / MIRROR_ECHO,
-            narrowness,
-            band.wavenumber,
-            extra,
-            band.carrier,
-            band.step,
-            profiles.view(float),
-        )
-        return band.sweeps(profiles)
+        # The scene is reciprocal, so S12 is S21.
+        modules = [self._modules[port] for port in sorted(parameter[1:])]
+        sender, receiver = modules
+        same_way = sender.facing == receiver.facing
+        if same_way:
+            middle, apart = (sender.offset + receiver.offset) / 2, receiver.offset - sender.offset
+            flange = scene.flange and sender is receiver
+            profiles = np.zeros((len(positions), band.bins + physical_optics.SPLINE_TAPS), complex)
+            physical_optics.range_profiles(
+                *self._scatterers,
+                among_objects + middle,
+                sender.facing,
+                tuple(apart / 2),
+                scene.turntable,
+                float(rotation_rad),
+                self._clutter,
+                in_room + middle,
+                10 ** (scene.clutter_level / 20) / MIRROR_ECHO,
+                FLANGE_RANGE_M,
+                flange * 10 ** (scene.flange_level / 20) / MIRROR_ECHO,
+                narrowness,
+                band.wavenumber,
+                extra,
+                band.carrier,
+                band.step,
+                profiles.view(float),
+            )
+            sweeps = band.sweeps(profiles)
+        if scene.slabs or not same_way:
+            # Turning the objects one way is turning the antennas the other.
+            pivot, turned = np.array([*scene.turntable, 0.0]), turn(2, rotation_rad)
+            first, second = (
+                Horn(
+                    pivot + (among_objects + module.offset - pivot) @ turned,
+                    module.facing * turned[0],
+                    narrowness,
+                )
+                for module in modules
+            )
+            k = 2 * np.pi * band.frequencies_hz / SPEED_OF_LIGHT
+            field = propagate(first, second, scene.slabs, self._scatterers.blinds, k)
+            sweeps += MIRROR_ECHO * field * np.exp(-2j * k * extra[:, None])
+        return sweeps
 
 
 def _noisy(sweeps: Sweeps, noise: float, rng: np.random.Generator) -> Sweeps:
