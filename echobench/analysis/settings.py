@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from echobench.acquire.identity import digest, run_id, run_id_at, runs_beside
+from echobench.acquire.parameters import find_parameter
 from echobench.acquire.runfile.reader import Run
 from echobench.acquire.sidecar import Sidecar
 from echobench.errors import InputError
@@ -28,6 +29,8 @@ VIEW_SETTINGS = "image", "until", "row", "column"
 _VOXEL_SETTINGS = "y", "z", "pitch", "range_pitch"
 FRAMING_SETTINGS = *_VOXEL_SETTINGS, "window", "aperture_window", "widest_angle", "method"
 """These say nothing of the run. Chosen for an image, they must not reach recognition."""
+PARAMETER_SETTINGS = "calibration", "receiver_offset", "delay", "autofocus"
+"""These hold for one S-parameter's path, so they are dropped when another is chosen."""
 SUPERSEDES = {
     # Both set the sign and the delay anew. An earlier delay would come off twice.
     "calibration": ("delay", "conjugate", "autofocus"),
@@ -83,8 +86,14 @@ class RunSettings(Table):
     """The settings given now, over those that are kept. A given None takes a kept one away."""
 
     def __init__(self, run: Run, given: Mapping[str, Any], for_image: bool = False) -> None:
+        before = Kept.beside(run)
+        if "parameter" in given:
+            old, new = (
+                find_parameter(run, each.get("parameter")) for each in (before.chosen, given)
+            )
+            given = given if new == old else {**dict.fromkeys(PARAMETER_SETTINGS), **given}
         self.run, self.given, self._for_image = run, dict(given), for_image
-        self._kept = Kept.beside(run).overruled_by(given)
+        self._kept = before.overruled_by(given)
         self._found: dict[str, Table] = {}
         self.update(self.kept)
         self.update({name: self._kept_file(name) for name in FILE_SETTINGS if name in self})

@@ -38,6 +38,7 @@ class Focusing:
 
         # A script may give bare SI numbers. They are kept with their units, as a form shows them.
         typed = self.chosen.to_table() | self.sar.geometry.to_table()
+        typed["parameter"] = self.sar.parameter.parameter
         for name, value in choices.given.items():
             if value is not None and name not in FILE_SETTINGS:
                 choices.given[name] = typed[name]

@@ -30,8 +30,8 @@ def image(
 ) -> Image:
     """Focus the run's finished, undamaged points.
 
-    `changes` are single fields of `settings`, and `calibration`, `empty`, `inverse` and
-    `receiver_offset`. Both go before those that are kept for the run; None takes a kept one away.
+    `changes` are single fields of `settings`, and `parameter`, `calibration`, `empty`, `inverse`
+    and `receiver_offset`. Both go before those that are kept for the run; None takes one away.
     `autofocus` finds the sign, the delay and the range, and takes off the mean sweep.
 
     With `out`, the volume is saved there with a PNG of its projection beside it, and the settings

@@ -14,11 +14,13 @@ from numpy.typing import NDArray
 from echobench.acquire.damage import require_points, sound_points
 from echobench.acquire.drift import Drift
 from echobench.acquire.identity import digest, run_id
+from echobench.acquire.parameters import find_parameter, parameters_of
 from echobench.acquire.runfile.reader import DamagedPoint, Indices, Rows, Run
 from echobench.acquire.scene import stated_scene
 from echobench.analysis.image import record_of
 from echobench.errors import InputError
 from echobench.files import printable
+from echobench.instruments.vna import Parameter
 from echobench.io.scans.source import Places
 from echobench.model import Length, Model
 from echobench.parsing import load_json
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
     from echobench.process.alignment import Alignment
 
 RunSource = Run | str | Path
-CORRECTIONS = "calibration", "empty", "inverse", "receiver_offset"
+CORRECTIONS = "calibration", "empty", "inverse", "receiver_offset", "parameter"
 """The settings that `SarRun.of` takes."""
 SAME_PLACE_M = 1e-6
 POOR_CANCELLATION_DB = 6
@@ -61,6 +63,8 @@ class SarRun:
     calibration: Calibration | None = None
     empty: "SarRun | None" = None
     alignment: "Alignment | None" = None
+    array: str = "sweeps"
+    """The run's array that holds the chosen S-parameter."""
 
     @classmethod
     def of(
@@ -70,12 +74,16 @@ class SarRun:
         empty: RunSource | None = None,
         inverse: bool | None = None,
         receiver_offset: Any = None,
+        parameter: str | None = None,
     ) -> Self:
         run = Run.of(run)
         if run.rig != "thz":
             raise InputError(f"{run.path} is a {run.rig} run, not a SAR scan")
         bench, delay = run.stored("bench"), _bench_value(run, "delay")
         inverse = bench.get("stages_carry") == "scene" if inverse is None else inverse
+        array, chosen = find_parameter(run, parameter)
+        if receiver_offset is None and "receivers_m" not in run.extents:
+            receiver_offset = chosen.receiver_offset
         geometry = Geometry.build(inverse=inverse, receiver_offset=receiver_offset)
         stages, offset = run.constant("positions_m"), geometry.receiver_offset
         positions = -stages if geometry.inverse else stages
@@ -88,8 +96,16 @@ class SarRun:
         # A calibration sets the reference plane itself.
         delay_s = DURATION.parse(delay) if delay and not loaded else 0.0
         frequencies = run.constant("frequencies_hz")
-        scene = None if empty is None else cls.of(empty, loaded, None, inverse, receiver_offset)
-        return cls(run, frequencies, positions, receivers, delay_s, geometry, loaded, scene)
+        scene = None
+        if empty is not None:
+            same = counterpart(run, chosen.parameter, empty := Run.of(empty))
+            scene = cls.of(empty, loaded, None, inverse, receiver_offset, same)
+        made = cls(run, frequencies, positions, receivers, delay_s, geometry, loaded, scene)
+        return replace(made, array=array)
+
+    @property
+    def parameter(self) -> Parameter:
+        return parameters_of(self.run)[self.array]
 
     @property
     def pairs_m(self) -> Floats:
@@ -122,7 +138,7 @@ class SarRun:
                 sweeps = sweeps - (self.alignment.apply(empty) if self.alignment else empty)
             return sweeps
 
-        return Rows(self.run, "sweeps", points, correct)
+        return Rows(self.run, self.array, points, correct)
 
     def _empty_sweeps(self, empty: "SarRun", points: Indices) -> Callable[[Indices], NDArray[Any]]:
         """Reads the empty scene at the places of any of `points`, and at this run's frequencies."""
@@ -210,6 +226,8 @@ class SarRun:
         made = self.geometry.to_table() | {"drift_removed": len(Drift.of(self.run).offsets) > 1}
         if reach := _bench_value(self.run, "antenna_reach"):
             made["antenna_reach"] = reach
+        if len(parameters_of(self.run)) > 1:
+            made["parameter"] = self.parameter.parameter
         if self.calibration:
             made["calibration"] = self.calibration.describe()
         if self.empty:
@@ -221,13 +239,20 @@ class SarRun:
         """Changes whenever the corrected scan of these points does."""
         checksums = np.append(points, self.run.read("checksum")[points])
         return digest(
-            run_id(self.run),
+            run_id(self.run) + self.array.removeprefix("sweeps"),
             hashlib.sha256(checksums.astype("<i8").tobytes()).hexdigest(),
             [astuple(offset) for offset in Drift.of(self.run).offsets],
             self.geometry.to_table(),
             self.calibration and (self.calibration.digest, self.calibration.conjugate),
             self.empty and self.empty.digest(self.empty._finished_once),
         )
+
+
+def counterpart(run: Run, parameter: str, other: Run) -> str | None:
+    """Which parameter to read of a run to compare with. An import need not know its only one."""
+    runs = run, other
+    unsure = any("plan" not in each.attributes for each in runs)
+    return None if unsure and all(len(parameters_of(each)) == 1 for each in runs) else parameter
 
 
 def _bench_value(run: Run, key: str) -> str | None:
