@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from echobench.errors import InputError
 from echobench.parsing import read_json, require_within
@@ -48,6 +48,21 @@ def versioned_json(path: Path, newest: int) -> Iterator[Any]:
         raise
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged") from None
+
+
+def open_text(path: Path) -> TextIO:
+    """As `read_text`, for a file too large to hold. Its beginning shows its encoding."""
+    from bs4 import UnicodeDammit
+
+    try:
+        with path.open("rb") as file:
+            start = file.read(2**16) + file.readline(2**24)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    whole = start.removesuffix(b"\n") if len(start) % 2 else start  # Half a character of UTF-16.
+    found = UnicodeDammit(whole, user_encodings=["utf-8", "cp1252", "latin-1"]).original_encoding
+    without_mark = {"utf-8": "utf-8-sig", "utf-16le": "utf-16", "utf-16be": "utf-16"}
+    return path.open(encoding=without_mark.get(found or "utf-8", found), errors="replace")
 
 
 def require_folder_of(path: Path) -> None:

@@ -1,38 +1,33 @@
-"""Text tables as spreadsheets and people save them."""
+"""Text tables as spreadsheets and people save them. pandas reads them, a piece at a time."""
 
 import csv
 import io
 import re
-import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from echobench.errors import InputError
-from echobench.files import read_text
-from echobench.units import NUMBER, THOUSANDS_OR_DECIMAL, Kind
+from echobench.files import open_text
+from echobench.io import numerals
+from echobench.io.table_layout import COMMENT, Dialect, Layout, words
+from echobench.parsing import require_within
+from echobench.units import Kind
+
+__all__ = ["Dialect", "TextTable", "words"]
 
 MAX_TEXT_BYTES = 500_000_000
-SAMPLE_ROWS = 200
-_STARTS_AS_NUMBER = re.compile(r"\(?[+−-]?[.,]?\d")
-# A mark is surely one of thousands if it comes again, or another follows it.
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,.'])\d{3}(?:\1\d{3})*(?:\1\d{3}|(?!\1)[.,]\d+)")
-_UNIT = re.compile(r"|[numc]?m|in|[kmgt]?hz|db|deg|rad")
-_AXIS = re.compile(r"[xyz](?![a-z])", re.IGNORECASE)
-_COMMENT = re.compile(r"```|[%!]|#(?![A-Z/0]+[!?]$|N/A$)")
-_SPELLING = str.maketrans({"−": "-", "μ": "u"})
-
-
-def words(name: str) -> list[str]:
-    """`Y (µm)`, `y_um` and `y/UM` all give ["y", "um"]."""
-    return re.findall(r"[^\W_]+", name.casefold().translate(_SPELLING))
+"""Of a table that is read whole."""
+MAX_LINE_BYTES = 50_000_000
+SAMPLE_LINES = 200
+SAMPLE_BYTES = 2_000_000
+_AS_FOUND = Dialect()
 
 
 @dataclass(frozen=True)
@@ -40,158 +35,204 @@ class TextTable:
     """Columns of cells, without titles, comments and empty rows or columns."""
 
     path: Path
-    header: list[str]
-    """Empty if the table has none."""
-    columns: list[tuple[str, ...]]
-    lines: list[int]
+    layout: Layout
+    text: str
+    """Its lines, of which all but the table's rows are made blank."""
+    first_line: int
 
     @classmethod
-    def read(cls, path: Path) -> "TextTable":
-        return next(cls.pieces(path, None))
+    def read(cls, path: Path, dialect: Dialect = _AS_FOUND) -> "TextTable":
+        if path.is_file():
+            require_within(MAX_TEXT_BYTES, path.stat().st_size, path)
+        return next(cls.pieces(path, -1, dialect))
 
     @classmethod
-    def pieces(cls, path: Path, length: int | None) -> Iterator["TextTable"]:
-        """The table `length` rows at a time: as cells, text takes ten times its size."""
-        rows = _rows(path)
-        top = list(islice(rows, SAMPLE_ROWS))
-        width, first = _body([cells for _, cells in top])
-        if not width:
-            raise InputError(f"{path} has no row of numbers")
-        header = _header([cells for _, cells in top[:first] if len(cells) >= width], width)
-        width, kept = max(width, len(header)), None
-        body = (row for row in chain(top[first:], rows) if row[1] != header)
-        while piece := list(islice(body, length)):
-            for line, cells in piece:
-                if len(cells) > width or (len(cells) < width and not header):
-                    found = f"{len(cells)} cells, where other rows have {width}"
-                    raise InputError(f"{path}, line {line}: {found}")
-                cells += [""] * (width - len(cells))
-            columns = list(zip(*(cells for _, cells in piece), strict=True))
-            kept = kept or [i for i in range(width) if any(columns[i]) or (header and header[i])]
-            names = header and [header[i] for i in kept]
-            yield cls(path, names, [columns[i] for i in kept], [line for line, _ in piece])
+    def pieces(cls, path: Path, size: int, dialect: Dialect = _AS_FOUND) -> Iterator["TextTable"]:
+        """The table in whole rows, about `size` characters at a time."""
+        with open_text(path) as file:
+            top = _top(file)
+            try:
+                layout = Layout.of(path, top, dialect)
+            except csv.Error as error:
+                raise InputError(f"{path} is not a table ({error}): save it as CSV") from None
+            again = re.escape(layout.header_line) or "$"
+            no_row = re.compile(rf'\n[ \t]*(?:"?(?:{COMMENT}).*|{again}[ \t]*|[ \t,;|"]+)(?=\n)')
+            line, text = layout.first_line, "".join(top[layout.first_line - 1 :])
+            while text := text + file.read(size) + file.readline(MAX_LINE_BYTES):
+                rows = no_row.sub("\n", f"\n{text}\n")[1:]
+                if rows.strip():
+                    yield cls(path, layout, rows, line)
+                line, text = line + text.count("\n"), ""
+
+    @property
+    def header(self) -> list[str]:
+        """Empty if the table has none."""
+        return self.layout.header
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self._parsed), len(self.layout.kept)
+
+    @cached_property
+    def columns(self) -> list[tuple[str, ...]]:
+        return [self.cells(column) for column in range(self.shape[1])]
+
+    def cells(self, column: int) -> tuple[str, ...]:
+        codes, distinct = self._distinct(column)
+        return tuple(np.array(distinct, object)[codes])
+
+    @cached_property
+    def lines(self) -> list[int]:
+        """The number of each row's line in the file."""
+        return [line for line, _ in self._rows()]
 
     def numbers(self, column: int) -> NDArray[Any]:
         """Real, or complex if cells are written as 1+2i or 1+2j."""
-        try:
-            values: NDArray[Any] = np.array(self.columns[column], float)
-        except ValueError:
-            values = np.array(list(self._typed(column)))
-            values = values if values.imag.any() else values.real
-        if not np.isfinite(values).all():
-            raise self.wrong(int(np.isfinite(values).argmin()), column, "is not a finite number")
-        return values
+        if self._is_plain(column):
+            return np.asarray(self._parsed[self.layout.kept[column]], float)
+        codes, distinct = self._distinct(column)
+        values = self._read(column, codes, distinct)
+        return (values if values.imag.any() else values.real)[codes]
 
-    def matrix(self) -> NDArray[Any]:
-        return np.column_stack([self.numbers(column) for column in range(len(self.columns))])
+    def matrix(self, columns: Sequence[int] | None = None) -> NDArray[Any]:
+        columns = range(self.shape[1]) if columns is None else columns
+        return np.column_stack([self.numbers(column) for column in columns])
 
     def has_units(self, column: int) -> bool:
-        endings = {cell[-1:] for cell in self.columns[column]} - set("ijIJ")
-        return any(ending.isalpha() for ending in endings)
+        if self._parsed[self.layout.kept[column]].dtype.kind in "if":
+            return False
+        return any(numerals.split_unit(cell)[1] for cell in self._distinct(column)[1])
 
     def quantities(self, column: int, kind: Kind, unit: str = "") -> NDArray[np.float64]:
         """In SI, from cells that carry their own unit, such as `1mm`, or else have `unit`."""
-        values = []
-        for row, cell in enumerate(self.columns[column]):
+        codes, distinct = self._distinct(column)
+        bare, units = zip(*map(numerals.split_unit, distinct), strict=True)
+        values = self._read(column, codes, bare).real
+        for code, number in enumerate(values.tolist()):
             try:
-                values.append(kind.parse(cell + unit * (not cell[-1:].isalpha())))
+                values[code] = kind.parse(f"{number} {units[code] or unit}")
             except InputError as error:
-                raise InputError(f"{self.path}, line {self.lines[row]}: {error}") from None
-        return np.array(values)
+                line = self.lines[int(np.argmax(codes == code))]
+                raise InputError(f"{self.path}, line {line}: {error}") from None
+        return values[codes]
 
     def wrong(self, row: int, column: int, cause: str) -> InputError:
-        name = self.header[column] if self.header else f"column {column + 1}"
-        cell = self.columns[column][row][:40]
+        name = (self.header and self.header[column]) or f"column {column + 1}"
+        cell = self.cells(column)[row][:40]
         return InputError(f"{self.path}, line {self.lines[row]}, {name}: {cell!r} {cause}")
 
-    def _typed(self, column: int) -> Iterator[complex]:
-        for row, cell in enumerate(self.columns[column]):
-            if THOUSANDS_OR_DECIMAL.fullmatch(cell) and not self._commas_are_decimal:
-                raise self.wrong(row, column, "may have thousands or decimals: use a point")
-            if NUMBER.fullmatch(cell):
-                yield float(cell.replace(",", "."))
-                continue
-            plain = unicodedata.normalize("NFKC", cell).lower().translate(_SPELLING)
-            if grouped := _GROUPED.fullmatch(plain):
-                plain = plain.replace(grouped[1], "")
-            plain = "".join(plain.split()).replace(",", ".")
-            if re.fullmatch(r"\([^ij]*\)", plain):
-                raise self.wrong(row, column, "may be negative: write it without brackets")
-            try:
-                yield complex(re.sub(r"\*?i(?=\)?$)", "j", plain))
-            except ValueError:
-                raise self.wrong(row, column, "is not a number") from None
+    def _frame(self, **options: Any) -> Any:
+        import pandas as pd
+
+        return pd.read_csv(
+            io.BytesIO(self.text.replace("\0", "\ufffd").encode()),  # pandas ends a cell at a NUL.
+            sep=self.layout.separator,
+            names=range(self.layout.room + 1),
+            skipinitialspace=True,
+            low_memory=False,
+            **options,
+        )
 
     @cached_property
-    def _commas_are_decimal(self) -> bool:
-        """Whether some number in the table has a comma that cannot mark thousands."""
-        with_commas = (cell.lower() for cell in chain(*self.columns) if "," in cell)
-        numbers = filter(NUMBER.fullmatch, with_commas)
-        return not all(map(THOUSANDS_OR_DECIMAL.fullmatch, numbers))
+    def _parsed(self) -> Any:
+        """pandas is told of no thousands mark, since it would then read `1.5` as 15."""
+        import pandas as pd
+
+        decimal, kept = self.layout.decimal or ".", self.layout.kept
+        try:
+            frame = self._frame(decimal=decimal, keep_default_na=False, na_values=[""])
+        except pd.errors.ParserError:
+            raise self._ragged() from None
+        # A first row with too many cells gives them to the index.
+        if not isinstance(frame.index, pd.RangeIndex) or frame.drop(columns=kept).count().any():
+            raise self._ragged()
+        return frame
+
+    @cached_property
+    def _written(self) -> Any:
+        return self._frame(dtype=object, na_filter=False)
+
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        lines = self.text.split("\n")
+        reader = csv.reader(lines, delimiter=self.layout.separator, skipinitialspace=True)
+        return ((self.first_line + reader.line_num - 1, row) for row in reader if row)
+
+    def _ragged(self) -> InputError:
+        kept, remedy = set(self.layout.kept), "correct the line, or give --separator"
+        try:
+            for line, row in self._rows():
+                filled = {i for i, cell in enumerate(row) if cell}
+                if filled - kept or len(row) > self.layout.room + 1:
+                    found = f"{len(row)} cells, where other rows have {len(kept)}"
+                    return InputError(f"{self.path}, line {line}: {found}: {remedy}")
+        except csv.Error:
+            pass
+        line = self.first_line + self.text[: self.text.rfind('"')].count("\n")
+        return InputError(f"{self.path}, line {line}: a quotation mark is never closed: remove it")
+
+    def _is_plain(self, column: int) -> bool:
+        """Whether pandas has read every cell, and none could mean something else."""
+        values = self._parsed[self.layout.kept[column]].to_numpy()
+        sure = values.dtype.kind == "i" or (values.dtype.kind == "f" and self.layout.decimal)
+        return bool(sure and np.isfinite(values).all())
+
+    def _distinct(self, column: int) -> tuple[NDArray[np.intp], list[str]]:
+        """Positions and frequencies come again and again, and each is read only once."""
+        cells = self._parsed[self.layout.kept[column]]
+        if cells.dtype.kind != "O" or cells.hasnans:
+            cells = self._written[self.layout.kept[column]]
+        codes, distinct = cells.factorize()
+        return codes, [str(cell).strip() for cell in distinct.tolist()]
+
+    def _read(self, column: int, codes: NDArray[np.intp], cells: Sequence[str]) -> NDArray[Any]:
+        def wrong(code: int, cause: str) -> InputError:
+            return self.wrong(int(np.argmax(codes == code)), column, cause)
+
+        decimal = ""
+        values = np.empty(len(cells), complex)
+        for code, cell in enumerate(cells):
+            if not decimal and (mark := numerals.doubtful_mark(cell)):
+                decimal = self._decimal(cells, mark)
+                if not decimal:
+                    remedy = "give --decimal point or --decimal comma"
+                    raise wrong(code, f"may have thousands or decimals: {remedy}")
+            try:
+                values[code] = numerals.read_number(cell, decimal)
+            except ValueError:
+                if re.fullmatch(r"\([\d.,]+\)", cell):
+                    raise wrong(code, "may be negative: write it without brackets") from None
+                raise wrong(code, "is not a number: correct it, or remove the line") from None
+        if not np.isfinite(values).all():
+            raise wrong(int(np.isfinite(values).argmin()), "is too large: correct it")
+        return values
+
+    def _decimal(self, cells: Sequence[str], doubtful: str) -> str:
+        """The decimal mark of a column with a cell such as `1.500`, if anything shows it."""
+        if len(own := numerals.decimal_marks(cells)) == 1:
+            return own.pop()
+        if self.layout.decimal:
+            return self.layout.decimal
+        if self._marks:
+            return next(iter(self._marks)) if len(self._marks) == 1 else ""
+        # Semicolons come with decimal commas, and whoever writes 1.500 for 1.5 writes 2.000 for 2.
+        whole = any(cell.lstrip("+-").isdigit() for cell in cells)
+        separator = self.layout.separator
+        in_doubt = doubtful == "," or separator == ";" or (whole and separator != ",")
+        return "" if in_doubt else "."
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        distinct = (self._distinct(column)[1] for column in range(self.shape[1]))
+        return numerals.decimal_marks(chain.from_iterable(distinct))
 
 
-def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
-    """The number and the cells of each line that is neither empty nor a comment."""
-    # StringIO would take four bytes to a character.
-    lines = io.TextIOWrapper(io.BytesIO(read_text(path, MAX_TEXT_BYTES).encode()), "utf-8")
-    separator = _separator([line for line in islice(lines, SAMPLE_ROWS) if line.strip()])
-    lines.seek(0)
-    try:
-        yield from _cells(lines, separator)
-    except csv.Error as error:
-        raise InputError(f"{path} is not a table: {error}") from None
-
-
-def _cells(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    for row in reader:
-        cells = [cell.strip() for cell in row]
-        while cells and not cells[-1]:
-            cells.pop()
-        # A comment above the first numbers may be the header, as NumPy writes it.
-        if cells and _COMMENT.match(cells[0]):
-            cells[0] = cells[0].lstrip("#%!` ")
-            if reader.line_num > 20 or _has_numbers(cells) or len(cells) < 2:
-                continue
-            cells = cells[1:] if separator == " " and not cells[0] else cells
-        if cells:
-            yield reader.line_num, cells
-
-
-def _separator(sample: list[str]) -> str:
-    """The first that splits most rows of numbers. A comma also marks decimals, so it comes late."""
-    tail = [line.strip() for line in sample[len(sample) // 2 :]]
-    for separator in "\t;|":
-        if 2 * sum(separator in line for line in tail) > len(tail):
-            return separator
-    spaced = any(re.search(r"[^,\s] +[+-]?[.\d]", line) for line in tail)
-    numeric = all(NUMBER.fullmatch(word.lower()) for line in tail for word in line.split()[1:])
-    return " " if spaced and numeric else ","
-
-
-def _header(above: list[list[str]], width: int) -> list[str]:
-    """The last full row above the numbers, or the last two if one holds units."""
-    if len(above) > 1 and all(_UNIT.fullmatch("".join(words(cell))) for cell in above[-1]):
-        pairs = zip_longest(*above[-2:], fillvalue="")
-        return [a if words(b) in ([], words(a)[-1:]) else f"{a} {b}" for a, b in pairs]
-    return above[-1] if above and sum(map(bool, above[-1])) >= min(width, 2) else []
-
-
-def _has_numbers(cells: list[str]) -> bool:
-    return any(_STARTS_AS_NUMBER.match(cell) for cell in cells)
-
-
-def _body(rows: list[list[str]]) -> tuple[int, int]:
-    """The usual width of the rows that hold numbers, and the first of those rows."""
-    numeric = [i for i, cells in enumerate(rows) if _has_numbers(cells)]
-    if not numeric:
-        return 0, 0
-    width = Counter(len(rows[i]) for i in reversed(numeric)).most_common(1)[0][0]
-    # A title such as `Points;21;21` looks like data, but stands above a header that names an axis.
-    headers = (i for i in range(numeric[-1]) if i not in numeric and len(rows[i]) >= width)
-    start = next((i for i in headers if any(map(_AXIS.match, rows[i]))), 0)
-    first = next((i for i in numeric if i >= start and len(rows[i]) == width), numeric[-1])
-    # Rows of numbers straight above belong to the table, even if they are short of a cell.
-    while first - 1 in numeric and 2 * sum(_has_numbers([c]) for c in rows[first - 1]) > width:
-        first -= 1
-    return width, first
+def _top(file: TextIO) -> list[str]:
+    """The first lines: fewer if they are long, but enough to tell a header from the rows."""
+    lines: list[str] = []
+    size = 0
+    for line in islice(iter(lambda: file.readline(MAX_LINE_BYTES), ""), SAMPLE_LINES):
+        lines.append(line)
+        size += len(line)
+        if size > SAMPLE_BYTES and len(lines) > 4:
+            break
+    return lines

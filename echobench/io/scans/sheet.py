@@ -19,7 +19,7 @@ from echobench.process.numerics import Complexes, Floats, Integers
 from echobench.units import FREQUENCY
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
-PIECE_ROWS = 20_000
+PIECE_ROWS = 2_000_000
 
 
 def read_sheet(path: Path, settings: ImportSettings) -> Source:
