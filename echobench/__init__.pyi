@@ -72,10 +72,14 @@ from .workflows.exporting import save_figure as save_figure
 from .workflows.learning import evaluate as evaluate
 from .workflows.learning import predict as predict
 from .workflows.learning import train as train
+from .workflows.listing import list_runs as list_runs
 from .workflows.plans import check as check
 from .workflows.plans import load_plan as load_plan
 from .workflows.plans import new as new
 from .workflows.report import report as report
+from .workflows.run_notes import add_note as add_note
+from .workflows.run_notes import later_notes as later_notes
+from .workflows.run_notes import remove_note as remove_note
 from .workflows.runs import info as info
 from .workflows.scans import resume as resume
 from .workflows.scans import run as run

@@ -31,6 +31,8 @@ class Entry(Model):
     """What is in front of the sensor."""
     specimen: str | None = None
     """Which one of its kind it is."""
+    notes: str | None = None
+    """In place of the plan's notes."""
     prompt: str = ""
     """What the operator must do first. The campaign waits for an answer."""
     simulation: dict[str, Any] = Field(default_factory=dict)
@@ -48,7 +50,8 @@ class Entry(Model):
             yield dict(zip(lists, values, strict=True))
 
     def changes(self, variant: Mapping[str, Any]) -> dict[str, Any]:
-        names = {key: value for key in ("label", "specimen") if (value := getattr(self, key))}
+        names = self.model_dump(include={"label", "specimen", "notes"})
+        names = {key: value for key, value in names.items() if value}
         table: dict[str, Any] = {}
         for key, value in (*leaves(self.set), *variant.items(), *names.items()):
             for part in reversed(key.split(".")):

@@ -13,6 +13,8 @@ from echobench.acquire.addresses import places
 from echobench.errors import EchobenchError, InputError
 
 CLEAN_UP_SECONDS = 30.0
+LOOK_SECONDS = 0.2
+"""A writer waits this long, since `is_run_locked` holds the lock for an instant."""
 
 
 class Taken(EchobenchError):
@@ -20,8 +22,34 @@ class Taken(EchobenchError):
 
 
 def lock_run(path: Path) -> AbstractContextManager[None]:
+    return _hold(_lock_file(path), f"another program is writing {path}", LOOK_SECONDS)
+
+
+def is_run_locked(path: Path) -> bool:
+    """It only reads, so it works in a folder that is not the user's, and disturbs no holder."""
+    try:
+        file = _lock_file(path).open("rb")
+    except OSError:
+        return False
+    with file:
+        try:
+            if sys.platform == "win32":
+                import msvcrt
+
+                msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+                msvcrt.locking(file.fileno(), msvcrt.LK_UNLCK, 1)
+            else:
+                import fcntl
+
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError | PermissionError)
+    return False
+
+
+def _lock_file(path: Path) -> Path:
     real = path.resolve()
-    return _hold(real.with_name(real.name + ".lock"), f"another program is writing {path}")
+    return real.with_name(real.name + ".lock")
 
 
 @contextmanager

@@ -11,9 +11,10 @@ from pydantic import Field, field_validator
 from echobench.acquire.bench import AXES, Bench
 from echobench.acquire.routes import Poses, move_times, travel_time
 from echobench.errors import InputError
-from echobench.model import Angle, Duration, Length, Model
+from echobench.model import Angle, Duration, Length, Model, Table
 
 MAX_POINTS = 20_000_000
+MAX_NOTE_LENGTH = 10_000
 Row = dict[str, NDArray[Any]]
 """One point's value of each array, by name."""
 
@@ -56,6 +57,8 @@ class Plan(Model, ABC):
     """What is in front of the sensor, for training."""
     specimen: str | None = Field(None, max_length=200)
     """Which one of its kind it is. Runs of one specimen stay together when data is split."""
+    notes: str | None = Field(None, max_length=MAX_NOTE_LENGTH)
+    """Anything that you will want to know later. `info` shows it, and `list` searches it."""
     hold: Hold = Hold()
     drift_interval: Duration = Field(900.0, ge=0)
     """How often a reference point is measured again to track drift; "0 s" for never."""
@@ -67,6 +70,10 @@ class Plan(Model, ABC):
     @abstractmethod
     def columns(self) -> dict[str, Column]:
         """What is measured at each point."""
+
+    def without_notes(self) -> Table:
+        """What tells one plan from another. Notes may be reworded while a campaign is under way."""
+        return {key: value for key, value in self.to_table().items() if key != "notes"}
 
     def constants(self) -> dict[str, Constant]:
         return {}

@@ -13,33 +13,74 @@ from echobench.cli.options import MethodName, Model, Settings, Text, Texts, argu
 
 Where = Path | None
 Paths = list[Path] | None
+INFO_HELP = "A run, an image, or a campaign's or a stream's folder."
 
 
 @command(ANALYSE, "info run.h5 --verify")
 def info(
-    path: Annotated[Path, argument("RUN.h5", "A run, or a campaign's or a stream's folder.")],
+    path: Annotated[Path, argument("RUN.h5", INFO_HELP)],
     verify: Annotated[bool, typer.Option("--verify", help="Check every checksum.")] = False,
     log: Annotated[bool, typer.Option("--log", help="Print the run's log too.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Say what a run holds, also while it is being written."""
+    """Say what a run or an image holds, and whether a scan is still writing it."""
+    from echobench.cli.summaries import info_lines
     from echobench.workflows.streams import stream_info, stream_parts
 
     parts = stream_parts(path) if path.is_dir() else [path]
     of_folder = stream_info if parts else echobench.campaign_info
     summary = of_folder(path, verify) if path.is_dir() else echobench.info(path, verify)
-    lines = [
-        f"{key.replace('_', ' ')}: {value}"
-        for name, entry in summary.items()
-        for key, value in (entry if isinstance(entry, dict) else {name: entry}).items()
-        if value is not None
-    ]
+    lines = list(info_lines(summary))
     if log:
         runs = map(echobench.Run, parts) if parts else echobench.campaign_runs(path)
         summary["events"] = events = [dict(event) for run in runs for event in run.events()]
         lines += [f"{event['utc']} {event['kind']}: {event['message']}" for event in events]
     show(as_json, summary, *lines)
     raise typer.Exit(1 if summary.get("points_damaged") or summary.get("problems") else 0)
+
+
+SEARCH_HELP = "Words that the path, label, specimen, notes or parameters must all hold."
+STATE_HELP = "Such as complete, unfinished, running, stopped, failed or interrupted."
+
+
+@command(ANALYSE, 'list scans --search "panel impact" --since 2026-03-01')
+def list_(
+    context: typer.Context,
+    path: Annotated[Path, argument("FOLDER", "Its subfolders are searched too.")] = Path(),
+    search: Annotated[Texts, option("TEXT", SEARCH_HELP)] = None,
+    rig: Annotated[Text, option("NAME", "Only this rig's runs.")] = None,
+    state: Annotated[Text, option("NAME", STATE_HELP)] = None,
+    since: Annotated[Text, option("YYYY-MM-DD", "Begun on this day or later.")] = None,
+    until: Annotated[Text, option("YYYY-MM-DD", "Begun on this day or earlier.")] = None,
+    as_json: Json = False,
+) -> None:
+    """List the runs under a folder, oldest first, or search among them."""
+    from echobench.cli.summaries import list_lines
+    from echobench.notes import collecting_notes, tell
+
+    wanted = options.given(context)
+    with collecting_notes() as problems:
+        rows = echobench.list_runs(path, **wanted)
+    tell(*problems)
+    nothing = f"No run under {path} fits." if wanted else f"There is no run under {path}"
+    lines = list_lines(rows) if rows and not as_json else [nothing]
+    show(as_json, {"folder": path, "runs": rows, "problems": problems}, *lines)
+
+
+@command(ANALYSE, 'note run.h5 "The cable was knocked at 3 pm"')
+def note(
+    path: Annotated[Path, argument("RUN.h5", "A run of any rig.")],
+    words: Annotated[Texts, argument("[TEXT]", "Without it, the notes are only shown.")] = None,
+    remove: Annotated[int | None, option("N", "Delete the note with this number.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Add a note to a run, also while it is being measured. The note is kept beside it."""
+    from echobench.cli.summaries import note_lines
+
+    if remove is not None:
+        echobench.remove_note(path, remove)
+    notes = echobench.add_note(path, " ".join(words)) if words else echobench.later_notes(path)
+    show(as_json, {"later_notes": notes}, *note_lines(notes) or [f"{path} has no later notes"])
 
 
 @command(ANALYSE, "settings run.h5 --forget range")
@@ -147,13 +188,13 @@ def report(
     """Write one self-contained HTML page: pictures, results, settings and events."""
     from echobench.workflows.batch import Outcome
 
-    def note(outcome: Outcome) -> None:
+    def note_failure(outcome: Outcome) -> None:
         if outcome.error:
             failed.append(outcome)
 
     failed: list[Outcome] = []
     chosen = {"model": model, "method": method, "images": images or (), **options.parsed(settings)}
-    page = echobench.report(path, out, cluster=cluster, on_result=note, **chosen)
+    page = echobench.report(path, out, cluster=cluster, on_result=note_failure, **chosen)
     errors = {each.path.name: each.error for each in failed}
     lines = (f"{name} is not analysed: {error}" for name, error in errors.items())
     show(as_json, {"report": page, "not_analysed": errors}, *lines, f"Report: {page}")

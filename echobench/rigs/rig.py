@@ -42,6 +42,8 @@ class Rig(ABC, Generic[PlanT]):
     """Its pane in the window, as "module:name"."""
     imager: str = ""
     """If its runs make 3-D images: the function from a run to its Volume, as "module:name"."""
+    fact_arrays: tuple[str, ...] = ()
+    """The arrays that `facts` reads. To be quick, `list` looks no others up."""
     draw: Callable[[Run, Path], None] | None = None
     """A method that saves a picture of a run. Without one, its recognizer draws it."""
 
@@ -55,6 +57,10 @@ class Rig(ABC, Generic[PlanT]):
     def check_limits(self, plan: PlanT, bench: Bench) -> None:
         """Raises as `review` does. A rig whose figures take time leaves them out here."""
         self.review(plan, bench)
+
+    def facts(self, run: Run) -> dict[str, Any]:
+        """What `info` and `list` say of a run, for JSON. A key ends in its unit."""
+        return {}
 
     def scan_mode(self, plan: PlanT, station: Station, step: Step) -> ScanMode:
         return StopAndGo(plan, station, step)

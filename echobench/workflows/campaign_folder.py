@@ -15,14 +15,14 @@ from echobench.acquire.campaign import Scan
 from echobench.acquire.locks import lock_run
 from echobench.acquire.plan import Plan
 from echobench.acquire.runfile.layout import require_room
-from echobench.acquire.runfile.reader import Run, is_run
+from echobench.acquire.runfile.reader import Run, may_be_run
 from echobench.errors import InputError
 from echobench.files import read_text, replacing, require_new_folder, versioned_json, write_csv
 from echobench.notes import tell
 from echobench.rigs.lookup import stored_plan
 from echobench.workflows.benches import parse_bench
 from echobench.workflows.plans import parse_plan
-from echobench.workflows.runs import info
+from echobench.workflows.runs import tally
 
 FORMAT_VERSION = 1
 MANIFEST, INDEX, SET_ASIDE = "campaign.json", "index.csv", "set-aside"
@@ -52,7 +52,7 @@ def run_files(source: Run | str | Path) -> list[Run | Unusable]:
         return [Run.of(source)]
     if (folder / MANIFEST).exists():
         return _campaign_files(folder, read_manifest(folder)[0])
-    if not (found := [open_run(path) for path in sorted(folder.glob("*.h5")) if _may_be_run(path)]):
+    if not (found := [open_run(path) for path in sorted(folder.glob("*.h5")) if may_be_run(path)]):
         raise InputError(f"{folder} holds no run")
     return found
 
@@ -62,7 +62,7 @@ def open_run(path: Path, plan: Plan | None = None) -> Run | Unusable:
     try:
         run = Run(path)
         run.check_constants()
-        info(run)  # Raises if what the run says of itself is damaged.
+        tally(run)  # Raises if what the run says of itself is damaged.
         if plan and not _is_of(run, plan):
             raise InputError(f"{path} was not measured with this scan's plan")
     except InputError as error:
@@ -72,15 +72,7 @@ def open_run(path: Path, plan: Plan | None = None) -> Run | Unusable:
 
 def _is_of(run: Run, plan: Plan) -> bool:
     # Parsing fills in the keys that an earlier release did not store.
-    return "plan" in run.attributes and stored_plan(run).to_table() == plan.to_table()
-
-
-def _may_be_run(path: Path) -> bool:
-    """An image or a calibration is none, but a file that will not open may have been one."""
-    try:
-        return is_run(path) or not path.stat().st_size
-    except OSError:
-        return True
+    return "plan" in run.attributes and stored_plan(run).without_notes() == plan.without_notes()
 
 
 def _usable(files: Sequence[Run | Unusable]) -> list[Run]:
@@ -176,7 +168,7 @@ def _row(
 ) -> dict[str, Any]:
     state = {"points_done": 0, "points_total": 0, "complete": False, "simulated": "", "created": ""}
     if isinstance(file, Run):
-        state = {key: value for key, value in info(file, verify).items() if key in state}
+        state = {key: value for key, value in tally(file, verify).items() if key in state}
     else:
         state["points_total"] = len(scan.plan.poses())
     if isinstance(file, Unusable):
@@ -190,7 +182,8 @@ def claim(folder: Path, scans: Sequence[Scan], bench: Bench, size: int) -> None:
     claimed = (folder / MANIFEST).exists()
     if claimed and any(folder.glob("*.h5")):
         stored, stored_bench = read_manifest(folder)
-        if [each.plan.to_table() for each in stored] != [each.plan.to_table() for each in scans]:
+        old, new = ([scan.plan.without_notes() for scan in each] for each in (stored, scans))
+        if old != new:
             raise InputError(f"{folder} holds another campaign: choose another folder")
         stored_bench.require_same(bench, "campaign's")
         return

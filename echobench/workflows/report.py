@@ -89,15 +89,19 @@ def _section(run: Run, outcome: Outcome, small: bool) -> Table:
     summary, attributes = info(run, verify=True), run.attributes
     plan, bench = run.stored("plan"), run.stored("bench")
     model = outcome.result.get("model") or {}
+    later = enumerate(summary["later_notes"], 1)
     facts = {
         "Rig": run.rig,
         "Data": "simulated" if run.simulated else "measured" if plan else "imported",
         "Label": plan.get("label"),
         "Specimen": plan.get("specimen"),
+        "Notes": plan.get("notes"),
+        **{f"Note {n}, {each['utc'][:10]}": each["text"] for n, each in later},
         "Source": attributes.get("source"),
         "Created": summary["created"].replace("T", " ").replace("+00:00", " UTC"),
         "Points": f"{summary['points_done']:,} of {summary['points_total']:,}",
         "Damaged points": summary["points_damaged"],
+        "State": summary["state"] != "complete" and summary["state"],
         "Ended": summary["ended"],
         "Glitches": summary["glitches"],
         "Method": outcome.result.get("method"),

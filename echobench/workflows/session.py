@@ -8,6 +8,7 @@ from typing import Any
 
 from echobench.acquire.control import Control
 from echobench.acquire.engine import Engine
+from echobench.acquire.heartbeat import beating
 from echobench.acquire.plan import Plan
 from echobench.acquire.recovery import prepare, require_same
 from echobench.acquire.routes import Poses, route
@@ -137,6 +138,7 @@ class Session:
                 engine.log("warning", "this PC would not promise to stay awake: turn its sleep off")
             if not writer.has_spare:
                 engine.log("warning", NO_SPARE)
+            stack.enter_context(beating(run.path, control))
             stack.enter_context(open_to_watchers(run, control))
             stack.enter_context(stop_rule(plan, run, control))
             engine.run(keep_going)

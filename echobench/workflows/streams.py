@@ -18,7 +18,7 @@ from echobench.rigs.lookup import bench_of, stored_plan
 from echobench.rigs.rig import find_rig
 from echobench.workflows.benches import BenchSource, load_bench, transcript_of
 from echobench.workflows.plans import PlanSource, load_plan
-from echobench.workflows.runs import info
+from echobench.workflows.runs import tally
 from echobench.workflows.session import Session, guarded, steered
 
 PART = "part-{:06}.h5"
@@ -39,7 +39,7 @@ def stream_info(folder: str | Path, verify: bool = False) -> dict[str, Any]:
     parts, unreadable = [], []
     for path in stream_parts(folder):
         try:
-            parts.append(info(path, verify))
+            parts.append(tally(path, verify))
         except InputError:
             unreadable.append(path.name)
     counts = "points_done", "points_total", "glitches", *["points_damaged"] * verify
@@ -82,7 +82,7 @@ def stream(
         speed = 1.0  # In instant time, a stream with no end would only fill the disk.
     parts = stream_parts(folder)
     if last := _newest_readable(parts):
-        if stored_plan(last) != plan:
+        if stored_plan(last).without_notes() != plan.without_notes():
             raise InputError(f"{folder} holds a stream of another plan: choose another folder")
         bench_of(last).require_same(described, "stream's")
     elif not _holds_only_parts(folder):

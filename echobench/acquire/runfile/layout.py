@@ -25,6 +25,7 @@ from echobench.files import DRAFT_NAME_LENGTH, draft_name, printable, require_fo
 
 FORMAT_VERSION = 1
 POINTS, EVENTS = "point", "events"
+LEAST_LOG_BYTES = 2**20
 SPARE_DISK_BYTES = 50_000_000
 # netCDF's own wording, which tells xarray that a dimension has no values of its own.
 _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable.{:10d}"
@@ -107,7 +108,7 @@ class Blueprint:
 
     def columns(self) -> dict[str, tuple[dict[str, int], Column]]:
         """Every array that is filled in later, with all its dimensions."""
-        log = {"event_byte": 2**20 + 128 * self.tables[POINTS].length}
+        log = {"event_byte": LEAST_LOG_BYTES + 128 * self.tables[POINTS].length}
         columns = {EVENTS: (log, Column({}, np.uint8))}
         for name, table in self.tables.items():
             flags = zip(flag_names(name), (Column({}, "<u4"), Column({}, bool)), strict=True)

@@ -3,7 +3,7 @@
 import json
 import math
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,7 @@ from echobench import notebook
 from echobench.acquire.event import Event
 from echobench.acquire.runfile import layout
 from echobench.acquire.runfile.layout import EVENTS, POINTS, Extent, flag_names
+from echobench.acquire.runfile.structure import arrays_in, attribute, attributes_of
 from echobench.errors import InputError
 from echobench.model import parse_toml
 
@@ -42,7 +43,7 @@ class Run:
             if not h5py.is_hdf5(path):
                 raise InputError(f"{path} is not a run file: a scan from elsewhere needs `import`")
             with h5py.File(path, "r", locking=False) as file:
-                self.attributes: dict[str, Any] = dict(file.attrs)
+                self.attributes: dict[str, Any] = attributes_of(file)
                 self._read_structure(file)
         except InputError:
             raise
@@ -149,37 +150,37 @@ class Run:
     def log_bytes(self) -> bytes:
         parts: list[bytes] = []
         for start in range(0, self.extents[EVENTS].shape[0], 2**16):
-            parts.append(self.read(EVENTS, slice(start, start + 2**16)).tobytes())
-            if not parts[-1].strip(b"\0"):
+            part = self.read(EVENTS, slice(start, start + 2**16))
+            if not part.any():
                 break
+            parts.append(part.tobytes())
         return b"".join(parts).rstrip(b"\0")
 
     def _read_structure(self, file: h5py.File) -> None:
-        if "format_version" not in file.attrs or "done" not in file:
-            raise InputError(f"{self.path} is not a run file")
-        if (version := int(file.attrs["format_version"])) > layout.FORMAT_VERSION:
-            raise InputError(f"{self.path} has format {version}: upgrade echobench to open it")
-        size = self.path.stat().st_size
-        for name in file:
-            if not isinstance(file.get(name, getlink=True), h5py.HardLink):
-                continue
-            dataset = file[name]
-            if not isinstance(dataset, h5py.Dataset) or (at := dataset.id.get_offset()) is None:
-                continue
-            if dataset.dtype.kind not in "biufc" or not dataset.shape:
-                continue
-            if at + math.prod(dataset.shape) * dataset.dtype.itemsize > size:
-                raise InputError(f"{self.path} is cut short")
-            self.extents[name] = Extent(at, dataset.shape, dataset.dtype)
-            if "crc32" in dataset.attrs:
-                self._constant_checksums[name] = int(dataset.attrs["crc32"])
-            if "covers" in dataset.attrs:
-                table = name.removesuffix("checksum").rstrip("_") or POINTS
-                self.tables[table] = str(dataset.attrs["covers"]).split()
+        self._read_arrays(file)
         for table in self.tables.keys() | {POINTS}:
             names = *flag_names(table), *self.tables[table]
             if len({self.extents[name].shape[0] for name in names}) != 1:
                 raise ValueError(f"the arrays of {table} differ in length")
+
+    def _read_arrays(self, file: h5py.File, only: Container[str] | None = None) -> None:
+        if "format_version" not in self.attributes or not file.id.links.exists(b"done"):
+            raise InputError(f"{self.path} is not a run file")
+        if (version := int(self.attributes["format_version"])) > layout.FORMAT_VERSION:
+            raise InputError(f"{self.path} has format {version}: upgrade echobench to open it")
+        size = self.path.stat().st_size
+        for name, array, offset in arrays_in(file, only):
+            shape, dtype = array.shape, array.dtype
+            if dtype.kind not in "biufc" or not shape:
+                continue
+            if offset + math.prod(shape) * dtype.itemsize > size:
+                raise InputError(f"{self.path} is cut short")
+            self.extents[name] = Extent(offset, shape, dtype)
+            if h5py.h5a.exists(array, b"crc32"):
+                self._constant_checksums[name] = int(attribute(array, b"crc32"))
+            if h5py.h5a.exists(array, b"covers"):
+                table = name.removesuffix("checksum").rstrip("_") or POINTS
+                self.tables[table] = str(attribute(array, b"covers")).split()
         self.extents[EVENTS], self.rig, self.simulated
 
 
@@ -224,6 +225,14 @@ def is_run(path: Path) -> bool:
         return False
     with h5py.File(path, "r", locking=False) as file:
         return "done" in file
+
+
+def may_be_run(path: Path) -> bool:
+    """An image or a calibration is none, but a file that will not open may have been one."""
+    try:
+        return is_run(path) or not path.stat().st_size
+    except OSError:
+        return True
 
 
 def _stretches(rows: Indices) -> list[tuple[int, int]]:

@@ -1,14 +1,17 @@
 """The Doppler rig as the rest of the product sees it."""
 
 from pathlib import Path
+from typing import Any
 
 from echobench.acquire.bench import Bench
+from echobench.acquire.runfile.reader import Run
 from echobench.acquire.station import Station
 from echobench.errors import InputError
 from echobench.instruments.nidaq_settings import Radar
 from echobench.rigs.daq import wired
 from echobench.rigs.doppler.plan import DopplerPlan
 from echobench.rigs.doppler.step import DopplerStep
+from echobench.rigs.lookup import plan_of
 from echobench.rigs.rig import Review, Rig
 from echobench.simulators.doppler.settings import Scene
 from echobench.units import FREQUENCY
@@ -22,6 +25,14 @@ class DopplerRig(Rig[DopplerPlan]):
     demo_bench = "sim:doppler"
     recognizer = "echobench.rigs.doppler.analysis:RECOGNIZER"
     view = "echobench.gui.doppler:DopplerView"
+
+    def facts(self, run: Run) -> dict[str, Any]:
+        recording = plan_of(run, DopplerPlan).recording
+        return {
+            "band_hz": [recording.carrier] * 2,
+            "sample_rate_hz": recording.sample_rate,
+            "duration_s": recording.duration,
+        }
 
     def step(self, plan: DopplerPlan, station: Station) -> DopplerStep:
         return DopplerStep(plan, station)

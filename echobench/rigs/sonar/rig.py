@@ -9,10 +9,12 @@ from echobench.acquire.checks import SceneCheck
 from echobench.acquire.drift import Drift, SceneChanged
 from echobench.acquire.engine import Hook
 from echobench.acquire.plan import Row
+from echobench.acquire.runfile.reader import Run
 from echobench.acquire.station import Station
 from echobench.instruments.nidaq_settings import Microphone, Speaker
 from echobench.process.sonar.chirp import blind_s, separation_m
 from echobench.rigs.daq import wired
+from echobench.rigs.lookup import plan_of
 from echobench.rigs.rig import Review, Rig
 from echobench.rigs.sonar.plan import RECORDINGS, SonarPlan
 from echobench.rigs.sonar.step import SonarStep
@@ -24,6 +26,11 @@ class SonarRig(Rig[SonarPlan]):
     demo_bench = "sim:sonar"
     recognizer = "echobench.rigs.sonar.analysis:RECOGNIZER"
     view = "echobench.gui.sonar:SonarView"
+
+    def facts(self, run: Run) -> dict[str, Any]:
+        plan = plan_of(run, SonarPlan)
+        band = sorted([plan.chirp.start, plan.chirp.stop])
+        return {"band_hz": band, "chirp_s": plan.chirp.duration, "reach_m": plan.listen.range}
 
     def step(self, plan: SonarPlan, station: Station) -> SonarStep:
         return SonarStep(plan, station)

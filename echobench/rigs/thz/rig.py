@@ -12,7 +12,9 @@ from echobench.acquire.bench import Bench
 from echobench.acquire.checks import DriftCheck, SceneCheck
 from echobench.acquire.drift import Drift, Offset, SceneChanged
 from echobench.acquire.engine import Hook
+from echobench.acquire.parameters import parameters_of
 from echobench.acquire.plan import Row
+from echobench.acquire.runfile.reader import Run
 from echobench.acquire.station import Station
 from echobench.process.coherence import LARGEST_JUMP_M, compare_sweeps, remove_offset
 from echobench.process.sar.sampling import SPEED_OF_LIGHT
@@ -56,6 +58,16 @@ class ThzRig(Rig[ThzPlan]):
     recognizer = "echobench.rigs.thz.analysis:RECOGNIZER"
     imager = "echobench.rigs.thz.sar.imaging:image"
     view = "echobench.gui.thz:ThzView"
+    fact_arrays = ("frequencies_hz",)
+
+    def facts(self, run: Run) -> dict[str, Any]:
+        frequencies, parameters = run.constant("frequencies_hz"), parameters_of(run).values()
+        return {
+            "band_hz": [float(frequencies.min()), float(frequencies.max())],
+            "frequencies": len(frequencies),
+            "parameters": [each.parameter for each in parameters],
+            "parameter_names": {each.parameter: each.name for each in parameters if each.name},
+        }
 
     def step(self, plan: ThzPlan, station: Station) -> ThzStep:
         return ThzStep(plan, station)

@@ -12,9 +12,11 @@ from echobench.acquire.checks import SceneCheck
 from echobench.acquire.drift import Drift, SceneChanged
 from echobench.acquire.engine import Hook
 from echobench.acquire.plan import Row
+from echobench.acquire.runfile.reader import Run
 from echobench.acquire.station import Station, role_of
 from echobench.errors import InputError
 from echobench.instruments.depth import INVALID, CameraSettings, DepthCamera
+from echobench.rigs.lookup import plan_of
 from echobench.rigs.rig import Review, Rig
 from echobench.rigs.tof.plan import TofPlan
 from echobench.rigs.tof.step import KIND, NewestFrame, TofStep
@@ -46,6 +48,10 @@ class TofRig(Rig[TofPlan]):
     demo_bench = "sim:tof"
     recognizer = "echobench.rigs.tof.analysis:RECOGNIZER"
     view = "echobench.gui.tof:TofView"
+
+    def facts(self, run: Run) -> dict[str, Any]:
+        plan = plan_of(run, TofPlan)
+        return {"frames": plan.frames, "pixels": str(plan.stored), "shutter_s": plan.shutter}
 
     def step(self, plan: TofPlan, station: Station) -> TofStep:
         return TofStep(plan, station)

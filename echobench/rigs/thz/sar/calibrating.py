@@ -134,7 +134,7 @@ def reflector_plan(plan: ThzPlan, kind: str) -> ThzPlan:
         table["aperture"][name] = {key: LENGTH.format(value) for key, value in ends.items()}
     table["aperture"] |= {"order": "snake", "shape": "rectangle"}
     # The reflector need not stand where the objects do.
-    table |= {"stop_when_stable": False, "label": None, "scene": {}}
+    table |= {"stop_when_stable": False, "label": None, "notes": None, "scene": {}}
     return ThzPlan.parse(table, "the calibration")
 
 
