@@ -113,12 +113,16 @@ class Sweep(Model):
 class VnaSettings(DeviceSettings):
     """A driver extends it with its own keys, and with what is known before anything connects."""
 
-    link_keys = DeviceSettings.link_keys | {"delay", "antenna_reach"}
+    link_keys = DeviceSettings.link_keys | {"delay", "antenna_reach", "calibration"}
+    sends_raw_data: ClassVar[bool] = False
+    """Whether it never corrects its sweeps, so that a run is not imaged as if it did."""
 
     delay: Duration = 0.0
     """The round-trip delay of cables and waveguide up to the antenna; imaging removes it."""
     antenna_reach: Length | None = Field(None, ge=0)
     """Echoes from nearer than this, once the delay is off, are the antenna's own."""
+    calibration: str | None = None
+    """A calibration's file, from this file's folder. Each run keeps a copy, which imaging uses."""
 
     @property
     def default_parameter(self) -> str:

@@ -19,6 +19,8 @@ class Instrument(Protocol):
 
     def update(self, now: float) -> None: ...
 
+    def attach(self, what: str, distance_m: float) -> None: ...
+
 
 class Lab:
     """Whoever reads or changes anything in the lab holds `lock`."""

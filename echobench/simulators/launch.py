@@ -34,6 +34,12 @@ class Question(Message):
     about: Literal["events", "state"]
 
 
+class Attach(Message):
+    role: str
+    what: str
+    distance_m: float
+
+
 class Truth(Message):
     answer: Any
 
@@ -57,10 +63,16 @@ class SimulatedBench:
         """`positions` and `holding` by axis, and `moving` and `rf_on` for the whole bench."""
         return dict(self._ask(Question("state")))
 
-    def _ask(self, question: Question) -> Any:
+    def attach(self, role: str, what: str, distance_m: float = 0.0) -> None:
+        """Put a standard such as "open" on a pocket analyser's cables, or its "antenna" back."""
+        self._ask(Attach(role, what, distance_m))
+
+    def _ask(self, question: Question | Attach) -> Any:
         with self._turn:
             self._worker.send(question)
             reply = self._worker.receive()
+        if isinstance(reply, Failure):
+            raise InputError(reply.text)
         if not isinstance(reply, Truth):
             raise EchobenchError(STOPPED)
         return reply.answer

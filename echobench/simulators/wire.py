@@ -74,6 +74,10 @@ class Device(ABC):
     def reboot(self) -> None:
         """Lose power for a moment."""
 
+    def attach(self, what: str, distance_m: float = 0.0) -> None:
+        """Do as a person does for a calibration: put a standard on the cables, or a plate ahead."""
+        raise InputError(f"the simulator of {self.role} has no calibration standards")
+
     def listen(self) -> str:
         """Start serving on 127.0.0.1, and return the address to give the driver."""
         return Server(self).address

@@ -7,11 +7,12 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+from echobench.errors import InputError
 from echobench.ipc.line import Line
-from echobench.ipc.messages import Failure
+from echobench.ipc.messages import Failure, Message
 from echobench.simulators.catalog import start_simulators
 from echobench.simulators.lab import Lab
-from echobench.simulators.launch import Question, Serving, Simulate, Truth, shared_clock
+from echobench.simulators.launch import Attach, Question, Serving, Simulate, Truth, shared_clock
 from echobench.simulators.settings import Simulation
 
 
@@ -29,8 +30,20 @@ def simulate(line: Line, bench: Simulate) -> None:
         for question in line:
             with lab.lock:
                 lab.update()
-                answer = list(lab.events) if question == Question("events") else lab.state()
-            line.send(Truth(answer))
+                reply = _answer(lab, question)
+            line.send(reply)
+
+
+def _answer(lab: Lab, question: Message) -> Truth | Failure:
+    if not isinstance(question, Attach):
+        return Truth(list(lab.events) if question == Question("events") else lab.state())
+    try:
+        if question.role not in lab.devices:
+            raise InputError(f"no simulator has the role {question.role!r}")
+        lab.devices[question.role].attach(question.what, question.distance_m)
+    except InputError as error:
+        return Failure.of(error, quiet=True)
+    return Truth(None)
 
 
 def _start(bench: Simulate, stack: ExitStack) -> tuple[Lab, Serving]:

@@ -1,5 +1,6 @@
 """The `[simulation.scene]` table of a THz bench."""
 
+import math
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
@@ -44,6 +45,8 @@ class SceneObject(Model):
 class Antenna(Model):
     size: Extent = 1.93e-3
     """The half-power beam is wavelength / size wide."""
+    beamwidth: Angle | None = Field(None, gt=0, le=math.pi)
+    """In place of `size`: a half-power beam that is the same in every band, as a Vivaldi's is."""
     beam: bool = True
     """False lights every direction alike."""
 

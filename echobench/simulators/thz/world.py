@@ -181,6 +181,8 @@ class World:
             in_room, among_objects = np.zeros_like(stages), -stages
         # The beam is at half power where sin(angle) = wavelength / (2 size).
         half_power = np.pi / (band.wavenumber * scene.antenna.size)
+        if scene.antenna.beamwidth:
+            half_power = math.sin(scene.antenna.beamwidth / 2)
         narrowness = scene.antenna.beam * 8 * (1 - 0.5 ** (1 / 8)) / half_power**2
         # The scene is reciprocal, so S12 is S21.
         modules = [self._modules[port] for port in sorted(parameter[1:])]
