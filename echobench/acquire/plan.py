@@ -1,8 +1,9 @@
 """A plan is data: it lists its points, so a dry run and a resume need no instrument."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -51,6 +52,8 @@ class Plan(Model, ABC):
 
     coherent: ClassVar[bool] = False
     """Whether the rig can tell drift from a changed scene, and so has a DriftCheck."""
+    may_leave_axes_out: ClassVar[bool] = False
+    """Whether an axis that is neither scanned nor held stays where it is found, or is refused."""
 
     rig: str
     label: str | None = Field(None, max_length=200)
@@ -110,14 +113,48 @@ class Plan(Model, ABC):
         columns = np.broadcast_arrays(*(coordinates.get(name, 0.0) for name in AXES))
         return np.column_stack(columns)
 
+    def left_out(self, bench: Bench) -> list[str]:
+        """The bench's axes that the plan neither scans nor holds."""
+        named = self.coordinates()
+        return [name for name in bench.axes.present if name not in named]
+
+    def holding(self, places: Mapping[str, float]) -> Self:
+        """With those of `places` under [hold] whose axes the plan leaves out."""
+        named = self.coordinates()
+        more = {name: place for name, place in places.items() if name not in named}
+        return self.model_copy(update={"hold": self.hold.model_copy(update=more)}) if more else self
+
+    def standing_at(self, pose: Poses, bench: Bench) -> Self:
+        """With the axes that it leaves out held where `pose` has them, if the bench allows that."""
+        places = {name: round(float(pose[AXES.index(name)]), 9) for name in self.left_out(bench)}
+        if not places:
+            return self
+        plan = self.holding(places)
+        try:
+            plan.duration(bench)
+        except InputError as error:
+            raise InputError(
+                f"{error}. The plan leaves out {' and '.join(places)}, which would stay where "
+                "it stands now: move it first, or give its place under [hold]"
+            ) from None
+        return plan
+
+    def standing_as(self, earlier: "Plan") -> Self:
+        """With the axes that it leaves out held where they stood in an earlier run."""
+        held = earlier.hold.model_dump(exclude_none=True)
+        return self.holding(held) if self.may_leave_axes_out else self
+
     def duration(self, bench: Bench | None) -> float:
         """Seconds on this bench, drift checks included. Raises if the bench forbids a move."""
         poses = self.poses()
         at_point = self.settle + (self.dwell_on(bench) if bench else self.dwell)
         if bench is None:
             return len(poses) * at_point
-        if loose := bench.axes.present.keys() - self.coordinates().keys():
-            raise InputError(f"say where the bench's {min(loose)} axis stands, under [hold]")
+        if left_out := self.left_out(bench):
+            if not self.may_leave_axes_out:
+                raise InputError(f"say where the bench's {left_out[0]} axis stands, under [hold]")
+            # What depends on where they stand is checked once that is read: see `standing_at`.
+            bench = _without_axes(bench, left_out)
         seconds = travel_time(poses, bench) + len(poses) * at_point
         if self.tracks_drift(seconds):
             reference = np.broadcast_to(poses[central_point(poses)], poses.shape)
@@ -127,6 +164,13 @@ class Plan(Model, ABC):
 
     def tracks_drift(self, duration: float) -> bool:
         return self.coherent and 0 < self.drift_interval < duration
+
+
+def _without_axes(bench: Bench, names: list[str]) -> Bench:
+    """Less those axes, and the keep-out boxes that depend on them."""
+    axes = bench.axes.model_copy(update=dict.fromkeys(names))
+    boxes = (box for box in bench.keep_out if not any(getattr(box, name) for name in names))
+    return bench.model_copy(update={"axes": axes, "keep_out": tuple(boxes)})
 
 
 def central_point(poses: Poses) -> int:

@@ -26,7 +26,7 @@ from echobench.rigs.rig import find_rig, rig_names
 from echobench.units import describe_figure
 from echobench.workflows.benches import parse_bench
 from echobench.workflows.editing import corner, save_table
-from echobench.workflows.plans import DryRun, check, parse_plan
+from echobench.workflows.plans import DryRun, anchored, check, parse_plan
 
 TYPING_MS = 120
 
@@ -43,8 +43,8 @@ class PlanCheck(NamedTuple):
 def check_plan(rig: str, table: Table, bench: Table) -> PlanCheck:
     if found := mistakes(find_rig(rig).plan, table):
         return PlanCheck(found, refusal="Correct the fields marked in red.")
-    plan, refusal = parse_plan(table, "the plan"), ""
     try:
+        plan, refusal = parse_plan(table, "the plan"), ""
         route = Route(plan.poses())
         try:
             dry_run = check(plan, parse_bench(bench, "the Bench tab"))
@@ -91,6 +91,9 @@ class PlanPanel(QWidget):
         return not self.checking and self.outcome.plan is not None and not self.outcome.refusal
 
     def table(self) -> Table:
+        return anchored(self._as_typed(), self.path.parent if self.path else Path())
+
+    def _as_typed(self) -> Table:
         return {"rig": self.rig, **self.form.table()}
 
     def new(self, rig: str, demo: bool = False) -> None:
@@ -123,7 +126,9 @@ class PlanPanel(QWidget):
             self.ask_to_save()
             return
         with self._notices.guard("file"):
-            save_table(self.table(), path, self.path)
+            if self.path and path.parent != self.path.parent:
+                self.form.change(self.table())  # A relative path would lead elsewhere from there.
+            save_table(self._as_typed() if self.path else self.table(), path, self.path)
             self.path = path
             self._memory.note_file(path)
             self._notices.said.emit("file", f"saved the plan as {path}")

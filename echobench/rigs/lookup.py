@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from echobench.acquire.bench import Bench
+from echobench.acquire.aperture import Coordinates, with_points
+from echobench.acquire.bench import AXES, Bench
+from echobench.acquire.logbook import stored_poses
 from echobench.acquire.plan import Plan
 from echobench.acquire.runfile.reader import Run
 from echobench.acquire.station import Station, role_of
@@ -22,7 +24,15 @@ def plan_of(run: Run, kind: type[PlanT]) -> PlanT:
     """Refuses a run of another rig."""
     if run.rig != (rig := kind.model_fields["rig"].default):
         raise InputError(f"{run.path} is a {run.rig} run, not a {rig} run")
-    return kind.parse(*_stored(run, "plan"))
+    plan = kind.parse(*_stored(run, "plan"))
+
+    def its_own(file: str) -> Coordinates:
+        """A run holds the points that were listed for it, whatever has become of their file."""
+        axes = AXES if "rotation_rad" in run.extents else AXES[:3]
+        columns = dict(zip(AXES, stored_poses(run).T, strict=True))
+        return {name: columns[name] for name in axes if getattr(plan.hold, name) is None}
+
+    return with_points(plan, its_own)
 
 
 def stored_plan(run: Run) -> Plan:

@@ -10,6 +10,9 @@ from itertools import count, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from echobench.acquire.aperture import Coordinates, listed_points
 from echobench.acquire.bench import Bench
 from echobench.acquire.campaign import Scan
 from echobench.acquire.locks import lock_run
@@ -72,7 +75,10 @@ def open_run(path: Path, plan: Plan | None = None) -> Run | Unusable:
 
 def _is_of(run: Run, plan: Plan) -> bool:
     # Parsing fills in the keys that an earlier release did not store.
-    return "plan" in run.attributes and stored_plan(run).without_notes() == plan.without_notes()
+    if "plan" not in run.attributes:
+        return False
+    stored = stored_plan(run)
+    return stored.without_notes() == plan.standing_as(stored).without_notes()
 
 
 def _usable(files: Sequence[Run | Unusable]) -> list[Run]:
@@ -183,7 +189,7 @@ def claim(folder: Path, scans: Sequence[Scan], bench: Bench, size: int) -> None:
     if claimed and any(folder.glob("*.h5")):
         stored, stored_bench = read_manifest(folder)
         old, new = ([scan.plan.without_notes() for scan in each] for each in (stored, scans))
-        if old != new:
+        if old != new or _points_by_file(stored) != _points_by_file(scans):
             raise InputError(f"{folder} holds another campaign: choose another folder")
         stored_bench.require_same(bench, "campaign's")
         return
@@ -195,14 +201,28 @@ def claim(folder: Path, scans: Sequence[Scan], bench: Bench, size: int) -> None:
     folder.mkdir(exist_ok=True)
     listed = [{**vars(scan), "plan": scan.plan.to_table()} for scan in scans]
     manifest = {"format_version": FORMAT_VERSION, "bench": bench.to_table(), "scans": listed}
+    if points := _points_by_file(scans):
+        manifest["points"] = points
     with replacing(folder / MANIFEST) as draft:
         draft.write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+
+
+def _points_by_file(scans: Sequence[Scan]) -> dict[str, dict[str, list[float]]]:
+    """The manifest keeps them, so that the campaign goes on when their files are gone."""
+    lists = {file: each for scan in scans for file, each in listed_points(scan.plan).items()}
+    return {file: {axis: each[axis].tolist() for axis in each} for file, each in lists.items()}
 
 
 def read_manifest(folder: Path) -> tuple[list[Scan], Bench]:
     if not (path := folder / MANIFEST).is_file():
         raise InputError(f"{folder} is not a campaign's folder: it has no {MANIFEST}")
     with versioned_json(path, FORMAT_VERSION) as manifest:
-        listed = manifest["scans"]
-        scans = [Scan(**{**each, "plan": parse_plan(each["plan"], str(path))}) for each in listed]
+
+        def points(file: str) -> Coordinates:
+            return {axis: np.array(each, float) for axis, each in manifest["points"][file].items()}
+
+        scans = [
+            Scan(**{**each, "plan": parse_plan(each["plan"], str(path), points)})
+            for each in manifest["scans"]
+        ]
         return scans, parse_bench(manifest["bench"], str(path))

@@ -19,7 +19,7 @@ from echobench.workflows import campaign_folder, plans
 from echobench.workflows.benches import BenchSource, parse_bench, transcript_of
 from echobench.workflows.campaign_folder import MANIFEST, Index, Unusable
 from echobench.workflows.console import unbreakable_output
-from echobench.workflows.plans import DryRun, parse_plan
+from echobench.workflows.plans import DryRun, anchored, parse_plan, read_plan
 from echobench.workflows.scans import require_usable, resume, run
 from echobench.workflows.session import steered
 
@@ -166,10 +166,10 @@ def _expand(campaign: Campaign, folder: Path, source: str) -> list[Scan]:
         place, plan = f"{source}: scans, entry {number}", entry.plan or campaign.plan
         if plan is None:
             raise InputError(f"{place}: plan is missing, here and at the top of the campaign")
-        table = read_toml(folder / plan) if isinstance(plan, str) else plan
+        table = read_plan(folder / plan) if isinstance(plan, str) else plan
         first = len(scans)
         for variant in entry.variants():
-            parsed = parse_plan(overlay(table, entry.changes(variant)), place)
+            parsed = parse_plan(anchored(overlay(table, entry.changes(variant)), folder), place)
             for repeat in range(1, entry.repeats + 1):
                 prompt = entry.prompt if len(scans) == first else ""
                 scans.append(Scan(parsed, prompt, {**variant, "repeat": repeat}, entry.simulation))

@@ -187,6 +187,8 @@ def _touchstone(dataset: xr.Dataset, out: Path) -> None:
         for axis, values in zip("xyz", dataset[name].values.T, strict=True)
         if prefix or axis != "x" or values.any()
     }
+    if "rotation_rad" in dataset.coords:
+        columns["rotation_deg"] = np.degrees(dataset["rotation_rad"].values).round(9).tolist()
     origin = "simulated" if dataset.attrs["simulated"] else "measured"
     with new_folder(out) as folder:
         rows = []

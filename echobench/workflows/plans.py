@@ -1,18 +1,20 @@
 """Load a plan, start a new one, and try one without any instrument."""
 
 import shutil
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from echobench.acquire.aperture import Coordinates, with_points
 from echobench.acquire.bench import Bench
 from echobench.acquire.logbook import blueprint
 from echobench.acquire.plan import Plan
 from echobench.acquire.runfile.layout import POINTS
 from echobench.errors import InputError
 from echobench.files import replacing
-from echobench.model import read_toml
+from echobench.model import overlay, read_toml
 from echobench.rigs.rig import find_rig, rig_names
 from echobench.workflows.benches import BenchSource, load_bench, transcript_of
 
@@ -21,15 +23,39 @@ PlanSource = Plan | str | Path
 
 def load_plan(source: PlanSource) -> Plan:
     """Read a plan's file, as the model of the rig that it names."""
-    return source if isinstance(source, Plan) else parse_plan(read_toml(source), str(source))
+    if isinstance(source, Plan):
+        return with_points(source, _read_points)
+    return parse_plan(read_plan(Path(source)), str(source))
 
 
-def parse_plan(table: dict[str, Any], source: str) -> Plan:
+def read_plan(path: Path) -> dict[str, Any]:
+    return anchored(read_toml(path), path.parent)
+
+
+def anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The plan, with the path of its file of points counted from `folder`."""
+    aperture = table.get("aperture")
+    file = aperture.get("points") if isinstance(aperture, dict) else None
+    if not (file and isinstance(file, str)):
+        return table
+    return overlay(table, {"aperture": {"points": str(folder.absolute() / file)}})
+
+
+def _read_points(file: str) -> Coordinates:
+    from echobench.io.points import read_points
+
+    return read_points(Path(file))
+
+
+def parse_plan(
+    table: dict[str, Any], source: str, points: Callable[[str], Coordinates] = _read_points
+) -> Plan:
+    """`points` gives those of a file that the plan names."""
     if "rig" not in table:
         example = f'rig = "{rig_names()[0]}"'
         raise InputError(f"{source}: rig is missing: begin a plan with {example}, say")
     plan: Plan = find_rig(str(table["rig"])).plan.parse(table, source)
-    return plan
+    return with_points(plan, points)
 
 
 def new(rig: str, folder: str | Path = ".") -> list[Path]:
@@ -73,4 +99,9 @@ def dry_run(plan: Plan, bench: Bench | None) -> DryRun:
     review = find_rig(plan.rig).review(plan, bench)
     layout = blueprint(plan, bench, duration=(duration := plan.duration(bench)))
     points, checked = layout.tables[POINTS].length, bench is not None
-    return DryRun(points, duration, layout.size, checked, review.figures, review.warnings)
+    warnings = review.warnings + [
+        f"the plan leaves {name} out, so it stays where it stands, and is checked against the "
+        "bench's limits when the scan starts; [hold] puts it in a place of your choice"
+        for name in (plan.left_out(bench) if bench else ())
+    ]
+    return DryRun(points, duration, layout.size, checked, review.figures, warnings)

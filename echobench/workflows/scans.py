@@ -43,7 +43,9 @@ def run(
         raise InputError(f"the run and its transcript cannot both be {out}")
     control = control or Control()
     with lock_run(out), steered(bench, control, speed, record) as station:
-        session = Session(plan, station, control, plan.poses()[0], home, step)
+        session = Session(plan, station, control, home=home, step=step)
+        if session.plan is not plan:
+            layout = blueprint(session.plan, described, step)
         with guarded(session.create(layout, out), control) as writer:
             session.measure(writer)
     return writer.run

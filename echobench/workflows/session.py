@@ -70,19 +70,22 @@ def step_name(step: Callable[..., Step] | None) -> str:
 
 
 class Session:
-    """Configures the instruments. Homing comes last, because it is the first thing to move."""
+    """Configures the instruments. Homing comes last, because it is the first thing to move.
+
+    `first` is the pose to begin at, if that is not the plan's first.
+    """
 
     def __init__(
         self,
         plan: Plan,
         station: Station,
         control: Control,
-        first: Poses,
+        first: Poses | None = None,
         home: bool = False,
         step: Callable[..., Step] | None = None,
         expected: Mapping[str, Any] | None = None,
     ) -> None:
-        self._plan, self._station, self._control = plan, station, control
+        self._station, self._control = station, control
         self._step_name = step_name(step)
         self._rig = find_rig(plan.rig)
         self._step = (step or self._rig.step)(plan, station)
@@ -96,12 +99,15 @@ class Session:
             require_same(expected, self.settings)
         if home:
             motion.home()
-        route(station.retrying(motion.ready), first, station.bench)
+        here = station.retrying(motion.ready)
+        self.plan = plan.standing_at(here, station.bench)
+        """It holds the axes that were left out, so that the run records where they stood."""
+        route(here, self.plan.poses()[0] if first is None else first, station.bench)
 
     def create(self, layout: Blueprint, path: Path) -> Run:
         attributes: dict[str, str | int] = {
-            "rig": self._plan.rig,
-            "plan": self._plan.to_toml(),
+            "rig": self.plan.rig,
+            "plan": self.plan.to_toml(),
             "bench": self._station.bench.to_toml(),
             "step": self._step_name,
             "settings": json.dumps(self.settings),
@@ -125,7 +131,7 @@ class Session:
         """
         run = writer.run
         intact = run.intact() if intact is None else intact
-        plan, station, control = self._plan, self._station, self._control
+        plan, station, control = self.plan, self._station, self._control
         step, settings = self._step, self.settings
         mode = self._rig.scan_mode(plan, station, step)
         hooks = self._rig.hooks(plan, station.bench, settings)

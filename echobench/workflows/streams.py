@@ -7,6 +7,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from echobench.acquire.control import Control, Progress
 from echobench.acquire.locks import lock_run
 from echobench.acquire.logbook import blueprint
@@ -74,7 +76,8 @@ def stream(
     """
     plan, described, folder = load_plan(plan), load_bench(bench), Path(out)
     find_rig(plan.rig).check_limits(plan, described)
-    layout, control = blueprint(plan, described), control or Control()
+    plan.duration(described)  # Refuses a forbidden move before the folder is made.
+    control = control or Control()
     if duration is not None and duration <= 0:
         raise InputError("a stream's duration must be over 0 s")
     timed = isinstance(bench, Station) or transcript_of(bench)
@@ -82,7 +85,10 @@ def stream(
         speed = 1.0  # In instant time, a stream with no end would only fill the disk.
     parts = stream_parts(folder)
     if last := _newest_readable(parts):
-        if stored_plan(last).without_notes() != plan.without_notes():
+        stored = stored_plan(last)
+        plan = plan.standing_as(stored)
+        same = stored.without_notes() == plan.without_notes()
+        if not (same and np.array_equal(stored.poses().round(9), plan.poses().round(9))):
             raise InputError(f"{folder} holds a stream of another plan: choose another folder")
         bench_of(last).require_same(described, "stream's")
     elif not _holds_only_parts(folder):
@@ -102,7 +108,8 @@ def stream(
     control.on_progress = count_down
     try:
         with steered(bench, control, speed, record) as station:
-            session = Session(plan, station, control, poses[0])
+            session = Session(plan, station, control)
+            layout = blueprint(session.plan, described)
             for number in count(int(parts[-1].stem[-6:]) + 1 if parts else 1):
                 path = folder / PART.format(number)
                 with lock_run(path), guarded(session.create(layout, path), control) as writer:

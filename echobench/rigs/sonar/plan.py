@@ -7,16 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from echobench.acquire.aperture import Span
+from echobench.acquire.aperture import Span, Turn
 from echobench.acquire.bench import AXES
 from echobench.acquire.plan import MAX_POINTS, Column, Plan
 from echobench.acquire.routes import Poses
 from echobench.errors import InputError
 from echobench.instruments.nidaq import MAX_SAMPLES
-from echobench.model import Angle, Duration, Frequency, Length, Model, Voltage
+from echobench.model import Duration, Frequency, Length, Model, Voltage
 from echobench.process.sonar.chirp import Sonar, Sweep, sound_speed
 from echobench.simulators.sonar.settings import Air
-from echobench.units import ANGLE
 
 RECORDINGS = "recordings"
 
@@ -40,16 +39,6 @@ class Listen(Model):
     """The farthest echo that is recorded."""
     rate: Frequency = Field(1.25e6, ge=8e3, le=1.25e6)
     """The sample rate. The run's `settings` hold the one that the DAQ took."""
-
-
-class Turn(Span):
-    """Evenly spaced angles, ends included."""
-
-    kind = ANGLE
-
-    start: Angle
-    stop: Angle
-    step: Angle = Field(ge=1e-6)
 
 
 class Grid(Model):

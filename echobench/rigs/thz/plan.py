@@ -26,6 +26,7 @@ class ThzPlan(Plan):
     """A SAR scan: one frequency sweep at each position of an aperture."""
 
     coherent = True
+    may_leave_axes_out = True
 
     rig: Literal["thz"] = "thz"
     scene: StatedScene = Field(StatedScene(), json_schema_extra={"first_in_form": True})

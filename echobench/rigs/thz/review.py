@@ -1,6 +1,7 @@
 """What a SAR plan will resolve, and where its sampling falls short."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from echobench.process.coherence import FLANGE_REACH_M
 from echobench.process.sar import sampling
 from echobench.process.sar.grating import Grating, ghost_level_db, range_without_ghosts
 from echobench.process.sar.sampling import SPEED_OF_LIGHT, resolution
+from echobench.process.sar.scan import Lattice
 from echobench.process.sar.thresholds import USUAL_REACH_M
 from echobench.rigs.rig import Review
 from echobench.rigs.thz.plan import ThzPlan
@@ -21,18 +23,35 @@ FAINT_GHOST_DB, STRONG_GHOST_DB = -20.0, -10.0
 """A faint ghost is lost among sidelobes. A strong one passes for an object."""
 USUAL_NEAREST_M = 0.03
 """Few labs work nearer, so with no range stated, ghosts that stay nearer get no warning."""
+USUAL_RADIUS_M = 0.01
+"""Few objects on a turntable are smaller, so with no range stated, the step must serve this."""
+
+
+@dataclass(frozen=True)
+class Travel:
+    """How far one axis goes, and in what steps. Listed points may keep to no step."""
+
+    low: float
+    high: float
+    step: float | None
+
+    @property
+    def length(self) -> float:
+        return self.high - self.low
 
 
 def review_sampling(plan: ThzPlan, bench: Bench | None) -> Review:
-    sweep, distances, gratings = plan.sweep, _distances(plan, bench), _gratings(plan)
+    sweep, travels = plan.sweep, _travels(plan)
+    distances, gratings = _distances(plan, bench, travels.get("x")), _gratings(plan, travels)
+    sides = {axis: travels[axis].length for axis in "yz" if axis in travels}
     period = sampling.unambiguous_range((sweep.stop - sweep.start) / max(sweep.points - 1, 1))
     figures = {"range_resolution_m": resolution(sweep.start, sweep.stop, 0, 0).range_m}
-    for axis, grating in gratings.items():
+    for axis, length in sides.items():
         if distances:
-            across = resolution(sweep.start, sweep.stop, grating.length_m, sum(distances) / 2)
+            across = resolution(sweep.start, sweep.stop, length, sum(distances) / 2)
             figures[f"{axis}_resolution_m"] = across.cross_range_m
         else:
-            angle = SPEED_OF_LIGHT / (sweep.start + sweep.stop) / grating.length_m
+            angle = SPEED_OF_LIGHT / (sweep.start + sweep.stop) / length
             figures[f"{axis}_angular_resolution_mrad"] = 1e3 * angle
     figures["unambiguous_range_m"] = period
     for axis, grating in gratings.items():
@@ -47,31 +66,94 @@ def review_sampling(plan: ThzPlan, bench: Bench | None) -> Review:
             figures[f"{axis}_ghost_level_db"] = round(_worst_ghost(grating, distances), 1) + 0.0
         warnings.append(_folding_warning(plan, period, distances))
     else:
-        longest = max((each.length_m for each in gratings.values()), default=0.0)
-        warnings.append(_doubt_warning(plan, period, longest))
+        warnings.append(_doubt_warning(plan, period, max(sides.values(), default=0.0)))
+    if turn := travels.get("rotation"):
+        of_turntable = _review_turn(plan, turn, sides.get("y", 0.0), distances)
+        figures, warnings = figures | of_turntable.figures, warnings + of_turntable.warnings
+    if uneven := [axis for axis in sides if axis not in gratings]:
+        figures["point_spacing_m"] = _spacing(plan, uneven)
     finite = {key: value for key, value in figures.items() if math.isfinite(value)}
     return Review(finite, [each for each in warnings if each])
 
 
-def _distances(plan: ThzPlan, bench: Bench | None) -> Distances | None:
+def _travels(plan: ThzPlan) -> dict[str, Travel]:
+    """Of the axes that move."""
+    travels = {
+        axis: Travel(*sorted((span.start, span.stop)), span.step)
+        for axis, span in plan.aperture.spans.items()
+    }
+    for axis, values in plan.path().items() if plan.aperture.points else ():
+        distinct = np.unique(values.round(6))
+        lattice = Lattice.fit(distinct, 2e-6)
+        # Any list lies on some very fine lattice, which says nothing of its ghosts.
+        step = lattice.step if lattice and lattice.size <= 2 * len(distinct) else None
+        if axis == "rotation" and step is None:
+            step = float(np.quantile(np.diff(distinct), 0.9))
+        travels[axis] = Travel(float(distinct[0]), float(distinct[-1]), step)
+    return {axis: travel for axis, travel in travels.items() if travel.length}
+
+
+def _spacing(plan: ThzPlan, axes: list[str]) -> float:
+    """The usual distance from a listed point to its nearest neighbour."""
+    from scipy.spatial import KDTree
+
+    places = np.unique(np.column_stack([plan.path()[axis] for axis in axes]), axis=0)
+    distances, _ = KDTree(places).query(places[:: 1 + len(places) // 1000], k=2)
+    return float(np.median(distances[:, 1]))
+
+
+def _distances(plan: ThzPlan, bench: Bench | None, along_x: Travel | None) -> Distances | None:
     if not plan.scene.range:
         return None
-    held_m = plan.hold.x or 0.0
-    antenna_m = -held_m if bench and bench.stages_carry == "scene" else held_m
+    places = [along_x.low, along_x.high] if along_x else [_standing_x(plan)]
+    sign = -1 if bench and bench.stages_carry == "scene" else 1
+    apart = [abs(x - sign * place) for x in plan.scene.range for place in places]
     wavelength = SPEED_OF_LIGHT / plan.sweep.stop
-    near, far = sorted(max(abs(x - antenna_m), wavelength) for x in plan.scene.range)
-    return near, far
+    return max(min(apart), wavelength), max(*apart, wavelength)
 
 
-def _gratings(plan: ThzPlan) -> dict[str, Grating]:
-    """Of the axes that move."""
+def _standing_x(plan: ThzPlan) -> float:
+    if plan.aperture.x:
+        return plan.aperture.x.start
+    listed = plan.path() if plan.aperture.points else {}
+    return float(listed["x"][0]) if "x" in listed else plan.hold.x or 0.0
+
+
+def _gratings(plan: ThzPlan, travels: dict[str, Travel]) -> dict[str, Grating]:
     band = plan.sweep.start, plan.sweep.stop, plan.sweep.points
-    y, z = plan.aperture.y, plan.aperture.z
-    return {
-        axis: Grating(span.step, abs(span.stop - span.start), abs(other.stop - other.start), *band)
-        for axis, span, other in (("y", y, z), ("z", z, y))
-        if span.count > 1
-    }
+    gratings = {}
+    for axis, other in "yz", "zy":
+        travel, width = travels.get(axis), travels[other].length if other in travels else 0.0
+        if travel and travel.step:
+            gratings[axis] = Grating(travel.step, travel.length, width, *band)
+    return gratings
+
+
+def _review_turn(plan: ThzPlan, turn: Travel, side_m: float, distances: Distances | None) -> Review:
+    """`side_m` is the aperture's length along y, which fills in between the table's angles."""
+    assert turn.step
+    start, stop = plan.sweep.start, plan.sweep.stop
+    wavelength, swept = 2 * SPEED_OF_LIGHT / (start + stop), min(turn.length + turn.step, math.pi)
+    figures = {"turntable_resolution_m": wavelength / (4 * math.sin(swept / 2))}
+    if side_m >= turn.step * (sum(distances) / 2 if distances else USUAL_REACH_M):
+        return Review(figures)
+    # At this radius an echo's phase turns by half a cycle from one angle to the next.
+    radius_m = figures["alias_free_radius_m"] = SPEED_OF_LIGHT / (4 * stop * turn.step)
+    if plan.scene.range:
+        reach_m = (plan.scene.range[1] - plan.scene.range[0]) / 2
+    else:
+        reach_m = USUAL_RADIUS_M
+    if reach_m <= radius_m:
+        return Review(figures)
+    finer_deg = math.degrees(turn.step * radius_m / reach_m)
+    return Review(
+        figures,
+        [
+            f"the rotation step samples fully only what lies within {_length(radius_m)} of the "
+            f"axis, and what lies farther out casts streaks; a step under {finer_deg:.2g} deg "
+            f"would reach {_length(reach_m)}"
+        ],
+    )
 
 
 def _worst_ghost(grating: Grating, distances: Distances) -> float:

@@ -4,7 +4,6 @@ from itertools import accumulate
 
 import numpy as np
 
-from echobench.acquire.progressive import passes
 from echobench.analysis.recognizer import StopRule
 from echobench.analysis.result import Detection, Result
 from echobench.rigs.thz.plan import ThzPlan
@@ -22,7 +21,7 @@ class Stable(StopRule):
     """
 
     def __init__(self, plan: ThzPlan) -> None:
-        self.checkpoints = list(accumulate(map(len, passes(plan.aperture.mask()))))[1:-1]
+        self.checkpoints = list(accumulate(map(len, plan.aperture.passes())))[1:-1]
         self._before: Result | None = None
 
     def reason(self, result: Result) -> str:

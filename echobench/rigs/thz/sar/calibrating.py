@@ -123,8 +123,10 @@ def calibrate_reflector(
 
 def reflector_plan(plan: ThzPlan, kind: str) -> ThzPlan:
     """A short scan on the plan's own positions: the middle one, or for a point a coarse grid."""
-    table = plan.to_table()
-    for name, span in ("y", plan.aperture.y), ("z", plan.aperture.z):
+    table, spans = plan.to_table(), plan.aperture.spans
+    if not spans or spans.keys() - {"y", "z"}:
+        raise InputError("a reflector is scanned along y and z: load a plan with only those axes")
+    for name, span in spans.items():
         # A rectangle of this share of each side lies inside an ellipse.
         margin = math.ceil(0.15 * (span.count - 1)) * (plan.aperture.shape == "ellipse")
         inside = span.values[margin : max(span.count - margin, margin + 1)]
