@@ -35,7 +35,7 @@ from echobench.simulators.thz.world import World
 
 VNAS = ("keysight-pna", "rohde-schwarz-zva")
 PROTOCOLS = ("socket", "vxi-11", "hislip")
-STAGES = ("newport-esp", "pi-gcs2", "grbl")
+STAGES = ("newport-esp", "pi-gcs2", "grbl", "marlin")
 PLAN = echobench.ThzPlan.build(
     aperture={
         "y": {"start": "10 mm", "stop": "29 mm", "step": "1 mm"},
@@ -56,13 +56,14 @@ RATES = {
     "stall": 0.004,
     "limit-switch": 0.004,
     "early-stopped": 0.03,
+    "corrupted-line": 0.02,
     "garbage-sweep": 0.02,
     "stale-sweep": 0.02,
     "unterminated-block": 0.01,
 }
 LINK_RATE = 0.001
-# GRBL counts steps and measures nothing, so its stall leaves no sign on the wire.
-UNDETECTABLE = {("grbl", "stall")}
+# GRBL and Marlin count steps and measure nothing, so a stall leaves no sign on the wire.
+UNDETECTABLE = {("grbl", "stall"), ("marlin", "stall")}
 NOISE = 10 ** (-85 / 20) / np.sqrt(PLAN.sweep.averages)
 HIDDEN_DRIVES = {
     "keysight-pna": [
@@ -110,7 +111,7 @@ def make_bench(vna, protocol, stage, seed, **simulation) -> echobench.Bench:
         "lo_port": 3 if vna == "keysight-pna" else 4,
         "lo_level": "2 dBm",
     }
-    if stage == "grbl":
+    if stage in ("grbl", "marlin"):
         changes["axes"] = {name: {"channel": name, "homing_order": 1} for name in "yz"}
     table = overlay(echobench.load_bench("sim:thz-point").to_table(), changes)
     return echobench.Bench.parse(table, "the soak's bench")

@@ -10,7 +10,7 @@ from echobench.model import overlay
 from echobench.workflows.benches import parse_bench
 
 VNAS = ("keysight-pna", "rohde-schwarz-zva")
-STAGES = ("newport-esp", "pi-gcs2", "grbl")
+STAGES = ("newport-esp", "pi-gcs2", "grbl", "marlin")
 C = 299_792_458.0
 PLAN = {
     "rig": "thz",
@@ -32,9 +32,11 @@ def bench(vna=VNAS[0], stage=STAGES[0], timeout="3 s", **changes):
     table["instruments"]["vna"].update(driver=vna, timeout=timeout)
     table["instruments"]["vna"]["extender"]["lo_port"] = 3 if vna == VNAS[0] else 4
     table["instruments"]["stage"] = {"driver": stage, "timeout": timeout}
-    if stage == "grbl":
+    if stage in ("grbl", "marlin"):
         for name, axis in table["axes"].items():
             axis.update(channel=name, homing_order=1)
+    if stage == "marlin":
+        table["simulation"]["instruments"] = {"stage": {"steps_per_mm": [1000] * 3}}
     return parse_bench(overlay(table, changes), "bench")
 
 

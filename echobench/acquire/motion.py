@@ -1,7 +1,7 @@
 """The bench's axes as one machine, whichever controllers they are on. Every move is checked."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import groupby
 
@@ -52,11 +52,11 @@ class Motion:
     def halt(self) -> None:
         """Stop at once, from any thread. Nothing moves again until `halted` is cleared."""
         self.halted.set()
-        self._brake()
+        self._brake(self._stages.values())
 
     def interrupt(self) -> None:
-        """Give up the move that is under way."""
-        self._brake()
+        """Give up the move that is under way. It runs on where stopping would cost the homing."""
+        self._brake(each for each in self._stages.values() if not each.halting_costs_reference)
         self.forget()
 
     def forget(self) -> None:
@@ -155,8 +155,8 @@ class Motion:
             raise self._doubt(pose, "left its place")
         return pose
 
-    def _brake(self) -> None:
-        for stage in self._stages.values():
+    def _brake(self, stages: Iterable[Stage]) -> None:
+        for stage in stages:
             with suppress(InstrumentError):
                 stage.halt()
 

@@ -46,10 +46,11 @@ class Recovery:
     def _restore(self) -> None:
         for role in list(self._lost):
             self._station.connect(role)
-            if isinstance(device := self._station.devices[role], Stage):
-                device.make_safe()
-            else:
+            device = self._station.devices[role]
+            if not isinstance(device, Stage):
                 self._unprepared = True
+            elif not device.halting_costs_reference:
+                device.make_safe()
             del self._lost[role]
         if self._unprepared:
             _refuse_changes(self._settings, prepare(self._station, self._step))

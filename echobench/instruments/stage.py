@@ -54,6 +54,8 @@ class Stage(Device[SerialSettings]):
     Settings: ClassVar[type[DeviceSettings]] = SerialSettings
     channel_pattern: ClassVar[str] = r"\w{1,16}"
     homes_all_at_once: ClassVar[bool] = False
+    halting_costs_reference: ClassVar[bool] = False
+    """If so, a move is left to end when a scan only has to repeat a point."""
 
     drives: Sequence[Drive] = ()
     """The bench's axes on this controller, set before connecting."""

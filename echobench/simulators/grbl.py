@@ -19,9 +19,6 @@ PLANNER_BLOCKS = 15
 LINE_LENGTH = 80
 CRITICAL_EVENT = 79
 
-_UNWIRED = {"unit": "mm", "origin": 0.0, "direction": 1, "travel": (-1e3, 1e3)}
-_DEFAULT_RAMP = {"speed": 0.02, "acceleration": 0.08}
-
 Job = Iterator[float]
 """A line being obeyed. It yields each bench time until which it has to wait."""
 
@@ -46,14 +43,12 @@ class Grbl(Controller):
         given = {key: type(defaults[key])(value) for key, value in self.setup.settings.items()}
         self._settings = {**defaults, **given}
         for index, name in enumerate(AXES):
-            # The board counts steps on all three outputs, whether or not a motor is wired to them.
-            spare = Axis("", {"controller": role, "channel": name, **_UNWIRED, **_DEFAULT_RAMP})
-            axis = self.axes.setdefault(name, spare)
+            axis = self.wired_or_spare(name)
             if axis.unit not in ("mm", "deg"):
                 raise InputError(f"GRBL counts in mm, so axis {axis.name} needs unit mm or deg")
             self._settings[boards.MAX_RATE + index] = round(axis.bench_speed * 60, 3)
             self._settings[boards.ACCELERATION + index] = round(axis.bench_acceleration, 3)
-            if axis is not spare:
+            if axis.name:
                 stated = given.get(boards.TRAVEL + index)
                 travel = boards.build_machine(axis, self._settings, stated)
                 self._settings[boards.TRAVEL + index] = round(travel, 3)

@@ -17,7 +17,7 @@ Table = Mapping[str, Any]
 LINK_FAULTS = ("late-reply", "missing-reply", "cut-reply", "dropped-link", "reboot")
 SWEEP_FAULTS = ("garbage-sweep", "stale-sweep", "unaveraged-sweep", "unterminated-block")
 MOTION_FAULTS = ("early-stopped", "stall", "limit-switch")
-OTHER_FAULTS = ("slow-write", "unsettled", "overrun", "lost-frame", "busy")
+OTHER_FAULTS = ("slow-write", "unsettled", "overrun", "lost-frame", "busy", "corrupted-line")
 
 
 class Fault(Model):

@@ -12,6 +12,8 @@ from echobench.simulators.settings import LINK_FAULTS, MOTION_FAULTS, StageSetup
 from echobench.simulators.wire import Device, RefusedError, Server
 
 HESITATION_S = 0.5
+_UNWIRED = {"unit": "mm", "origin": 0.0, "direction": 1, "travel": (-1e3, 1e3)}
+_DEFAULT_RAMP = {"speed": 0.02, "acceleration": 0.08}
 
 
 def finite_number(text: str, if_garbled: int, if_infinite: int) -> float:
@@ -54,6 +56,11 @@ class Controller(Device):
 
     def listen(self) -> str:
         return f"socket://127.0.0.1:{Server(self).port}"
+
+    def wired_or_spare(self, channel: str) -> Axis:
+        """A board counts steps on all its outputs. One that the bench leaves out has no name."""
+        table = {"controller": self.role, "channel": channel, **_UNWIRED, **_DEFAULT_RAMP}
+        return self.axes.setdefault(channel, Axis("", table))
 
     @abstractmethod
     def tripped(self, axis: Axis, cause: str, time: float) -> None:

@@ -45,18 +45,24 @@ def test_a_jog_beyond_travel_is_refused_and_not_clamped(staged):
 
 
 @pytest.mark.parametrize("how", ["halt", "make_safe"])
-def test_stopping_keeps_the_motors_holding_and_the_reference(staged, how):
+def test_stopping_keeps_the_motors_holding_and_tells_the_truth_of_the_reference(staged, how):
     station, simulator = staged
     station.move_to(y=0, z=0)
     station.motion.start(np.array([0, 0, 0.1, 0]))
     simulator.clock.sleep(1)
     station.motion.halt() if how == "halt" else station.make_safe()
     station.motion.halted.clear()
-    assert 0.015 < station.motion.ready()[2] < 0.025
+    if station.devices["stage"].halting_costs_reference:
+        assert station.motion.unreferenced() == ["y", "z"]
+    else:
+        assert 0.015 < station.motion.ready()[2] < 0.025
     state = simulator.state()
+    assert 0.015 < state["positions"]["z"] < 0.025
     assert not state["moving"]
     assert all(state["holding"].values())
     assert simulator.events() == []
+    if station.motion.unreferenced():
+        station.home()
 
 
 @pytest.mark.parametrize("stage", STAGES)

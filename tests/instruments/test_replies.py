@@ -37,7 +37,7 @@ class ScriptedLink:
 def device(driver, replies):
     kind = find_driver(driver)
     made = kind("it", kind.Settings(driver=driver), ScriptedLink(replies))
-    made.drives = [Drive("Y" if driver == "grbl" else "1", "mm", -10, 10, 20, 80)]
+    made.drives = [Drive("Y" if driver in ("grbl", "marlin") else "1", "mm", -10, 10, 20, 80)]
     return made
 
 
@@ -94,6 +94,7 @@ def test_a_second_channel_is_refused_while_an_extender_is_attached(driver, catal
 
 PIECES = [b"\n", b"\r\n", b"0", b"1", b"-", b"nan", b"1e999", b",", b";", b'"', b"=", b"#", b"ok",
           b"ESP", b"<Idle|MPos:", b">", b"$13=", b"[VER:", b"Physik Instrumente", b"\xff", b" ",
+          b"Resend: 1\n", b"FIRMWARE_NAME:", b"ok\n", b"X:0 Y:0 Z:0 Count X:", b"M92 X0 Y1 Z1",
           b"\xb2", b"0, 1, NO ERROR\r\n", b'0,"No error"\n', b"9" * 5000]  # fmt: skip
 ANY_BYTES = st.binary(max_size=60) | st.lists(st.sampled_from(PIECES), max_size=30).map(b"".join)
 

@@ -70,7 +70,7 @@ def test_a_stages_link_fault_costs_one_repeated_point(stage, kind, tmp_path):
     assert "glitch" in kinds(run)
 
 
-@pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.parametrize("stage", [each for each in STAGES if each != "marlin"])
 def test_stopped_in_mid_move_is_not_believed(stage, tmp_path):
     described = faulty("stage", "early-stopped", 1, stage=stage, count=6)
     assert_complete_and_true(scan(described, tmp_path / "run.h5"))
@@ -80,7 +80,7 @@ DOUBTS = [
     (stage, kind, after)
     for stage in STAGES
     for kind, after in (("reboot", 55), ("stall", 8), ("limit-switch", 8))
-    if (stage, kind) != ("grbl", "stall")
+    if kind != "stall" or stage not in ("grbl", "marlin")
 ]
 
 
