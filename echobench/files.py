@@ -12,14 +12,16 @@ from typing import Any, TextIO
 from echobench.errors import InputError
 from echobench.parsing import read_json, require_within
 
-ENCODINGS = ["utf-8", "cp1252"]
-"""Tried in this order, unless a byte-order mark names another."""
 DRAFT_NAME_LENGTH = 50
 """At four bytes a character, a draft's whole name then fits in the usual 255 bytes."""
 
 
-def read_text(path: Path, limit_bytes: int) -> str:
-    """The text of a file in UTF-8, UTF-16 or Windows-1252."""
+def read_text(path: Path, limit_bytes: int, code_page: str = "cp1252") -> str:
+    """The text of a file in UTF-8 or UTF-16, or else in `code_page`.
+
+    Numbers and units come right from any code page. Where words are kept, as a plan's label is,
+    give `code_page.ANY_WINDOWS`, which marks what it cannot know.
+    """
     from bs4 import UnicodeDammit
 
     try:
@@ -30,10 +32,8 @@ def read_text(path: Path, limit_bytes: int) -> str:
     require_within(limit_bytes, len(raw), path)
     if not raw:
         return ""
-    decoded = UnicodeDammit(raw, user_encodings=ENCODINGS)
-    if decoded.original_encoding not in (*ENCODINGS, "utf-16le", "utf-16be"):
-        raise InputError(f"{path} is not text: save it as UTF-8")
-    return str(decoded.unicode_markup)
+    # Latin-1 takes the few bytes that Windows-1252 lacks, so the library never has to guess.
+    return str(UnicodeDammit(raw, user_encodings=["utf-8", code_page, "latin-1"]).unicode_markup)
 
 
 @contextmanager

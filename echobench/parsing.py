@@ -63,6 +63,10 @@ def load_toml(text: str, source: str) -> dict[str, Any]:
     return table
 
 
+def without_comments(toml: str) -> str:
+    return _STRING_OR_COMMENT.sub(lambda found: "" if found[0][0] == "#" else found[0], toml)
+
+
 def load_json(text: str | bytes, source: str) -> Any:
     """`source` names the text in messages."""
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from echobench.classify.dataset import Names
 from echobench.classify.estimators import Matrix
+from echobench.code_page import ANY_WINDOWS, UNREADABLE, require_readable
 from echobench.errors import InputError
 from echobench.files import read_text
 
@@ -72,7 +73,9 @@ def read_arff(path: Path) -> ArffTable:
 
 def _parsed(path: Path) -> tuple[list[tuple[str, str | list[str]]], Matrix]:
     """Each attribute's name and kind, and the rows, with a nominal value as its number."""
-    text, number, line = read_text(path, MAX_BYTES), 0, ""
+    text, number, line = read_text(path, MAX_BYTES, ANY_WINDOWS), 0, ""
+    if UNREADABLE in text:
+        require_readable(re.sub(r"(?im)^[ \t]*(%|@relation).*", "", text).split("\n"), path)
 
     def lines() -> Iterator[str]:
         nonlocal number, line
