@@ -1,57 +1,51 @@
-"""Touchstone files, through scikit-rf's `Touchstone`. Its `Network` would try to unpickle them."""
+"""Touchstone files. scikit-rf's `Touchstone` reads version 2; its `Network` would unpickle them.
+
+Version 1 is split here, because scikit-rf takes any fall in frequency for the start of noise data.
+"""
 
 import io
+import math
 import re
-from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from echobench.errors import InputError
 from echobench.files import read_text
+from echobench.io.traces import MAX_BYTES, Traces, from_pairs, parameter_name
 
-MAX_PORTS, MAX_BYTES = 256, 100_000_000
+MAX_PORTS = 256
+NOISE_NUMBERS = 5
 SUFFIX = re.compile(r"\.(?:[syzgh](\d+)p|ts)", re.IGNORECASE)
 _OPTIONS = re.compile(
-    r"^[ \t]*#[\s;,]*?(?=(?:[kmgt]?hz|[syzgh]|db|ma|ri|r)\b|$)([^!\n]*)",
-    re.IGNORECASE | re.MULTILINE,
+    r"^[ \t]*#[\s;,]*?(?=(?:[kmgt]?hz|[syzgh]|db|ma|ri|r)\b|$)(.*)", re.IGNORECASE | re.MULTILINE
 )
-_HERTZ = {"hz": 1.0, "khz": 1e3, "mhz": 1e6, "ghz": 1e9}
-_DATA_LINE = re.compile(r"^[ \t]*\d", re.MULTILINE)
-_COLUMN_NAMES = re.compile(r"\A((?:!.*)?\s*\n)(?=[ \t]*freq)", re.IGNORECASE)
+_HERTZ = {"ghz": 1e9, "hz": 1.0, "khz": 1e3, "mhz": 1e6, "thz": 1e12}
+_COLUMN_NAMES = re.compile(r"\A(\s*\n)[ \t]*freq.*", re.IGNORECASE)
+_VERSION_2 = re.compile(r"^[ \t]*\[version\][ \t]*2", re.IGNORECASE | re.MULTILINE)
+_AGAIN = "correct it, or save the file again"
 
 
-@dataclass(frozen=True)
-class Network:
-    path: Path
-    frequencies_hz: NDArray[np.float64]
-    s: NDArray[np.complex128]
-    """Shaped (frequency, to port, from port)."""
+class Options(NamedTuple):
+    """Those of the option line, with the standard's defaults."""
 
-    def choose(self, parameter: str | None) -> str:
-        """`parameter`, or else the only one that was measured."""
-        if parameter:
-            return parameter
-        # Analysers fill what they did not measure with zero, or with -200 dB.
-        measured = np.argwhere(np.abs(self.s).max(axis=0) > 2e-10) + 1
-        comma = "," if self.s.shape[1] > 9 else ""
-        names = [f"S{to}{comma}{from_}" for to, from_ in measured]
-        if len(names) > 1:
-            held = ", ".join(names[:16])
-            raise InputError(f"{self.path} holds {held}: choose one with --parameter")
-        return names[0] if names else "S11"
+    unit: str = "ghz"
+    parameter: str = "s"
+    form: str = "ma"
+    ohms: str = "50"
 
-    def sweep(self, parameter: str | None = None) -> NDArray[np.complex128]:
-        name = self.choose(parameter)
-        match = re.fullmatch(r"s?(?:(\d)(\d)|(\d{1,9})[,_](\d{1,9}))", name.strip().lower())
-        if not match:
-            raise InputError(f"{name!r} is not a parameter such as S11, S21 or S12,3")
-        to, from_ = (int(port) for port in match.groups() if port)
-        if min(to, from_) < 1 or max(to, from_) > self.s.shape[1]:
-            raise InputError(f"{self.path} is a {self.s.shape[1]}-port file, with no {name}")
-        return self.s[:, to - 1, from_ - 1]
+
+class Network(Traces):
+    """Its traces are a whole matrix of S-parameters, row by row."""
+
+    @property
+    def s(self) -> NDArray[np.complex128]:
+        """Shaped (frequency, to port, from port)."""
+        ports = math.isqrt(len(self.names))
+        return self.values.reshape(-1, ports, ports)
 
 
 def is_touchstone(path: Path) -> bool:
@@ -62,115 +56,167 @@ def is_touchstone(path: Path) -> bool:
 def read_touchstone(path: str | Path) -> Network:
     path = Path(path)
     if not (suffix := SUFFIX.fullmatch(path.suffix)):
-        raise InputError(f"{path} is not named as a Touchstone file is: .s1p, .s2p, ... or .ts")
-    text, scale = _standard(read_text(path, MAX_BYTES), path)
+        raise InputError(f"{path} is not named as a Touchstone file: end it in .s1p, .s2p or .ts")
+    text, options = _standard(read_text(path, MAX_BYTES), path)
     stated = re.findall(r"(?i)\[number of ports\]\s*(\d{1,20})", text) if "[" in text else []
-    if (ports := max(map(int, [suffix[1] or 1, *stated]))) > MAX_PORTS:
-        raise InputError(f"{path} claims {ports:,} ports, and the limit is {MAX_PORTS}")
+    ports = max(map(int, stated or [suffix[1] or 0]))
+    if not 1 <= ports <= MAX_PORTS:
+        raise InputError(
+            f"{path} claims {ports:,} ports, and may have 1 to {MAX_PORTS}: "
+            "state their number in its name, as in .s2p, or under [Number of Ports]"
+        )
+    read = _version_2 if "[" in text and _VERSION_2.search(text) else _version_1
+    with np.errstate(all="ignore"):
+        frequencies, s = read(text, options, ports, path)
+        frequencies_hz = frequencies * _HERTZ[options.unit]
+    return Network.checked(path, frequencies_hz, _names(ports), s.reshape(len(s), ports**2))
+
+
+@cache
+def _names(ports: int) -> list[str]:
+    return [parameter_name(to + 1, from_ + 1) for to, from_ in np.ndindex(ports, ports)]
+
+
+def _version_1(
+    text: str, options: Options, ports: int, path: Path
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The frequencies in the file's unit, and S."""
+    if "[" in text:
+        text = re.sub(r"(?i)\[(version\].*|end\])", "", text)
+    if not text.strip():
+        raise InputError(f"{path} holds no data: save it again")
+    width, lines = 1 + 2 * ports**2, text.split("\n")
     try:
-        with np.errstate(all="ignore"):
-            frequencies, s = _plain_rows(text, path) or _any_rows(text, path)
-    except InputError:
-        raise
-    except (ValueError, IndexError, TypeError, KeyError) as error:
-        raise InputError(f"{path}{_flaw(text) or f' is not valid Touchstone: {error}'}") from None
-    if not (np.isfinite(s).all() and np.isfinite(frequencies).all()):
-        raise InputError(f"{path} holds a value that is NaN or infinite")
-    return Network(path, frequencies * scale, s)
+        # The usual file has a line to each frequency, and NumPy splits it in a fifth of the time.
+        rows = np.loadtxt(lines, comments=None, ndmin=2).reshape(-1, width)
+        whole_lines = len(text.lstrip().partition("\n")[0].split()) == width
+    except ValueError:
+        whole_lines = False
+    if not whole_lines:
+        rows = _records(lines, ports, path)
+    matrices = from_pairs(rows[:, 1::2], rows[:, 2::2], options.form).reshape(-1, ports, ports)
+    if ports == 2:
+        matrices = matrices.swapaxes(1, 2)  # They come in the order S11, S21, S12, S22.
+    return rows[:, 0], _as_s(matrices, options.parameter, path)
 
 
-def _parsed(text: str, path: Path) -> Any:
+def _records(lines: list[str], ports: int, path: Path) -> NDArray[Any]:
+    """(frequency, number). Values come in pairs, so an odd count of numbers begins a frequency."""
+    width = 1 + 2 * ports**2
+    records: list[tuple[int, list[float]]] = []
+    for number, cells in _numbers(lines, path):
+        if len(cells) % 2 or not records or len(records[-1][1]) >= width:
+            records.append((number, cells))
+        else:
+            records[-1][1].extend(cells)
+    count = len(records)
+    while ports == 2 and count > 1 and len(records[count - 1][1]) == NOISE_NUMBERS:
+        count -= 1
+    # Noise data begin within the sweep. A last line that was cut short does not.
+    if count < len(records) and records[count][1][0] <= max(row[0] for _, row in records[:count]):
+        del records[count:]
+    for number, row in records:
+        if len(row) != width:
+            fitting = math.isqrt(len(row) // 2)
+            misnamed = len(row) == 1 + 2 * fitting**2 > 1 and number == records[0][0]
+            raise InputError(
+                f"{path}, line {number}: a frequency has {len(row)} numbers, where a {ports}-port "
+                f"file has {width}: {f'end its name in .s{fitting}p' if misnamed else _AGAIN}"
+            )
+    return np.array([row for _, row in records])
+
+
+def _numbers(lines: list[str], path: Path) -> list[tuple[int, list[float]]]:
+    """Each line that is not empty, with its number."""
+    rows = []
+    for number, line in enumerate(lines, 1):
+        try:
+            rows.append((number, [float(cell) for cell in line.split()]))
+        except ValueError:
+            raise InputError(
+                f"{path}, line {number}: {line.strip()[:40]!r} is not a row of numbers: {_AGAIN}"
+            ) from None
+    return [(number, cells) for number, cells in rows if cells]
+
+
+def _as_s(matrices: NDArray[Any], parameter: str, path: Path) -> NDArray[Any]:
+    """In version 1, Z, Y, G and H are normalised to the reference."""
+    if parameter == "s":
+        return matrices
+    from skrf import network
+
+    try:
+        return np.asarray(getattr(network, f"{parameter}2s")(matrices, 1))
+    except (ValueError, IndexError):
+        raise InputError(
+            f"{path}: its {parameter.upper()}-parameters give no S-parameters: export those"
+        ) from None
+
+
+def _version_2(
+    text: str, options: Options, ports: int, path: Path
+) -> tuple[NDArray[Any], NDArray[Any]]:
     from skrf.io.touchstone import Touchstone
 
-    stream = io.StringIO(text)
-    stream.name = path.name
-    return Touchstone(stream)
-
-
-def _any_rows(text: str, path: Path) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The frequencies and S."""
-    file = _parsed(text, path)
-    if not len(file.f):
-        raise InputError(f"{path} holds no data")
+    information = r"(?is)\[begin information\].*?(\[end information\]|\Z)"
+    text = re.sub(information, lambda block: "\n" * block[0].count("\n"), text)
+    _numbers(re.sub(r"\[.*", "", text).split("\n"), path)
+    text = re.sub(r"\][ \t]*", "] ", _VERSION_2.sub("[Version] 2", text))
+    # Half a matrix has no order, and scikit-rf would fill it from the half that is missing.
+    if re.search(r"(?i)\[matrix format\] (lower|upper)", text):
+        text += "\n[Two-Port Data Order] 12_21"
+    stream = io.StringIO(f"# Hz {options.parameter} {options.form} r {options.ohms}\n{text}")
+    stream.name = f"file.s{ports}p"
+    try:
+        file = Touchstone(stream)
+    except (ValueError, IndexError, TypeError, KeyError) as error:
+        raise InputError(
+            f"{path} does not fit its keywords for {ports} ports ({error}): {_AGAIN}"
+        ) from None
     if file.frequency_nb not in (None, len(file.f)):
-        raise InputError(f"{path} claims {file.frequency_nb:,} frequencies and has {len(file.f):,}")
-    # In a two-port file, a frequency that goes back begins the noise data, five numbers to a line.
-    surplus = file.noise is not None and file.noise.shape[1] != 5
-    if surplus or (np.diff(file.f) <= 0).any():
-        raise InputError(f"{path}: its frequencies do not rise from line to line")
+        raise InputError(
+            f"{path} claims {file.frequency_nb:,} frequencies under [Number of Frequencies], "
+            f"and has {len(file.f):,}: {_AGAIN}"
+        )
     # scikit-rf would spread the one value of a one-port line over a whole matrix.
-    if file.s_flat.shape[1] == 1 < file.rank:
-        raise InputError(f"{path} is named as a {file.rank}-port file, and holds one port")
+    if len(file.f) and file.s_flat.shape[1] == 1 < ports:
+        raise InputError(f"{path} claims {ports} ports, and holds one: {_AGAIN}")
     return file.f, file.s
 
 
-def _plain_rows(text: str, path: Path) -> tuple[NDArray[Any], NDArray[Any]] | None:
-    """The same in a fifth of the time, if the file is the usual one: version 1, S-parameters of
-    one or two ports, and nothing under the header but a line to each rising frequency."""
-    if not (first := _DATA_LINE.search(text)):
-        return None
-    try:
-        rows = np.loadtxt(text[first.start() :].split("\n"), comments=None, ndmin=2)
-    except ValueError:
-        return None
-    header = _parsed(text[: first.start()], path)
-    usual = header.version == "1.0" and header.parameter == "s" and not len(header.f)
-    if not (usual and (header.rank, rows.shape[1]) in ((1, 3), (2, 9))):
-        return None
-    if (np.diff(rows[:, 0]) <= 0).any():
-        return None
-    a, b = rows[:, 1::2], rows[:, 2::2]
-    if header.format == "db":
-        a = 10 ** (a / 20)
-    s = a + 1j * b if header.format == "ri" else a * np.exp(1j * b * np.pi / 180)
-    # Two ports come in the order S11, S21, S12, S22.
-    s = s.reshape(-1, header.rank, header.rank).swapaxes(1, 2)
-    return rows[:, 0] * _HERTZ[header.frequency_unit], s
-
-
-def _standard(text: str, path: Path) -> tuple[str, float]:
-    """The text as scikit-rf expects it, line for line, and the factor for its frequencies."""
+def _standard(text: str, path: Path) -> tuple[str, Options]:
+    """Only the keywords and numbers, each on its own line still, and what the option line says."""
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-    head, options, scale = "", "", 1.0
+    # DOS ended a file with Ctrl-Z.
+    text, options = re.sub("!.*", "", text).rstrip("\x1a"), Options()
     if match := _OPTIONS.search(text):
         # Whatever stands above the option line, other than a keyword, is a title.
-        head = re.sub(r"(?m)^(?![ \t]*[\[!])", "!", text[: match.start()])[:-1]
-        options, scale = _option_line(match[1], path)
-        text = _COLUMN_NAMES.sub(r"\1!", text[match.end() :], count=1)
+        head = re.sub(r"(?m)^(?![ \t]*\[).*", "", text[: match.start()])
+        options = _option_line(match[1], f"{path}, line {head.count(chr(10)) + 1}")
+        text = head + _COLUMN_NAMES.sub(r"\1", text[match.end() :], count=1)
+    if "#" in text:
+        text = re.sub(r"(?m)^[ \t]*#.*", "", text)  # The standard ignores further option lines.
     if any(mark in text for mark in ",;−"):
-        text = re.sub(r"!.*", "", text).replace("−", "-")
         # Commas are decimal unless numbers have points, or a line has nothing else between them.
-        parts = "." in text or re.search(r"\d,\d*,|,\s", text)
-        text = text.replace(",", " " if parts else ".").replace(";", " ")
-    return head + options + text, scale
+        numbers = re.sub(r"\[.*", "", text)
+        comma = " " if "." in numbers or re.search(r"\d,\d*,|,\s", numbers) else "."
+        spelling = str.maketrans({",": comma, ";": " ", "−": "-"})
+        lines = text.split("\n")
+        text = "\n".join(line if "[" in line else line.translate(spelling) for line in lines)
+    return text, options
 
 
-def _option_line(line: str, path: Path) -> tuple[str, float]:
-    """The standard allows any order and any gaps, and scikit-rf reads them by position."""
-    kinds = ("ghz", "hz", "khz", "mhz", "thz"), ("s", "y", "z", "g", "h"), ("ma", "db", "ri")
+def _option_line(line: str, where: str) -> Options:
+    """The standard allows any order and any gaps."""
+    kinds = tuple(_HERTZ), ("s", "y", "z", "g", "h"), ("ma", "db", "ri")
     given = re.sub(r"(?<=\d),(?=\d)", ".", line.lower()).replace(",", " ").replace(";", " ").split()
     ohms = [word for word in given if re.match(r"\(?[\d.+]", word)]
     if odd := set(given) - {"r", "ohm", "ohms", *ohms, *(word for kind in kinds for word in kind)}:
-        raise InputError(f"{path}: {min(odd)!r} has no meaning in the option line")
+        raise InputError(
+            f"{where}: {min(odd)!r} has no meaning in the option line: write as in # GHz S RI R 50"
+        )
     unit, parameter, form = (next((w for w in given if w in kind), kind[0]) for kind in kinds)
-    known, scale = ("ghz", 1e3) if unit == "thz" else (unit, 1.0)
-    return f"# {known} {parameter} {form} r {' '.join(ohms) or 50}", scale
-
-
-def _flaw(text: str) -> str:
-    """The first line of data that is not all numbers, or whose length no other line has."""
-    lengths: dict[int, list[int]] = {}
-    for number, line in enumerate(text.split("\n"), 1):
-        cells = line.partition("!")[0].split()
-        if cells and cells[0][0] not in "#[":
-            try:
-                lengths.setdefault(len([float(cell) for cell in cells]), []).append(number)
-            except ValueError:
-                return f", line {number}: {line.strip()[:40]!r} is not a row of numbers"
-    lone = [(lines[0], count) for count, lines in lengths.items() if len(lines) == 1]
-    if lone and len(lengths) > 1:
-        return ", line {}: it has {} numbers, unlike the others".format(*max(lone))
-    return ""
+    return Options(unit, parameter, form, " ".join(ohms) or "50")
 
 
 def write_touchstone(

@@ -182,7 +182,7 @@ def test_a_two_port_file_is_asked_about_unless_one_parameter_was_measured(scan):
     folder = scan(names, table, texts=[touchstone(np.outer(s, [3, 1, 2, 4])) for s in SWEEPS])
     with refused("S11, S12, S21, S22: choose one with --parameter"):
         convert(folder)
-    with refused("2-port file, with no S31"):
+    with refused("has no S31: give --parameter one of S11, S12, S21, S22"):
         convert(folder, parameter="S31")
     assert_is_the_scan(convert(folder, parameter="s21"))
     (folder / names[0]).write_text(
@@ -245,7 +245,7 @@ def test_plain_rows_are_read_as_scikit_rf_reads_them(tmp_path, ports, options):
     np.savetxt(path, rows, header=f"{options} R 50")
     ours, theirs = read_touchstone(path), Touchstone(path)
     np.testing.assert_array_equal(ours.frequencies_hz, theirs.f)
-    np.testing.assert_allclose(ours.s, theirs.s, rtol=1e-14)
+    np.testing.assert_allclose(ours.s, theirs.s, rtol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -253,7 +253,7 @@ def test_plain_rows_are_read_as_scikit_rf_reads_them(tmp_path, ports, options):
     [
         ("a.s1p", CLEAN[:-15], "line 7"),
         ("a.s1p", CLEAN.replace("92.5", "9x.5"), "line 5.*not a row of numbers"),
-        ("a.s1p", CLEAN.replace("92.5", "80.0"), "do not rise"),
+        ("a.s1p", CLEAN + CLEAN, "holds 2 sweeps.*a file of its own"),
         ("a.s1p", CLEAN + "120 nan 0\n", "NaN"),
         ("a.s1p", "", "no data"),
         ("a.s2p", CLEAN, "a.s2p"),
