@@ -47,7 +47,7 @@ class RigView(QWidget):
 
     history: ClassVar[int] = 1
     """How many of the latest points `show_points` gets: more for a plot that scrolls."""
-    columns: ClassVar[tuple[str, ...] | None] = None
+    columns: tuple[str, ...] | None = None
     """The keys of an object that its table shows beside label and confidence; by default, all.
     A key that ends in `_m` is shown in mm."""
     settings: ClassVar[type[Model] | None] = None

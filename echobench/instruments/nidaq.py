@@ -106,14 +106,15 @@ class NiDaq(Device[NiDaqSettings]):
         """Start sampling the radar's I and Q without end. Returns the actual rate."""
         radar = self._wired(self.settings.radar, "radar")
         self._ask("release")
-        inputs = {"channels": [radar.i, radar.q], "input_range": radar.range}
+        inputs = {"channels": radar.channels, "input_range": radar.range}
         buffer = round(rate * STREAM_BUFFER_S / 2) * 2
         return float(self._ask("start_stream", **inputs, rate=rate, buffer=buffer))
 
     def read_stream(self, count: int) -> NDArray[np.float32]:
-        """Wait for the next samples: I and Q in volts, shaped (2, count). Raises `Overrun`."""
+        """Wait for the next samples: I and any Q in volts, (channel, count). Raises `Overrun`."""
+        radar = self._wired(self.settings.radar, "radar")
         self._ask("read_stream", count=_bounded(count))
-        return self._receive_samples(2, count)
+        return self._receive_samples(len(radar.channels), count)
 
     def _output_level(self, speaker: Speaker) -> float:
         """Measured, since a restart or a kill leaves it unknown. Never past the limits."""

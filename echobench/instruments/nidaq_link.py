@@ -153,6 +153,7 @@ class _Tasks:
         self, channels: list[str], input_range: float, rate: float, buffer: int
     ) -> float:
         task = self._input(channels, input_range)
+        self._streamed_channels = len(channels)
         self._rate = self._clock(task, rate, buffer, "CONTINUOUS")
         task.start()
         return self._rate
@@ -160,7 +161,7 @@ class _Tasks:
     def read_stream(self, count: int) -> NDArray[np.float64]:
         self._started("input")
         self._busy_s = count / self._rate
-        return self._read(2, count)
+        return self._read(self._streamed_channels, count)
 
     def close(self) -> None:
         self._orphans = []

@@ -78,17 +78,22 @@ class Microphone(Model):
 
 
 class Radar(Model):
-    """The two inputs of the DAQ that record a radar's I and Q."""
+    """The inputs of the DAQ that record a radar's I and Q."""
 
     i: Input = "ai1"
-    q: Input = "ai2"
+    q: Annotated[str, Field(pattern=r"^(ai\d{1,2}|none)$"), _lower] = "ai2"
+    """"none" for a radar with one output, which goes to `i`. Its speeds have no sign."""
     range: InputRange = 5.0
     """Both inputs read from minus this to plus this."""
+
+    @property
+    def channels(self) -> list[str]:
+        return [self.i] if self.q == "none" else [self.i, self.q]
 
     @model_validator(mode="after")
     def _two_inputs(self) -> Self:
         if self.i == self.q:
-            raise InputError("i and q need an input each")
+            raise InputError('i and q need an input each: with one output, write q = "none"')
         return self
 
 

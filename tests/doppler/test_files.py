@@ -159,12 +159,12 @@ def test_plants_in_the_wind_leave_no_track(tmp_path):
 
 
 def test_recordings_that_cannot_be_read_say_why(tmp_path):
-    wavfile.write(mono := tmp_path / "mono.wav", 2000, np.zeros(4000, np.int16))
+    wavfile.write(four := tmp_path / "four.wav", 2000, np.zeros((4000, 4), np.int16))
     (text := tmp_path / "text.wav").write_text("not a sound")
     np.savez(two := tmp_path / "two.npz", a=noise(), b=noise(seed=1))
     out = tmp_path / "run.h5"
     for source, options, cause in (
-        (mono, {}, "two channels"),
+        (four, {}, "4 channels: save only"),
         (text, {}, "not a PCM"),
         (two, {}, "--key"),
         (two, {"key": "b"}, "--sample-rate"),

@@ -20,13 +20,22 @@ from echobench.classify.estimators import Matrix
 from echobench.classify.modelfile import TrainedModel
 from echobench.classify.pooling import evidence, pool
 from echobench.errors import InputError
+from echobench.io.iq import read_recording
 from echobench.io.mafat import read_set
-from echobench.io.wav import read_iq_wav, wav_names
+from echobench.io.wav import wav_names
 from echobench.process.doppler import spectra
-from echobench.rigs.doppler.examples import SEGMENT_S, SHORTEST, Grid, Piece, RunReader
+from echobench.process.doppler.one_output import as_two_outputs, sole_output
+from echobench.rigs.doppler.examples import (
+    SEGMENT_S,
+    SHORTEST,
+    Grid,
+    Piece,
+    RunReader,
+    direction_of,
+)
 from echobench.rigs.doppler.methods import METHODS
 from echobench.rigs.doppler.methods.gaits import GaitClassifier, spectra_of
-from echobench.rigs.doppler.plots import save_result
+from echobench.rigs.doppler.plots import save_result, shown_bins
 from echobench.rigs.doppler.settings import DopplerSettings
 from echobench.spread import Progress
 
@@ -38,12 +47,15 @@ SWAYING_BINS, SURE = 3, 0.9
 """A slower line may be a plant in the wind, and counts only if a model is so sure of it."""
 LOST_AFTER = 3
 """Segments in a row with no line, after which a track has ended."""
+ONE_OUTPUT = "The radar has one output, not I and Q, so speeds have no sign."
 
 
 @dataclass
 class Track:
     start_s: float
     end_s: float
+    signed: bool
+    """Whether its direction is known, which takes I and Q."""
     segments: int = 0
     outliers: int = 0
     speed_sum: float = 0.0
@@ -56,6 +68,8 @@ class Track:
     def found(self, classes: tuple[str, ...]) -> Detection:
         when = {"start_s": round(self.start_s, 3), "end_s": round(self.end_s, 3)}
         place = when | {"speed_m/s": self.speed_sum / self.segments}
+        if not self.signed:
+            place = when | {"speed_m/s": abs(place["speed_m/s"]), "direction": "unknown"}
         if not classes:
             return Detection(place)
         pooled = self.probabilities()
@@ -113,10 +127,18 @@ class TrackFollower(Follower):
             + ("." if gap["lost_s"] is None else f", for {gap['lost_s']:.2f} s.")
             for gap in self._gaps[-10:]
         ]
+        signed = any(piece.iq.imag.any() for piece in self._recent)
+        if not (signed and all(track.signed for track in self._tracks)):
+            notes.append(ONE_OUTPUT)
         return Result(
             [track.found(self._kinds) for track in self._tracks if track.segments > 1],
-            {**arrays, "pooled": pooled, **self._spectrogram()},
-            {"classes": list(self._kinds), "gaps": list(self._gaps), "notes": notes},
+            {**arrays, "pooled": pooled, **self._spectrogram(signed)},
+            {
+                "classes": list(self._kinds),
+                "gaps": list(self._gaps),
+                "signed": signed,
+                "notes": notes,
+            },
         )
 
     def _break_off(self, piece: Piece) -> None:
@@ -127,8 +149,9 @@ class TrackFollower(Follower):
         self._waiting, self._waiting_s, self._quiet = self._waiting[:0], piece.start_s, LOST_AFTER
 
     def _judge(self, segments: spectra.Complex) -> None:
-        seen = spectra_of(segments)
+        seen, signed = spectra_of(as_two_outputs(segments, self._rate)), segments.imag.any(axis=1)
         speeds = seen.line.mean_bin * spectra.speed_per_bin(self._rate, self._carrier)
+        speeds = np.where(signed, speeds, np.abs(speeds))
         present, known = seen.line.strength_db > DETECTION_DB, np.ones(len(speeds), bool)
         chances: Matrix = np.empty((len(speeds), 0))
         slow, moving = np.abs(seen.line.mean_bin) < SWAYING_BINS, np.full(len(speeds), 0.5)
@@ -144,7 +167,7 @@ class TrackFollower(Follower):
             reading = []
             if present[n]:
                 if self._quiet >= LOST_AFTER:
-                    self._tracks.append(Track(middle_s - self._hop_s / 2, middle_s))
+                    self._tracks.append(Track(middle_s - self._hop_s / 2, middle_s, signed[n]))
                 track = self._tracks[-1]
                 track.end_s, track.segments = middle_s + self._hop_s / 2, track.segments + 1
                 track.speed_sum += speed
@@ -158,7 +181,7 @@ class TrackFollower(Follower):
         if time_s <= self._until_s:
             self._readings.append([time_s, *(reading or [math.nan] * (1 + 2 * len(self._kinds)))])
 
-    def _spectrogram(self) -> dict[str, Any]:
+    def _spectrogram(self, signed: bool) -> dict[str, Any]:
         """Each unbroken stretch is transformed by itself, and a blank column marks a gap."""
         stretches: list[list[Piece]] = []
         for piece in self._recent:
@@ -179,6 +202,7 @@ class TrackFollower(Follower):
             inside[:2] &= pieces is stretches[0]
             levels[places[inside]] = columns[inside]
         speeds = spectra.BINS * spectra.speed_per_bin(self._shown_rate, self._carrier)
+        levels, speeds = shown_bins(levels, speeds, signed)
         return {"spectrogram_db": levels, "column_s": times, "bin_speeds": speeds}
 
     def _end_of(self, piece: Piece) -> float:
@@ -215,7 +239,8 @@ class DopplerRecognizer(Recognizer):
             return read_set(path)
         if path.suffix.lower() != ".wav":
             return read_npz(path)
-        iq, rate = read_iq_wav(path)
+        iq, rate = read_recording(path)
+        iq = sole_output(iq, direction_of([iq], rate, spectra.X_BAND_HZ))
         return Dataset.of(iq[None], *wav_names(path), sample_rate_hz=rate)
 
     def examples(

@@ -1,7 +1,8 @@
 """Commands of the Doppler rig."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,7 +15,9 @@ RIG = "Doppler radar"
 
 @command(RIG, 'import-iq walk.wav --carrier "24.125 GHz" --out walk.h5')
 def import_iq(
-    source: Annotated[Path, typer.Argument(help="A stereo WAV file (I, Q), or an .npz file.")],
+    source: Annotated[
+        Path, typer.Argument(help="A WAV, .npy or .npz file, with I and Q or with one channel.")
+    ],
     carrier: Annotated[str, option("FREQUENCY", "The radar's own frequency.")],
     out: NewRun,
     sample_rate: Annotated[Text, option("RATE", "[default: the file's]")] = None,
@@ -23,7 +26,7 @@ def import_iq(
     specimen: Annotated[Text, option("NAME", "Which one of its kind.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Make a run file from a Doppler radar's I and Q that were recorded elsewhere."""
+    """Make a run file from a Doppler radar's signal that was recorded elsewhere."""
     from echobench.rigs.doppler.plan import DopplerPlan
     from echobench.rigs.lookup import plan_of
 
@@ -49,9 +52,13 @@ def tracks(
         with picture.drawing() as sketch:
             result.plot(result, sketch)
     lines = [
-        f"{each['start_s']:9.1f} to {each['end_s']:.1f} s: {each.name('track')}, "
-        f"{each['speed_m/s']:+.2f} m/s"
+        f"{each['start_s']:9.1f} to {each['end_s']:.1f} s: {each.name('track')}, {_speed(each)}"
         for each in result.objects
     ]
     table = result.to_json()
     show(as_json, table, result.caption, *lines or ["Nothing passed"], *table["notes"])
+
+
+def _speed(track: Mapping[str, Any]) -> str:
+    speed = track["speed_m/s"]
+    return f"{speed:.2f} m/s, direction unknown" if "direction" in track else f"{speed:+.2f} m/s"

@@ -1,7 +1,7 @@
 """I and Q from run files and arrays, cut into the segments that a model knows."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import NamedTuple, Self
@@ -14,7 +14,9 @@ from echobench.classify.dataset import Dataset
 from echobench.classify.stored import Stored
 from echobench.errors import InputError
 from echobench.process.doppler import spectra
+from echobench.process.doppler.one_output import as_two_outputs, output_direction, sole_output
 from echobench.process.doppler.spectra import FRAME, FRAMES, SEGMENT, X_BAND_HZ, Complex
+from echobench.process.numerics import slices
 from echobench.rigs.daq import sample_rate_of
 from echobench.rigs.doppler.plan import DopplerPlan
 from echobench.rigs.lookup import plan_of
@@ -27,7 +29,14 @@ BLOCKS_AT_ONCE = 64
 
 
 def is_iq(data: Dataset) -> bool:
-    return bool(np.iscomplexobj(data.signals[0]))
+    """Whether it is samples, from two outputs or one, and not maps."""
+    return bool(np.iscomplexobj(data.signals[0]) or data.signals[0].ndim == 1)
+
+
+def direction_of(pieces: Iterable[Complex], rate_hz: float, carrier_hz: float) -> complex | None:
+    """`output_direction` of a recording at its own rate."""
+    rate = spectra.working_rate(rate_hz, carrier_hz)
+    return output_direction((spectra.resample(each, rate_hz, rate) for each in pieces), rate)
 
 
 def as_signals(data: Dataset) -> Dataset:
@@ -100,8 +109,10 @@ class Grid(Stored, kind="doppler.grid"):
                 needed = f"{length / rate:.3g} s" if rate else f"{length} samples"
                 raise InputError(f"signal {row} is too short: the model needs {needed}")
             spare = max(len(signal) - length, 0)
-            for start in np.linspace(0, spare, 1 + round(spare / length)).astype(int):
-                yield row, signal[start : start + length]
+            starts = np.linspace(0, spare, 1 + round(spare / length)).astype(int)
+            segments = np.array([signal[start : start + length] for start in starts], np.complex64)
+            for segment in as_two_outputs(segments, rate):
+                yield row, segment
 
 
 class Piece(NamedTuple):
@@ -115,18 +126,30 @@ class Piece(NamedTuple):
 
 
 class RunReader:
-    """Reads a run, or the runs of a stream in turn, and finds where samples are lost."""
+    """Reads a run, or the runs of a stream in turn, and finds where samples are lost.
+
+    If the radar has one output, in whichever channels, the pieces hold it as I, with a Q of zero.
+    """
 
     def __init__(self, run: Run) -> None:
         self.run, self.plan = run, plan_of(run, DopplerPlan)
         self.rate_hz = sample_rate_of(run)
         self._earlier_blocks, self._last = 0, (-2, -1, -math.inf)
+        self.direction = self._find_direction()
 
     def go_on_with(self, run: Run) -> None:
         if plan_of(run, DopplerPlan).recording != self.plan.recording:
             raise InputError(f"{run.path} was recorded with other settings than {self.run.path}")
         done = max(self._last[0] + 1, 0)
         self.run, self._earlier_blocks, self._last = run, done, (*self._last[:2], -math.inf)
+        self.direction = self._find_direction()
+
+    def _find_direction(self) -> complex | None:
+        """From what is recorded so far. A bench with one output needs none: its Q is zero."""
+        points = self.run.intact()
+        parts = (points[part] for part in slices(len(points), BLOCKS_AT_ONCE))
+        stretches = (self.run.read("iq", rows).ravel() for rows in parts)
+        return direction_of(stretches, self.rate_hz, self.plan.recording.carrier)
 
     def pieces(self, points: Indices) -> Iterator[Piece]:
         block = self.plan.recording.block
@@ -145,4 +168,4 @@ class RunReader:
             starts = np.union1d([0], np.flatnonzero(~follows))
             for start, part in zip(starts, np.split(iq, starts[1:]), strict=True):
                 start_s = float(numbers[start] * block / self.rate_hz)
-                yield Piece(part.ravel(), start_s, float(lost[start]))
+                yield Piece(sole_output(part.ravel(), self.direction), start_s, float(lost[start]))

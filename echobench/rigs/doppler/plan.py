@@ -11,6 +11,7 @@ from echobench.acquire.plan import Column, Plan
 from echobench.model import Duration, Frequency, Model
 
 BLOCK_S = 0.25
+FASTEST_HZ = 200e3
 
 
 class Recording(Model):
@@ -18,7 +19,7 @@ class Recording(Model):
     """The radar's own frequency, which turns Doppler shifts into speeds."""
     duration: Duration = Field(gt=0, le=86_400)
     """Of one file. `echobench stream` goes on from file to file."""
-    sample_rate: Frequency = Field(2000.0, ge=100, le=200e3)
+    sample_rate: Frequency = Field(2000.0, ge=100, le=FASTEST_HZ)
     """At a carrier of 10.525 GHz, 2 kHz spans ±14 m/s in bins of 0.22 m/s."""
 
     @property

@@ -26,14 +26,16 @@ def _draw(figure: Any, result: Result) -> None:
     image = spectra.pcolormesh(times, speeds, shown.T, cmap="inferno", vmin=low, vmax=high)
     figure.colorbar(image, ax=spectra, label="dB over the noise", pad=0.01)
     span = speed_span(shown, speeds)
-    spectra.set(ylabel="speed towards the radar (m/s)", ylim=(-span, span))
+    signed = result.summary["signed"]
+    way = "towards the radar" if signed else "in either direction"
+    spectra.set(ylabel=f"speed {way} (m/s)", ylim=(-span if signed else 0, span))
     for found in result.objects:
         if found["end_s"] > times[0] and found["start_s"] < times[-1]:
             start, tag = max(found["start_s"], times[0]), {"facecolor": "white", "linewidth": 0}
             spectra.plot([start, found["end_s"]], [0.97 * span] * 2, color="white", linewidth=3)
             spectra.text(start, 0.92 * span, found.name("track"), va="top", bbox=tag)
     speed.plot(arrays["reading_s"], arrays["speed"], ".-")
-    speed.set(ylabel="body's speed (m/s)")
+    speed.set(ylabel="body's speed (m/s)" if signed else "speed, no sign (m/s)")
     speed.grid(alpha=0.3)
     for axes in chances:
         for n, name in enumerate(classes):
@@ -42,6 +44,12 @@ def _draw(figure: Any, result: Result) -> None:
         axes.set(ylabel="probability", ylim=(-0.05, 1.05))
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     [speed, *chances][-1].set(xlabel="recorded time (s)", xlim=(times[0], np.max(times) + 0.05))
+
+
+def shown_bins(spectrogram_db: Matrix, bin_speeds: Matrix, signed: bool) -> tuple[Matrix, Matrix]:
+    """With one output, the negative half only mirrors the other."""
+    shown = signed | (bin_speeds >= 0)
+    return spectrogram_db[:, shown], bin_speeds[shown]
 
 
 def levels_db(spectrogram_db: Matrix) -> tuple[float, float]:

@@ -37,5 +37,6 @@ class DopplerStep(Step):
         self._stored_until = self._started + self._samples_read / self._rate
         # The PC's clock and the DAQ's drift apart, but a new start is never without a gap.
         gap = np.maximum(gap, 1 / self._rate) if first == 0 else gap
-        iq = self._volts[0] + 1j * self._volts[1]
+        i, *q = self._volts
+        iq = i + 1j * (q[0] if q else 0)
         return {"iq": iq, "first_sample": np.array(first), "gap_s": np.array(gap)}

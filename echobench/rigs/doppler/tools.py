@@ -1,6 +1,7 @@
 """What the Doppler rig's own commands do: import I and Q, and list the tracks of a stream."""
 
 import json
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,19 @@ from echobench.acquire.logbook import blueprint
 from echobench.acquire.runfile.reader import Run
 from echobench.analysis.recognizer import ModelSource, model_for
 from echobench.analysis.result import Result
-from echobench.classify.dataset import read_arrays
 from echobench.errors import InputError
-from echobench.io.wav import as_iq, read_iq_wav
-from echobench.process.doppler.spectra import Complex
-from echobench.rigs.doppler.analysis import follow_runs
-from echobench.rigs.doppler.plan import DopplerPlan
+from echobench.io.iq import read_recording
+from echobench.notes import tell
+from echobench.process.doppler.spectra import resample
+from echobench.rigs.doppler.analysis import ONE_OUTPUT, follow_runs
+from echobench.rigs.doppler.examples import RunReader
+from echobench.rigs.doppler.plan import FASTEST_HZ, DopplerPlan
 from echobench.rigs.doppler.settings import DopplerSettings
+from echobench.units import FREQUENCY
 from echobench.workflows.streams import stream_parts
+
+FASTEST_IMPORTED_HZ = 100e6
+"""Software radios save far faster than a run is sampled."""
 
 
 def import_recording(
@@ -32,12 +38,20 @@ def import_recording(
     label: str | None = None,
     specimen: str | None = None,
 ) -> Run:
-    """Make a run of a WAV file, or of the array `key` of an .npz file. Quantities carry units."""
+    """Make a run of a WAV or .npy file, or of the array `key` of an .npz file.
+
+    It holds I and Q, or the one output of a simpler radar. Quantities carry units.
+    """
     source, out = Path(source), Path(out)
-    iq, rate = read_iq_wav(source) if source.suffix.lower() == ".wav" else _read_npz(source, key)
+    iq, rate = read_recording(source, key)
     if not (sample_rate or rate):
         raise InputError(f"{source} has no sample_rate_hz: give --sample-rate")
-    asked = {"carrier": carrier, "sample_rate": sample_rate or f"{rate} Hz", "duration": "1 s"}
+    rate = FREQUENCY.parse(sample_rate) if sample_rate else rate
+    if FASTEST_HZ < rate <= FASTEST_IMPORTED_HZ:
+        slower = rate / math.ceil(rate / FASTEST_HZ)
+        tell(f"{source} is resampled from {FREQUENCY.format(rate)} to {FREQUENCY.format(slower)}")
+        iq, rate = resample(iq, rate, slower), slower
+    asked = {"carrier": carrier, "sample_rate": f"{rate} Hz", "duration": "1 s"}
 
     def planned(recording: dict[str, str]) -> DopplerPlan:
         table = {"recording": recording, "label": label, "specimen": specimen}
@@ -46,7 +60,7 @@ def import_recording(
     recording = planned(asked).recording
     rate, block = recording.sample_rate, recording.block
     if not (count := len(iq) // block):
-        raise InputError(f"{source} is too short: it has {len(iq)} samples")
+        raise InputError(f"{source} is too short, at {len(iq)} samples: record {block} or more")
     plan = planned(asked | {"duration": f"{(count - 0.5) * block / rate} s"})
     settings = json.dumps({"sample_rate_hz": rate})
     facts = {"rig": "doppler", "plan": plan.to_toml(), "settings": settings, "source": source.name}
@@ -55,19 +69,10 @@ def import_recording(
             row: dict[str, Any] = {"iq": samples, "first_sample": index * block}
             row |= {"gap_s": 0 if index else np.nan, "time_s": (index + 1) * block / rate}
             writer.write(index, {**row, "readback_m": np.full(3, np.nan)})
-    return Run(out)
-
-
-def _read_npz(path: Path, key: str | None) -> tuple[Complex, float]:
-    arrays = {name.lower(): values for name, values in read_arrays(path).items()}
-    rate = arrays.pop("sample_rate_hz", np.zeros(1))
-    names = [name for name in arrays if name in ("iq", "signals")] or list(arrays)
-    chosen = key.lower() if key else names[0] if len(names) == 1 else ""
-    if chosen not in arrays:
-        raise InputError(f"say which array of {path} with --key: {', '.join(list(arrays)[:8])}")
-    if rate.size != 1 or rate.dtype.kind not in "iuf":
-        raise InputError(f"{path}: sample_rate_hz must be one number")
-    return as_iq(arrays[chosen].squeeze(), path), float(rate.item())
+    run = Run(out)
+    if RunReader(run).direction is not None:
+        tell(ONE_OUTPUT)
+    return run
 
 
 def tracks(
