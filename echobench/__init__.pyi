@@ -37,6 +37,7 @@ from .rigs.thz.sar.imaging import autofocus as autofocus
 from .rigs.thz.sar.imaging import image as image
 from .rigs.thz.sar.importing import describe_import as describe_import
 from .rigs.thz.sar.importing import import_run as import_run
+from .rigs.thz.sar.standards import calibrate_vna as calibrate_vna
 from .rigs.thz.settings import ThzSettings as ThzSettings
 from .rigs.thz.step import ThzStep as ThzStep
 from .rigs.tof.plan import TofPlan as TofPlan

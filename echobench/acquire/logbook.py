@@ -24,6 +24,7 @@ def blueprint(
     """Raises if the bench forbids one of the plan's moves, as finding its `duration` does."""
     poses, duration = plan.poses(), duration or plan.duration(bench)
     constants = {"positions_m": Constant((POINTS, "xyz"), poses[:, :3], "m"), **plan.constants()}
+    constants |= plan.constants_from(bench) if bench else {}
     columns = {"readback_m": Column({"xyz": 3}, "<f8", "m"), "time_s": Column({}, "<f8", "s")}
     if "rotation" in plan.coordinates():
         constants["rotation_rad"] = Constant((POINTS,), poses[:, 3], "rad")

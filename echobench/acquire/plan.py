@@ -81,6 +81,10 @@ class Plan(Model, ABC):
     def constants(self) -> dict[str, Constant]:
         return {}
 
+    def constants_from(self, bench: Bench) -> dict[str, Constant]:
+        """What a run keeps of the files that its bench names."""
+        return {}
+
     @property
     @abstractmethod
     def settle(self) -> float:

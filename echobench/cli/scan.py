@@ -28,17 +28,22 @@ Notify = Annotated[
 def new(
     rig: Annotated[str, typer.Argument(help="The rig, such as thz.")],
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write.")] = Path(),
+    kind: Annotated[
+        Text,
+        typer.Option("--bench", metavar="NAME", help="Another kind of bench, such as printer."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Write a commented plan and bench to edit."""
     from echobench.rigs.rig import find_rig
 
-    plan, bench = echobench.new(rig, folder)
+    plan, bench = echobench.new(rig, folder, kind)
+    simulated = f"sim:{kind.lower().removeprefix('sim:')}" if kind else find_rig(rig).demo_bench
     show(
         as_json,
         {"plan": plan, "bench": bench},
         f"Wrote {plan} and {bench}. Fill in the bench's addresses and limits.",
-        f"To try the plan: echobench run {plan} --bench {find_rig(rig).demo_bench} --out try.h5",
+        f"To try the plan: echobench run {plan} --bench {simulated} --out try.h5",
     )
 
 

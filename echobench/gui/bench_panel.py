@@ -19,7 +19,7 @@ from echobench.gui.widgets import STRETCH, Choice, button, column, holding, labe
 from echobench.ipc.messages import Message
 from echobench.model import Table, read_toml
 from echobench.rigs.rig import find_rig, rig_names
-from echobench.workflows.benches import built_in_benches, load_bench, parse_bench
+from echobench.workflows.benches import built_in_benches, load_bench, parse_bench, with_whole_paths
 from echobench.workflows.editing import save_table
 
 SPEEDS = {"Instant": 0.0, "100 × real time": 100.0, "10 × real time": 10.0, "Real time": 1.0}
@@ -74,7 +74,8 @@ class BenchPanel(QWidget):
         return next(owners, self.source.removeprefix(NEW) if self.source.startswith(NEW) else "")
 
     def bench(self) -> Bench:
-        return parse_bench(self.form.table(), "the Bench tab")
+        typed = parse_bench(self.form.table(), "the Bench tab")
+        return with_whole_paths(typed, Path(self.source).parent)
 
     def load(self, source: str, table: Table | None = None) -> None:
         """`source` is a file, `sim:NAME`, or the name for a `table`. It connects if simulated."""

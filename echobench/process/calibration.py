@@ -1,4 +1,4 @@
-"""The three error terms of a one-port measurement, from standards or from a reflector."""
+"""The three error terms of one S-parameter, from standards or from a reflector."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,7 +21,10 @@ LEAST_FIT = 0.5
 
 @dataclass(frozen=True)
 class ErrorTerms:
-    """measured = directivity + tracking * true / (1 - source_match * true), at each frequency."""
+    """measured = directivity + tracking * true / (1 - source_match * true), at each frequency.
+
+    In transmission the directivity is the leakage between the ports, and there is no match.
+    """
 
     directivity: Spectrum
     source_match: Spectrum
@@ -50,6 +53,12 @@ class ErrorTerms:
         networks = [[skrf.Network(frequency=axis, s=s) for s in each] for each in (measured, ideal)]
         terms = skrf.calibration.OnePort(measured=networks[0], ideals=networks[1]).coefs
         return cls(terms["directivity"], terms["source match"], terms["reflection tracking"])
+
+    @classmethod
+    def of_through(cls, through: Spectrum, isolation: Spectrum | None = None) -> Self:
+        """From a transmission with the cables joined, and if it was measured, with them apart."""
+        leakage = np.zeros(len(through), complex) if isolation is None else isolation
+        return cls(leakage, np.zeros(len(through), complex), through - leakage)
 
     def correct(self, measured: NDArray[Any]) -> NDArray[Any]:
         """In the precision of `measured`."""

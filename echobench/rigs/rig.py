@@ -32,7 +32,8 @@ class Rig(ABC, Generic[PlanT]):
     plan: type[PlanT]
     files: Path
     """The rig's folder of TOML files. `new` copies plan.toml and bench.toml; `demo` runs
-    demo-plan.toml; `sim:NAME` is scenes/NAME.toml laid over simulated-bench.toml."""
+    demo-plan.toml; `sim:NAME` is scenes/NAME.toml laid over simulated-bench.toml. A bench of
+    another kind has a folder benches/NAME, with plan.toml, bench.toml and simulation.toml."""
     demo_bench: str = "bench.toml"
     demo_settings: Mapping[str, str] = {}
     """The recognizer's settings for the demo's picture and report."""

@@ -14,6 +14,7 @@ from echobench.instruments.device import DeviceSettings, find_driver
 from echobench.instruments.links import Link
 from echobench.instruments.logged import SensorSettings
 from echobench.instruments.transcript import Player, Recorder
+from echobench.instruments.vna import VnaSettings
 from echobench.model import overlay, parse_toml, read_toml
 from echobench.rigs.rig import find_rig, rig_names
 from echobench.simulators.launch import SimulatedBench, serve
@@ -21,12 +22,17 @@ from echobench.simulators.settings import Simulation
 
 BenchSource = Bench | str | Path
 """A bench, its file, `sim:NAME`, `replay:FILE` or `replay:bytes:FILE`."""
+SIMULATION = "simulation.toml"
 REPLAY, REPLAY_BYTES = "replay:", "replay:bytes:"
 
 
 def built_in_benches() -> dict[str, Path]:
-    scenes = (path for rig in rig_names() for path in find_rig(rig).files.glob("scenes/*.toml"))
-    return {f"sim:{path.stem}": path for path in sorted(scenes)}
+    """The file of each, which is laid over a bench file."""
+    folders = [find_rig(rig).files for rig in rig_names()]
+    scenes = sorted(path for folder in folders for path in folder.glob("scenes/*.toml"))
+    whole = sorted(path for folder in folders for path in folder.glob(f"benches/*/{SIMULATION}"))
+    benches = {f"sim:{path.stem}": path for path in scenes}
+    return benches | {f"sim:{path.parent.name}": path for path in whole}
 
 
 def load_bench(source: BenchSource | Station) -> Bench:
@@ -39,9 +45,20 @@ def load_bench(source: BenchSource | Station) -> Bench:
     if (name := str(source).lower()).startswith("sim:"):
         if not (scene := (benches := built_in_benches()).get(name)):
             raise InputError(f"no bench is called {source}: use {', '.join(benches)}")
-        common = read_toml(scene.parent.with_name("simulated-bench.toml"))
+        base = scene.parent.with_name("simulated-bench.toml")
+        common = read_toml(scene.with_name("bench.toml") if scene.name == SIMULATION else base)
         return parse_bench(overlay(common, {"name": name, **read_toml(scene)}), name)
-    return parse_bench(read_toml(source), str(source))
+    return with_whole_paths(parse_bench(read_toml(source), str(source)), Path(source).parent)
+
+
+def with_whole_paths(bench: Bench, folder: Path) -> Bench:
+    """A bench file names its calibration from its own folder, wherever the command is given."""
+    instruments = dict(bench.instruments)
+    for role, settings in instruments.items():
+        if isinstance(settings, VnaSettings) and settings.calibration:
+            path = (folder / settings.calibration).absolute()
+            instruments[role] = settings.model_copy(update={"calibration": str(path)})
+    return bench.model_copy(update={"instruments": instruments})
 
 
 def parse_bench(table: dict[str, Any], source: str) -> Bench:

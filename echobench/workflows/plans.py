@@ -58,9 +58,15 @@ def parse_plan(
     return with_points(plan, points)
 
 
-def new(rig: str, folder: str | Path = ".") -> list[Path]:
-    """Write a commented plan and bench to edit."""
+def new(rig: str, folder: str | Path = ".", bench: str | None = None) -> list[Path]:
+    """Write a commented plan and bench to edit. `bench` names another kind, such as "printer"."""
     files, paths = find_rig(rig).files, [Path(folder, name) for name in ("plan.toml", "bench.toml")]
+    if bench is not None:
+        kinds = {path.parent.name: path.parent for path in files.glob("benches/*/bench.toml")}
+        if (kind := bench.lower().removeprefix("sim:")) not in kinds:
+            choices = f"use {', '.join(sorted(kinds))}, or none" if kinds else "leave it out"
+            raise InputError(f"the {rig} rig has no bench called {bench!r}: {choices}")
+        files = kinds[kind]
     for path in paths:
         if path.exists():
             raise InputError(f"{path} exists already: choose another folder")

@@ -100,7 +100,7 @@ def test_wrong_standards_and_wrong_calibrations_are_refused(tmp_path, standards)
     with refused("damaged"):
         Calibration.load(path)
     with h5py.File(path, "r+") as file:
-        file.attrs["calibration_format_version"] = 2
+        file.attrs["calibration_format_version"] = 3
     with refused("newer format"):
         Calibration.load(path)
 

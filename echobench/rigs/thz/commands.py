@@ -9,7 +9,7 @@ import typer
 
 import echobench
 from echobench.cli.app import Json, command, show
-from echobench.cli.options import Cluster, NewRun, Text, given, option, progress
+from echobench.cli.options import Bench, Cluster, NewRun, Text, given, option, progress
 from echobench.errors import InputError
 from echobench.notes import collecting_notes
 
@@ -227,11 +227,34 @@ def calibrate(
         options = given(context)
         target = {key: options[key] for key in options.keys() & {"distance", "delay", "conjugate"}}
         target["kind"] = "plate" if plate else "point"
+        chosen = None if standards else parameter
         earlier = made if standards else calibration
         made = echobench.calibrate_reflector(
-            reflector, out, empty=empty, calibration=earlier, **target
+            reflector, out, empty=empty, calibration=earlier, parameter=chosen, **target
         )
     show(as_json, made.describe() | {"file": out}, f"Wrote {out}", *made.summary())
+
+
+@command(RIG, 'calibrate-vna plan.toml --bench bench.toml --plate "300 mm" --out calibration.h5')
+def calibrate_vna(
+    plan: Annotated[Path, typer.Argument(metavar="PLAN", help="It gives the sweep.")],
+    bench: Bench,
+    out: Annotated[Path, option("FILE", "The new calibration.")],
+    plate: Annotated[
+        Text, option("LENGTH", "Also find the antenna's delay, with a metal plate this far ahead.")
+    ] = None,
+    ideal: Annotated[
+        Path | None, option("FOLDER", "The kit's open.s1p, short.s1p and load.s1p, if not ideal.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Calibrate an analyser for a plan: connect open, short, load and through as you are asked.
+
+    Nothing moves. A simulated bench connects its own standards, and asks nothing.
+    """
+    made = echobench.calibrate_vna(plan, bench, out, plate=plate, ideal=ideal)
+    hint = "Name it as `calibration` under the bench's analyser, and each new run will keep a copy."
+    show(as_json, made.describe() | {"file": out}, f"Wrote {out}", *made.summary(), hint)
 
 
 @command(RIG, "correct run.h5 --calibration calibration.h5 --empty empty.h5 --out corrected.h5")

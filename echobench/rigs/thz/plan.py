@@ -1,5 +1,6 @@
 """The plan of a SAR scan."""
 
+from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
@@ -50,6 +51,23 @@ class ThzPlan(Plan):
 
     def constants(self) -> dict[str, Constant]:
         return {"frequencies_hz": Constant(("frequency",), self.sweep.frequencies, "Hz")}
+
+    def constants_from(self, bench: Bench) -> dict[str, Constant]:
+        """The bench's calibration, which must correct all that the plan measures."""
+        from echobench.rigs.thz.sar.calibration import Calibration
+
+        analyser = analyser_of(bench)
+        if analyser.calibration is None:
+            return {}
+        if not Path(analyser.calibration).is_file():
+            raise InputError(
+                f"the bench names the calibration {analyser.calibration}, and there is no such "
+                "file: make it with `echobench calibrate-vna`"
+            )
+        calibration = Calibration.load(analyser.calibration)
+        for parameter in analyser.parameters(self.sweep):
+            calibration.terms_at(self.sweep.frequencies, parameter)
+        return calibration.to_keep(self.sweep.frequencies)
 
     @property
     def settle(self) -> float:

@@ -42,7 +42,8 @@ class ThzStep(Step):
             self._is_repeat(sweep)
         levels = {f"port_{port}_dbm": level for port, level in setup.levels.items()}
         levels |= {f"port_{port}_added_db": added for port, added in setup.added.items()}
-        return {"if_bandwidth_hz": setup.if_bandwidth, "calibrated": setup.calibrated, **levels}
+        state = {"if_bandwidth_hz": setup.if_bandwidth, "calibrated": setup.calibrated, **levels}
+        return state | {"raw": True} if self._vna.settings.sends_raw_data else state
 
     def measure(self) -> None:
         self._earlier: complex | NDArray[np.complex128] = 0j

@@ -15,7 +15,8 @@ from echobench.io.scans.source import some
 from echobench.io.touchstone import is_touchstone, read_touchstone
 from echobench.model import Duration, Length, Model
 from echobench.notes import tell
-from echobench.process.calibration import ErrorTerms, locate_point, reflector_response
+from echobench.process.calibration import ErrorTerms, Response, locate_point, reflector_response
+from echobench.process.numerics import Floats
 from echobench.process.sar.sampling import SPEED_OF_LIGHT
 from echobench.rigs.thz.plan import ThzPlan
 from echobench.rigs.thz.sar.calibration import Calibration, matching
@@ -41,7 +42,7 @@ def calibrate_one_port(
     measured: Files, ideal: Files, out: str | Path | None = None, parameter: str | None = None
 ) -> Calibration:
     """Calibrate by Touchstone files of three standards or more. Folders are paired by file name."""
-    found, wanted = _files(measured), _files(ideal)
+    found, wanted = touchstone_files(measured), touchstone_files(ideal)
     if any(isinstance(each, str | Path) and Path(each).is_dir() for each in (measured, ideal)):
         by_name = [{file.stem.casefold(): file for file in each} for each in (found, wanted)]
         if lacking := [file.name for name, file in by_name[0].items() if name not in by_name[1]]:
@@ -59,7 +60,7 @@ def calibrate_one_port(
     readings = [sweep(file, measured=True) for file in found]
     terms = ErrorTerms.solve(frequencies, readings, [sweep(file, False) for file in wanted])
     step = {"kind": "one-port", "standards": [file.name for file in found]}
-    return _saved(Calibration(frequencies, terms, (step,)), out)
+    return saved(Calibration(frequencies, terms, (step,)), out)
 
 
 def calibrate_reflector(
@@ -68,17 +69,18 @@ def calibrate_reflector(
     *,
     empty: RunSource | None = None,
     calibration: Calibration | str | Path | None = None,
+    parameter: str | None = None,
     **reflector: Any,
 ) -> Calibration:
     """The reference plane and the phase at each frequency, from a scan of a reflector.
 
     `reflector` takes `distance`, `kind` ("plate" or "point"), `delay` and `conjugate`. The result
-    includes `calibration`, if one is given.
+    includes `calibration`, or else the run's own. `parameter` picks one of the run's.
     """
     target = Reflector.build(**reflector)
     if out is not None:
         require_new(Path(out))
-    sar = SarRun.of(run, calibration=calibration, empty=empty)
+    sar = SarRun.of(run, calibration=calibration, empty=empty, parameter=parameter)
     if sar.calibration and sar.calibration.conjugate:
         raise InputError("the calibration has a reflector in it already: start from the standards")
     points, frequencies = sar.finished(), sar.frequencies_hz
@@ -106,19 +108,34 @@ def calibrate_reflector(
     expected = 0.0 if sar.calibration else sar.delay_s or None
     rough = expected if target.delay is None else target.delay
     response = reflector_response(sweeps, frequencies, ranges, rough, alone=empty is not None)
-    step |= {
+    step |= {"simulated": sar.run.simulated}
+    step |= {"empty": sar.empty.run.path.name} if sar.empty else {}
+    perfect = {sar.calibrated_parameter or "": ErrorTerms.perfect(len(frequencies))}
+    before = sar.calibration or Calibration.of_parameters(frequencies, perfect, [])
+    before = replace(before, conjugate=target.conjugate)
+    return saved(with_reflector(before, frequencies, sar.calibrated_parameter, response, step), out)
+
+
+def with_reflector(
+    before: Calibration,
+    frequencies_hz: Floats,
+    parameter: str | None,
+    response: Response,
+    step: dict[str, Any],
+) -> Calibration:
+    """A calibration that also takes a reflector's `response` off one parameter, or the first."""
+    terms = {name: before.terms_at(frequencies_hz, name or None) for name in before.all_terms}
+    name = parameter if parameter in terms else before.parameter
+    spectrum = response.spectrum(frequencies_hz)
+    terms[name] = terms[name].divided_by(spectrum.conj() if before.conjugate else spectrum)
+    step = step | {
         "delay_s": response.delay_s,
         "delay_m": response.delay_s * SPEED_OF_LIGHT / 2,
         "phase_spread_rad": float(response.phase_rad.std()),
-        "simulated": sar.run.simulated,
-        **({"empty": sar.empty.run.path.name} if sar.empty else {}),
+        **({"parameter": name} if name else {}),
     }
-    before = sar.calibration
-    terms = before.terms_at(frequencies) if before else ErrorTerms.perfect(len(frequencies))
-    spectrum = response.spectrum(frequencies)
-    terms = terms.divided_by(spectrum.conj() if target.conjugate else spectrum)
-    steps = (*(before.steps if before else ()), step)
-    return _saved(Calibration(frequencies, terms, steps, target.conjugate), out)
+    made = Calibration.of_parameters(frequencies_hz, terms, [*before.steps, step])
+    return replace(made, conjugate=before.conjugate)
 
 
 def reflector_plan(plan: ThzPlan, kind: str) -> ThzPlan:
@@ -140,7 +157,7 @@ def reflector_plan(plan: ThzPlan, kind: str) -> ThzPlan:
     return ThzPlan.parse(table, "the calibration")
 
 
-def _files(given: Files) -> list[Path]:
+def touchstone_files(given: Files) -> list[Path]:
     paths = [Path(given)] if isinstance(given, str | Path) else [Path(each) for each in given]
     if missing := [path for path in paths if not path.exists()]:
         raise InputError(f"there is no file or folder {missing[0]}")
@@ -152,7 +169,7 @@ def _files(given: Files) -> list[Path]:
     return files
 
 
-def _saved(calibration: Calibration, out: str | Path | None) -> Calibration:
+def saved(calibration: Calibration, out: str | Path | None) -> Calibration:
     if out is None:
         return calibration
     calibration.save(out)

@@ -15,6 +15,10 @@ from echobench.process.sar.settings import ImageSettings
 from echobench.rigs.thz.sar.run import CORRECTIONS, SarRun
 from echobench.rigs.thz.settings import ThzSettings
 
+RAW = (
+    "Calibration: none, and this analyser sends raw sweeps, so levels are off and echoes may be "
+    "blurred. `echobench calibrate-vna` makes one."
+)
 FOUND_BEFORE = "This was found by an earlier analysis, and is kept beside the run."
 
 
@@ -29,7 +33,7 @@ class Focusing:
         stated = {name: each for name, each in self.sar.statements().items() if name not in choices}
         if self.chosen.autofocus:
             stated.pop("delay", None)
-        self._stated = [sentence for _, sentence in stated.values()]
+        self._stated = [RAW] * self.sar.is_raw + [sentence for _, sentence in stated.values()]
         values = {name: value for name, (value, _) in stated.items()}
         self.settings = self.chosen.imaging.model_copy(update=values)
         """What is still None is left to `estimate`."""
@@ -51,6 +55,9 @@ class Focusing:
     def estimate(self, points: Indices, scan: SarScan) -> Estimate:
         """The settings filled in. A search is spared while its kept result still holds."""
         settings = self.settings
+        delay_is_open = settings.delay is None and not self.chosen.autofocus
+        if delay_is_open and (cause := self.sar.why_delay_is_unknown()):
+            raise InputError(cause)
         evidence = self.sar.evidence() + self._stated
         if self.chosen.autofocus:
             focus = self.autofocus(points, scan)

@@ -27,7 +27,7 @@ from echobench.parsing import load_json
 from echobench.process.coherence import remove_offset
 from echobench.process.numerics import Floats
 from echobench.process.sar.scan import SarScan
-from echobench.rigs.thz.sar.calibration import Calibration, matching
+from echobench.rigs.thz.sar.calibration import Calibration, ends_at_the_cables, matching
 from echobench.units import DURATION, LENGTH
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ class SarRun:
             if offset is not None:
                 raise InputError(f"{run.path} has receivers of its own, so it takes no offset")
             receivers = run.constant("receivers_m") + (positions - stages)
-        loaded = None if calibration is None else Calibration.load(calibration)
+        loaded = Calibration.kept_in(run) if calibration is None else Calibration.load(calibration)
         # A calibration sets the reference plane itself.
         delay_s = DURATION.parse(delay) if delay and not loaded else 0.0
         frequencies = run.constant("frequencies_hz")
@@ -100,12 +100,19 @@ class SarRun:
         if empty is not None:
             same = counterpart(run, chosen.parameter, empty := Run.of(empty))
             scene = cls.of(empty, loaded, None, inverse, receiver_offset, same)
+            scene = replace(scene, calibration=loaded)  # Never one of its own.
         made = cls(run, frequencies, positions, receivers, delay_s, geometry, loaded, scene)
         return replace(made, array=array)
 
     @property
     def parameter(self) -> Parameter:
         return parameters_of(self.run)[self.array]
+
+    @property
+    def calibrated_parameter(self) -> str | None:
+        """None if neither the run nor its calibration has a need to name one."""
+        named = self.calibration and self.calibration.parameter
+        return self.parameter.parameter if named or len(parameters_of(self.run)) > 1 else None
 
     @property
     def pairs_m(self) -> Floats:
@@ -123,16 +130,17 @@ class SarRun:
     def sweeps(self, points: Indices) -> Rows:
         drift = Drift.of(self.run)
         offsets = drift.at(self.run.read("time_s")) if len(drift.offsets) > 1 else None
-        terms = self.calibration.terms_at(self.frequencies_hz) if self.calibration else None
+        parameter = self.calibrated_parameter
+        if self.calibration:  # One that does not fit is refused now, before anything is read.
+            self.calibration.terms_at(self.frequencies_hz, parameter)
         empty_sweeps = self.empty and self._empty_sweeps(self.empty, points)
 
         def correct(sweeps: NDArray[Any], rows: Indices) -> NDArray[Any]:
             if offsets:
                 phases, delays = (each[rows] for each in offsets)
                 sweeps = remove_offset(sweeps, self.frequencies_hz, phases, delays)
-            if terms and self.calibration:
-                sweeps = terms.correct(sweeps)
-                sweeps = sweeps.conj() if self.calibration.conjugate else sweeps
+            if self.calibration:
+                sweeps = self.calibration.correct(sweeps, self.frequencies_hz, parameter)
             if empty_sweeps:
                 empty = empty_sweeps(rows)
                 sweeps = sweeps - (self.alignment.apply(empty) if self.alignment else empty)
@@ -200,11 +208,10 @@ class SarRun:
             by = "the plan states" if "plan" in self.run.attributes else "stated with the run"
             stated["range"] = ends, f"Range: {near} to {far}, as {by}."
 
-        # A corrected copy has no bench, but records what has come off it.
-        recorded = self.run.attributes.get("corrections", "{}")
-        made = load_json(recorded, f"the corrections in {self.run.path}") | self.describe()
+        made = self._all_corrections()
         if "calibration" in made:
-            stated["delay"] = 0.0, "Delay: none is left by the calibration."
+            if not self.why_delay_is_unknown():
+                stated["delay"] = 0.0, "Delay: none is left by the calibration."
         elif made.get("delay_s"):
             stated["delay"] = 0.0, "Delay: the bench's was taken off this copy."
         elif self.delay_s:
@@ -214,6 +221,33 @@ class SarRun:
             sentence = f"Echoes from within {reach} are the antenna's own, as the bench states."
             stated["antenna_reach"] = LENGTH.parse(reach), sentence
         return stated
+
+    def _all_corrections(self) -> dict[str, Any]:
+        # A corrected copy has no bench, but records what has come off it.
+        recorded = self.run.attributes.get("corrections", "{}")
+        return dict(load_json(recorded, f"the corrections in {self.run.path}")) | self.describe()
+
+    @property
+    def is_raw(self) -> bool:
+        """Whether an analyser that corrects nothing measured it, and no calibration applies."""
+        made = self._all_corrections()
+        return "raw" in made and "calibration" not in made
+
+    def why_delay_is_unknown(self) -> str:
+        """With the remedy. Cables and antennas would put the scene at a wrong range, unnoticed."""
+        made = self._all_corrections()
+        if self.is_raw and not (self.delay_s or made.get("delay_s")):
+            return (
+                f"{self.run.path} holds raw sweeps, with the cables' delay in them: give "
+                "--calibration with a file from `echobench calibrate-vna`, or else --delay"
+            )
+        steps = made.get("calibration", {}).get("steps", [])
+        if ends_at_the_cables(steps, self.parameter.parameter):
+            return (
+                f"the calibration of {self.parameter.parameter} ends at the cables, and leaves the "
+                "antennas' delay in: calibrate with --plate to measure that, or give --delay"
+            )
+        return ""
 
     def scan(self, points: Indices, permittivity: float, verify: bool = False) -> SarScan:
         require_points(self.run, len(points))
@@ -228,6 +262,8 @@ class SarRun:
             made["antenna_reach"] = reach
         if len(parameters_of(self.run)) > 1:
             made["parameter"] = self.parameter.parameter
+        if load_json(str(self.run.attributes.get("settings", "{}")), str(self.run.path)).get("raw"):
+            made["raw"] = True
         if self.calibration:
             made["calibration"] = self.calibration.describe()
         if self.empty:
