@@ -92,7 +92,6 @@ def test_a_known_load_comes_out_within_40_db(lab, at_the_cables, attached, param
     sweep = raw(lab, attached)[int(parameter == "S21")]
     corrected = echobench.Calibration.load(at_the_cables[0]).correct(sweep, FREQUENCIES, parameter)
     assert decibels(sweep - true) > -20
-    print(f"{attached}: {decibels(corrected - true):.1f} dB")
     assert decibels(corrected - true) < -40
 
 

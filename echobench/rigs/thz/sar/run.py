@@ -20,7 +20,7 @@ from echobench.acquire.scene import stated_scene
 from echobench.analysis.image import record_of
 from echobench.errors import InputError
 from echobench.files import printable
-from echobench.instruments.vna import Parameter
+from echobench.instruments.vna import Parameter, receiver_port, source_port
 from echobench.io.scans.source import Places
 from echobench.model import Length, Model
 from echobench.parsing import load_json
@@ -38,6 +38,10 @@ CORRECTIONS = "calibration", "empty", "inverse", "receiver_offset", "parameter"
 """The settings that `SarRun.of` takes."""
 SAME_PLACE_M = 1e-6
 POOR_CANCELLATION_DB = 6
+OWN_ECHO = (
+    "Background: the mean sweep is taken off, since in this analyser's band the antenna's own echo "
+    "spills over the scene. A flat wall goes with it: give --empty to keep one."
+)
 
 
 class Geometry(Model):
@@ -217,6 +221,9 @@ class SarRun:
         elif self.delay_s:
             sentence = f"Delay: {DURATION.format(self.delay_s, 6)}, as the bench states."
             stated["delay"] = self.delay_s, sentence
+        echoes = hears_echoes(self.parameter.parameter, self.geometry.receiver_offset)
+        if "raw" in made and echoes and "empty" not in made:
+            stated["background"] = "mean", OWN_ECHO
         if reach := made.get("antenna_reach"):
             sentence = f"Echoes from within {reach} are the antenna's own, as the bench states."
             stated["antenna_reach"] = LENGTH.parse(reach), sentence
@@ -282,6 +289,12 @@ class SarRun:
             self.calibration and (self.calibration.digest, self.calibration.conjugate),
             self.empty and self.empty.digest(self.empty._finished_once),
         )
+
+
+def hears_echoes(parameter: str, receiver_offset: tuple[float, float, float] | None) -> bool:
+    """Whether it is a reflection, or has its receiver beside the transmitter and not facing it."""
+    x, y, z = receiver_offset or (0.0, 0.0, 0.0)
+    return source_port(parameter) == receiver_port(parameter) or abs(x) < math.hypot(y, z)
 
 
 def counterpart(run: Run, parameter: str, other: Run) -> str | None:

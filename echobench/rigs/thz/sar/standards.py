@@ -12,13 +12,14 @@ import numpy as np
 from echobench.acquire.station import role_of
 from echobench.errors import EchobenchError, InputError
 from echobench.files import require_new
-from echobench.instruments.vna import Sweep, Vna, receiver_port, source_port
+from echobench.instruments.vna import Sweep, Vna, source_port
 from echobench.io.touchstone import read_touchstone
 from echobench.process.calibration import ErrorTerms, Spectrum, reflector_response
 from echobench.process.numerics import Floats
 from echobench.rigs.thz.plan import ThzPlan, analyser_of
 from echobench.rigs.thz.sar.calibrating import Reflector, saved, touchstone_files, with_reflector
 from echobench.rigs.thz.sar.calibration import AT_THE_CABLES, Calibration, matching
+from echobench.rigs.thz.sar.run import hears_echoes
 from echobench.rigs.thz.step import ThzStep
 from echobench.units import LENGTH
 from echobench.workflows.benches import BenchSource, assemble, load_bench, simulate, transcript_of
@@ -115,7 +116,7 @@ def _plate_ranges(sweep: Sweep, parameters: Sequence[str], distance_m: float) ->
     ranges = {}
     for name in parameters:
         x, y, z = offsets.get(name) or (0.0, 0.0, 0.0)
-        if source_port(name) == receiver_port(name) or abs(x) < math.hypot(y, z):
+        if hears_echoes(name, (x, y, z)):
             ranges[name] = math.hypot(2 * distance_m - x, y, z) / 2
     if not ranges or sweep.points == 1:
         raise InputError(
