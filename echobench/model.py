@@ -40,7 +40,27 @@ class Quantity:
         return self.kind.parse(str(value))
 
 
+@dataclass(frozen=True)
+class QuantityOrAuto(Quantity):
+    """Marks a field that takes a quantity, or "auto" to have it found."""
+
+    def __get_pydantic_core_schema__(self, source: type, handler: Any) -> CoreSchema:
+        def read(value: object, as_quantity: Any) -> Any:
+            return "auto" if str(value).strip().lower() == "auto" else as_quantity(value)
+
+        def write(value: float | str, info: core_schema.SerializationInfo) -> float | str:
+            as_text = info.mode == "json" and not isinstance(value, str)
+            return self.kind.format(float(value)) if as_text else value
+
+        return core_schema.no_info_wrap_validator_function(
+            read,
+            super().__get_pydantic_core_schema__(float, handler),
+            serialization=core_schema.plain_serializer_function_ser_schema(write, info_arg=True),
+        )
+
+
 Length = Annotated[float, Quantity(units.LENGTH)]
+LengthOrAuto = Annotated[float | Literal["auto"], QuantityOrAuto(units.LENGTH)]
 Angle = Annotated[float, Quantity(units.ANGLE)]
 Duration = Annotated[float, Quantity(units.DURATION)]
 Frequency = Annotated[float, Quantity(units.FREQUENCY)]

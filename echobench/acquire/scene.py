@@ -2,17 +2,34 @@
 
 from collections.abc import Sized
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
-from echobench.model import Length, Model
+from echobench.model import Length, LengthOrAuto, Model
 from echobench.process.sar.scan import MAX_DISTANCE_M
+from echobench.units import LENGTH
 
 
 class StatedScene(Model):
     range: tuple[Length, Length] | None = None
     """The nearest and the farthest x of the objects. If left out, it is found from the data."""
+    surface: LengthOrAuto | None = None
+    """The x at which air ends and a material begins, or "auto" to find it."""
+    permittivity: float | None = Field(None, ge=1, le=1e4)
+    """The relative permittivity behind `surface`. With no surface, that of the whole medium."""
+
+    def in_words(self) -> dict[str, str]:
+        """What is stated, by its key."""
+        words = {}
+        if self.range:
+            words["range"] = " to ".join(LENGTH.format(end, 6) for end in self.range)
+        if self.surface is not None:
+            found = self.surface == "auto"
+            words["surface"] = "to be found" if found else LENGTH.format(float(self.surface), 6)
+        if self.permittivity:
+            words["permittivity"] = f"{self.permittivity:g}"
+        return words
 
     @field_validator("range", mode="before")
     @classmethod
@@ -29,6 +46,13 @@ class StatedScene(Model):
         if ends and max(map(abs, ends)) > MAX_DISTANCE_M:
             raise InputError(f"it goes beyond {MAX_DISTANCE_M:g} m")
         return ends
+
+    @field_validator("surface")
+    @classmethod
+    def _within_reach(cls, x: float | str | None) -> float | str | None:
+        if isinstance(x, float) and abs(x) > MAX_DISTANCE_M:
+            raise InputError(f"it goes beyond {MAX_DISTANCE_M:g} m")
+        return x
 
 
 def stated_scene(run: Run) -> StatedScene:

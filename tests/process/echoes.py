@@ -53,3 +53,25 @@ def error_db(image, sweeps, frequencies, positions, axes, samples=40, **medium):
     # The samples stand for all voxels but the peak, which is counted once.
     weights = np.append(np.full(len(chosen) - 1, image.size / len(chosen)), 1)
     return 10 * np.log10((weights @ errors**2 + 1e-300) / (weights @ np.abs(exact) ** 2))
+
+
+def refracted_delays(point, positions, receivers, surface_m, permittivity, normal=(1, 0, 0)):
+    """Fermat's principle: the least optical path over where a ray may cross the surface."""
+    normal, index = np.asarray(normal) / np.linalg.norm(normal), np.sqrt(permittivity)
+    depth = (np.asarray(point) - (surface_m, 0, 0)) @ normal
+
+    def leg(antennas):
+        straight = np.linalg.norm(antennas - point, axis=1)
+        if depth <= 0:
+            return straight
+        height = ((surface_m, 0, 0) - antennas) @ normal
+        across = np.sqrt(np.maximum(straight**2 - (height + depth) ** 2, 0))
+        low, high = 0 * across, across
+        for _ in range(40):
+            inside = (low + high) / 2
+            sine_in_air = (across - inside) / np.hypot(height, across - inside)
+            beyond = index * inside / np.hypot(depth, inside) > sine_in_air
+            low, high = np.where(beyond, low, inside), np.where(beyond, inside, high)
+        return np.hypot(height, across - inside) + index * np.hypot(depth, inside)
+
+    return (2 * leg(positions) if receivers is None else leg(positions) + leg(receivers)) / C

@@ -12,10 +12,11 @@ from echobench.process.detect.depths import Depths, depths_to_search
 from echobench.process.detect.ghosts import Ghosts, ghosts_in
 from echobench.process.detect.normalising import band_taper, range_normalised
 from echobench.process.numerics import Floats
-from echobench.process.sar.estimate import Estimate, estimate
+from echobench.process.sar.estimate import Estimate
 from echobench.process.sar.estimate.reading import NoEcho
 from echobench.process.sar.framing import choose_grid
 from echobench.process.sar.imaging import SweepReducer
+from echobench.process.sar.material.settling import settle
 from echobench.process.sar.sampling import Resolution, resolution
 from echobench.process.sar.scan import SarScan, Sweeps, in_threads, read_rows, row_blocks
 from echobench.process.sar.settings import ImageSettings
@@ -76,14 +77,18 @@ class GrowingVolume:
         settings: ImageSettings,
         receivers_m: Floats | None = None,
         normalised: bool = True,
-        estimator: Callable[[SarScan, ImageSettings], Estimate] = estimate,
+        estimator: Callable[[SarScan, ImageSettings], Estimate] = settle,
     ) -> None:
-        planned = SarScan.blank(frequencies_hz, positions_m, receivers_m, settings.permittivity)
+        planned = SarScan.blank(
+            frequencies_hz, positions_m, receivers_m, settings.ambient_permittivity
+        )
         self._planned, self._read = planned, read
         self._settings, self._estimator = settings, estimator
         steps = np.diff(planned.frequencies_hz)
         even = len(steps) + 1 >= FEWEST_TO_NORMALISE and np.ptp(steps) < 0.05 * abs(steps.mean())
-        self._may_normalise = bool(normalised and even and planned.faces_scene)
+        # Normalised, a material's surface would drown the flaws under it.
+        in_air = settings.surface is None
+        self._may_normalise = bool(normalised and even and planned.faces_scene and in_air)
         self._points = np.empty(0, np.intp)
         self._chosen_at = 0
         self._slabs: list[_Slab] = []
@@ -132,11 +137,14 @@ class GrowingVolume:
                 raise
             return
         # The grid suits the whole of the planned aperture, and not the points so far.
-        reading = found.settings.model_dump(include={"conjugate", "delay", "background"})
+        settled = {"conjugate", "delay", "background", "surface", "surface_tilt"}
+        reading = found.settings.model_dump(include=settled)
         settings = given.model_copy(update=reading | {"slabs": None})
         if given.range or not planned.faces_scene:
             stated = given.slabs or [given.range or tuple(planned.antenna_box[:, 0])]
             depths = [Depths(*slab) for slab in stated]
+        elif given.surface is not None and found.settings.range:
+            depths = [Depths(*found.settings.range)]
         else:
             depths = depths_to_search(scan, found.settings)
         if not depths:

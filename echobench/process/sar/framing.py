@@ -151,6 +151,7 @@ def _pitches(
     aperture = min(side, 2 * nearest * math.tan(_widest_angle(scan, settings) / 2))
     along, across = resolution(*scan.band_hz, aperture, nearest, scan.permittivity)
     pitch = settings.pitch or _pitch(min(_steps(scan), default=0), across, scan.wavelength)
+    along *= math.sqrt(scan.permittivity / settings.permittivity)  # finer behind a surface
     # With a narrow band, it is the depth of focus that resolves range.
     depth_of_focus = 8 * across**2 / scan.wavelength
     fine = min(0.6 * along, depth_of_focus / 4, max(depth, scan.wavelength))

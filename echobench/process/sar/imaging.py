@@ -8,9 +8,13 @@ from numpy.typing import ArrayLike
 from echobench.errors import InputError
 from echobench.process.numerics import Complexes, Floats
 from echobench.process.sar.corrections import corrected, windowed
-from echobench.process.sar.estimate import Estimate, estimate
+from echobench.process.sar.estimate import Estimate
 from echobench.process.sar.framing import choose_grid, voxel_axes, widened
 from echobench.process.sar.gate import Gate
+from echobench.process.sar.material.layers import without_layers
+from echobench.process.sar.material.rays import Rays
+from echobench.process.sar.material.settling import settle
+from echobench.process.sar.material.surface import Surface
 from echobench.process.sar.reconstruction import focus
 from echobench.process.sar.scan import SarScan, Sweeps, in_threads, row_blocks
 from echobench.process.sar.settings import ImageSettings
@@ -31,18 +35,23 @@ def form_image(
     receivers_m: ArrayLike | None = None,
 ) -> Volume:
     """The image of (point, frequency) `sweeps`, on a grid that `settings` give or leave open."""
-    scan = SarScan.checked(sweeps, frequencies_hz, positions_m, receivers_m, settings.permittivity)
+    scan = SarScan.checked(
+        sweeps, frequencies_hz, positions_m, receivers_m, settings.ambient_permittivity
+    )
     return volume_of(scan, settings)
 
 
 def volume_of(scan: SarScan, settings: ImageSettings, found: Estimate | None = None) -> Volume:
     """`found` is the estimate for these settings, if it has been made already."""
-    found = found or estimate(scan, settings)
-    scan = windowed(corrected(scan, found.settings), found.settings)
+    found = found or settle(scan, settings)
+    scan, surface = corrected(scan, found.settings), Surface.of(found.settings)
+    if surface and settings.remove_surface:
+        scan = without_layers(scan, surface)
+    scan = windowed(scan, found.settings)
 
     def formed(grid: ImageSettings) -> Volume:
         axes = voxel_axes(grid)
-        image, method = focus(scan, axes, grid.method, grid.widest_angle)
+        image, method = focus(scan, axes, grid.method, grid.widest_angle, surface)
         return Volume(image, *axes, grid, method, evidence=found.evidence)
 
     volume = formed(choose_grid(scan, found.settings))
@@ -65,8 +74,10 @@ def resolve_settings(
     receivers_m: ArrayLike | None = None,
 ) -> ImageSettings:
     """The settings that `form_image` would use, with every choice filled in."""
-    scan = SarScan.checked(sweeps, frequencies_hz, positions_m, receivers_m, settings.permittivity)
-    return choose_grid(scan, estimate(scan, settings).settings)
+    scan = SarScan.checked(
+        sweeps, frequencies_hz, positions_m, receivers_m, settings.ambient_permittivity
+    )
+    return choose_grid(scan, settle(scan, settings).settings)
 
 
 class SweepReducer:
@@ -83,9 +94,18 @@ class SweepReducer:
         settings: ImageSettings,
         receivers_m: ArrayLike | None = None,
     ) -> None:
-        planned = SarScan.blank(frequencies_hz, positions_m, receivers_m, settings.permittivity)
+        planned = SarScan.blank(
+            frequencies_hz, positions_m, receivers_m, settings.ambient_permittivity
+        )
         self.settings, self._planned = settings, planned
         near, far = planned.range_span(voxel_axes(settings))
+        if surface := Surface.of(settings):
+            # The surface's own echo is kept too, since it may yet have to be taken out.
+            rays, own = (
+                Rays.between(planned, voxel_axes(settings), surface),
+                surface.echo_ranges(planned),
+            )
+            near, far = min(rays.near, own.min()), max(rays.far, own.max())
         gate = Gate(planned.spatial_frequencies, near, far, keep_positive=True)
         self._gate = gate if gate.size < len(gate.measured) else None
         # What a sweep needs alone is done in `reduce`; what takes all of them, in `form_image`.

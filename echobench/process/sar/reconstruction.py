@@ -1,7 +1,7 @@
 """`reconstruct`: picks the cheapest accurate method for each slab of the volume, and runs it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,16 @@ from echobench.errors import InputError
 from echobench.process.gaps import slabs_of
 from echobench.process.numerics import Complexes, Floats, energy_of
 from echobench.process.sar.backprojection import Backprojection
-from echobench.process.sar.scan import Axes, SarScan, Sweeps, coordinates, require_voxels_fit
+from echobench.process.sar.material.focusing import focus_through
+from echobench.process.sar.material.surface import Surface
+from echobench.process.sar.scan import (
+    Axes,
+    SarScan,
+    Sweeps,
+    coordinates,
+    real_array,
+    require_voxels_fit,
+)
 from echobench.process.sar.wavenumber import NotAccurateError, Wavenumber
 
 Former = Backprojection | Wavenumber
@@ -32,6 +41,8 @@ def reconstruct(
     receivers_m: ArrayLike | None = None,
     permittivity: float = 1.0,
     method: str = "auto",
+    surface_m: float | None = None,
+    surface_tilt_rad: tuple[float, float] = (0.0, 0.0),
 ) -> Complexes:
     """The mean over points and frequencies of sweep * exp(+j 2 pi f delay), at every voxel.
 
@@ -39,19 +50,37 @@ def reconstruct(
     and `z` are voxel axes in metres. The result is shaped (len(x), len(y), len(z)), and a point
     whose echo has unit amplitude images as 1. `method` is "auto", "backprojection" or
     "wavenumber"; the last is refused where it would not be accurate.
+
+    `permittivity` is that of the whole medium. With `surface_m`, there is air up to that x and the
+    permittivity behind it, and each delay is that of the refracted ray. The surface is tilted by
+    `surface_tilt_rad` about y and then about z, through its point at y = z = 0.
     """
     scan = SarScan.checked(sweeps, frequencies_hz, positions_m, receivers_m, permittivity)
+    about_y, about_z = real_array("surface_tilt_rad", surface_tilt_rad, (2,))
+    surface = None
+    if surface_m is not None:
+        (x_m,) = coordinates("surface_m", surface_m, (1,))
+        surface = Surface(x_m, permittivity, (about_y, about_z))
+        scan = replace(scan, permittivity=1.0)
+    elif about_y or about_z:
+        raise InputError("surface_tilt_rad needs surface_m")
     axes = coordinates("x", x), coordinates("y", y), coordinates("z", z)
-    return focus(scan, axes, method)[0]
+    return focus(scan, axes, method, surface=surface)[0]
 
 
 def focus(
-    scan: SarScan, axes: Axes, method: str, widest_angle: float | None = None
+    scan: SarScan,
+    axes: Axes,
+    method: str,
+    widest_angle: float | None = None,
+    surface: Surface | None = None,
 ) -> tuple[Complexes, str]:
     """The image, and the methods that formed it. Views past `widest_angle` may be left out."""
     if method not in METHODS:
         raise InputError(f"unknown method {method!r}: use {', '.join(METHODS)}")
     require_voxels_fit(*map(len, axes))
+    if surface:
+        return focus_through(scan, axes, surface, method)
     image = np.zeros([len(axis) for axis in axes], np.complex64)
     planner = _Planner(scan, axes, method, widest_angle)
     slabs = [slab for planes in _between_gaps(axes[0]) for slab in planner.plan(planes)]

@@ -6,11 +6,13 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from echobench.errors import InputError
-from echobench.model import Angle, Duration, Length, Model
+from echobench.model import Angle, Duration, Length, LengthOrAuto, Model
 
 Window = Literal["none", "hann", "hamming", "blackman"]
 Extent = tuple[Length, Length]
 Pitch = Annotated[Length, Field(gt=0)]
+STEEPEST_TILT = math.radians(30)
+Tilt = Annotated[Angle, Field(ge=-STEEPEST_TILT, le=STEEPEST_TILT)]
 
 
 class ImageSettings(Model):
@@ -41,11 +43,22 @@ class ImageSettings(Model):
     conjugate: bool | None = None
     """Whether the instrument's phase grows with delay. By default, what the focus shows."""
     permittivity: Annotated[float, Field(gt=0)] = 1.0
-    """The relative permittivity of the medium."""
+    """The relative permittivity behind `surface`. With no surface, that of the whole medium."""
+    surface: LengthOrAuto | None = None
+    """The x at which air ends and a material begins, or "auto" to find it. By default, none."""
+    surface_tilt: tuple[Tilt, Tilt] | None = None
+    """About y and then about z, through its x at y = z = 0. By default, what its echo shows."""
+    remove_surface: bool = False
+    """Take out the echoes of the surface, and of the back face and other layers parallel to it."""
     widest_angle: Annotated[Angle, Field(gt=0, le=math.pi / 2 + 1e-9)] | None = None
     """Views further from boresight may be left out. By default, where grating lobes begin."""
     method: Literal["auto", "backprojection", "wavenumber"] = "auto"
     """Use "auto" for the fastest method that is accurate for the geometry."""
+
+    @property
+    def ambient_permittivity(self) -> float:
+        """That of the medium in which the antennas stand."""
+        return self.permittivity if self.surface is None else 1.0
 
     @model_validator(mode="after")
     def _extents_ascend(self) -> Self:
@@ -55,4 +68,6 @@ class ImageSettings(Model):
         ends = [end for slab in self.slabs or () for end in slab]
         if ends != sorted(ends):
             raise InputError("slabs must go from the lowest x to the highest, and not overlap")
+        if self.surface is not None and self.permittivity < 1:
+            raise InputError("the permittivity behind a surface must be at least 1")
         return self

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from echobench.errors import InputError
 from echobench.process.gaps import slabs_of
 from echobench.process.numerics import Complexes, Floats
+from echobench.process.sar.material.surface import Surface
 from echobench.process.sar.settings import ImageSettings
 
 
@@ -52,6 +53,11 @@ class Volume:
         if not distances.min() <= (self.settings.range_pitch or 0) + 1e-9:
             raise self._outside(f"{x_m:g} m")
         return np.asarray(np.abs(self.image[distances.argmin()]))
+
+    def depth_at(self, x_m: float, y_m: float, z_m: float) -> float | None:
+        """How far that place lies under the material's surface. None if there is no surface."""
+        surface = Surface.of(self.settings)
+        return float(surface.depth((x_m, y_m, z_m))) if surface else None
 
     def gated(self, near_m: float, far_m: float) -> "Volume":
         """The part of the volume from `near_m` to `far_m`."""

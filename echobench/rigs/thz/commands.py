@@ -29,7 +29,10 @@ AUTOFOCUS = "Take the sign and the delay from the sharpest plane, whatever the b
 SOURCES = "A folder of Touchstone files, or a .mat, .npy, .npz, HDF5, NetCDF or CSV file."
 Extent = tuple[str, str] | None
 SarFile = Annotated[Path, typer.Argument(metavar="RUN.h5", help="A SAR run.")]
-Permittivity = Annotated[float | None, option("NUMBER", "Of the medium. [default: 1]")]
+Permittivity = Annotated[
+    float | None, option("NUMBER", "Behind the surface, or else of the whole medium. [default: 1]")
+]
+SurfaceX = Annotated[Text, option("X", "Where air ends and a material begins, or auto to find it.")]
 Parameter = Annotated[Text, option("S21", "Which S-parameter, if there are several.")]
 CalibrationFile = Annotated[Path | None, option("FILE", "A file from `calibrate-sar`, to apply.")]
 EmptyRun = Annotated[Path | None, option("RUN.h5", "A scan of the empty scene, to subtract.")]
@@ -68,6 +71,17 @@ def image(
         _switch("conjugate", "Whether the data's phase grows with delay. [default: found]"),
     ] = None,
     permittivity: Permittivity = None,
+    surface: SurfaceX = None,
+    surface_tilt: Annotated[
+        tuple[str, str] | None,
+        option("Y Z", "The surface's angles about y and z. [default: found]"),
+    ] = None,
+    remove_surface: Annotated[
+        bool | None,
+        _switch(
+            "remove-surface", "Take out the surface's echo, and those of layers parallel to it."
+        ),
+    ] = None,
     widest_angle: Annotated[
         Text, option("ANGLE", "Views farther from boresight may be left out.")
     ] = None,
@@ -105,6 +119,9 @@ def image(
     }
     size = f"{out}: {' x '.join(map(str, volume.image.shape))} voxels, by {volume.method}"
     peaks = [f"Peak at {_place(peak)}"]
+    if (depth_m := volume.depth_at(*peak[:3])) is not None:
+        table["peak_depth_m"] = depth_m
+        peaks[0] += f", {depth_m * 1e3:z.1f} mm under the surface"
     for each in slabs:
         if 0 < each.amplitude < peak.amplitude:
             lower_db = 20 * math.log10(peak.amplitude / each.amplitude)
@@ -151,6 +168,8 @@ def import_(
     range: Annotated[
         Extent, option("NEAR FAR", "The x of the objects, kept with the run for every analysis.")
     ] = None,
+    surface: SurfaceX = None,
+    permittivity: Permittivity = None,
     parameter: Parameter = None,
     data: Annotated[Text, option("NAME", "The array of sweeps, or its parts as RE,IM.")] = None,
     axes: Annotated[

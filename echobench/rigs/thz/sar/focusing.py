@@ -9,7 +9,8 @@ from echobench.acquire.runfile.reader import Indices, Run
 from echobench.analysis.settings import FILE_SETTINGS, RunSettings
 from echobench.errors import InputError
 from echobench.process.autofocus import Autofocus, autofocus
-from echobench.process.sar.estimate import Estimate, estimate
+from echobench.process.sar.estimate import Estimate
+from echobench.process.sar.material.settling import settle
 from echobench.process.sar.scan import SarScan
 from echobench.process.sar.settings import ImageSettings
 from echobench.rigs.thz.sar.run import CORRECTIONS, SarRun
@@ -37,6 +38,17 @@ class Focusing:
         values = {name: value for name, (value, _) in stated.items()}
         self.settings = self.chosen.imaging.model_copy(update=values)
         """What is still None is left to `estimate`."""
+        if self.settings.surface is not None:
+            if "permittivity" not in {*choices, *values}:
+                raise InputError(
+                    "a surface needs the permittivity behind it: state it, as 1 for apparent "
+                    "depths. `echobench permittivity` finds it from a slab's thickness"
+                )
+            if self.chosen.autofocus:
+                raise InputError(
+                    "autofocus would take the material behind a surface for a delay: switch it "
+                    "off, and state the delay"
+                )
         self.focus: Autofocus | None = None
         """What autofocus last found, if it is chosen."""
 
@@ -50,7 +62,7 @@ class Focusing:
     def take(self, points: Indices, verify: bool = False) -> SarScan:
         """The scan of these points, less the empty scene once that is aligned with them."""
         self.sar = self.sar.aligned(points)
-        return self.sar.scan(points, self.settings.permittivity, verify)
+        return self.sar.scan(points, self.settings.ambient_permittivity, verify)
 
     def estimate(self, points: Indices, scan: SarScan) -> Estimate:
         """The settings filled in. A search is spared while its kept result still holds."""
@@ -64,7 +76,7 @@ class Focusing:
             evidence += focus.summary()
 
         def find() -> dict[str, Any]:
-            found = estimate(scan, self._autofocused(focus) if self.focus else settings)
+            found = settle(scan, self._autofocused(focus) if self.focus else settings)
             filled = found.settings.model_dump()
             left_open = [name for name in filled if filled[name] != getattr(settings, name)]
             return {"settings": {k: filled[k] for k in left_open}, "evidence": found.evidence}

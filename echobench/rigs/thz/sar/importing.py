@@ -48,7 +48,9 @@ def import_run(
         attributes = {
             "source": name,
             "import_settings": chosen.model_dump_json(exclude_defaults=True),
-            "scene": StatedScene(range=chosen.range).to_toml(),
+            "scene": StatedScene(
+                **chosen.model_dump(include={*StatedScene.model_fields})
+            ).to_toml(),
         }
         return save_source(found, Path(out), attributes, progress)
 

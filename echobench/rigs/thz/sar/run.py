@@ -207,10 +207,10 @@ class SarRun:
     def statements(self) -> dict[str, tuple[Any, str]]:
         """The image settings that the plan, the bench or a calibration state, and who says so."""
         stated: dict[str, tuple[Any, str]] = {}
-        if ends := stated_scene(self.run).range:
-            near, far = (LENGTH.format(end, 6) for end in ends)
-            by = "the plan states" if "plan" in self.run.attributes else "stated with the run"
-            stated["range"] = ends, f"Range: {near} to {far}, as {by}."
+        scene = stated_scene(self.run)
+        by = "the plan states" if "plan" in self.run.attributes else "stated with the run"
+        for name, text in scene.in_words().items():
+            stated[name] = getattr(scene, name), f"{name.capitalize()}: {text}, as {by}."
 
         made = self._all_corrections()
         if "calibration" in made:

@@ -1,0 +1,1 @@
+"""Imaging inside a material: air up to a flat surface, and one permittivity behind it."""
