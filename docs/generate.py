@@ -21,7 +21,7 @@ from pydantic import TypeAdapter
 
 from echobench import units
 from echobench.cli import app as cli
-from echobench.model import Model, Quantity
+from echobench.model import Model, Quantity, QuantityOrAuto
 
 PLAIN = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 BOUNDS = {"gt": "over", "ge": "at least", "lt": "under", "le": "at most"}
@@ -96,6 +96,8 @@ def describe_bounded(kind):
         if hasattr(mark, name)
     ]
     name = quantity.kind.name if quantity and inner is float else describe(inner)
+    if isinstance(quantity, QuantityOrAuto):
+        name = f'{quantity.kind.name} or `"auto"`'
     return ", ".join([name, *bounds])
 
 
