@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from echobench.acquire.drift import REFERENCE, Drift, Offset, SceneChanged
+from echobench.acquire.drift import DRIFT, REFERENCE, Drift, Offset, SceneChanged
 from echobench.acquire.engine import Engine, Hook
 from echobench.acquire.plan import Row, central_point
 from echobench.acquire.routes import Poses
@@ -19,15 +19,42 @@ Compare = Callable[[Sequence[Row], Sequence[Row], Drift], Offset | None]
 """Takes points as they were stored, the same measured again, and the drift so far.
 
 It raises SceneChanged if they differ by more than drift. A coherent rig's returns the present
-offset, or None if there is no echo to go by.
+offset, or None if there is no echo to go by. It is called for each of the plan's drift tables.
 """
 
 
-class SceneCheck(Hook):
-    """Keeps a run from joining two scenes."""
+class _Check(Hook):
+    """With several `looks`, each point is measured so many times in a row, which shows noise."""
 
-    def __init__(self, compare: Compare) -> None:
-        self._compare = compare
+    def __init__(self, compare: Compare, looks: int = 1) -> None:
+        self._compare, self._looks = compare, looks
+
+    def _look_again(
+        self, engine: Engine, points: list[int], before: list[Row], drifts: list[Drift]
+    ) -> list[tuple[Drift, Offset]]:
+        """The offsets that were found. A change gets a second look, in case someone passed."""
+        engine.sound_run()  # Or else `before` may have come from another program's file.
+        for wait in (0, SECOND_LOOK_SECONDS):
+            engine.station.motion.wait(wait)
+            now = [engine.visit(index) for index in points for _ in range(self._looks)]
+            try:
+                found = [(drift, self._compare(before, now, drift)) for drift in drifts]
+            except SceneChanged as change:
+                cause = f"the scene or the origin has moved: {change}"
+                if engine.accept_scene:
+                    engine.log("warning", f"going on as asked, although {cause}")
+                    return []
+            else:
+                for drift, offset in found:
+                    if engine.plan.coherent and not offset:
+                        lack = f"there is no echo to tell drift by{_whose(drift)}"
+                        engine.log("warning", f"{lack}, so none is corrected")
+                return [(drift, offset) for drift, offset in found if offset]
+        raise SceneChanged(f"{cause}. Put it back, or resume with --accept-scene")
+
+
+class SceneCheck(_Check):
+    """Keeps a run from joining two scenes."""
 
     def on_resume(self, engine: Engine) -> None:
         if not (engine.plan.coherent or engine.station.checks_still_scenes):
@@ -39,19 +66,18 @@ class SceneCheck(Hook):
         if not witnesses:
             engine.log("warning", "no scene check: a keep-out box is in the way")
             return
-        ended, drift = engine.time, Drift.of(engine.sound_run())
+        ended, drifts = engine.time, _drifts(engine)
         before = [_stored(engine, index) for index in witnesses]
-        if offset := _look_again(engine, witnesses, before, self._compare, drift):
+        for drift, offset in self._look_again(engine, witnesses, before, drifts):
             # It came about while nothing was measured, so it is a step and not a ramp.
             drift.add(math.nextafter(ended, math.inf), drift.latest, engine.writer)
             _add_offset(engine, drift, offset)
 
 
-class DriftCheck(Hook):
+class DriftCheck(_Check):
     """Visits a reference point at each `drift_interval`, and compares it with the first visit."""
 
-    def __init__(self, compare: Compare) -> None:
-        self._compare, self._due = compare, 0.0
+    _due = 0.0
 
     def before_segment(self, engine: Engine) -> None:
         if engine.time >= self._due:
@@ -70,45 +96,33 @@ class DriftCheck(Hook):
             engine.log("warning", "no drift check: a keep-out box is in the way")
             return
         run = engine.sound_run()
-        drift, visited = Drift.of(run), len(run.intact(table=REFERENCE))
+        drifts, visited = _drifts(engine), len(run.intact(table=REFERENCE))
         engine.sound_run()  # Or else those may have come from another program's file.
         if not visited:
             point = engine.visit(reference)
-            _add_offset(engine, drift, drift.latest)
+            for drift in drifts:
+                _add_offset(engine, drift, drift.latest)
             engine.writer.write(0, {f"reference_{k}": point[k] for k in point}, REFERENCE)
             return
         before = [_stored(engine, 0, "reference_")]
         try:
-            if offset := _look_again(engine, [reference], before, self._compare, drift):
+            for drift, offset in self._look_again(engine, [reference], before, drifts):
                 _add_offset(engine, drift, offset)
         except SceneChanged:
             # Nobody knows when it moved, so every point since the last good check is in doubt.
-            since = engine.sound_run().read("time_s") > max(drift.times, default=0.0)
+            last_good = max((time for drift in drifts for time in drift.times), default=0.0)
+            since = engine.sound_run().read("time_s") > last_good
             engine.sound_run()
             engine.take_back(np.flatnonzero(engine.done & since), "points since the last check")
             raise
 
 
-def _look_again(
-    engine: Engine, points: list[int], before: list[Row], compare: Compare, drift: Drift
-) -> Offset | None:
-    """A change gets a second look, in case someone was walking past."""
-    engine.sound_run()  # Or else `before` may have come from another program's file.
-    for wait in (0, SECOND_LOOK_SECONDS):
-        engine.station.motion.wait(wait)
-        now = [engine.visit(index) for index in points]
-        try:
-            offset = compare(before, now, drift)
-        except SceneChanged as change:
-            cause = f"the scene or the origin has moved: {change}"
-            if engine.accept_scene:
-                engine.log("warning", f"going on as asked, although {cause}")
-                return None
-        else:
-            if engine.plan.coherent and not offset:
-                engine.log("warning", "there is no echo to tell drift by, so none is corrected")
-            return offset
-    raise SceneChanged(f"{cause}. Put it back, or resume with --accept-scene")
+def _drifts(engine: Engine) -> list[Drift]:
+    return [Drift.of(engine.sound_run(), table) for table in engine.plan.drift_tables()]
+
+
+def _whose(drift: Drift) -> str:
+    return "" if drift.table == DRIFT else f" in {drift.table.removeprefix(f'{DRIFT}_')}"
 
 
 def _stored(engine: Engine, index: int, prefix: str = "") -> Row:
@@ -118,7 +132,8 @@ def _stored(engine: Engine, index: int, prefix: str = "") -> Row:
 
 def _add_offset(engine: Engine, drift: Drift, offset: Offset) -> None:
     drift.add(engine.time, offset, engine.writer)
-    engine.log("drift", f"the phase offset is {math.degrees(offset.phase_rad):z.1f} deg")
+    degrees = math.degrees(offset.phase_rad)
+    engine.log("drift", f"the phase offset{_whose(drift)} is {degrees:z.1f} deg")
 
 
 def _spread(poses: Poses, candidates: Indices) -> list[int]:

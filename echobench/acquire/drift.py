@@ -30,12 +30,11 @@ class Offset:
 
 def drift_tables(plan: Plan, duration: float) -> dict[str, RowTable]:
     checks = int(duration / plan.drift_interval) if plan.tracks_drift(duration) else 0
-    offsets = {
-        "drift_time_s": Column({}, "<f8", "s"),
-        "drift_phase_rad": Column({}, "<f8", "rad"),
-        "drift_delay_s": Column({}, "<f8", "s"),
-    }
-    tables = {DRIFT: RowTable(SPARE_ROWS + 4 * min(checks, 10**6), offsets)}
+    units = {"time_s": "s", "phase_rad": "rad", "delay_s": "s"}
+    tables = {}
+    for table in plan.drift_tables():
+        columns = {f"{table}_{name}": Column({}, "<f8", unit) for name, unit in units.items()}
+        tables[table] = RowTable(SPARE_ROWS + 4 * min(checks, 10**6), columns)
     if checks:
         measured = {f"reference_{name}": column for name, column in plan.columns().items()}
         tables[REFERENCE] = RowTable(1, {"reference_time_s": Column({}, "<f8", "s"), **measured})
@@ -49,14 +48,15 @@ class Drift:
     times: list[float]
     offsets: list[Offset]
     next_row: int = 0
+    table: str = DRIFT
 
     @classmethod
-    def of(cls, run: Run) -> Self:
-        if DRIFT not in run.tables:
-            return cls([], [])
-        rows = run.intact(table=DRIFT)
-        times, phases, delays = (run.read(name, rows).tolist() for name in run.tables[DRIFT])
-        return cls(times, list(map(Offset, phases, delays)), int(rows.max(initial=-1)) + 1)
+    def of(cls, run: Run, table: str = DRIFT) -> Self:
+        if table not in run.tables:
+            return cls([], [], table=table)
+        rows = run.intact(table=table)
+        times, phases, delays = (run.read(name, rows).tolist() for name in run.tables[table])
+        return cls(times, list(map(Offset, phases, delays)), int(rows.max(initial=-1)) + 1, table)
 
     @property
     def latest(self) -> Offset:
@@ -69,10 +69,11 @@ class Drift:
         return phases, np.interp(times, known, [offset.delay_s for offset in offsets])
 
     def add(self, time: float, offset: Offset, writer: RunWriter) -> None:
-        if self.next_row == writer.run.extents["drift_done"].shape[0]:
+        if self.next_row == writer.run.extents[f"{self.table}_done"].shape[0]:
             raise EchobenchError(f"{writer.run.path} has no room for more drift checks")
         values = time, offset.phase_rad, offset.delay_s
-        writer.write(self.next_row, dict(zip(writer.run.tables[DRIFT], values, strict=True)), DRIFT)
+        row = dict(zip(writer.run.tables[self.table], values, strict=True))
+        writer.write(self.next_row, row, self.table)
         self.times.append(time)
         self.offsets.append(offset)
         self.next_row += 1

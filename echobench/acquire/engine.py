@@ -67,7 +67,7 @@ class Engine:
         self.time = _latest_time(writer.run, intact)
         """Scan time at the latest point. It stands still between sessions."""
         self._epoch = station.clock.now() - self.time
-        self._mode, self._hooks, self._control = mode, hooks, control
+        self._step, self._mode, self._hooks, self._control = step, mode, hooks, control
         self._motion = station.motion
         self._recovery = Recovery(station, step, settings, self.log)
         self._sensors = Sensors(station, self.log)
@@ -82,7 +82,7 @@ class Engine:
         try:
             with nullcontext() if keep_going else self.station.safe_afterwards():
                 try:
-                    self.log("start", f"{self.done.sum()} of {len(self.done)} points are done")
+                    self._log_start()
                     marked = self.writer.run.done()
                     self.take_back(marked[~self.done[marked]], "damaged points")
                     self._scan_asking_when_in_doubt()
@@ -125,6 +125,14 @@ class Engine:
             event = self.writer.log(event)
         finally:
             self._control.tell(event)
+
+    def _log_start(self) -> None:
+        message = f"{self.done.sum()} of {len(self.done)} points are done"
+        if self._step.measures:
+            message += f"; measuring {', '.join(self._step.measures)}"
+        self.log("start", message)
+        for warning in self._step.warnings:
+            self.log("warning", warning)
 
     def _scan_asking_when_in_doubt(self) -> None:
         homing = False

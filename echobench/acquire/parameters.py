@@ -18,6 +18,11 @@ def array_names(parameters: Sequence[str]) -> list[str]:
     return ["sweeps", *(f"sweeps_{name}" for name in parameters[1:])]
 
 
+def drift_table(array: str) -> str:
+    """Each parameter has a path of its own to drift on: `drift_S21` goes with `sweeps_S21`."""
+    return array.replace("sweeps", "drift")
+
+
 def parameters_attribute(parameters: Sequence[Parameter | str]) -> str:
     """The text of the attribute `parameters`, in which a run that has no plan lists them."""
     return _Listed.build(parameters=parameters).to_toml()
@@ -38,7 +43,7 @@ def find_parameter(run: Run, wanted: str | None = None) -> tuple[str, Parameter]
     for array, each in held.items():
         if wanted is None or wanted.strip().upper() in (each.parameter, (each.name or "").upper()):
             return array, each
-    choices = [each.parameter + (f" ({each.name})" if each.name else "") for each in held.values()]
+    choices = map(str, held.values())
     raise InputError(f"{run.path} has no parameter {wanted!r}, only {', '.join(choices)}")
 
 

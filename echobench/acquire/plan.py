@@ -166,6 +166,10 @@ class Plan(Model, ABC):
             seconds += float(detour) * (1 + seconds / self.drift_interval)
         return seconds
 
+    def drift_tables(self) -> list[str]:
+        """A table for each thing that it measures which drifts by itself."""
+        return ["drift"]
+
     def tracks_drift(self, duration: float) -> bool:
         return self.coherent and 0 < self.drift_interval < duration
 

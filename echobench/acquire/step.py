@@ -1,7 +1,7 @@
 """What a rig supplies to the engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from echobench.acquire.plan import Column, Row
@@ -12,6 +12,10 @@ class Step(ABC):
 
     extra_columns: ClassVar[Mapping[str, Column]] = {}
     """Arrays that a lab's own step adds to the plan's."""
+    measures: Sequence[str] = ()
+    """What it measures, where there is a choice, for the run's log."""
+    warnings: Sequence[str] = ()
+    """What `prepare` found that the user should know of. They are logged as the scan starts."""
 
     @abstractmethod
     def prepare(self) -> Mapping[str, Any]:

@@ -60,6 +60,7 @@ def check(plan: PlanFile, bench: OptionalBench = None, as_json: Json = False) ->
         as_json,
         table.pop("figures") | table,
         f"points: {result.points_total:,}",
+        *([f"measures: {', '.join(result.measures)}"] if result.measures else []),
         f"time: {clock_time(result.duration_s)}{moves}",
         f"disk: {result.disk_bytes / 1e6:,.0f} MB",
         *(": ".join(describe_figure(*figure)) for figure in result.figures.items()),

@@ -15,6 +15,7 @@ from echobench.gui import fields
 from echobench.gui.fields import Editor
 from echobench.gui.widgets import STRETCH, Action, button, column, empty, holding, label, row
 from echobench.instruments.device import DeviceSettings, find_driver
+from echobench.instruments.vna import Parameter
 from echobench.model import Model, Quantity, Table
 
 Maker = Callable[[], Editor]
@@ -270,6 +271,8 @@ def editor_for(key: str, annotation: Any, default: Any, changed: Action) -> Edit
     if origin is dict:
         return fold(lambda: fields.FreeTable(changed))
     if origin is list or (origin is tuple and arguments[-1] is ...):
+        if arguments[0] is Parameter:  # As a rule they are only names.
+            return fields.Text(changed, words=False, hint="S11, S21")
         if _is_model(_unwrap(arguments[0])[0]):
             return fold(lambda: Many(table_of(arguments[0]), changed, named=False))
         return fields.Text(changed, words=False, hint="[…, …]")

@@ -192,6 +192,7 @@ class PlanPanel(QWidget):
             disk = f"{size / 1e3:.3g} GB" if size >= 1000 else f"{size:.3g} MB"
             self.totals.setText(f"{dry.points_total:,} points · {time} · {disk}")
             figures = [describe_figure(*figure) for figure in dry.figures.items()]
+            figures += [("measures", ", ".join(dry.measures))] if dry.measures else []
             self.figures.setText("\n".join(name for name, _ in figures))
             self.values.setText("\n".join(value for _, value in figures))
             warnings = [sentence(each) + "." for each in dry.warnings]

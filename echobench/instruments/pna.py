@@ -1,8 +1,9 @@
 """Keysight PNA and PNA-X network analysers."""
 
 from echobench.instruments.extender import REAR, Extender, Port, describe, port_named
+from echobench.instruments.extender_vna import ExtenderVna, added_by_slope
 from echobench.instruments.scpi import unquoted
-from echobench.instruments.scpi_vna import HIGHEST_WITHOUT_EXTENDER, ScpiVna, added_by_slope
+from echobench.instruments.scpi_vna import HIGHEST_WITHOUT_EXTENDER
 
 MILLIMETRE = "SYST:CONF:MWAV"
 LEVELLING_TEST_SETS = "N5261A", "N5262A"
@@ -11,7 +12,7 @@ INTERIM_BAND = 4e9, 8e9
 """Every PNA-X reaches these frequencies, and still does when a module's factor divides them."""
 
 
-class KeysightPna(ScpiVna):
+class KeysightPna(ExtenderVna):
     start_sweep = "SENS1:SWE:MODE SING"
     abort_sweep = ("ABOR",)
     axis_query = "CALC1:X?"
@@ -28,6 +29,13 @@ class KeysightPna(ScpiVna):
             self._check_stored_sources(extender)
         elif _range_name(extender.rf_port) == _range_name(extender.lo_port):
             raise self.refusal("rf_port and lo_port share a source: each needs one")
+        elif second := extender.second_module:
+            pairs = (extender.rf_port, second.rf_port), (extender.lo_port, second.lo_port)
+            if any(_range_name(one) != _range_name(other) for one, other in pairs):
+                raise self.refusal(
+                    "the modules need the same two sources, such as ports 1 and 2 for RF, "
+                    "and 3 and 4 for LO"
+                )
 
     def select_extender(self, extender: Extender) -> None:
         if not extender.configuration:
@@ -48,6 +56,9 @@ class KeysightPna(ScpiVna):
     def set_level(self, port: Port, level: float) -> None:
         self.exchange("SOUR1:POW:COUP OFF", _command(port, "", f"{level:.15g}"))
         self.confirm_level(port, level)
+
+    def is_switched_off(self, port: int) -> bool:
+        return self.ask_if_known(_query(port, ":MODE")) == "OFF"
 
     def watched_queries(self, *ports: Port) -> list[str]:
         return [*super().watched_queries(), *map(_query, ports)]
@@ -79,7 +90,7 @@ class KeysightPna(ScpiVna):
             added |= added_by_slope(self.number(slope), highest)
         if levels := self._swept_levels(port, sweep_type):
             added["the swept or segmented power"] = max(levels) - self.level(port)
-        if extender.configuration and port == extender.rf_port:
+        if extender.configuration and port in (each.rf_port for each in extender.modules):
             added["the test set's offset and slope"] = self._added_by_test_set(extender)
         return added
 
@@ -97,14 +108,15 @@ class KeysightPna(ScpiVna):
         if isinstance(rf_source, str):
             cause = f"its configuration takes RF from {rf_source}: only a port's is guarded"
             raise self.refusal(cause)
+        lo_ports = {str(module.lo_port).lower() for module in extender.modules}
         if lo_source is not None:
-            if str(lo_source).lower() != str(extender.lo_port).lower():
+            if lo_ports != {str(lo_source).lower()}:
                 raise self.other_lo(lo_source)
         elif self._test_set(extender).startswith(REAR_LO_TEST_SETS):
             # A port that is named in vain does no harm, unless its level is meant to be the LO's.
-            if extender.lo_level is not None:
+            if any(module.lo_level is not None for module in extender.modules):
                 raise self.other_lo(REAR)
-        elif extender.lo_port == REAR:
+        elif REAR in lo_ports:
             cause = "has no test set that takes the LO from the rear: give its port as lo_port"
             raise self.refusal(cause)
 
@@ -180,9 +192,12 @@ class KeysightPna(ScpiVna):
         if not self.flag(*self.exchange("SENS1:FOM ON", "SENS1:FOM?")):
             raise self.refusal("frequency offset mode does not switch on")
         self._set_primary_range(*extender.band)
-        self.exchange('SENS1:FOM:DISP:SEL "Primary"', _command(extender.lo_port, ":MODE", "ON"))
+        self.exchange('SENS1:FOM:DISP:SEL "Primary"')
+        for module in extender.modules:
+            self.exchange(_command(module.lo_port, ":MODE", "ON"))
         # Port 1's reference receiver gets the module's IF only through its front-panel loop.
-        if extender.rf_port == 1 and self.ask_if_known("ROUT1:PATH:LOOP:R1?"):
+        on_port_1 = any(module.rf_port == 1 for module in extender.modules)
+        if on_port_1 and self.ask_if_known("ROUT1:PATH:LOOP:R1?"):
             self.exchange("ROUT1:PATH:LOOP:R1 EXT")
 
     def _set_primary_range(self, start: float, stop: float) -> None:

@@ -7,7 +7,14 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from echobench.errors import InputError
 from echobench.instruments.device import Device, DeviceSettings
@@ -23,7 +30,7 @@ class Parameter(Model):
 
     parameter: str
     """Such as "S21", the wave into port 2 over the wave out of port 1."""
-    name: str | None = Field(None, pattern=r"^\w[\w .+/-]{0,39}$")
+    name: str | None = Field(None, min_length=1, max_length=40)
     """Your own name for it, such as the polarisation "VH"."""
     receiver_offset: tuple[Length, Length, Length] | None = None
     """The x, y and z of its receiving antenna, from the antenna that transmits."""
@@ -40,6 +47,20 @@ class Parameter(Model):
             raise InputError('give an S-parameter of ports 1 to 4, such as "S21"')
         return name
 
+    @field_validator("name")
+    @classmethod
+    def _one_line(cls, name: str | None) -> str | None:
+        if name and not (name.isprintable() and name.strip()):
+            raise InputError("give one line of plain text")
+        return name and name.strip()
+
+    @model_serializer(mode="wrap")
+    def _as_typed(self, as_table: SerializerFunctionWrapHandler) -> Any:
+        return as_table(self) if self.name or self.receiver_offset else self.parameter
+
+    def __str__(self) -> str:
+        return f"{self.parameter} ({self.name})" if self.name else self.parameter
+
 
 def receiver_port(parameter: str) -> int:
     """The 2 of "S21"."""
@@ -49,6 +70,10 @@ def receiver_port(parameter: str) -> int:
 def source_port(parameter: str) -> int:
     """The 1 of "S21"."""
     return int(parameter[2])
+
+
+def is_reflection(parameter: str) -> bool:
+    return source_port(parameter) == receiver_port(parameter)
 
 
 def source_ports(parameters: Sequence[str]) -> list[int]:
@@ -142,7 +167,7 @@ class VnaSettings(DeviceSettings):
 
 
 class Setup(NamedTuple):
-    """As read back. It must come out the same throughout a run."""
+    """As read back. All but the warnings must come out the same throughout a run."""
 
     if_bandwidth: float
     levels: Mapping[Port, float] = {}
@@ -151,6 +176,8 @@ class Setup(NamedTuple):
     """Whether the analyser corrects its data, which a restart can end."""
     added: Mapping[Port, float] = {}
     """The most that slopes, offsets and calibrations add to each level, in dB."""
+    warnings: tuple[str, ...] = ()
+    """What the user should know of the state in which the analyser was found."""
 
 
 VnaSettingsT = TypeVar("VnaSettingsT", bound=VnaSettings)
@@ -167,6 +194,9 @@ class Vna(Device[VnaSettingsT]):
 
     sweep_time = 0.0
     """Seconds that the scan waits between `trigger` and `finish`. `configure` sets it."""
+
+    def examine(self) -> list[str]:
+        return [f"measures {self.settings.default_parameter} unless a plan names its parameters"]
 
     @abstractmethod
     def configure(self, sweep: Sweep, levels: Mapping[Port, float] = {}) -> Setup:

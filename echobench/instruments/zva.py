@@ -6,8 +6,9 @@ from pydantic import model_validator
 
 from echobench.errors import InputError
 from echobench.instruments.extender import Extender, Port, describe
+from echobench.instruments.extender_vna import ExtenderVna, ExtenderVnaSettings, added_by_slope
+from echobench.instruments.rohde_schwarz import RohdeSchwarzVna
 from echobench.instruments.scpi import unquoted
-from echobench.instruments.scpi_vna import ScpiVna, ScpiVnaSettings, added_by_slope
 
 GENERATOR = "generator"
 LO_SOURCES: dict[str, tuple[Port, ...]] = {
@@ -19,38 +20,33 @@ LO_SOURCES: dict[str, tuple[Port, ...]] = {
 """Where the LO comes from, in each of a ZVA's converter set-ups."""
 
 
-class ZvaSettings(ScpiVnaSettings):
+class ZvaSettings(ExtenderVnaSettings):
     @model_validator(mode="after")
     def _names_its_converter(self) -> Self:
         if self.extender and not self.extender.configuration:
             raise InputError("this analyser needs extender.configuration, the converter's type")
-        lo_port = self.extender.lo_port if self.extender else GENERATOR
-        if isinstance(lo_port, str) and lo_port != GENERATOR:
-            raise InputError(f'on this analyser lo_port is a number or "{GENERATOR}"')
+        for module in self.extender.modules if self.extender else ():
+            if isinstance(module.lo_port, str) and module.lo_port != GENERATOR:
+                raise InputError(f'on this analyser lo_port is a number or "{GENERATOR}"')
         return self
 
 
-class RohdeSchwarzZva(ScpiVna):
+class RohdeSchwarzZva(RohdeSchwarzVna[ExtenderVnaSettings], ExtenderVna):
     Settings = ZvaSettings
-    start_sweep = "INIT1:IMM"
-    axis_query = "CALC1:DATA:STIM?"
-    catalog_query = "CALC1:PAR:CAT?"
 
     def check_extender(self, extender: Extender) -> None:
         # Choosing a converter presets the analyser and raises its levels, so the lab does that.
         name = extender.configuration
         if "ZNA" in self.identity:  # It has a converter type for each port.
-            self.require_active(f"SENS:FREQ:CONV:DEV{extender.rf_port}:NAME?", name)
+            for module in extender.modules:
+                self.require_active(f"SENS:FREQ:CONV:DEV{module.rf_port}:NAME?", name)
             return
         self.require_active("SENS:FREQ:CONV:DEV:NAME?", name)
         (wiring,) = self.exchange("SENS:FREQ:CONV:DEV:MODE?")
         if wiring not in LO_SOURCES:
             raise self.refusal(f"has the unknown converter set-up {wiring[:60]!r}")
-        if extender.lo_port not in LO_SOURCES[wiring]:
+        if any(module.lo_port not in LO_SOURCES[wiring] for module in extender.modules):
             raise self.other_lo(LO_SOURCES[wiring][0])
-
-    def create_trace(self, name: str, parameter: str) -> None:
-        self.exchange(f"CALC1:PAR:SDEF '{name}','{parameter}'")
 
     def hold(self) -> None:
         self.exchange("INIT1:CONT 0", "SENS1:SWE:COUN 1")

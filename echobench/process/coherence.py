@@ -12,6 +12,8 @@ Sweeps = NDArray[np.complexfloating]
 FLANGE_REACH_M = 0.05
 FEWEST_FOR_A_PROFILE = 32
 ECHO_OVER_NOISE, CLEAR_OF_NOISE = 20.0, 1000.0
+SURE = 5.0
+"""Standard deviations."""
 LARGEST_JUMP_M = 0.2e-3
 """A greater shift in range between two looks is a move, and not drift."""
 
@@ -22,6 +24,9 @@ class Match(NamedTuple):
     delay_s: float
     change: float
     """The share of the echoes' energy that the offset and the noise leave unexplained."""
+    phase_error_rad: float = 0.0
+    """The standard deviation that noise gives the phase."""
+    delay_error_s: float = 0.0
 
 
 def remove_offset(
@@ -35,18 +40,22 @@ def remove_offset(
 
 
 def compare_sweeps(
-    before: Sweeps, now: Sweeps, frequencies_hz: Floats, flange_delay_s: float = 0.0
+    before: Sweeps, now: Sweeps, frequencies_hz: Floats, flange_delay_s: float | None = 0.0
 ) -> Match | None:
     """Fit one offset to (N, F) sweeps taken twice at the same N places, at even frequencies.
 
     The flange's echo is left out where there are others, because it is strong and says nothing
-    of the scene. Returns None if no echo stands above the noise.
+    of the scene. A transmission has no flange, and so None for its delay. Returns None if no echo
+    stands above the noise.
     """
     count = len(frequencies_hz)
     if count < FEWEST_FOR_A_PROFILE:
         return _compare_without_profiles(before, now)
     step = (frequencies_hz[-1] - frequencies_hz[0]) / (count - 1)
     window = np.blackman(count)
+    # The window spreads each bin's noise over its neighbours, and narrows the band.
+    noise_bins = count * (window**4).sum() / (window**2).sum() ** 2
+    rms_bandwidth = np.sqrt(np.average((frequencies_hz - frequencies_hz.mean()) ** 2, 0, window**2))
     old, new = np.fft.ifft(before * window), np.fft.ifft(now * window)
     # The quietest quarter of a profile holds only noise, whose power is exponential.
     noise = np.quantile(np.abs([old, new]) ** 2, 0.25) / np.log(4 / 3)
@@ -61,27 +70,47 @@ def compare_sweeps(
         cross = (np.fft.fft(new * chosen) * np.fft.fft(old * chosen).conj()).sum(axis=0)
         delay = _strongest_delay(cross, step)
         phase = float(np.angle(remove_offset(cross, frequencies_hz, 0.0, delay).sum()))
-        # Whole turns cannot be seen in the phase, but the delay tells how many there were.
-        turns = round((-2 * np.pi * frequencies_hz.mean() * delay - phase) / (2 * np.pi))
         aligned = np.fft.ifft(remove_offset(now, frequencies_hz, phase, delay) * window)
         residual = (np.abs(aligned - old)[chosen] ** 2).sum()
         from_noise = 2 * noise * (1.5 * chosen.sum() + 8 * np.sqrt(chosen.sum()))
         energy = (np.abs(old[chosen]) ** 2 + np.abs(aligned[chosen]) ** 2).sum() / 2
-        return Match(phase + 2 * np.pi * turns, delay, max(residual - from_noise, 0) / energy)
+        change = max(residual - from_noise, 0) / energy
+        phase_error = float(np.sqrt(noise_bins * noise / energy))
+        delay_error = phase_error / (2 * np.pi * rms_bandwidth)
+        # Whole turns cannot be seen in the phase, but a delay that is sure tells how many.
+        centre = frequencies_hz.mean()
+        if SURE * delay_error * centre < 0.5:
+            phase += 2 * np.pi * round((-2 * np.pi * centre * delay - phase) / (2 * np.pi))
+        return Match(phase, delay, change, phase_error, delay_error)
 
     if not echoes.any():
         return None
-    scene, strongest = away_from(flange_delay_s * step), int(np.abs(old).sum(axis=0).argmax())
-    if (scene != echoes).any() if flange_delay_s else not scene[:, strongest].any():
-        return fit(scene if scene.any() else echoes)
-    # The flange is not where the bench says, so it may be the strongest echo. Both that echo and
-    # the rest must then agree.
+    strongest = int(np.abs(old).sum(axis=0).argmax())
+    if flange_delay_s is not None:
+        scene = away_from(flange_delay_s * step)
+        if (scene != echoes).any() if flange_delay_s else not scene[:, strongest].any():
+            return fit(scene if scene.any() else echoes)
+    # The flange is not where the bench says, so it may be the strongest echo, as may the leak from
+    # one antenna to the other. Both that echo and the rest must then agree.
     whole, rest = fit(echoes), away_from(strongest / count)
     if (np.abs(old[rest]) ** 2).sum() < CLEAR_OF_NOISE * noise:
         return whole
     match = fit(rest)
-    apart = abs(match.delay_s - whole.delay_s) * SPEED_OF_LIGHT / 2 > LARGEST_JUMP_M
-    return match._replace(change=max(match.change, whole.change, float(apart)))
+    apart = is_jump(match.delay_s - whole.delay_s, match.delay_error_s)
+    change = max(match.change, whole.change, float(apart))
+    return (whole if flange_delay_s is None else match)._replace(change=change)
+
+
+def is_jump(delay_s: float, error_s: float) -> bool:
+    """Whether a change of delay is more than drift, and than the noise of a weak echo explains."""
+    return abs(delay_s) > 2 * LARGEST_JUMP_M / SPEED_OF_LIGHT + SURE * error_s
+
+
+def is_clear_of_noise(before: Sweeps, looks: Sweeps) -> bool:
+    """Whether (N, F) sweeps, or (N, looks, F) at the same places, stand far above the scatter."""
+    noise = np.var(looks, axis=1, ddof=1).mean()
+    power = max(np.mean(np.abs(before) ** 2), np.mean(np.abs(looks) ** 2))
+    return bool(power > CLEAR_OF_NOISE * noise)
 
 
 def _strongest_delay(cross: Sweeps, step_hz: float) -> float:

@@ -26,6 +26,8 @@ class Review:
 
     figures: dict[str, float] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    measures: list[str] = field(default_factory=list)
+    """What is measured at each point, where there is a choice."""
 
 
 class Rig(ABC, Generic[PlanT]):

@@ -1,5 +1,6 @@
 """A Keysight PNA with two sources, frequency offsets and stored extender set-ups."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,7 @@ class Pna(PnaSources):
         Setting("TRIGger[:SEQuence]:SOURce", "source", one_of("IMMediate", "MANual", "EXTernal")),
         Setting("TRIGger[:SEQuence]:SCOPe", "scope", one_of("ALL", "CURRent")),
         Setting("CALCulate#:FORMat", "display", _DISPLAY),
+        Setting("MMEMory:STORe:TRACe:FORMat:SNP", "snp_format", one_of("AUTO", "RI")),
         Setting("ROUTe#:PATH:LOOP:R#", "reference_path", one_of("INTernal", "EXTernal")),
         Setting("DISPlay:WINDow#[:STATe]", "window", boolean),
         Setting("[SENSe#]:FOM[:STATe]", "offsetting", boolean),
@@ -49,6 +51,7 @@ class Pna(PnaSources):
         Setting(f"{_RANGE}:FREQuency:MULTiplier", "multipliers", between(-1000, 1000)),
         Setting(f"{_RANGE}:FREQuency:DIVisor", "divisors", between(1, 1000)),
         Setting(f"{_RANGE}:FREQuency:OFFSet", "offsets", between(-1e12, 1e12)),
+        Query("[SENSe#]:SWEep:TIME?", lambda pna: pna.time_for_one_port()),
         Query("*OPT?", lambda pna: "080,400"),
         Query("SYSTem:ACTive:CHANnel?", lambda pna: 1),
         Query("SYSTem:ACTive:MEASurement?", lambda pna: pna.selected),
@@ -72,7 +75,7 @@ class Pna(PnaSources):
         self.if_bandwidth = 100e3
         self._mode, self.source, self.scope = Word("CONT"), Word("IMM"), Word("ALL")
         self._armed, self.group_count = 0, 1
-        self.display, self.window, self.reference_path = Word("MLOG"), True, Word("INT")
+        self.window, self.reference_path, self.snp_format = True, Word("INT"), Word("AUTO")
         others = range(2, len(RANGES) + 1)
         self.coupled, self.offsets = dict.fromkeys(others, True), dict.fromkeys(others, 0.0)
         self.multipliers, self.divisors = dict.fromkeys(others, 1.0), dict.fromkeys(others, 1.0)
@@ -107,16 +110,19 @@ class Pna(PnaSources):
     def drives_extender(self) -> bool:
         if self.active != STANDARD:
             return True
-        if self.lo_port is None:
-            return False
-        for wanted in self.start, self.stop:
-            rf = self.source_frequency(self.rf_port, wanted)
-            lo = self.source_frequency(self.lo_port, wanted)
+        modules = zip(self.rf_ports, self.lo_ports, strict=True)
+        for (rf_port, lo_port), wanted in product(modules, (self.start, self.stop)):
+            if lo_port is None:
+                return False
+            rf, lo = (self.source_frequency(port, wanted) for port in (rf_port, lo_port))
             rf *= self.extender.get("rf_multiplier", 1)
             beat = abs(lo * self.extender.get("lo_multiplier", 1) - rf)
             if max(abs(rf - wanted), abs(beat - self._in_range(3, wanted))) > self.if_bandwidth / 2:
                 return False
         return self.offsetting
+
+    def time_for_one_port(self) -> float:
+        return self.stimulus().sweep_time / max(len(self.source_ports), 1)
 
     def free_running(self) -> bool:
         return self._mode == "CONT" and self.source == "IMM"
@@ -226,13 +232,20 @@ class Pna(PnaSources):
 
     @command("CALCulate#:DATA?")
     def _data(self, kind: str) -> bytes:
-        formatted = _DATA(kind) == "FDATA" and self.display not in ("POL", "SMIT")
+        formatted = _DATA(kind) == "FDATA"
         trace = self.trace(self.selected)
-        if not formatted:
-            return self.block(trace)
-        size = np.maximum(abs(trace), 1e-10)
-        shown = {"MLOG": 20 * np.log10(size), "MLIN": size, "PHAS": np.angle(trace, deg=True)}
-        return self.block((shown | {"REAL": trace.real, "IMAG": trace.imag})[self.display])
+        return self.block(self.formatted(trace) if formatted else trace)
+
+    @command("CALCulate#:DATA:SNP:PORTs?")
+    def _all_parameters(self, listed: str) -> bytes:
+        """The frequencies, then the real and the imaginary part of each, in Touchstone's order."""
+        ports = [whole(1, len(self.ports))(port) for port in string(listed).split(",")]
+        pairs = [(a, b) if len(ports) > 2 else (b, a) for a, b in product(ports, repeat=2)]
+        rows = [self.sweeper.frequencies(self.stimulus())]
+        for receiver, source in pairs:
+            trace = self.sweeper.read(f"S{receiver}{source}")
+            rows += [trace.real, trace.imag]
+        return self.block(np.concatenate(rows))
 
     @command("CALCulate#:MEASure<n>:DATA:SDATa?")
     def _measurement_data(self, index: int) -> bytes:

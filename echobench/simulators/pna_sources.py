@@ -61,7 +61,6 @@ def _stored(header: str, answer: Callable[["PnaSources"], object]) -> Query:
 
 
 class PnaSources(Analyser):
-    default_lo_port = 3
     settings: ClassVar[Settings] = (
         Setting("SOURce#:POWer#:COUPle", "coupled_power", boolean),
         Setting("SOURce#:POWer#[:LEVel]:SLOPe", "slope", between(-2, 2)),
@@ -86,10 +85,10 @@ class PnaSources(Analyser):
         Query("SYSTem:CAPability:HARDware:PORTs:COUNt?", lambda pna: len(pna.ports)),
         Query(f"{_MWAVE}:CONFiguration:ACTive?", lambda pna: pna.active),
         Query("SOURce#:CATalog?", lambda pna: ",".join(pna.sources)),
-        _stored("RF:MULTiplier", lambda pna: pna.multiplier(pna.rf_port)),
-        _stored("LO:MULTiplier", lambda pna: pna.multiplier(pna.lo_port)),
+        _stored("RF:MULTiplier", lambda pna: pna.multiplier(pna.rf_ports[0])),
+        _stored("LO:MULTiplier", lambda pna: pna.multiplier(pna.lo_ports[0])),
         _stored("RF:SOURce", lambda pna: "Internal RF source"),
-        _stored("LO:SOURce", lambda pna: pna.lo_name if pna.lo_port else "Internal LO source"),
+        _stored("LO:SOURce", lambda pna: pna.lo_name),
         _stored("STARt", lambda pna: float(pna.extender["band"][0])),
         _stored("STOP", lambda pna: float(pna.extender["band"][1])),
     )
@@ -114,11 +113,13 @@ class PnaSources(Analyser):
         self.ports = PORTS[:2] if self.lab.simulation.analyser_variant == "two-port" else PORTS
         self.sources = {f"Port {port}": port for port in self.ports}
         self.sources.setdefault("Port 3" if 3 in self.ports else "Port 1 Src2", SECOND_SOURCE)
-        wanted = self.extender.get("lo_port", self.default_lo_port)
-        self.lo_name = f"Port {wanted}" if isinstance(wanted, int) else wanted
-        if wanted != "rear" and not self.lo_name.startswith("Port "):
-            self.sources[wanted] = EXTERNAL_SOURCE
-        self.lo_port = self.sources.get(self.lo_name)
+        wanted = [module.lo_port or SECOND_SOURCE for module in self.modules]
+        names = [f"Port {each}" if isinstance(each, int) else each for each in wanted]
+        for name in names:
+            if name != "rear" and not name.startswith("Port "):
+                self.sources[name] = EXTERNAL_SOURCE
+        self.lo_ports = [self.sources.get(name) for name in names]
+        self.lo_name = names[0] if self.lo_ports[0] else "Internal LO source"
 
     def preset(self) -> None:
         super().preset()
@@ -133,8 +134,9 @@ class PnaSources(Analyser):
 
     def leave_levels(self, rf: float, lo: float) -> None:
         self.levels = dict.fromkeys(SOURCES, rf)
-        if self.extender and self.lo_port:
-            self.coupled_power, self.levels[self.lo_port] = False, lo
+        for port in self.lo_ports:
+            if self.extender and port:
+                self.coupled_power, self.levels[port] = False, lo
 
     def find_source(self, port: int, name: str) -> int:
         if not name:
@@ -147,7 +149,7 @@ class PnaSources(Analyser):
         raise RefusedError(-224)
 
     def is_on(self, port: int) -> bool:
-        needed = port == self.rf_port or self.active != STANDARD
+        needed = port in self.source_ports or (self.active != STANDARD and port in self.lo_ports)
         return self.port_modes[port] == "ON" or (needed and self.port_modes[port] != "OFF")
 
     def peak_drive(self, port: int) -> float:
@@ -166,7 +168,7 @@ class PnaSources(Analyser):
             drive[:] = MOST_POWER
         test_set = self._test_set
         levelled = test_set["levelling"] and test_set["name"] in ("N5261A", "N5262A")
-        if self.active != STANDARD and port == self.rf_port and not levelled:
+        if self.active != STANDARD and port in self.rf_ports and not levelled:
             drive = np.minimum(drive, test_set["limit"])
             drive += test_set["offset"] + test_set["slope"] * gigahertz
         return float(min(drive.max(), self.limits[port] if self.limited[port] else np.inf))
@@ -178,7 +180,8 @@ class PnaSources(Analyser):
 
     def trigger(self, count: int) -> None:
         super().trigger(count)
-        if self.reports_unlevelled and self.levels[self.rf_port] > MOST_LEVELLED_POWER:
+        highest = max((self.levels[port] for port in self.source_ports), default=PRESET_LEVEL)
+        if self.reports_unlevelled and highest > MOST_LEVELLED_POWER:
             self.report(UNLEVELLED)
 
     @command(f"{_POWER}[:LEVel][:IMMediate][:AMPLitude]")

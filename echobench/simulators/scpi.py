@@ -184,6 +184,10 @@ class ScpiDevice(MessageDevice):
         """When the operations that `*OPC` waits for will have ended."""
         return 0.0
 
+    def route(self, header: str) -> str:
+        """An instrument with several channels turns to one here, and takes its suffix off."""
+        return header
+
     def commanded(self) -> None:
         """Called after each command that is not a query."""
 
@@ -196,7 +200,7 @@ class ScpiDevice(MessageDevice):
         self.omit_terminator = False
         for header, parameters in _parse(message):
             try:
-                handler, suffixes = _look_up(type(self), header, len(parameters))
+                handler, suffixes = _look_up(type(self), self.route(header), len(parameters))
                 reply = handler(self, *suffixes, *parameters)
             except RefusedError as error:
                 self.report(error.code)

@@ -108,5 +108,5 @@ class Simulation(Model):
     """The LO drive left on the analyser."""
     analyser_commands: tuple[str, ...] = ()
     """SCPI that the analyser obeys each time it starts: how the lab has set it up."""
-    analyser_variant: Literal["two-port", "zna"] | None = None
-    """A PNA with two ports and a second source, or a ZNA in place of the ZVA."""
+    analyser_variant: Literal["two-port", "zna", "znle"] | None = None
+    """A PNA with two ports and a second source, a ZNA for the ZVA, or a ZNLE for the ZNB."""

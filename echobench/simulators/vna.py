@@ -1,14 +1,16 @@
-"""What both makes of network analyser share: one channel, its traces, and its data formats."""
+"""What all makes of network analyser share: one channel, its traces, and its data formats."""
 
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
+from itertools import product
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from echobench.errors import InputError
+from echobench.simulators.extender import modules_of
 from echobench.simulators.lab import Lab
 from echobench.simulators.scpi import Query, ScpiDevice, Setting, Settings, command
 from echobench.simulators.scpi_values import Word, between, boolean, number, one_of, string, whole
@@ -17,6 +19,8 @@ from echobench.simulators.sweeper import Stimulus, Sweeper
 from echobench.simulators.wire import RefusedError
 
 Array = NDArray[np.float64]
+Drives = dict[tuple[str, int], float]
+"""In dBm, by the name of an input and the number of its module."""
 PORTS = (1, 2, 3, 4)
 OWN_BAND = (10e6, 67e9)
 NOT_A_NUMBER = 9.91e37
@@ -30,9 +34,10 @@ class Analyser(ScpiDevice):
     bandwidths: ClassVar[Sequence[float]]
     blank: ClassVar[complex]
     """What a point reads before it has been measured."""
-    default_lo_port: ClassVar[int]
-    lo_port: int | None
-    """The source that drives the LO. None is a rear output, whose level cannot be set."""
+    ports: tuple[int, ...] = PORTS
+    lo_ports: Sequence[int | None] = (None, None)
+    """The source of each module's LO. None is a rear output, whose level cannot be set."""
+    display: str
     byte_order: str
     settings: ClassVar[Settings] = (
         Setting("[SENSe#]:SWEep:TYPE", "sweep_type", one_of("LINear", "POWer", "SEGMent")),
@@ -52,16 +57,16 @@ class Analyser(ScpiDevice):
         super().__init__(role, lab, table)
         given = table.get("extender") or {}
         self.extender = {key: value for key, value in given.items() if value is not None}
-        self.rf_port: int = self.extender.get("rf_port", 1)
+        self.modules = modules_of(self.extender)
+        self.rf_ports = [module.rf_port for module in self.modules]
         self.wire_up()
         self.power_on()
         self.leave_levels(lab.simulation.rf_level, lab.simulation.lo_level)
         self.sweeper = Sweeper(lab, self.stimulus(), self.blank)
         self._finish_starting()
 
-    @abstractmethod
     def wire_up(self) -> None:
-        """Set `lo_port`, as the bench's table has it."""
+        """Set `lo_ports`, as the bench's table has it."""
 
     @abstractmethod
     def band(self) -> tuple[float, float]:
@@ -97,7 +102,7 @@ class Analyser(ScpiDevice):
     @command("SYSTem:PRESet")
     def preset(self) -> None:
         self.start, self.stop = self.band()
-        self.points, self.sweep_type = 201, Word("LIN")
+        self.points, self.sweep_type, self.display = 201, Word("LIN"), Word("MLOG")
         self.if_bandwidth = 10e3
         self.shortest_sweep, self._sweep_time = True, 0.0
         self.averaging, self.averages, self.point_averaging = False, 1, False
@@ -124,7 +129,7 @@ class Analyser(ScpiDevice):
 
     def multiplier(self, port: int | None) -> int:
         """The extender's factor for the input that this port drives."""
-        return int(self.extender.get(f"{'rf' if port == self.rf_port else 'lo'}_multiplier", 36))
+        return int(self.extender.get(f"{'rf' if port in self.rf_ports else 'lo'}_multiplier", 36))
 
     def over_the_sweep(self, corrections: Sequence[float] | None) -> tuple[Array, Array]:
         """Frequencies across the sweep, and a source power calibration's correction at each."""
@@ -148,19 +153,42 @@ class Analyser(ScpiDevice):
     def radiating(self) -> bool:
         return self.output
 
+    @property
+    def source_ports(self) -> tuple[int, ...]:
+        """Those that the traces need. A calibration is taken to be one of all the modules."""
+        ports = {int(parameter[2]) for parameter in self.traces.values()}
+        if self.corrected and self.extender:
+            ports |= {module.rf_port for module in self.modules if module.transmits}
+        return tuple(sorted(ports))
+
     def stimulus(self) -> Stimulus:
         factor = self.averages if self.averaging else 1
         per_point, per_sweep = (factor, 1) if self.point_averaging else (1, factor)
-        shortest = self.points * per_point / self.if_bandwidth
+        shortest = max(len(self.source_ports), 1) * self.points * per_point / self.if_bandwidth
         time = shortest if self.shortest_sweep else max(shortest, self._sweep_time)
-        sees = self.output and self.is_on(self.rf_port) and self.sweep_type == "LIN"
-        if sees and self.extender:
+        grid = self.start, self.stop, self.points
+        measured = tuple(sorted(set(self.traces.values()))), self.source_ports, self._paths()
+        return Stimulus(*grid, self.if_bandwidth, time, per_point, per_sweep, *measured)
+
+    def _paths(self) -> dict[str, str]:
+        if not self.output or self.sweep_type != "LIN":
+            return {}
+        if self.extender:
             low, high = self.extender["band"]
             in_band = low * (1 - 1e-9) <= self.start and self.stop <= high * (1 + 1e-9)
-            has_lo = self.lo_port is None or self.is_on(self.lo_port)
-            sees = in_band and has_lo and self.drives_extender()
-        grid = self.start, self.stop, self.points
-        return Stimulus(*grid, self.if_bandwidth, time, per_point, per_sweep, sees)
+            if not (in_band and self.drives_extender()):
+                return {}
+        # A module needs its LO both to receive, and to measure the wave that it sends.
+        working = [
+            (index, module)
+            for index, (module, lo) in enumerate(zip(self.modules, self.lo_ports, strict=True), 1)
+            if not self.extender or lo is None or self.is_on(lo)
+        ]
+        return {
+            f"S{receiver.rf_port}{sender.rf_port}": f"S{to}{of}"
+            for (to, receiver), (of, sender) in product(working, repeat=2)
+            if sender.transmits and self.is_on(sender.rf_port)
+        }
 
     def busy_until(self) -> float:
         end = self.sweeper.run.end
@@ -178,19 +206,21 @@ class Analyser(ScpiDevice):
                 self._record_overdrive(risen)
             self._excess = excess
 
-    def _overdrive(self) -> dict[str, float]:
+    def _overdrive(self) -> Drives:
         if not (self.output and self.extender):
             return {}
         excess = {}
-        for name, port in ("rf", self.rf_port), ("lo", self.lo_port):
-            drive = self.peak_drive(port) if port is not None and self.is_on(port) else -math.inf
-            if drive > self.extender.get(f"{name}_limit", math.inf) + 1e-9:
-                excess[name] = drive
+        for index, (module, lo) in enumerate(zip(self.modules, self.lo_ports, strict=True), 1):
+            inputs = ("rf", module.rf_port, module.rf_limit), ("lo", lo, module.lo_limit)
+            for name, port, limit in inputs:
+                if port is not None and self.is_on(port) and self.peak_drive(port) > limit + 1e-9:
+                    excess[name, index] = self.peak_drive(port)
         return excess
 
-    def _record_overdrive(self, inputs: dict[str, float]) -> None:
-        for name, level in sorted(inputs.items()):
-            self.lab.record("extender-overdriven", self.role, input=name, level=level)
+    def _record_overdrive(self, drives: Drives) -> None:
+        for (name, module), level in sorted(drives.items()):
+            details = {"input": name, "module": module, "level": level}
+            self.lab.record("extender-overdriven", self.role, **details)
 
     def trigger(self, count: int) -> None:
         stimulus = self.stimulus()
@@ -262,7 +292,7 @@ class Analyser(ScpiDevice):
 
     def define(self, name: str, parameter: str) -> None:
         parameter = parameter.strip("'\"").upper()
-        if parameter not in {f"S{a}{b}" for a in PORTS for b in PORTS}:
+        if parameter not in {f"S{a}{b}" for a in self.ports for b in self.ports}:
             raise RefusedError(-224)
         self.traces[name] = parameter
 
@@ -281,12 +311,9 @@ class Analyser(ScpiDevice):
         return ",".join(f"{name},{parameter}" for name, parameter in self.traces.items())
 
     def trace(self, name: str) -> NDArray[np.complex128]:
-        """The antenna is on the RF port, so every other parameter is empty."""
         if name not in self.traces:
             raise RefusedError(-221)
-        if self.traces[name] != f"S{self.rf_port}{self.rf_port}":
-            return np.zeros(self.points, complex)
-        trace = self.sweeper.read()
+        trace = self.sweeper.read(self.traces[name])
         if self.suffers("garbage-sweep"):
             trace = trace.copy()
             wild = self.random.choice([-1, 1]) * 10 ** self.random.uniform(3, 30)
@@ -294,6 +321,12 @@ class Analyser(ScpiDevice):
             value = self.random.choice([NOT_A_NUMBER, math.nan, wild])
             trace[first : first + self.random.randint(1, 20)] = complex(value, value)
         return trace
+
+    def formatted(self, trace: NDArray[np.complex128]) -> NDArray[Any]:
+        """As the display has it. Polar and Smith charts keep both parts."""
+        size = np.maximum(abs(trace), 1e-10)
+        shown = {"MLOG": 20 * np.log10(size), "MLIN": size, "PHAS": np.angle(trace, deg=True)}
+        return (shown | {"REAL": trace.real, "IMAG": trace.imag}).get(self.display, trace)
 
     def block(self, values: NDArray[Any]) -> bytes:
         """Real values, or complex ones as pairs, in the present data format."""

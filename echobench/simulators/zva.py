@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
+from echobench.simulators.rohde_schwarz import POWER, RohdeSchwarz
 from echobench.simulators.scpi import Query, Setting, command
 from echobench.simulators.scpi_values import Word, between, boolean, number, one_of, string, whole
-from echobench.simulators.vna import LEVEL, MOST_POWER, NOT_A_NUMBER, OWN_BAND, PORTS, Analyser
+from echobench.simulators.vna import LEVEL, MOST_POWER, OWN_BAND, PORTS
 from echobench.simulators.wire import RefusedError
 
 CONVERTERS = {
@@ -16,12 +17,11 @@ CONVERTERS = {
     "ZVA-Z500": (325e9, 500e9),
 }
 CONVERTER_LEVEL = 7.0
+USUAL_LO_PORT = 4
 GENERATOR = 0
 """Stands for external generator 1 where settings are held by port."""
 SOURCES = (GENERATOR, *PORTS)
 _OFFSET_KIND = one_of("ONLY", "CPADd")
-_DATA = one_of("SDATa")
-_POWER = "SOURce#:POWer<n>[:LEVel][:IMMediate]"
 _CORRECTION = "SOURce#:POWer<n>:CORRection"
 _GENERATOR_CORRECTION = "SOURce#:POWer#:CORRection:GENerator#"
 _CONVERTER = "[SENSe#]:FREQuency:CONVersion:DEVice"
@@ -45,23 +45,12 @@ def _source_of(wave: str) -> int:
     return waves[string(wave).upper()]
 
 
-class Zva(Analyser):
+class Zva(RohdeSchwarz):
     identity = "Rohde&Schwarz,ZVA67-4Port,SIMULATED,3.80"
     bandwidths = (*(step * 10.0**power for power in range(6) for step in (1, 2, 5)), 1e6)
-    blank = complex(NOT_A_NUMBER, NOT_A_NUMBER)
-    default_lo_port = 4
     settings = (
         Setting("[SENSe#]:SWEep:POINts", "points", whole(1, 60_001)),
-        Setting("[SENSe#]:SWEep:COUNt", "sweep_count", whole(1, 999)),
-        Setting("[SENSe#]:AVERage:COUNt", "averages", whole(1, 1000)),
-        Setting("INITiate#:CONTinuous", "continuous", boolean),
-        Setting("INITiate#[:IMMediate]:SCOPe", "scope", one_of("ALL", "SINGle")),
-        Setting("TRIGger#[:SEQuence]:SOURce", "source", one_of("IMMediate")),
-        Setting("INSTrument:NSELect", "channel", whole(1, 1)),
-        Setting("SYSTem:DISPlay:UPDate", "updates_display", boolean),
-        Setting("DISPlay:WINDow#:STATe", "window", boolean),
-        Setting("SOURce#:POWer<n>:STATe", "port_on", boolean),
-        Setting(f"{_POWER}:SLOPe", "slopes", between(-40, 40)),
+        Setting(f"{POWER}:SLOPe", "slopes", between(-40, 40)),
         Setting("SOURce#:POWer#:STARt", "start_level", LEVEL),
         Setting("SOURce#:POWer#:STOP", "stop_level", LEVEL),
         Setting(f"{_CORRECTION}:STATe", "power_corrected", boolean),
@@ -71,17 +60,15 @@ class Zva(Analyser):
         _GeneratorSetting(f"{_GENERATOR_CORRECTION}:LEVel:OFFSet", "gains", number),
         Setting(f"{_CONVERTER}:MODE", "wiring", one_of("RILE", "RILI4")),
         Query("*OPT?", lambda zva: Word("ZVA-K4,ZVA-K8")),
-        Query("INSTrument:PORT:COUNt?", lambda zva: len(PORTS)),
         Query("CONFigure:CHANnel#:CATalog?", lambda zva: "1,Ch1"),
-        Query(f"{_POWER}[:AMPLitude]?", lambda zva, port: zva.base_level),
         Query("SOURce#:POWer#:GENerator#:OFFSet?", lambda zva: zva.offsets[GENERATOR]),
     )
     _converter: str | None = None
 
     def wire_up(self) -> None:
-        wanted = self.extender.get("lo_port", self.default_lo_port)
-        self.lo_port = wanted if isinstance(wanted, int) else GENERATOR
-        self._fitted_wiring = Word("RILE" if self.lo_port == GENERATOR else "RILI4")
+        wanted = [module.lo_port or USUAL_LO_PORT for module in self.modules]
+        self.lo_ports = [each if isinstance(each, int) else GENERATOR for each in wanted]
+        self._fitted_wiring = Word("RILE" if GENERATOR in self.lo_ports else "RILI4")
         self._is_zna = self.lab.simulation.analyser_variant == "zna"
         if self._is_zna:
             self.identity = "Rohde-Schwarz,ZNA67-4Port,SIMULATED,2.90"
@@ -97,40 +84,30 @@ class Zva(Analyser):
             self._drive = simulation.rf_level, simulation.lo_level
         super().power_on()
 
-    def reset(self) -> None:
-        self.byte_order = Word("SWAP")
-        super().reset()
-
     def preset(self) -> None:
         super().preset()
-        self.continuous, self.sweep_count, self.averages = True, 1, 10
-        self.scope, self.source, self.channel = Word("ALL"), Word("IMM"), 1
-        self.updates_display, self.window = False, True
-        self.port_on = dict.fromkeys(SOURCES, True)
-        self.base_level, self.offsets = 0.0, dict.fromkeys(SOURCES, (0.0, Word("CPAD")))
+        self.port_on[GENERATOR] = True
+        self.offsets = dict.fromkeys(SOURCES, (0.0, Word("CPAD")))
         self.start_level, self.stop_level = -25.0, 0.0
         self.slopes, self.gains = dict.fromkeys(SOURCES, 0.0), dict.fromkeys(SOURCES, 0.0)
         self.power_corrected = dict.fromkeys(SOURCES, False)
         self.levelled = dict.fromkeys(SOURCES, False)
         if self._converter:
             self.leave_levels(*self._drive)
-        self.selected = "Trc1"
-        self.traces[self.selected] = "S11"
-
-    def spell(self, value: float | str) -> str:
-        return f"'{value}'" if isinstance(value, str) else super().spell(value)
 
     def band(self) -> tuple[float, float]:
         return self._bands[self._converter or ""]
 
     def leave_levels(self, rf: float, lo: float) -> None:
-        if self.extender and self.lo_port is not None:
-            self.offsets |= {self.rf_port: (rf, Word("ONLY")), self.lo_port: (lo, Word("ONLY"))}
+        if self.extender:
+            self.offsets |= dict.fromkeys(self.rf_ports, (rf, Word("ONLY")))
+            self.offsets |= {port: (lo, Word("ONLY")) for port in self.lo_ports if port is not None}
         else:
             self.base_level = rf
 
     def is_on(self, port: int) -> bool:
-        return self.port_on[port] and (port == self.rf_port or bool(self._converter))
+        gives_lo = bool(self._converter) and port in self.lo_ports
+        return super().is_on(port) or (gives_lo and self.port_on[port])
 
     def peak_drive(self, port: int) -> float:
         if self.levelled[port]:  # A saturated converter never gives what the loop asks for.
@@ -152,29 +129,12 @@ class Zva(Analyser):
         wired = self.wiring == self._fitted_wiring
         return bool(self._converter) and self._converter == fitted and wired
 
-    def free_running(self) -> bool:
-        return self.continuous
-
-    @command("SYSTem:ERRor:ALL?")
-    def _all_errors(self) -> tuple[object, ...]:
-        return tuple(self.next_error() for _ in range(self.error_count() or 1))
-
-    @command("INITiate#[:IMMediate]")
-    def _initiate(self) -> None:
-        if self.continuous:
-            raise RefusedError(-213)
-        self.trigger(self.sweep_count)
-
-    @command(f"{_POWER}[:AMPLitude]")
-    def _set_base_level(self, _port: int, text: str) -> None:
-        self.base_level = LEVEL(text)
-
-    @command(f"{_POWER}:OFFSet")
+    @command(f"{POWER}:OFFSet")
     def _set_offset(self, port: int, text: str, kind: str) -> None:
         self._offset(port)
         self.offsets[port] = number(text, -150, 100), _OFFSET_KIND(kind)
 
-    @command(f"{_POWER}:OFFSet?")
+    @command(f"{POWER}:OFFSet?")
     def _offset(self, port: int) -> tuple[float, Word]:
         if port not in PORTS:
             raise RefusedError(-114)
@@ -213,22 +173,4 @@ class Zva(Analyser):
         """A ZVA has one type for all its ports, and a ZNA one for each."""
         if port not in (PORTS if self._is_zna else [1]):
             raise RefusedError(-114)
-        return (self._converter or "") if not self._is_zna or port == self.rf_port else ""
-
-    @command("CALCulate#:PARameter:SDEFine")
-    def _define(self, name: str, parameter: str) -> None:
-        self.define(string(name), parameter)
-        self.selected = string(name)
-
-    @command("DISPlay[:WINDow#]:TRACe<n>:EFEed", "DISPlay[:WINDow#]:TRACe<n>:FEED")
-    def _feed(self, _index: int, name: str) -> None:
-        self.trace_name(name)
-
-    @command("CALCulate#:DATA:STIMulus?")
-    def _x_axis(self) -> bytes:
-        return self.block(self.sweeper.frequencies(self.stimulus()))
-
-    @command("CALCulate#:DATA?")
-    def _data(self, kind: str) -> bytes:
-        _DATA(kind)
-        return self.block(self.trace(self.selected))
+        return (self._converter or "") if not self._is_zna or port in self.rf_ports else ""

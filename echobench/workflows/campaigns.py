@@ -66,6 +66,7 @@ def _dry_run(scans: Sequence[Scan], described: Bench | None) -> DryRun:
         described is not None,
         {"scans": len(scans), "prompts": sum(bool(scan.prompt) for scan in scans)},
         list(dict.fromkeys(warning for result in results for warning in result.warnings)),
+        list(dict.fromkeys(name for result in results for name in result.measures)),
     )
 
 

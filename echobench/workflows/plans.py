@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -86,6 +86,8 @@ class DryRun:
     """False without a bench: limits are then unknown, and the duration leaves the moves out."""
     figures: dict[str, float]
     warnings: list[str]
+    measures: list[str] = field(default_factory=list)
+    """What is measured at each point, where there is a choice, such as the S-parameters."""
 
 
 def check(plan: PlanSource, bench: BenchSource | None = None) -> DryRun:
@@ -110,4 +112,4 @@ def dry_run(plan: Plan, bench: Bench | None) -> DryRun:
         "bench's limits when the scan starts; [hold] puts it in a place of your choice"
         for name in (plan.left_out(bench) if bench else ())
     ]
-    return DryRun(points, duration, layout.size, checked, review.figures, warnings)
+    return DryRun(points, duration, layout.size, checked, review.figures, warnings, review.measures)

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from echobench.acquire.aperture import Aperture
 from echobench.acquire.bench import Bench
-from echobench.acquire.parameters import array_names
+from echobench.acquire.parameters import array_names, drift_table
 from echobench.acquire.plan import Column, Constant, Plan
 from echobench.acquire.scene import StatedScene
 from echobench.acquire.station import role_of
@@ -48,6 +48,9 @@ class ThzPlan(Plan):
     def columns(self) -> dict[str, Column]:
         arrays = array_names(self.sweep.parameters_or("S11"))
         return dict.fromkeys(arrays, Column({"frequency": self.sweep.points}, "<c8"))
+
+    def drift_tables(self) -> list[str]:
+        return [drift_table(array) for array in array_names(self.sweep.parameters_or("S11"))]
 
     def constants(self) -> dict[str, Constant]:
         return {"frequencies_hz": Constant(("frequency",), self.sweep.frequencies, "Hz")}

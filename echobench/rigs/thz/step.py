@@ -13,11 +13,11 @@ from echobench.acquire.station import Station
 from echobench.acquire.step import Step
 from echobench.instruments.errors import Glitch
 from echobench.instruments.extender import Port
-from echobench.instruments.vna import Sweeps, Vna
+from echobench.instruments.vna import Sweeps, Vna, is_reflection
 from echobench.rigs.lookup import device_of
 from echobench.rigs.thz.plan import ThzPlan
 
-LARGEST_REFLECTION = 1e3
+LARGEST_RATIO = 1e3
 SPIKE_FACTOR = 8
 SWEEPS_REMEMBERED = 1000
 
@@ -28,13 +28,13 @@ class ThzStep(Step):
     def __init__(self, plan: ThzPlan, station: Station) -> None:
         self._sweep, self._motion = plan.sweep, station.motion
         self._vna: Vna[Any] = device_of(Vna, station, "network analyser")
-        self._arrays = array_names(plan.sweep.parameters_or("S11"))
+        self.measures = self._vna.settings.parameters(plan.sweep)
         self._levels: Mapping[Port, float] = {}
         self._recent: OrderedDict[bytes, None] = OrderedDict()
 
     def prepare(self) -> Mapping[str, Any]:
         setup = self._vna.configure(self._sweep, self._levels)
-        self._levels = setup.levels
+        self._levels, self.warnings = setup.levels, setup.warnings
         # One sweep to throw away, so that the first real one has something to be checked against.
         self._run_sweep()
         self._previous = self._vna.fetch()
@@ -56,7 +56,7 @@ class ThzStep(Step):
         sweeps: NDArray[Any] = self._fetch()
         if self._sweep.averages > 1:
             sweeps = (self._earlier + sweeps) / self._sweep.averages
-        return dict(zip(self._arrays, sweeps, strict=True))
+        return dict(zip(array_names(self.measures), sweeps, strict=True))
 
     def _run_sweep(self) -> None:
         self._vna.trigger()
@@ -66,15 +66,19 @@ class ThzStep(Step):
     def _fetch(self) -> Sweeps:
         sweeps, previous = self._vna.fetch(), self._previous
         self._previous = sweeps
-        for sweep, before in zip(sweeps, previous, strict=True):
-            if flaw := find_flaw(sweep, before):
-                raise Glitch(self._vna.role, f"the sweep {flaw}")
-            if self._is_repeat(sweep):
-                raise Glitch(self._vna.role, "the sweep repeats an earlier one")
+        for parameter, sweep, before in zip(self.measures, sweeps, previous, strict=True):
+            flaw = find_flaw(sweep, before, is_reflection(parameter))
+            if not flaw and self._is_repeat(sweep):
+                flaw = "repeats an earlier one"
+            if flaw:
+                which = f"the sweep of {parameter}" if len(sweeps) > 1 else "the sweep"
+                raise Glitch(self._vna.role, f"{which} {flaw}")
         return sweeps
 
     def _is_repeat(self, sweep: NDArray[np.complex64]) -> bool:
         """Remembers the sweep by its first values, which noise makes differ from any other's."""
+        if not sweep[:8].all():  # There the noise is below the receiver's last digit.
+            return False
         beginning = sweep[:8].tobytes()
         if beginning in self._recent:
             return True
@@ -84,18 +88,23 @@ class ThzStep(Step):
         return False
 
 
-def find_flaw(sweep: NDArray[np.complex64], previous: NDArray[np.complex64]) -> str:
+def find_flaw(
+    sweep: NDArray[np.complex64], previous: NDArray[np.complex64], reflection: bool = True
+) -> str:
+    """A reflection always holds the antenna's own echo. A transmission may be next to nothing."""
     with np.errstate(all="ignore"):
         size = np.abs(sweep)
-        if not (largest := size.max()) < LARGEST_REFLECTION:
+        if not (largest := size.max()) < LARGEST_RATIO:
             return "holds impossible values"
-        if np.count_nonzero(sweep == previous) > len(sweep) / 10:
+        if np.count_nonzero((sweep == previous) & (sweep != 0)) > len(sweep) / 10:
             return "repeats the one before"
-        if size.min() == 0:
+        if reflection and size.min() == 0:
             return "holds values that were not measured"
         # A resonance or a spur is in every sweep; garbage is only in one.
         sample = np.sort(size[:: 1 + len(size) // 64])
         ceiling = SPIKE_FACTOR * sample[len(sample) // 2]
+        if not reflection:  # A narrow pass band may open from one place to the next.
+            ceiling = max(ceiling, 1.0)
         if largest > ceiling and (size > np.fmax(ceiling, SPIKE_FACTOR * np.abs(previous))).any():
             return "holds spikes"
     return ""

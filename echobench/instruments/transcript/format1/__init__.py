@@ -19,7 +19,7 @@ from echobench.instruments.transcript.lines import Reading, Traffic
 from echobench.model import parse_toml
 
 READERS: dict[str, type[Reader]] = {
-    "ScpiVna": AnalyserReader,
+    "ExtenderVna": AnalyserReader,
     "NewportEsp": EspReader,
     "PiGcs2": GcsReader,
     "Grbl": GrblReader,
