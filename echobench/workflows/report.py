@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from echobench.acquire.drift import Drift
+from echobench.acquire.drift import DRIFT, Drift
 from echobench.acquire.identity import source_of
 from echobench.acquire.runfile.reader import Run
 from echobench.analysis.image import Image
@@ -197,10 +197,11 @@ def _trends(run: Run, small: bool) -> str:
     """The drift and the logged sensors over time, if there are any."""
     from matplotlib.figure import Figure
 
-    curves, drift, done = {}, Drift.of(run), run.done()
-    if len(drift.offsets) > 1:
-        phases = np.degrees([offset.phase_rad for offset in drift.offsets])
-        curves["drift (deg)"] = np.array(drift.times), phases
+    curves, done = {}, run.done()
+    for drift in (Drift.of(run, table) for table in run.tables if table.startswith(DRIFT)):
+        if len(drift.offsets) > 1:
+            phases = np.degrees([offset.phase_rad for offset in drift.offsets])
+            curves[f"{drift.table.replace('_', ' ')} (deg)"] = np.array(drift.times), phases
     for name in run.extents:
         if name.startswith("log_") and np.isfinite(values := run.read(name, done)).any():
             valid = np.isfinite(values)

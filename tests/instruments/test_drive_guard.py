@@ -276,7 +276,7 @@ def test_an_lo_port_that_cannot_be_is_refused(lo_port):
 
 
 def test_a_sweep_that_repeats_one_before_the_last_is_a_glitch(monkeypatch):
-    sweeps = np.random.default_rng(0).normal(1, 0.01, (4, 201)).astype(np.complex64)
+    sweeps = np.random.default_rng(0).normal(1, 0.01, (4, 1, 201)).astype(np.complex64)
     with echobench.connect(bench()) as station:
         step = ThzStep(plan(), station)
         served = iter(sweeps[[0, 1, 2, 3, 1]])

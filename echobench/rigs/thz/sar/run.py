@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from echobench.acquire.damage import require_points, sound_points
 from echobench.acquire.drift import Drift
 from echobench.acquire.identity import digest, run_id
-from echobench.acquire.parameters import find_parameter, parameters_of
+from echobench.acquire.parameters import drift_table, find_parameter, parameters_of
 from echobench.acquire.runfile.reader import DamagedPoint, Indices, Rows, Run
 from echobench.acquire.scene import stated_scene
 from echobench.analysis.image import record_of
@@ -131,8 +131,11 @@ class SarRun:
 
     _finished_once = cached_property(finished)
 
+    def drift(self) -> Drift:
+        return Drift.of(self.run, drift_table(self.array))
+
     def sweeps(self, points: Indices) -> Rows:
-        drift = Drift.of(self.run)
+        drift = self.drift()
         offsets = drift.at(self.run.read("time_s")) if len(drift.offsets) > 1 else None
         parameter = self.calibrated_parameter
         if self.calibration:  # One that does not fit is refused now, before anything is read.
@@ -264,7 +267,7 @@ class SarRun:
 
     def describe(self) -> dict[str, Any]:
         """What is done to the run, for the record."""
-        made = self.geometry.to_table() | {"drift_removed": len(Drift.of(self.run).offsets) > 1}
+        made = self.geometry.to_table() | {"drift_removed": len(self.drift().offsets) > 1}
         if reach := _bench_value(self.run, "antenna_reach"):
             made["antenna_reach"] = reach
         if len(parameters_of(self.run)) > 1:
@@ -284,7 +287,7 @@ class SarRun:
         return digest(
             run_id(self.run) + self.array.removeprefix("sweeps"),
             hashlib.sha256(checksums.astype("<i8").tobytes()).hexdigest(),
-            [astuple(offset) for offset in Drift.of(self.run).offsets],
+            [astuple(offset) for offset in self.drift().offsets],
             self.geometry.to_table(),
             self.calibration and (self.calibration.digest, self.calibration.conjugate),
             self.empty and self.empty.digest(self.empty._finished_once),
