@@ -150,7 +150,7 @@ def test_a_run_keeps_its_benchs_calibration(lab, with_antennas, tmp_path, parame
 def test_a_calibration_that_does_not_fit_is_refused_before_a_move(lab, at_the_cables, tmp_path):
     table = lab[0].to_table()
     table["instruments"]["vna"]["calibration"] = str(at_the_cables[0])
-    with pytest.raises(InputError, match="its nearest to 1.025 GHz is"):
+    with pytest.raises(InputError, match=r"its nearest to 1\.025 GHz is"):
         echobench.check(plan(sweep=BAND | {"points": 201}), echobench.Bench.parse(table, "bench"))
     table["instruments"]["vna"]["calibration"] = str(tmp_path / "gone.h5")
     with pytest.raises(InputError, match="no such file: make it with `echobench calibrate-vna`"):
