@@ -16,7 +16,7 @@ class StatedScene(Model):
     """The nearest and the farthest x of the objects. If left out, it is found from the data."""
     surface: LengthOrAuto | None = None
     """The x at which air ends and a material begins, or "auto" to find it."""
-    permittivity: float | None = Field(None, ge=1, le=1e4)
+    permittivity: float | None = Field(None, ge=1, lt=1e15)  # Sound is imaged as very slow light.
     """The relative permittivity behind `surface`. With no surface, that of the whole medium."""
 
     def in_words(self) -> dict[str, str]:

@@ -9,7 +9,7 @@ from itertools import chain, zip_longest
 from pathlib import Path
 
 from echobench.errors import InputError
-from echobench.io.numerals import decimal_marks, is_number
+from echobench.io.numerals import decimal_marks, is_number, split_unit
 
 COMMENT = r"```|[%!]|#(?![A-Z/0]+[!?]|N/A\b)"
 """How a comment begins. A spreadsheet's `#REF!` is none."""
@@ -77,12 +77,9 @@ class Layout:
         width = max(width, len(header))
         filled = {i for row in [header, *body] for i, cell in enumerate(row[:width]) if cell}
         kept = sorted(filled)
-        if dialect.columns and len(dialect.columns) != len(kept):
-            raise InputError(
-                f"{path} has {len(kept)} columns, and --columns names {len(dialect.columns)}: "
-                "name each one"
-            )
-        names = list(dialect.columns) or (header and [[*header, *[""] * width][i] for i in kept])
+        names = header and [[*header, *[""] * width][i] for i in kept]
+        if dialect.columns:
+            names = _renamed(path, names or [f"V{i + 1}" for i in kept], dialect.columns)
         marks = decimal_marks(chain.from_iterable(row[:50] for row in body))
         decimal = dialect.decimal or (marks.pop() if len(marks) == 1 else "")
         room = max(len(split(line, separator)) for line in top[lines[first] :])
@@ -146,9 +143,23 @@ def _header(above: Rows, width: int) -> list[str]:
     return above[-1] if above else []
 
 
+def _renamed(path: Path, names: list[str], stated: Sequence[str]) -> list[str]:
+    """After a last `...`, the columns keep their names."""
+    if stated[-1] == "..." and len(stated) <= len(names):
+        return [*stated[:-1], *names[len(stated) - 1 :]]
+    if len(stated) != len(names):
+        raise InputError(
+            f"{path} has {len(names)} columns, and --columns names {len(stated)}: name each one"
+        )
+    return list(stated)
+
+
 def _has_corner(rows: Rows) -> bool:
     """Whether the first row is a header of numbers, such as `,0,1,2` or `y_mm,75e9,76e9`."""
-    return len(rows) > 1 and not _has_numbers(rows[0][:1]) and _has_numbers(rows[1][:1])
+    if len(rows) < 2 or not _has_numbers(rows[1][:1]):
+        return False
+    has_units = [bool(split_unit(cells[-1])[1]) for cells in rows[:2]]
+    return not _has_numbers(rows[0][:1]) or (has_units == [True, False] and len(rows[0]) > 2)
 
 
 def _are_row_names(body: Rows) -> bool:

@@ -19,7 +19,8 @@ STATED = {"frequencies": "75GHz:110GHz", "y": "-1.5mm:1.5mm", "z": "2mm:4mm"}
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     monkeypatch.setattr(cube, "BLOCK_BYTES", 1)
-    monkeypatch.setattr("echobench.io.scans.sheet.PIECE_ROWS", 4)
+    monkeypatch.setattr("echobench.io.scans.sheet.PIECE_BYTES", 100)
+    monkeypatch.setattr("echobench.io.tables.SAMPLE_LINES", 12)
 
 
 def convert(path, **settings):

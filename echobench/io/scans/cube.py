@@ -2,230 +2,162 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import permutations
-from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from echobench.errors import InputError
-from echobench.io.arrays import Array, reading
-from echobench.io.scans import places as where
-from echobench.io.scans.names import frequency_columns, meaning
-from echobench.io.scans.settings import GRID_OPTIONS, ImportSettings
-from echobench.io.scans.source import Blocks, Places, Source, some
-from echobench.io.tables import TextTable, words
-from echobench.process.numerics import Floats, slices
+from echobench.io.arrays import reading
+from echobench.io.scans.aperture import Aperture
+from echobench.io.scans.contents import Contents
+from echobench.io.scans.names import meaning
+from echobench.io.scans.pulsed import from_pulses
+from echobench.io.scans.rows import Rows, from_rows
+from echobench.io.scans.source import Blocks, Source
+from echobench.io.tables import words
+from echobench.process.numerics import slices
 
 BLOCK_BYTES = 16_000_000
-ROLES = ("y", "z", "point", "frequency", "complex")
-_PARTS = {"real": "imag", "re": "im", "i": "q"}
+ROLES = ("x", "y", "z", "point", "frequency", "time", "complex")
 
 
 @dataclass(frozen=True)
-class Cube:
-    path: Path
-    arrays: Mapping[str, Array]
-    settings: ImportSettings
-
+class Cube(Contents):
     def source(self) -> Source:
         self.settings.refuse("choose an array with --data", "parameter")
         self.settings.refuse("it is for folders of Touchstone files", "names")
-        name, data = self._data()
-        frequencies, listed = self._frequencies(), self._listed()
-        if listed:
-            self.settings.refuse("the positions are listed", *GRID_OPTIONS)
-        lines = {} if listed else self._lines()
-        lengths = {axis: len(values) for axis, values in lines.items()}
-        if frequencies is not None:
-            lengths["frequency"] = len(frequencies)
-        if listed:
-            lengths["point"] = len(listed.positions_m)
-        roles = self._roles(name, data, lengths)
-        sizes = {role: n for role, n in zip(roles, data.shape, strict=True) if role}
-        for role, n in ({"frequency": 1} | sizes).items():
-            if (given := {"complex": 2, **lengths}.get(role, n)) != n:
-                raise self._unclear(f"the {role} axis of {name} has {n:,} values, not {given:,}")
-        if frequencies is None:
-            frequencies = self.settings.stated_frequencies(sizes.get("frequency", 1))
-        spatial = {role: n for role, n in sizes.items() if role not in ("frequency", "complex")}
-        places = listed or self._grid(spatial, lines)
+        if long_table := self._long_table():
+            return long_table
+        roles = self._roles()
+        sizes = {role: n for role, n in zip(roles, self.data.shape, strict=True) if role}
+        for role, n in ({self.swept: 1} | sizes).items():
+            if (given := {"complex": 2, **self._lengths}.get(role, n)) != n:
+                raise self.unclear(
+                    f"the {self._own(role)} axis of {self.name} has {n:,} values, not {given:,}: "
+                    "check --axes"
+                )
+        samples = self.samples
+        if samples is None:
+            samples = self.stated_samples(sizes.get(self.swept, 1))
+        spatial = {role: n for role, n in sizes.items() if role not in (self.swept, "complex")}
+        places = self._aperture.places(spatial)
         if len(places.positions_m) != (count := math.prod(spatial.values())):
-            raise self._unclear(f"{name} has {count:,} points, not {len(places.positions_m):,}")
-        notes = [f"{name} is read as {' x '.join(f'{n} {role}' for role, n in sizes.items())}"]
-        if data.dtype.kind != "c" and "complex" not in roles:
-            notes.append("its values are real: without phase, a scan focuses poorly")
-        return Source(frequencies, places, self._blocks(data, roles), notes)
-
-    def _unclear(self, cause: str) -> InputError:
-        with reading(self.path):
-            found = some((f"{name} {array}" for name, array in self.arrays.items()), 12)
-        return InputError(f"{self.path}: {cause}. Found {found or 'no array of numbers'}")
-
-    def _named(self, name: str) -> str | None:
-        """The array that a person means by `name`."""
-        found = [each for each in self.arrays if words(each) == words(name)]
-        return name if name in self.arrays else found[0] if len(found) == 1 else None
-
-    def _meant(self, role: str) -> str | None:
-        found = [name for name in self.arrays if meaning(name)[0] == role]
-        # An array is often there twice, under its own name and as its dimension's coordinate.
-        copies = [self._values(name)[0] for name in found] if len(found) > 1 else []
-        if not all(np.array_equal(each, copies[0]) for each in copies):
-            option = "frequencies" if role == "frequency" else role
-            raise self._unclear(f"{' and '.join(found)} may both be {role}: give --{option}")
-        return found[0] if found else None
-
-    def _values(self, name: str) -> tuple[NDArray[Any], str, str]:
-        """The array, its unit, and its name for messages."""
-        with reading(self.path):
-            values = self.arrays[name].whole()
-        return values, self.arrays[name].units or meaning(name)[1], f"{name} in {self.path}"
-
-    def _data(self) -> tuple[str, Array]:
-        options = [[name] for name, each in self.arrays.items() if each.dtype.kind == "c"]
-        for name in self.arrays:
-            if other := self._named(" ".join(_PARTS.get(word, word) for word in words(name))):
-                options += [[name, other]] * (other != name)
-        unknown = (name for name in self.arrays if not meaning(name)[0])
-        options = options or [[name] for name in unknown if self.arrays[name].size > 1]
-        options = [each for each in options if words(each[0])[:1] == ["sweeps"]] or options
-        if self.settings.data:
-            options = [[self._named(name.strip()) or "" for name in self.settings.data.split(",")]]
-        if len(options) != 1 or not all(options[0]) or len(options[0]) > 2:
-            raise self._unclear("say which array holds the sweeps, with --data")
-        real, *rest = (self.arrays[name] for name in options[0])
-        if not rest:
-            return options[0][0], real
-        if rest[0].shape != real.shape:
-            raise self._unclear(f"{' and '.join(options[0])} differ in shape")
-
-        def part(axis: int, rows: slice) -> NDArray[Any]:
-            return np.asarray(real.part(axis, rows) + 1j * rest[0].part(axis, rows))
-
-        return " + j ".join(options[0]), replace(real, dtype=np.dtype(complex), part=part)
-
-    def _frequencies(self) -> Floats | None:
-        """None if only their ends are known."""
-        stated = self.settings.frequencies
-        if name := self._named(stated) if stated else self._meant("frequency"):
-            return self.settings.hertz(*self._values(name)).ravel()
-        if not stated:
-            raise self._unclear("it has no frequencies: give --frequencies, such as 22GHz:22.5GHz")
-        if not (file := self._file(stated)):
-            return None if ":" in stated else self.settings.stated_frequencies(1)
-        table = TextTable.read(file)
-        units = frequency_columns(table.header) or dict.fromkeys(range(len(table.columns)), "")
-        if len(units) > 1 < len(table.lines):
-            raise InputError(f"{file} must have one column or one row of frequencies")
-        return np.concatenate([self.settings.hertz_in(table, i, unit) for i, unit in units.items()])
-
-    def _file(self, name: str) -> Path | None:
-        return next((p for p in (Path(name), self.path.parent / name) if p.is_file()), None)
-
-    def _list(self, name: str) -> Floats:
-        values, unit, what = self._values(name)
-        values = np.atleast_2d(values)
-        values = values.T if values.shape[-1] not in (2, 3) else values
-        if values.ndim != 2 or values.shape[1] not in (2, 3):
-            raise self._unclear(f"{name} must be shaped (points, 3), or (points, 2) for y and z")
-        return np.pad(self.settings.metres(values, unit, what), [(0, 0), (3 - values.shape[1], 0)])
-
-    def _listed(self) -> Places | None:
-        stated = self.settings.positions
-        if name := self._named(stated) if stated else self._meant("positions"):
-            receivers = self._meant("receivers")
-            places = Places(self._list(name), self._list(receivers) if receivers else None)
-        elif stated:
-            if not (file := self._file(stated)):
-                raise self._unclear(f"there is no array or file {stated}")
-            places = where.assemble(where.coordinates(TextTable.read(file), self.settings))
-        elif self.settings.channels:
-            raise InputError("--channels numbers the antennas that --positions lists: give both")
-        else:
-            return None
-        return self._paired(places, self.settings.channels) if self.settings.channels else places
-
-    def _paired(self, antennas: Places, channels: str) -> Places:
-        if name := self._named(channels):
-            pairs = self._values(name)[0]
-        else:
-            pairs = TextTable.read(self._file(channels) or Path(channels)).matrix()
-        count, first = len(antennas.positions_m), int(pairs.min() != 0)
-        if pairs.shape[1:] != (2,) or not np.isin(pairs, np.arange(count) + first).all():
-            raise InputError(f"{channels} must have two columns of antenna numbers, up to {count}")
-        if first and pairs.max() < count:
-            raise InputError(
-                f"{channels} may count from 0 or from 1: list only the antennas that it uses"
+            raise self.unclear(
+                f"{self.name} has {count:,} points, not {len(places.positions_m):,}: check --shape"
             )
-        senders, receivers = antennas.positions_m[pairs.T.astype(int) - first]
-        return Places(senders, receivers, [f"antennas are numbered from {first}"])
+        layout = " x ".join(f"{n} {self._own(role)}" for role, n in sizes.items())
+        notes = [f"{self.name} is read as {layout or 'one value'}"]
+        blocks = partial(self._blocks, roles)
+        if self.swept == "time":
+            return from_pulses(samples, places, blocks, self.settings, notes)
+        if self.data.dtype.kind != "c" and "complex" not in roles:
+            notes.append("its values are real: without phase, a scan focuses poorly")
+        return Source(samples, places, blocks(), notes)
 
-    def _lines(self) -> dict[str, Floats]:
-        """The coordinates along y and z that the file holds."""
-        names = {axis: self._meant(axis) for axis in "xyz"}
-        names = {a: name for a, name in names.items() if name and self.arrays[name].size > 1}
-        if "x" in names and "z" not in names:
-            names = {"y": names["x"], "z": names.get("y")}
-        elif "x" in names and not self.settings.y:
-            raise self._unclear("say which arrays span the scan's plane, with --y and --z")
-        lines = {}
-        for axis in "yz":
-            stated = getattr(self.settings, axis)
-            if not stated and self.settings.step:
-                continue
-            if name := self._named(stated) if stated else names.get(axis):
-                lines[axis] = np.squeeze(self.settings.metres(*self._values(name)))
-                if lines[axis].ndim != 1:
-                    raise self._unclear(f"{name} is not a list: give --{axis} FIRST:LAST or --step")
-        return lines
+    @cached_property
+    def _swept_axes(self) -> list[str]:
+        return [] if self.samples is not None and len(self.samples) == 1 else [self.swept]
 
-    def _roles(self, name: str, data: Array, lengths: Mapping[str, int]) -> list[str]:
+    @cached_property
+    def _aperture(self) -> Aperture:
+        inner = len(self._swept_axes) + ("complex" in words(self.settings.axes or ""))
+        return Aperture(self, len(self.data.long_shape) - inner)
+
+    @cached_property
+    def _lengths(self) -> dict[str, int]:
+        """Of the axes that other arrays or the options give a length."""
+        lengths = {axis: len(values) for axis, values in self._aperture.lines.items()}
+        if self.samples is not None:
+            lengths[self.swept] = len(self.samples)
+        if self._aperture.listed:
+            lengths["point"] = len(self._aperture.listed[0].positions_m)
+        return lengths
+
+    def _own(self, role: str) -> str:
+        """Messages call an axis what the file calls it."""
+        return role if self._aperture.listed else self._aperture.own_axes.get(role, role)
+
+    def _long_table(self) -> Source | None:
+        """Columns of a table may be saved as arrays, each with one value to a row."""
+        samples, shape = self.samples, self.data.long_shape
+        if samples is None or shape != samples.shape or self.settings.axes:
+            return None
+        if not (columns := Aperture(self, 1).point_by_point()):
+            return None
+
+        def values() -> np.ndarray:
+            with reading(self.path):
+                return self.data.whole().ravel()
+
+        rows = Rows(columns, samples, values, lambda row: f"element {row + 1} of {self.name}")
+        return from_rows(self.path, lambda: iter([rows]), self.swept, self.settings)
+
+    def _roles(self) -> list[str]:
         """The meaning of each axis. An axis of length one needs none."""
-        long = [i for i, n in enumerate(data.shape) if n > 1]
+        name, shape, lengths = self.name, self.data.shape, self._lengths
+        long = [i for i, n in enumerate(shape) if n > 1]
+        listed = self._aperture.listed
         if self.settings.axes:
-            stated = [_role(word) for word in words(self.settings.axes)]
-            if "" in stated or len(set(stated)) < len(stated):
-                raise InputError(f"--axes takes each of {', '.join(ROLES)} at most once")
-            if len(stated) not in (len(data.shape), len(long)):
-                raise self._unclear(f"--axes names {len(stated)} axes, and {name} has {len(long)}")
-            options = [stated]
-        elif words(name)[0] == "sweeps" and len(data.shape) == 2 and "point" in lengths:
-            options = [["point", "frequency"]]
-        elif (labelled := _labelled(data.dimensions)) and all(labelled):
+            options = [self._stated_roles(len(long))]
+        elif (
+            words(name)[0] == "sweeps"
+            and len(shape) == 2
+            and "point" in lengths
+            and listed
+            and len(listed[1]) == 1
+        ):
+            options = [["point", self.swept]]
+        elif (labelled := _labelled(self.data.dimensions)) and self.swept in (
+            *labelled,
+            "frequency",
+        ):
             options = [labelled]
+        elif listed and len(listed[1]) == 2:
+            options = self._around_mesh(listed[1])
         else:
-            options = _fitting([data.shape[i] for i in long], lengths)
+            options = _fitting(list(self.data.long_shape), self._swept_axes, lengths)
         if not options and lengths:
-            known = ", ".join(f"{n:,} for {role}" for role, n in lengths.items())
-            raise self._unclear(
+            known = ", ".join(f"{n:,} for {self._own(role)}" for role, n in lengths.items())
+            raise self.unclear(
                 f"{name} does not fit the lengths {known}: check them, or give --axes"
             )
         if len(options) != 1:
-            options.sort(key=lambda each: "frequency" in each[1:-1])
-            guesses = " or ".join(",".join(each) for each in options[:4]) or "z,y,frequency"
-            raise self._unclear(f"say what the axes of {name} are, as in --axes {guesses}")
-        placed = range(len(data.shape)) if len(options[0]) == len(data.shape) else long
+            options.sort(key=lambda each: self.swept in each[1:-1])
+            guesses = " or ".join(",".join(map(self._own, each)) for each in options[:4])
+            guesses = guesses or f"z,y,{self.swept}"
+            raise self.unclear(f"say what the axes of {name} are, as in --axes {guesses}")
+        placed = range(len(shape)) if len(options[0]) == len(shape) else long
         by_axis = dict(zip(placed, options[0], strict=True))
-        return [by_axis.get(axis, "") for axis in range(len(data.shape))]
+        return [by_axis.get(axis, "") for axis in range(len(shape))]
 
-    def _grid(self, spatial: Mapping[str, int], lines: Mapping[str, Floats]) -> Places:
-        if "point" not in spatial:
-            axes = {
-                axis: lines[axis] if axis in lines else where.stated_axis(axis, n, self.settings)
-                for axis, n in spatial.items()
-            }
-            return where.grid(axes or {"y": np.zeros(1)}, self.settings)
-        if {len(values) for values in lines.values()} == {spatial["point"]}:
-            return where.assemble(lines)
-        found = f"{self.path} has {spatial['point']:,} points and no positions"
-        return where.stated_grid(where.stated_shape(self.settings, found), self.settings)
+    def _stated_roles(self, long: int) -> list[str]:
+        stated = _labelled(tuple(words(self.settings.axes or "")))
+        if not stated or {"frequency", "time"} & set(stated) - {self.swept}:
+            raise InputError(
+                f"--axes takes each of {', '.join(ROLES)} at most once, with two of x, y and z "
+                f"at most, and with {self.swept} here: correct {self.settings.axes}"
+            )
+        if len(stated) not in (len(self.data.shape), long):
+            raise self.unclear(
+                f"--axes names {len(stated)} axes, and {self.name} has {long}: name each one"
+            )
+        return stated
 
-    def _blocks(self, data: Array, roles: list[str]) -> Blocks:
+    def _around_mesh(self, mesh: tuple[int, ...]) -> list[list[str]]:
+        """A mesh has its axes in the order of the sweeps', unless they fit only the other way."""
+        shape, options = list(self.data.long_shape), []
+        for rows, columns in mesh, mesh[::-1]:
+            fitting = _fitting(shape, self._swept_axes, self._lengths | {"z": rows, "y": columns})
+            in_order = [roles for roles in fitting if {"y", "z"} <= set(roles)]
+            options += [roles for roles in in_order if roles.index("z") < roles.index("y")]
+        return [list(roles) for roles in dict.fromkeys(map(tuple, options))]
+
+    def _blocks(self, roles: list[str]) -> Blocks:
         """Slices along the axis of the scan that is slowest in the file."""
-        inner = [roles.index(role) for role in ("frequency", "complex") if role in roles]
+        data = self.data
+        inner = [roles.index(role) for role in (self.swept, "complex") if role in roles]
         outer = [axis for axis in range(len(roles)) if axis not in inner]
         points = np.arange(math.prod(data.shape[axis] for axis in outer))
         points = points.reshape([data.shape[axis] for axis in outer])
@@ -247,18 +179,18 @@ def _role(name: str) -> str:
 
 
 def _labelled(dimensions: tuple[str, ...]) -> list[str]:
-    meant = [meaning(name)[0] for name in dimensions]
-    renamed = {"x": "y", "y": "z"} if "x" in meant and "z" not in meant else {}
-    roles = [renamed.get(axis) or _role(name) for axis, name in zip(meant, dimensions, strict=True)]
-    return roles if len(set(roles)) == len(roles) else []
+    """The roles of named axes, if all are known. Beside an x, a y becomes z."""
+    roles = list(map(_role, dimensions))
+    renamed = {"x": "y", "y": "z"} if "x" in roles else {}
+    roles = [renamed.get(role, role) for role in roles]
+    return roles if all(roles) and len(set(roles)) == len(roles) else []
 
 
-def _fitting(shape: list[int], lengths: Mapping[str, int]) -> list[list[str]]:
+def _fitting(shape: list[int], swept: list[str], lengths: Mapping[str, int]) -> list[list[str]]:
     """Each way to name the axes that agrees with the known lengths."""
-    swept = ["frequency"] * (lengths.get("frequency") != 1)
-    count = len(shape) - len(swept)
     lone_line = [axis for axis in "yz" if axis in lengths]
-    spatial = {0: [], 1: lone_line if len(lone_line) == 1 else ["point"], 2: ["z", "y"]}.get(count)
+    choices = {0: [], 1: lone_line if len(lone_line) == 1 else ["point"], 2: ["z", "y"]}
+    spatial = choices.get(len(shape) - len(swept))
     options = [] if spatial is None else map(list, permutations(spatial + swept))
     # A role whose length is not known fits any axis.
     return [roles for roles in options if list(map(lengths.get, roles, shape)) == shape]

@@ -81,7 +81,7 @@ def _placed(folder: Path, settings: ImportSettings) -> tuple[list[Path], Places]
         inside = folder / settings.positions
         table = inside if inside.exists() else Path(settings.positions)
     if table and (settings.positions or not (settings.names or settings.shape)):
-        used, places = _listed(files, TextTable.read(table), settings)
+        used, places = _listed(files, settings.table(table), settings)
         settings.refuse(f"{table.name} gives the positions", *GRID_OPTIONS)
         why = f"not listed in {table.name}"
     elif not settings.shape and (typed := where.from_names(files, settings)):
@@ -114,7 +114,7 @@ def _listed(
     named = [i for i, title in enumerate(titles) if re.match("file|name$", title)]
     named += [i for i, cells in enumerate(table.columns) if is_touchstone(Path(cells[0]))]
     column = named[0] if named else None
-    places = where.assemble(where.coordinates(table, settings, column))
+    places = where.assemble(where.coordinates(table, settings, column), settings.plane)
     if column is None:
         _check_numbering(files, len(table.lines))
         note = f"{table.path.name} has no column `file`: its rows follow the numbering"

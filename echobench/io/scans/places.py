@@ -5,11 +5,14 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from echobench.errors import InputError
-from echobench.io.scans.names import meaning, value_part
+from echobench.io.scans.names import COORDINATES, labels_rows, meaning, value_part
+from echobench.io.scans.plane import scan_plane
 from echobench.io.scans.settings import ImportSettings
 from echobench.io.scans.source import Places, some
 from echobench.io.tables import TextTable, words
@@ -21,48 +24,82 @@ _VALUE = r"[-+mp]?\d+(?:[.,p]\d+)?(?: ?(?:[nuμc]m|mm|m(?![a-z])|in(?![a-z])))?"
 _IN_NAME = re.compile(rf"(?:(?<![a-z])|(?<=\d[nuμcm]m))([xyz])[=_ ]?({_VALUE})")
 
 
-def assemble(columns: Mapping[str, Floats]) -> Places:
-    """From coordinates by name. Many labs call the scan's plane x and y."""
-    notes, axes = [], "xyz"
-    if "x" in columns and "z" not in columns and np.ptp(columns["x"]):
-        notes, axes = ["x and y are taken as the plane of the scan, here y and z"], "zxy"
+def assemble(columns: Mapping[str, Floats], plane: str | None = None) -> Places:
+    """From coordinates by name. `plane` names the two that become y and z, if that is stated."""
     zeros = np.zeros(len(next(iter(columns.values()))))
-    positions = np.column_stack([columns.get(axis, zeros) for axis in axes])
-    if not any(name.startswith("receiver") for name in columns):
-        return Places(positions, None, notes)
-    receivers = [columns.get(f"receiver {axis}", columns.get(axis, zeros)) for axis in axes]
-    return Places(positions, np.column_stack(receivers), notes)
+    senders = [columns.get(axis, zeros) for axis in "xyz"]
+    antennas = [np.column_stack(senders)]
+    if any(name.startswith("receiver") for name in columns):
+        pairs = zip("xyz", senders, strict=True)
+        antennas.append(np.column_stack([columns.get(f"receiver {a}", same) for a, same in pairs]))
+    if not plane:
+        flat = "z" not in columns and np.ptp(senders[0])
+        plane = "xy" if flat else scan_plane(np.vstack(antennas))
+    if plane == "yz":
+        return Places(*antennas)
+    # A gantry's height says nothing of the distance to the scene, so range counts from the scan.
+    order = {"xy": [2, 0, 1], "xz": [1, 0, 2]}[plane]
+    origin = np.array([np.median(senders[order[0]]), 0, 0])
+    positions, *receivers = (each[:, order] - origin for each in antennas)
+    return Places(positions, receivers[0] if receivers else None, [plane_note(plane)])
 
 
-def coordinates(
-    table: TextTable, settings: ImportSettings, skip: int | None = None
-) -> dict[str, Floats]:
-    """Without a header, two columns are y and z, and three are x, y and z."""
-    named = {i: meaning(name) for i, name in enumerate(table.header)}
-    if not table.header:
-        rest = [i for i in range(len(table.columns)) if i != skip]
-        if len(rest) not in (2, 3):
-            raise InputError(f"{table.path} needs a header, such as file,y_mm,z_mm")
-        named = {i: (axis, "") for i, axis in zip(rest, "xyz"[-len(rest) :], strict=True)}
+def plane_note(plane: str) -> str:
+    return f"{plane[0]} and {plane[1]} are taken as the plane of the scan, here y and z"
+
+
+def coordinates(table: TextTable, settings: ImportSettings, *skip: int | None) -> dict[str, Floats]:
+    """`skip` are columns that are known to hold something else."""
+    named = {i: meaning(name) for i, name in enumerate(table.header)} or _unheaded(table, skip)
     columns: dict[str, Floats] = {}
     for i, (role, unit) in named.items():
         if role in columns:
-            raise InputError(f"{table.path} has two columns for {role}")
-        if role[-1:] not in ("x", "y", "z") or role == "frequency":
-            continue
-        if table.has_units(i):
-            columns[role] = table.quantities(i, LENGTH, unit or settings.unit or "")
-        else:
-            columns[role] = settings.metres(table.numbers(i), unit, f"{role} in {table.path}")
-    unread = [name for i, name in enumerate(table.header) if not named[i][0] and i != skip]
+            raise InputError(f"{table.path} has two columns for {role}: rename one with --columns")
+        if role in COORDINATES:
+            columns[role] = settings.metres_in(table, i, unit)
+    unread = [name for i, name in enumerate(table.header) if not named[i][0] and i not in skip]
+    unread = [name for name in unread if not labels_rows(name)]
     # One axis makes a line scan, unless another column could be the second by another name.
     second = len(columns) == 1 and not all(map(value_part, unread))
     if second or not columns or any(words(name)[:1] in (["x"], ["y"], ["z"]) for name in unread):
         raise InputError(
-            f"{table.path} has the columns {some(table.header, 12)}: "
-            "call the positions y_mm and z_mm, or use another unit in their place"
+            f"{table.path} has the columns {some(table.header, 12)}: call the positions y_mm and "
+            "z_mm, or use another unit in their place. --columns renames them, and - skips one"
         )
     return columns
+
+
+def _unheaded(table: TextTable, skip: Sequence[int | None]) -> dict[int, tuple[str, str]]:
+    """Without a header, two columns are y and z, and three are x, y and z."""
+    rest = [i for i in range(table.shape[1]) if i not in skip]
+    remedy = "give it a header, such as file,y_mm,z_mm, or name its columns with --columns"
+    if len(rest) not in (2, 3):
+        raise InputError(f"{table.path} has {table.shape[1]} columns and no header: {remedy}")
+    if _counts([cells[0] for cells in table.columns], 0):
+        raise InputError(
+            f"{table.path}, line {table.lines[0]} may number the columns, as pandas does: "
+            "give the table a header such as y_mm,z_mm, in place of that line if so"
+        )
+    if len(rest) == 3 and table.shape[0] > 2 and _counts(table.columns[rest[0]], 0, 1):
+        raise InputError(f"{table.path}, column {rest[0] + 1} may number the rows: {remedy}")
+    return {i: (axis, "") for i, axis in zip(rest, "xyz"[-len(rest) :], strict=True)}
+
+
+def _counts(cells: Sequence[str], *starts: int) -> bool:
+    return any(list(cells) == [str(start + n) for n in range(len(cells))] for start in starts)
+
+
+def paired(antennas: Places, pairs: NDArray[Any], name: str) -> Places:
+    """`pairs` is (channel, 2): the numbers of a transmitter and a receiver among `antennas`."""
+    count, first = len(antennas.positions_m), int(pairs.min() != 0)
+    if pairs.shape[1:] != (2,) or not np.isin(pairs, np.arange(count) + first).all():
+        raise InputError(
+            f"{name} is no list of channels: give two columns of antenna numbers, up to {count}"
+        )
+    if first and pairs.max() < count:
+        raise InputError(f"{name} may count from 0 or from 1: list only the antennas that it uses")
+    senders, receivers = antennas.positions_m[pairs.T.astype(int) - first]
+    return Places(senders, receivers, [*antennas.notes, f"antennas are numbered from {first}"])
 
 
 def from_names(files: Sequence[Path], settings: ImportSettings) -> dict[Path, dict[str, str]]:
@@ -76,7 +113,7 @@ def from_names(files: Sequence[Path], settings: ImportSettings) -> dict[Path, di
         compiled = re.compile(pattern.replace(r"\*", ".*?"))
         if compiled.groups:
             return {file: m.groupdict() for file in files if (m := compiled.fullmatch(stems[file]))}
-    raise InputError("--names takes a name with {y} and {z} in it, once each")
+    raise InputError(f"--names takes a name with {{y}} and {{z}} in it once, not {settings.names}")
 
 
 def from_typed(typed: Mapping[Path, Mapping[str, str]], settings: ImportSettings) -> Places:
@@ -84,7 +121,9 @@ def from_typed(typed: Mapping[Path, Mapping[str, str]], settings: ImportSettings
     columns = {}
     for axis in sorted({axis for found in typed.values() for axis in found}):
         if lacking := [file.name for file, found in typed.items() if axis not in found]:
-            raise InputError(f"no {axis} is in the name of {some(lacking)}, unlike the others")
+            raise InputError(
+                f"no {axis} is in the name of {some(lacking)}, unlike the others: rename it"
+            )
         texts = [found[axis] for found in typed.values()]
         example = next(iter(typed)).name
         if not settings.names and all(text[0] == "-" for text in texts):
@@ -100,7 +139,7 @@ def from_typed(typed: Mapping[Path, Mapping[str, str]], settings: ImportSettings
                 "or --step if it counts steps"
             )
         columns[axis] = np.array([_length(text, step, unit) for text in texts])
-    return assemble(columns)
+    return assemble(columns, settings.plane)
 
 
 def _length(text: str, step: float | None, unit: str) -> float:
@@ -152,7 +191,7 @@ def stated_axis(axis: str, count: int, settings: ImportSettings) -> Floats:
 def grid(axes: Mapping[str, Floats], settings: ImportSettings) -> Places:
     """Every combination, with the first axis slowest."""
     if math.prod(map(len, axes.values())) > 1e8:
-        raise InputError("the grid has over 100,000,000 points")
+        raise InputError("the grid has over 100,000,000 points: check --shape and --axes")
     meshes = [mesh.copy() for mesh in np.meshgrid(*axes.values(), indexing="ij")]
     if settings.order == "snake" and len(meshes) == 2:
         meshes[1][1::2] = meshes[1][1::2, ::-1]

@@ -1,11 +1,13 @@
 """What reading a foreign scan gives, whatever its format, and how that is told to people."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
+from echobench.errors import InputError
 from echobench.process.numerics import Floats, Integers
 from echobench.units import FREQUENCY, LENGTH
 
@@ -37,6 +39,32 @@ class Source:
     """Read only when iterated."""
     notes: list[str] = field(default_factory=list)
     """How the files were understood."""
+    delays_s: tuple[float, float] | None = None
+    """The first and the last, if the scan was recorded in time."""
+
+    def above_zero(self) -> "Source":
+        """Without 0 Hz, which field solvers and Fourier transforms add, and which holds no echo."""
+        frequencies = self.frequencies_hz
+        if frequencies.min() < 0 or not 0 < frequencies.max() < 1e16:
+            raise InputError(
+                f"its frequencies run from {frequencies.min():g} to {frequencies.max():g} Hz: "
+                "check their unit, or give those of the waves with --frequencies"
+            )
+        if frequencies.all():
+            return self
+        kept = frequencies > 0
+        blocks = ((points, block[:, kept]) for points, block in self.blocks)
+        notes = [*self.notes, "0 Hz is left out"]
+        return replace(self, frequencies_hz=frequencies[kept], blocks=blocks, notes=notes)
+
+
+def require_finite(points: Integers, block: NDArray[Any], places: Places) -> None:
+    if not (finite := np.isfinite(block).all(axis=1)).all():
+        point = points[finite.argmin()]
+        raise InputError(
+            f"sweep {point} ({places.describe(point)}) holds a value that is NaN, infinite or "
+            "too large: mend it, or save the scan without that point"
+        )
 
 
 def describe_sweep(frequencies: Floats) -> str:

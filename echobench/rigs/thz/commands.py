@@ -173,7 +173,7 @@ def import_(
     parameter: Parameter = None,
     data: Annotated[Text, option("NAME", "The array of sweeps, or its parts as RE,IM.")] = None,
     axes: Annotated[
-        Text, option("LIST", "Its axes in order, from y, z, point, frequency and complex.")
+        Text, option("LIST", "Its axes in order, from x, y, z, point, frequency, time and complex.")
     ] = None,
     frequencies: Annotated[
         Text, option("FIRST:LAST", "Or one frequency, an array's name, or a file.")
@@ -194,6 +194,36 @@ def import_(
     z: Annotated[Text, option("FIRST:LAST", "The ends along z, or an array's name.")] = None,
     step: Annotated[Text, option("LENGTH", "Between neighbours, or Y:Z for two steps.")] = None,
     unit: Annotated[Text, option("mm", "Of positions that are bare numbers.")] = None,
+    plane: Annotated[
+        Text, option("xy", "The file's axes that become y and z. With yz, all keep their names.")
+    ] = None,
+    times: Annotated[
+        Text,
+        option("FIRST:LAST", "Of a pulse's samples, or an array or file. With a rate, the first."),
+    ] = None,
+    sample_rate: Annotated[Text, option("RATE", "Of a pulse's samples, or an array.")] = None,
+    time_unit: Annotated[Text, option("ps", "Of times that are bare numbers.")] = None,
+    time_zero: Annotated[
+        Text, option("TIME", "When an echo from the antenna itself would come. [default: 0 s]")
+    ] = None,
+    band: Annotated[
+        Text, option("LOW:HIGH", "What to keep of a pulse. [default: where its power is]")
+    ] = None,
+    speed: Annotated[Text, option("1480m/s", "Of the waves. Sound needs it.")] = None,
+    separator: Annotated[
+        Text, option("NAME", "Between a table's cells: comma, semicolon, tab, space or bar.")
+    ] = None,
+    decimal: Annotated[Text, option("NAME", "A table's decimal mark: point or comma.")] = None,
+    thousands: Annotated[Text, option("NAME", "Its mark of thousands: point or comma.")] = None,
+    columns: Annotated[
+        Text, option("LIST", "Names for a table's columns. A last ... stands for a matrix.")
+    ] = None,
+    header: Annotated[
+        bool | None, _switch("header", "Whether a matrix's first row of numbers is labels.")
+    ] = None,
+    index: Annotated[
+        bool | None, _switch("index", "Whether a matrix's first column is labels.")
+    ] = None,
     irregular: Annotated[
         bool, typer.Option("--irregular", help="Allow gaps, repeats and files with no position.")
     ] = False,

@@ -87,6 +87,11 @@ def _formed(focusing: Focusing) -> Image:
             if len(points) == len(done):
                 raise
             volume = _volume(focusing, points, verify=False)
+    if not volume.peak().amplitude:
+        raise InputError(
+            f"the image of {run.path} is all zero, and so has no peak: check that its sweeps hold "
+            "echoes, and that --empty or --background does not take them all off"
+        )
     made = focusing.sar.describe()
     if focusing.focus:
         made["autofocus"] = asdict(focusing.focus)

@@ -1,7 +1,8 @@
 """Other people's SAR scans as run files."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,11 @@ from echobench.io import arrays
 from echobench.io.scans import sheet
 from echobench.io.scans.cube import Cube
 from echobench.io.scans.folder import read_folder
-from echobench.io.scans.settings import ImportSettings
-from echobench.io.scans.source import Source, describe_sweep
+from echobench.io.scans.settings import TIME_OPTIONS, ImportSettings
+from echobench.io.scans.source import Blocks, Source, describe_sweep, require_finite
 from echobench.io.touchstone import is_touchstone
 from echobench.model import merged
+from echobench.process.sar.sampling import SPEED_OF_LIGHT, wave_speed
 from echobench.process.sar.scan import SarScan
 from echobench.spread import Progress
 from echobench.units import LENGTH
@@ -48,9 +50,7 @@ def import_run(
         attributes = {
             "source": name,
             "import_settings": chosen.model_dump_json(exclude_defaults=True),
-            "scene": StatedScene(
-                **chosen.model_dump(include={*StatedScene.model_fields})
-            ).to_toml(),
+            "scene": _scene(chosen, found).to_toml(),
         }
         return save_source(found, Path(out), attributes, progress)
 
@@ -86,12 +86,7 @@ def save_source(
         for points, block in source.blocks:
             with np.errstate(over="ignore"):
                 sweeps = np.ascontiguousarray(block, np.complex64)
-            if not (finite := np.isfinite(sweeps).all(axis=1)).all():
-                point = points[finite.argmin()]
-                raise InputError(
-                    f"sweep {point} ({source.places.describe(point)}) holds a value "
-                    "that is NaN, infinite or too large"
-                )
+            require_finite(points, sweeps, source.places)
             for index, sweep in zip(points.tolist(), sweeps, strict=True):
                 writer.write(index, {"sweeps": sweep, "readback_m": readback})
             if progress:
@@ -101,26 +96,80 @@ def save_source(
 
 @contextmanager
 def _opened(source: Foreign, settings: ImportSettings, cluster: str | None) -> Iterator[Source]:
+    path = Path("the arrays" if isinstance(source, Mapping) else source)
+    with ExitStack() as stack:
+        with _naming(path):
+            found = _read(source, path, settings, cluster, stack).above_zero()
+            if not found.delays_s:
+                settings.refuse("the scan is a sweep over frequency", *TIME_OPTIONS)
+            _geometry(found)
+        yield replace(found, blocks=_checked(found, path, settings))
+
+
+def _read(
+    source: Foreign, path: Path, settings: ImportSettings, cluster: str | None, stack: ExitStack
+) -> Source:
     if isinstance(source, Mapping):
-        given = {name: arrays.Array.of(np.asarray(values)) for name, values in source.items()}
-        yield Cube(Path("the arrays"), given, settings).source()
-    elif not (path := Path(source)).exists():
-        raise InputError(f"there is no file or folder {path}")
+        stored = {name: arrays.Array.of(np.asarray(values)) for name, values in source.items()}
+    elif not path.exists():
+        raise InputError(f"there is no file or folder {path}: check its name")
     elif path.is_dir() or is_touchstone(path):
-        yield read_folder(path, settings, cluster)
+        return read_folder(path, settings, cluster)
     elif path.suffix.lower() in sheet.SUFFIXES:
-        yield sheet.read_sheet(path, settings)
+        return sheet.read_sheet(path, settings, stack)
     else:
-        with arrays.open_arrays(path) as stored:
-            if {"done", "checksum", "events"} <= stored.keys():
-                raise InputError(f"{path} is a run file already")
-            yield Cube(path, stored, settings).source()
+        stored = stack.enter_context(arrays.open_arrays(path))
+        if {"done", "checksum", "events"} <= stored.keys():
+            raise InputError(f"{path} is a run file already: use it as it is")
+    settings.refuse("it is for a matrix in a text file", "header", "index")
+    numeric = {name: each for name, each in stored.items() if each.dtype.kind in "iufc"}
+    return Cube(path, numeric, settings).source()
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """A script may import many files, so each refusal says which one it is about."""
+    try:
+        yield
+    except InputError as error:
+        if str(path) in str(error):
+            raise
+        raise InputError(f"{path}: {error}") from None
+
+
+def _checked(source: Source, path: Path, settings: ImportSettings) -> Blocks:
+    with _naming(path):
+        any_echo = False
+        for points, block in source.blocks:
+            require_finite(points, block, source.places)
+            any_echo = any_echo or bool(block.any())
+            yield points, block
+        if not any_echo:
+            what = settings.parameter or settings.data or "what it holds"
+            blank = "constant" if source.delays_s else "all zero"
+            raise InputError(
+                f"{what} is {blank}, so nothing was measured: "
+                "choose another with --parameter or --data, or save the scan again"
+            )
+
+
+def _scene(settings: ImportSettings, source: Source) -> StatedScene:
+    stated = settings.model_dump(include=set(StatedScene.model_fields))
+    if settings.speed:
+        stated["permittivity"] = (SPEED_OF_LIGHT / settings.speed) ** 2
+    first, last = source.delays_s or (0.0, 0.0)
+    # The sweeps of a record that begins late cannot show how late: their ranges repeat.
+    if not settings.range and first > last - first and not stated.get("surface"):
+        speed = wave_speed(stated.get("permittivity") or 1.0)
+        stated["range"] = speed * first / 2, speed * last / 2
+    return StatedScene.build(**stated)
 
 
 def _geometry(source: Source) -> SarScan:
     places = source.places
     if len(places.positions_m) > MAX_POINTS:
-        raise InputError(f"the scan has {len(places.positions_m):,} points, over {MAX_POINTS:,}")
+        count = len(places.positions_m)
+        raise InputError(f"the scan has {count:,} points, over {MAX_POINTS:,}: import it in parts")
     return SarScan.blank(source.frequencies_hz, places.positions_m, places.receivers_m, 1.0)
 
 

@@ -1,0 +1,204 @@
+"""A table that is a matrix of samples, perhaps with labels above it and to its left."""
+
+import re
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import chain
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echobench.errors import InputError
+from echobench.io import numerals
+from echobench.io.arrays import Array
+from echobench.io.scans.cube import Cube
+from echobench.io.scans.names import COORDINATES, labels_rows, meaning, value_part
+from echobench.io.scans.settings import SURELY_HZ, TIME, ImportSettings
+from echobench.io.scans.source import Source
+from echobench.io.tables import TextTable
+from echobench.units import FREQUENCY, LENGTH, Kind
+
+NAME = "the table"
+Labels = Literal["counter", "likely", "no"]
+_KINDS = {"frequency": FREQUENCY, "time": TIME} | dict.fromkeys(COORDINATES, LENGTH)
+_NAME_THEM = "--columns, such as y_mm,z_mm,f_ghz,re,im or y_mm,z_mm,... before a matrix"
+
+
+def is_matrix(header: list[str]) -> bool:
+    """Otherwise the header names a position, or the parts of a value, in each row."""
+    if _series(header):
+        return True
+    parts = set(map(value_part, header))
+    complex_pair = {"real", "imaginary"} <= parts or {"size", "phase"} <= parts
+    lettered = all(len(name) <= 2 and name.isupper() for name in header[1:]) and "B" in header
+    return lettered or not (complex_pair or any(meaning(name)[0] for name in header))
+
+
+def _series(header: list[str]) -> list[int]:
+    """The columns that are named alike but for a number, such as V1, V2, V3 or 75e9, 76e9."""
+    alike = defaultdict[str, list[int]](list)
+    for i, name in enumerate(header):
+        if not meaning(name)[0]:
+            alike["" if numerals.is_number(name) else re.sub(r"-?[\d.]+", "0", name) or "?"].append(
+                i
+            )
+    long = [columns for pattern, columns in alike.items() if len(columns) > 2 or not pattern]
+    if len(long) != 1 or all(re.search(r"(?i)s[1-4][1-4]", header[i]) for i in long[0]):
+        return []
+    return long[0] if any(map(str.isdigit, header[long[0][0]])) else []
+
+
+def read_matrix(pieces: Iterator[TextTable], settings: ImportSettings, stack: ExitStack) -> Source:
+    """The matrix goes through a temporary file, so that it need not fit in memory."""
+    settings.refuse("a table holds one matrix", "data")
+    first = next(pieces)
+    body, labels, skip = _parts(first, settings)
+    file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    beside: dict[str, list[NDArray[Any]]] = {name: [] for name in labels}
+    count, is_complex = 0, False
+    for table in chain([first], pieces):
+        rows = slice(skip if table is first else 0, None)
+        with np.errstate(over="ignore"):
+            block = table.matrix(body)[rows].astype(np.complex64)
+        file.write(block.tobytes())
+        count, is_complex = count + len(block), is_complex or bool(block.imag.any())
+        for name, column in labels.items():
+            beside[name].append(_label_column(table, column, name, settings)[rows])
+    file.flush()
+    if not count:
+        raise InputError(f"{first.path} has no row below its header: leave out --header")
+    matrix = Array.mapped(file, np.dtype(np.complex64), (count, len(body)))
+    arrays = {NAME: matrix if is_complex else matrix.real}
+    for name, parts in beside.items():
+        if meaning(name)[0]:
+            arrays[name] = replace(
+                Array.of(np.concatenate(parts)), units=_si(_KINDS[meaning(name)[0]])
+            )
+        else:
+            arrays |= _named_labels(name, np.concatenate(parts))
+    arrays |= _header_labels(first, body, skip)
+    # Other tables, such as one of positions, have their own separator and columns.
+    rest = settings.model_copy(update={"data": NAME, "separator": None, "columns": None})
+    source = Cube(first.path, arrays, rest).source()
+    if skip:
+        source.notes.append(f"line {first.lines[0]} labels the columns, and holds no echoes")
+    if "index" in labels:
+        source.notes.append("the first column labels the rows, and holds no echoes")
+    return source
+
+
+def _parts(table: TextTable, settings: ImportSettings) -> tuple[list[int], dict[str, int], int]:
+    """The matrix's columns, the columns of labels by name, and how many rows head it."""
+    header, everything = table.header, list(range(table.shape[1]))
+    body = _series(header) or everything
+    row_names = not any(map(numerals.is_number, table.cells(0)))
+    if body[0] == 0 and len(body) > 1 and (row_names or (header and labels_rows(header[0]))):
+        body = body[1:]
+    labels = {header[i]: i for i in everything if i not in body and header}
+    labels = {name: i for name, i in labels.items() if meaning(name)[0] in _KINDS}
+    if body[0] > 0 and not labels and not row_names:
+        labels = {"index": 0}
+    values = table.matrix(body)
+    if any(map(numerals.is_complex, header)):
+        raise InputError(f"{table.path}: its first row lacks its first value: fill that in")
+
+    skip = bool(settings.header) and not header
+    if settings.header is None and not header:
+        above = _judge(values[0], values[1:])
+        if min(values.shape) > 2 and _judge(values[1:, 0], values[1:, 1:]) != "no":
+            with_corner = _judge(values[0, 1:], values[1:, 1:])
+            above = above if with_corner == "no" else with_corner
+        if above == "likely":
+            raise InputError(
+                f"{table.path}, line {table.lines[0]}: {_shown(values[0])} may label the columns: "
+                "give --header, or --no-header if they are echoes"
+            )
+        skip = above == "counter"
+    values = values[int(skip) :]
+    open_question = body[0] == 0 and settings.index is not False and len(body) > 1 and len(values)
+    if open_question and _has_index(table, values, settings):
+        body, labels = body[1:], {"index": 0}
+    return body, labels, int(skip)
+
+
+def _has_index(table: TextTable, values: NDArray[Any], settings: ImportSettings) -> bool:
+    for column in range(1, min(4, values.shape[1] - 1)):
+        if len(values) > 5 and _is_regular(values[:, column]):
+            raise InputError(
+                f"{table.path}, column {column + 1}: {_shown(values[:, column])} look like "
+                f"positions or frequencies: give {_NAME_THEM}; or --no-index if all are echoes"
+            )
+    beside = "counter" if settings.index else _judge(values[:, 0], values[:, 1:])
+    if beside == "likely":
+        raise InputError(
+            f"{table.path}, column 1: {_shown(values[:, 0])} may label the rows: give --index if "
+            f"all else is echoes, --no-index if these are too, or {_NAME_THEM}"
+        )
+    return beside == "counter"
+
+
+def _judge(edge: NDArray[Any], rest: NDArray[Any]) -> Labels:
+    """Whether the first row or column of a matrix is labels, going by how unlike the rest it is."""
+    if edge.imag.any() or not rest.size:
+        return "no"
+    edge, steps = edge.real, np.diff(edge.real)
+    whole = not (edge % 1).any() and bool((rest.real % 1).any())
+    unlike = bool(rest.imag.any()) or whole
+    if edge[0] in (0, 1) and (steps == 1).all():
+        return "counter" if len(edge) > (1 if unlike else 7) else "likely"
+    if not steps.any():
+        return "no"
+    ordered = len(edge) > 7 and ((steps > 0).all() or (steps < 0).all())
+    return "likely" if unlike or ordered or _is_regular(edge) else "no"
+
+
+def _is_regular(values: NDArray[Any]) -> bool:
+    """An axis of a raster takes up to three different steps: on, back, and none."""
+    steps = np.diff(values.real)
+    if values.imag.any() or not steps.any():
+        return False
+    usual = np.median(np.abs(steps[steps != 0]))
+    return len(np.unique(np.rint(10 * steps / usual))) <= min(3, len(steps) // 2)
+
+
+def _shown(values: NDArray[Any]) -> str:
+    return ", ".join(f"{value:g}" for value in values[:4].real) + ", ..." * (len(values) > 4)
+
+
+def _si(kind: Kind) -> str:
+    return next(unit for unit, size in kind.units.items() if size == 1)
+
+
+def _label_column(table: TextTable, column: int, name: str, settings: ImportSettings) -> Any:
+    """In SI, if its name says what it holds."""
+    role, unit = meaning(name)
+    if not role:
+        return np.zeros(table.shape[0]) if table.has_units(column) else table.numbers(column)
+    read = {"frequency": settings.hertz_in, "time": settings.seconds_in}.get(role)
+    return (read or settings.metres_in)(table, column, unit)
+
+
+def _named_labels(name: str, values: NDArray[Any]) -> dict[str, Array]:
+    """Options such as --y can then name them."""
+    return {"frequency" if values.real.min() >= SURELY_HZ else name: Array.of(values)}
+
+
+def _header_labels(table: TextTable, body: list[int], skip: int) -> dict[str, Array]:
+    if skip:
+        return _named_labels("header", table.matrix(body)[0].real)
+    cells = [table.header[i] for i in body] if table.header else []
+    if not cells or not all(map(numerals.is_number, cells)):
+        return {}
+    bare, units = zip(*map(numerals.split_unit, cells), strict=True)
+    values = np.array(
+        [numerals.read_number(cell, table.layout.decimal or ".").real for cell in bare]
+    )
+    for name, kind in ("frequency", FREQUENCY), ("time", TIME), ("header", LENGTH):
+        sizes = [kind.size_of(unit) for unit in units]
+        if all(sizes):
+            return {name: replace(Array.of(values * np.array(sizes)), units=_si(kind))}
+    return _named_labels("header", values)

@@ -1,0 +1,102 @@
+"""A scan that was recorded in time, as pulsed THz, radar and ultrasound scanners do."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from echobench.errors import InputError
+from echobench.io.scans.settings import TIME, ImportSettings
+from echobench.io.scans.source import Blocks, Places, Source, require_finite
+from echobench.process.numerics import Floats, slices
+from echobench.process.pulses import PulseTransform, pulse_band
+from echobench.process.sar.sampling import SPEED_OF_LIGHT
+from echobench.units import FREQUENCY
+
+MIN_SAMPLES = 8
+BLOCK_SAMPLES = 1_000_000
+# Above this, a pulse is not sound.
+_SURELY_LIGHT_HZ = 1e9
+
+
+def from_pulses(
+    times_s: Floats,
+    places: Places,
+    read: Callable[[], Blocks],
+    settings: ImportSettings,
+    notes: list[str],
+) -> Source:
+    """Each call of `read` gives all points anew, with their real (point, sample) records."""
+    order = _in_time_order(times_s)
+    delays = times_s[order] - (settings.time_zero or 0.0)
+    # Sweeps repeat in delay. With twice the record, no echo comes round again within it.
+    transform = PulseTransform(delays, 2 * len(delays))
+
+    def sweeps(band: slice) -> Blocks:
+        for points, records in read():
+            if np.iscomplexobj(records) and records.imag.any():
+                raise InputError(
+                    "the samples are complex, and a record in time is real: "
+                    "save the real signal, or give --frequencies if they are sweeps"
+                )
+            require_finite(points, records, places)
+            for part in slices(len(points), BLOCK_SAMPLES // len(order)):
+                yield points[part], transform.sweeps(records[part].real[:, order], band)
+
+    band = _stated_band(transform.frequencies_hz, settings.band) if settings.band else None
+    if band is None:
+        power = np.zeros(len(transform.frequencies_hz))
+        for _, block in sweeps(slice(None)):
+            power += np.square(np.abs(block), dtype=float).sum(axis=0)
+        band = pulse_band(power) if power.any() else slice(1, None)
+    frequencies = transform.frequencies_hz[band]
+    if not settings.speed and not _may_be_light(frequencies[-1], places):
+        raise InputError(
+            f"the pulse ends at {FREQUENCY.format(frequencies[-1], 3)}, as sound would: give "
+            "--speed, such as 1480m/s in water or 5900m/s in steel, or 0.1m/ns for radar in soil"
+        )
+    first, last, zero = (
+        TIME.format(t, 6) for t in (*times_s[order[[0, -1]]], settings.time_zero or 0)
+    )
+    told = [
+        f"{len(delays):,} samples from {first} to {last} are transformed, over the "
+        + (
+            "stated band" if settings.band else "band that holds the pulse (--band chooses another)"
+        ),
+        f"an echo at {zero} is from the antenna itself (--time-zero says otherwise)",
+    ]
+    return Source(frequencies, places, sweeps(band), notes + told, (delays[0], delays[-1]))
+
+
+def _in_time_order(times_s: Floats) -> np.ndarray:
+    order = np.argsort(times_s)
+    if len(order) < MIN_SAMPLES:
+        raise InputError(
+            f"the time axis has {len(order)} samples, and a pulse needs {MIN_SAMPLES}: "
+            "check --axes, or give --frequencies if the scan is not in time"
+        )
+    steps = np.diff(times_s[order])
+    if (odd := (steps <= 0) | (steps > 2.5 * np.median(steps))).any():
+        before, after = (TIME.format(t, 6) for t in times_s[order][odd.argmax() :][:2])
+        raise InputError(
+            f"the times go from {before} to {after} in one step, unlike the rest: "
+            "save them with all their digits, or give --times FIRST:LAST"
+        )
+    return order
+
+
+def _stated_band(frequencies_hz: Floats, band: str) -> slice:
+    ends = [FREQUENCY.parse(end) for end in band.split(":")]
+    step, highest = (FREQUENCY.format(frequencies_hz[i], 4) for i in (1, -1))
+    inside = np.flatnonzero((frequencies_hz >= max(ends[0], 1)) & (frequencies_hz <= ends[-1]))
+    if len(ends) != 2 or len(inside) < 2 or ends[1] > frequencies_hz[-1] * (1 + 1e-9):
+        raise InputError(
+            f"the samples hold frequencies up to {highest} in steps of {step}, unlike {band}: "
+            "give --band LOW:HIGH within them"
+        )
+    return slice(int(inside[0]), int(inside[-1]) + 1)
+
+
+def _may_be_light(highest_hz: float, places: Places) -> bool:
+    """Nobody scans an aperture that is smaller than the shortest wavelength."""
+    aperture = np.ptp(places.positions_m, axis=0).max()
+    return bool(highest_hz > _SURELY_LIGHT_HZ or aperture > SPEED_OF_LIGHT / highest_hz)
