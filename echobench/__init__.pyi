@@ -6,7 +6,7 @@ from .acquire.event import Event as Event
 from .acquire.plan import Column as Column
 from .acquire.runfile.reader import Run as Run
 from .acquire.step import Step as Step
-from .analysis.figures import FigureSettings as FigureSettings
+from .analysis.figure_settings import FigureSettings as FigureSettings
 from .analysis.image import Image as Image
 from .analysis.labels import label as label
 from .analysis.live import LiveAnalysis as LiveAnalysis
@@ -38,6 +38,11 @@ from .rigs.thz.sar.imaging import image as image
 from .rigs.thz.sar.importing import describe_import as describe_import
 from .rigs.thz.sar.importing import import_run as import_run
 from .rigs.thz.sar.standards import calibrate_vna as calibrate_vna
+from .rigs.thz.sar.transmission import transmission as transmission
+from .rigs.thz.sar.unfocused import b_scan as b_scan
+from .rigs.thz.sar.unfocused import c_scan as c_scan
+from .rigs.thz.sar.unfocused import range_profile as range_profile
+from .rigs.thz.sar.unfocused import sweep as sweep
 from .rigs.thz.settings import ThzSettings as ThzSettings
 from .rigs.thz.step import ThzStep as ThzStep
 from .rigs.tof.plan import TofPlan as TofPlan

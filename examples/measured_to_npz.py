@@ -37,7 +37,8 @@ def letter_r(folder):
     return {
         "sweeps": raw.reshape(len(raw), -1).T,
         "frequencies_hz": np.linspace(first, last, count),
-        "positions_m": raster(*raw.shape[1:], steps[0]),
+        # Its rows run from the top down, as those of a picture do.
+        "positions_m": raster(*raw.shape[1:], steps[0]) * [1, 1, -1],
     }
 
 

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import h5py
 
+from echobench import lettering
 from echobench.acquire.identity import run_id, source_of
 from echobench.acquire.runfile.reader import Run
 from echobench.analysis.projection import caption, projection_figure
@@ -67,6 +68,18 @@ class Image(Volume):
     def caption(self) -> str:
         return str(self.attributes.get("caption", self.attributes.get("run", "")))
 
+    @property
+    def origin(self) -> str:
+        """Whether its run was simulated, measured or imported."""
+        if self.attributes.get("simulated"):
+            return "simulated"
+        return "imported" if ": imported, " in self.caption else "measured"
+
+    @property
+    def flip(self) -> str:
+        """The axes that run the other way in its pictures."""
+        return str(load_json(self.attributes.get("flip", '""'), "the image's flip"))
+
     def save(self, path: Path) -> None:
         check_replaceable(path)
         with replacing(path) as draft, h5py.File(draft, "w") as file:
@@ -88,7 +101,8 @@ class Image(Volume):
     def _repr_png_(self) -> bytes:
         """What a notebook shows."""
         png = io.BytesIO()
-        projection_figure(self, self.caption).savefig(png, dpi=90, bbox_inches="tight")
+        figure = projection_figure(self, self.caption, flip=self.flip)
+        lettering.save(figure, png, dpi=90, bbox_inches="tight")
         return png.getvalue()
 
 

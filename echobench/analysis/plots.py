@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from echobench import lettering
 from echobench.analysis.result import Result
-from echobench.files import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -16,13 +16,11 @@ MOST_NOTES = 3
 
 @contextmanager
 def picture(result: Result, png: Path, inches: tuple[float, float]) -> Iterator["Figure"]:
-    """A titled figure, saved once it is drawn. A label with dollar signs stays text."""
-    from matplotlib import rc_context
+    """A titled figure, saved once it is drawn."""
     from matplotlib.figure import Figure
 
-    with rc_context({"text.parse_math": False}):
-        figure = Figure(figsize=inches, dpi=120, layout="constrained")
-        notes = result.summary.get("notes", [])[-MOST_NOTES:]
-        figure.suptitle(printable("\n".join([result.caption, *notes])), fontsize=10)
-        yield figure
-        figure.savefig(png)
+    figure = Figure(figsize=inches, dpi=120, layout="constrained")
+    notes = result.summary.get("notes", [])[-MOST_NOTES:]
+    figure.suptitle("\n".join([result.caption, *notes]), fontsize=10)
+    yield figure
+    lettering.save(figure, png)

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from echobench import lettering
 from echobench.classify.dataset import TEST, UNKNOWN, in_order
 from echobench.classify.evaluation import Evaluation
 from echobench.model import Table
@@ -15,7 +15,6 @@ from echobench.model import Table
 PART_MARKERS = ".s^D"
 
 
-@rc_context({"text.parse_math": False})
 def save_evaluation(evaluation: Evaluation, png: Path) -> None:
     """The confusion matrix, the ROC curves and the t-SNE map, side by side."""
     scores, figure = evaluation.scores, Figure(figsize=(15, 5.2), dpi=110, layout="constrained")
@@ -49,10 +48,9 @@ def save_evaluation(evaluation: Evaluation, png: Path) -> None:
     plane.scatter(*places[wrong].T, marker="x", color="black", linewidths=0.8, label=" wrong")
     plane.set(xticks=[], yticks=[], title="t-SNE of the features")
     plane.legend(loc="center left", bbox_to_anchor=(1, 0.5))
-    figure.savefig(png)
+    lettering.save(figure, png)
 
 
-@rc_context({"text.parse_math": False})
 def save_audit(tables: Table, facets: Sequence[str], mapped: Any, png: Path) -> None:
     """Balance and AUC by each facet, beside a t-SNE map with errors and test points marked."""
     facets = [f for f in facets if any(f in table["by"] for table in tables.values())]
@@ -66,7 +64,7 @@ def save_audit(tables: Table, facets: Sequence[str], mapped: Any, png: Path) -> 
         panes = figure.add_subplot(grid[row, 0]), figure.add_subplot(grid[row, 1])
         _draw_facet(*panes, facet, by_part, colours)
     _draw_map(figure.add_subplot(grid[:, 2 if facets else slice(None)]), mapped, tables, colours)
-    figure.savefig(png)
+    lettering.save(figure, png)
 
 
 def _draw_map(axes: Any, mapped: Any, tables: Table, colours: Mapping[str, str]) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import echobench
+from echobench.cli import figure_options as figure
 from echobench.cli import options
 from echobench.cli.app import ANALYSE, Json, command, show
 from echobench.cli.options import MethodName, Model, Settings, Text, Texts, argument, option
@@ -117,6 +118,7 @@ def settings(
 
 SOURCES_HELP = "A run, an image or a campaign; for a figure, several images."
 ENDINGS_HELP = "Ends in .npz, .mat, .nc, .csv, .vtk, .png, .svg or .pdf; or a folder."
+SLICE_HELP = "A plane to show. A length alone is an x. May be repeated."
 FORMAT_HELP = "For a folder: touchstone (default), or any of those endings."
 
 
@@ -127,15 +129,22 @@ def export(
     out: Annotated[Path, option("FILE", ENDINGS_HELP)],
     format: Annotated[Text, option("NAME", FORMAT_HELP)] = None,
     table: Annotated[Text, option("NAME", "For CSV: values (default), points or events.")] = None,
-    width: Annotated[Text, option("LENGTH", "Of a figure. [default: 85 mm]")] = None,
-    dynamic_range: Annotated[Text, option("LEVEL", "Of its colours. [default: 35 dB]")] = None,
-    titles: Annotated[Texts, option("TEXT", "Once for each panel.", "--title")] = None,
-    slices: Annotated[Texts, option("X", "A plane to show. May be repeated.", "--slice")] = None,
+    width: figure.Width = None,
+    dynamic_range: figure.DynamicRange = None,
+    titles: figure.Titles = None,
+    slices: Annotated[Texts, option("z=3mm", SLICE_HELP, "--slice")] = None,
     view: Annotated[Text, option("NAME", "front (default), top or side.")] = None,
-    columns: Annotated[int | None, option("N", "Panels in a row.")] = None,
-    colours: Annotated[Text, option("NAME", "A Matplotlib colour map. [default: inferno]")] = None,
-    font_size: Annotated[float | None, option("POINTS", "[default: 8]")] = None,
-    dpi: Annotated[int | None, option("N", "[default: 600]")] = None,
+    scale: figure.Scale = None,
+    linear: figure.Linear = None,
+    absolute: figure.Absolute = None,
+    x: figure.CropX = None,
+    y: figure.CropY = None,
+    z: figure.CropZ = None,
+    flip: figure.Flip = None,
+    columns: figure.Columns = None,
+    colours: figure.Colours = None,
+    font_size: figure.FontSize = None,
+    dpi: figure.Dpi = None,
     as_json: Json = False,
 ) -> None:
     """Write data for other programs, a volume for ParaView, or a figure for a paper."""

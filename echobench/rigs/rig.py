@@ -45,6 +45,8 @@ class Rig(ABC, Generic[PlanT]):
     """Its pane in the window, as "module:name"."""
     imager: str = ""
     """If its runs make 3-D images: the function from a run to its Volume, as "module:name"."""
+    unfocused: str = ""
+    """If some of those have nothing to focus: the function from a run to the data to show then."""
     fact_arrays: tuple[str, ...] = ()
     """The arrays that `facts` reads. To be quick, `list` looks no others up."""
     draw: Callable[[Run, Path], None] | None = None

@@ -13,8 +13,10 @@ from echobench.acquire.damage import require_points, sound_points
 from echobench.acquire.identity import source_of
 from echobench.acquire.runfile.layout import POINTS, require_room
 from echobench.acquire.runfile.reader import Run
-from echobench.analysis.figures import FigureSettings, draw_panels
+from echobench.analysis.figure_settings import FigureSettings
+from echobench.analysis.figures import draw_panels
 from echobench.analysis.image import Image, is_image
+from echobench.analysis.panels import Panel, image_panels, unfocused_panels
 from echobench.analysis.pipeline import picture_of
 from echobench.errors import InputError
 from echobench.files import new_folder, replacing, require_new, write_csv
@@ -28,6 +30,8 @@ from echobench.workflows.campaign_folder import runs_in
 from echobench.workflows.datasets import open_dataset
 
 Source = Run | str | Path
+Drawable = Volume | xr.Dataset
+UNFOCUSED_DEFAULTS = {"width": 0.16, "dynamic_range": 60.0}
 FIGURES = ("png", "svg", "pdf")
 TABLES = ("values", "points", "events")
 # With each, about how many times the arrays' size it takes.
@@ -42,7 +46,7 @@ FORMATS = (*_WRITERS, "touchstone", *FIGURES)
 
 
 def export(
-    source: Source,
+    source: Source | xr.Dataset,
     out: str | Path,
     format: str | None = None,
     *,
@@ -51,6 +55,7 @@ def export(
 ) -> Path:
     """Write a run's finished, undamaged points, or an image, in the format that `out` ends in.
 
+    It also takes what `sweep`, `b_scan` and their like return.
     Touchstone files go in the folder `out`, as do the files of a campaign's runs. Only a figure
     replaces a file: its own, of the same source. `figure` are the fields of FigureSettings.
     """
@@ -64,6 +69,8 @@ def export(
         raise InputError(f"--table is for CSV files, and is one of {', '.join(TABLES)}")
     if figure and kind not in FIGURES:
         raise InputError(f"{min(figure)} is for figures: {', '.join(FIGURES)}")
+    if isinstance(source, xr.Dataset):
+        return _export_unfocused(source, out, kind, figure)
     path = source.path if isinstance(source, Run) else Path(source)
     if path.is_dir():
         if not format:
@@ -88,12 +95,16 @@ def export(
 
 
 def save_figure(
-    images: Sequence[Volume | Source],
+    images: Sequence[Drawable | Source] | Drawable | Source,
     out: str | Path,
     settings: FigureSettings | None = None,
     **changes: Any,
 ) -> Path:
-    """One panel for each image, as PNG, SVG or PDF. A SAR run is imaged with its kept settings."""
+    """Panels of images, or of what `sweep`, `b_scan` and their like return, as PNG, SVG or PDF.
+
+    A SAR run is imaged with its kept settings. One that has nothing to focus is shown as it is.
+    """
+    images = [images] if isinstance(images, str) or not isinstance(images, Sequence) else images
     out, chosen = Path(out), FigureSettings.build(**merged(settings, changes))
     if (kind := out.suffix.lower()[1:]) not in FIGURES or not images:
         raise InputError(f"a figure takes one image or more, and ends in {', '.join(FIGURES)}")
@@ -106,27 +117,67 @@ def save_figure(
                 raise InputError(f"a {first.rig} run has one picture, a PNG, with no settings")
             draft.write_bytes(picture_of(first))
         else:
-            draw_panels(list(map(_volume_of, opened)), draft, kind, chosen)
+            _draw([part for each in opened for part in _drawable(each)], draft, kind, chosen)
     return out
 
 
-def _volume_of(source: Volume | Run) -> Volume:
-    if isinstance(source, Volume):
-        return source
-    if not (imager := find_rig(source.rig).imager):
+def _export_unfocused(data: xr.Dataset, out: Path, kind: str, figure: dict[str, Any]) -> Path:
+    if kind in FIGURES:
+        return save_figure([data], out, **figure)
+    if kind not in _WRITERS or kind == "vtk":
+        raise InputError(f"end {out} in .npz, .mat, .nc, .csv, .png, .svg or .pdf")
+    require_new(out)
+    write, growth = _WRITERS[kind]
+    require_room(out, growth * data.nbytes)
+    with replacing(out) as draft:
+        write(data, draft)
+    return out
+
+
+def _draw(sources: Sequence[Drawable], path: Path, kind: str, settings: FigureSettings) -> None:
+    unfocused = [each for each in sources if isinstance(each, xr.Dataset)]
+    if (settings.show and not unfocused) or (settings.slices and len(unfocused) == len(sources)):
+        raise InputError("slices are of images, and show is for the data before focusing")
+    if unfocused:
+        unset = {k: v for k, v in UNFOCUSED_DEFAULTS.items() if k not in settings.model_fields_set}
+        settings = settings.model_copy(update=unset)
+    panels = [panel for each in sources for panel in _panels(each, settings)]
+    captions = dict.fromkeys(each.attrs["caption"] for each in unfocused)
+    # Titles are for a paper, which has no use for the names of files.
+    captioned = len(unfocused) == len(sources) and not settings.titles
+    draw_panels(panels, path, kind, settings, "\n".join(captions) * captioned)
+
+
+def _panels(source: Drawable, settings: FigureSettings) -> list[Panel]:
+    def flipped_by_default(flip: str) -> FigureSettings:
+        return settings.model_copy(update={"flip": flip}) if settings.flip is None else settings
+
+    if isinstance(source, xr.Dataset):
+        return unfocused_panels(source, flipped_by_default(source.attrs.get("flip", "")))
+    if isinstance(source, Image):
+        return image_panels(source, flipped_by_default(source.flip), source.origin)
+    return image_panels(source, settings)
+
+
+def _drawable(source: Drawable | Run) -> list[Drawable]:
+    if not isinstance(source, Run):
+        return [source]
+    if not (rig := find_rig(source.rig)).imager:
         raise InputError(f"{source.path} is a {source.rig} run, not a SAR scan")
-    volume: Volume = resolve_name(imager)(source)
-    return volume
+    unfocused = resolve_name(rig.unfocused)(source) if rig.unfocused else []
+    return unfocused or [resolve_name(rig.imager)(source)]
 
 
-def _name_of(image: Volume | Source) -> str | Path:
+def _name_of(image: Drawable | Source) -> str | Path:
+    if isinstance(image, xr.Dataset):
+        return str(image.attrs.get("run", "data"))
     if isinstance(image, Volume):
         return f"an image of {image.attributes['run']}" if isinstance(image, Image) else "an image"
     return image.path if isinstance(image, Run) else image
 
 
-def _open(source: Volume | Source) -> Volume | Run:
-    if isinstance(source, Volume | Run):
+def _open(source: Drawable | Source) -> Drawable | Run:
+    if isinstance(source, Volume | xr.Dataset | Run):
         return source
     return Image.load(source) if is_image(Path(source)) else Run(source)
 

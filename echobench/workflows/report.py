@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from echobench import lettering
 from echobench.acquire.drift import DRIFT, Drift
 from echobench.acquire.identity import source_of
 from echobench.acquire.runfile.reader import Run
 from echobench.analysis.image import Image
+from echobench.analysis.projection import caption
 from echobench.analysis.recognizer import ModelSource
 from echobench.analysis.result import readable
 from echobench.analysis.settings import spelt_out
@@ -213,9 +215,10 @@ def _trends(run: Run, small: bool) -> str:
     start = min(times.min() for times, _ in curves.values())
     for axes, (name, (times, values)) in zip(grid, curves.items(), strict=True):
         axes.plot((times - start) / 60, values, ".-", markersize=3, linewidth=0.8)
-        axes.set_ylabel(name, parse_math=False)
+        axes.set_ylabel(name)
     grid[-1].set_xlabel("time (min)")
-    figure.savefig(png := io.BytesIO())
+    figure.suptitle(caption(run), fontsize=10)
+    lettering.save(figure, png := io.BytesIO())
     return _embedded(png.getvalue(), small)
 
 

@@ -57,15 +57,15 @@ def windowed(scan: SarScan, settings: ImageSettings) -> SarScan:
     """The scan tapered over frequency and over y and z, by windows whose mean is 1."""
     sweeps = _Corrected(scan.sweeps)
     if settings.window != "none":
-        weights = _taper(settings.window, scan.frequencies_hz)
+        weights = taper(settings.window, scan.frequencies_hz)
         sweeps = replace(sweeps, by_frequency=_unit_mean(weights))
     if settings.aperture_window != "none":
-        y, z = (_taper(settings.aperture_window, scan.positions_m[:, axis]) for axis in (1, 2))
+        y, z = (taper(settings.aperture_window, scan.positions_m[:, axis]) for axis in (1, 2))
         sweeps = replace(sweeps, by_point=_unit_mean(y * z))
     return replace(scan, sweeps=sweeps)
 
 
-def _taper(window: Window, values: Floats) -> Floats:
+def taper(window: Window, values: Floats) -> Floats:
     """The window over the span of `values`. It ends half a step outside, so that all count."""
     distinct = len(np.unique(values))
     if distinct == 1:

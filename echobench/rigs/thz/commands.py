@@ -9,6 +9,7 @@ import typer
 
 import echobench
 from echobench.cli.app import Json, command, show
+from echobench.cli.figure_options import Flip
 from echobench.cli.options import Bench, Cluster, NewRun, Text, given, option, progress
 from echobench.errors import InputError
 from echobench.notes import collecting_notes
@@ -92,6 +93,7 @@ def image(
     empty: EmptyRun = None,
     inverse: Inverse = None,
     receiver_offset: ReceiverOffset = None,
+    flip: Flip = None,
     as_json: Json = False,
 ) -> None:
     """Focus a SAR run, finished or not, into a 3-D image and a PNG of its projection.

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from echobench import lettering
 from echobench.analysis.projection import projection_figure
 from echobench.analysis.result import Result
 from echobench.model import Table
@@ -13,7 +14,7 @@ from echobench.process.sar.volume import Volume
 
 _ABOVE: Table = {"xytext": (0, 3), "textcoords": "offset points", "ha": "center", "va": "bottom"}
 _BACKING = {"facecolor": "black", "alpha": 0.6, "linewidth": 0, "pad": 1.5}
-_TAG: Table = {"fontsize": 7, "parse_math": False, "bbox": _BACKING}
+_TAG: Table = {"fontsize": 7, "bbox": _BACKING}
 
 
 def save_result(result: Result, png: Path) -> None:
@@ -23,8 +24,8 @@ def save_result(result: Result, png: Path) -> None:
     if not (arrays := result.arrays):
         figure = Figure(figsize=(7.5, 2))
         lines = result.caption, *result.summary["notes"]
-        figure.suptitle("\n".join(lines), fontsize=10, wrap=True, parse_math=False)
-        figure.savefig(png)
+        figure.suptitle("\n".join(lines), fontsize=10, wrap=True)
+        lettering.save(figure, png)
         return
     x, y, z = (arrays[key] for key in ("x_m", "y_m", "z_m"))
     volume = Volume(arrays["amplitude"], x, y, z, ImageSettings(), "")
@@ -42,4 +43,4 @@ def save_result(result: Result, png: Path) -> None:
         text = f"{name}\nx = {found['x_m'] * 1e3:.1f} mm"
         top = corners[:, 0].mean(), min(corners[:, 1].max(), axes.get_ylim()[1])
         axes.annotate(text, top, color=colour, annotation_clip=False, **_ABOVE, **_TAG)
-    figure.savefig(png, bbox_inches="tight")
+    lettering.save(figure, png, bbox_inches="tight")

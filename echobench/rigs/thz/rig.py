@@ -26,6 +26,7 @@ class ThzRig(Rig[ThzPlan]):
     demo_settings = MappingProxyType({"image": "plain"})
     recognizer = "echobench.rigs.thz.analysis:RECOGNIZER"
     imager = "echobench.rigs.thz.sar.imaging:image"
+    unfocused = "echobench.rigs.thz.sar.unfocused:in_place_of_an_image"
     view = "echobench.gui.thz:ThzView"
     fact_arrays = ("frequencies_hz",)
 

@@ -20,6 +20,7 @@ RAW = (
     "Calibration: none, and this analyser sends raw sweeps, so levels are off and echoes may be "
     "blurred. `echobench calibrate-vna` makes one."
 )
+NOT_FOCUSING = *CORRECTIONS, "flip"
 FOUND_BEFORE = "This was found by an earlier analysis, and is kept beside the run."
 
 
@@ -29,7 +30,7 @@ class Focusing:
     def __init__(self, run: Run, given: Mapping[str, Any]) -> None:
         self.choices = choices = RunSettings.of(run, given)
         self.sar = SarRun.of(run, **{k: v for k, v in choices.items() if k in CORRECTIONS})
-        others = {name: value for name, value in choices.items() if name not in CORRECTIONS}
+        others = {name: value for name, value in choices.items() if name not in NOT_FOCUSING}
         self.chosen = ThzSettings.build(**others)
         stated = {name: each for name, each in self.sar.statements().items() if name not in choices}
         if self.chosen.autofocus:
@@ -57,10 +58,17 @@ class Focusing:
         typed["parameter"] = self.sar.parameter.parameter
         for name, value in choices.given.items():
             if value is not None and name not in FILE_SETTINGS:
-                choices.given[name] = typed[name]
+                choices.given[name] = typed.get(name, value)
 
     def take(self, points: Indices, verify: bool = False) -> SarScan:
         """The scan of these points, less the empty scene once that is aligned with them."""
+        if self.sar.sees_through:
+            raise InputError(
+                f"{self.sar.parameter.parameter} of {self.sar.run.path} has no receiver offset, so "
+                "it is taken to pass through the sample, and has no focus. Map it with `echobench "
+                f"plot transmission {self.sar.run.path} --out maps.png` and --through or --clear. "
+                "For a receiver beside the transmitter, give --receiver-offset X Y Z"
+            )
         self.sar = self.sar.aligned(points)
         return self.sar.scan(points, self.settings.ambient_permittivity, verify)
 

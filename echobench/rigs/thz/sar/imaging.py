@@ -7,6 +7,7 @@ from typing import Any
 
 from echobench.acquire.damage import sound_points
 from echobench.acquire.runfile.reader import Indices, Run
+from echobench.analysis.figure_settings import flipped_axes
 from echobench.analysis.image import Image, picture_beside
 from echobench.analysis.projection import save_projection
 from echobench.analysis.settings import RunSettings
@@ -16,8 +17,8 @@ from echobench.process.autofocus import Autofocus
 from echobench.process.sar.imaging import volume_of
 from echobench.process.sar.settings import ImageSettings
 from echobench.process.sar.volume import Volume
-from echobench.rigs.thz.sar.focusing import Focusing
-from echobench.rigs.thz.sar.run import CORRECTIONS, RunSource
+from echobench.rigs.thz.sar.focusing import NOT_FOCUSING, Focusing
+from echobench.rigs.thz.sar.run import RunSource
 
 
 def image(
@@ -32,6 +33,7 @@ def image(
 
     `changes` are single fields of `settings`, and `parameter`, `calibration`, `empty`, `inverse`
     and `receiver_offset`. Both go before those that are kept for the run; None takes one away.
+    `flip`, such as "z", reverses axes in the image's pictures, and not in its arrays.
     `autofocus` finds the sign, the delay and the range, and takes off the mean sweep.
 
     With `out`, the volume is saved there with a PNG of its projection beside it, and the settings
@@ -40,13 +42,15 @@ def image(
     run, given = Run.of(run), merged(settings, changes)
     if autofocus and (given.get("conjugate") or given.get("delay") is not None):
         raise InputError("autofocus finds the sign and the delay: leave them out")
+    if given.get("flip") is not None:
+        given["flip"] = flipped_axes(given["flip"]) or None
     focusing = _focusing(run, given, autofocus)
     if out is None:
         return _formed(focusing)
     picture = picture_beside(Path(out), run)
     formed = _formed(focusing)
     with picture.drawing() as sketch:
-        save_projection(formed, sketch, formed.caption)
+        save_projection(formed, sketch, formed.caption, formed.flip)
         formed.save(Path(out))
     focusing.choices.keep()
     return formed
@@ -69,7 +73,7 @@ def autofocus(run: RunSource, *, keep: bool = False, **settings: Any) -> Autofoc
 
 def _focusing(run: Run, settings: Mapping[str, Any], autofocus: bool | None) -> Focusing:
     # Those of recognition may be among the kept settings, but are a mistake here.
-    own = {k: v for k, v in settings.items() if k not in CORRECTIONS and v is not None}
+    own = {k: v for k, v in settings.items() if k not in NOT_FOCUSING and v is not None}
     ImageSettings.build(**own)
     given = settings if autofocus is None else {**settings, "autofocus": autofocus}
     return Focusing(run, RunSettings(run, given, for_image=True))
@@ -96,6 +100,7 @@ def _formed(focusing: Focusing) -> Image:
     if focusing.focus:
         made["autofocus"] = asdict(focusing.focus)
     records = {"kept_settings": focusing.choices.kept, "corrections": made}
+    records["flip"] = focusing.choices.get("flip", "")
     return Image.of(volume, run, len(points), len(done) - len(points), **records)
 
 

@@ -119,6 +119,15 @@ class SarRun:
         return self.parameter.parameter if named or len(parameters_of(self.run)) > 1 else None
 
     @property
+    def sees_through(self) -> bool:
+        """Whether it was measured from one port to another, with nothing said of the receiver.
+
+        An import is taken at its word: many radars have two horns side by side, and save S21.
+        """
+        unplaced = self.receivers_m is None and "plan" in self.run.attributes
+        return unplaced and is_transmission(self.parameter.parameter)
+
+    @property
     def pairs_m(self) -> Floats:
         """Each point's transmitter and then its receiver, shaped (point, 6)."""
         receivers = self.positions_m if self.receivers_m is None else self.receivers_m
@@ -297,7 +306,11 @@ class SarRun:
 def hears_echoes(parameter: str, receiver_offset: tuple[float, float, float] | None) -> bool:
     """Whether it is a reflection, or has its receiver beside the transmitter and not facing it."""
     x, y, z = receiver_offset or (0.0, 0.0, 0.0)
-    return source_port(parameter) == receiver_port(parameter) or abs(x) < math.hypot(y, z)
+    return not is_transmission(parameter) or abs(x) < math.hypot(y, z)
+
+
+def is_transmission(parameter: str) -> bool:
+    return receiver_port(parameter) != source_port(parameter)
 
 
 def counterpart(run: Run, parameter: str, other: Run) -> str | None:
