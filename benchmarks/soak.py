@@ -2,8 +2,9 @@
 
     python benchmarks/soak.py [--rounds 1] [--seed 0]
 
-The simulators outlive each scanning process, as instruments do. Every finished sweep is compared
-with the simulator's noise-free one for its position. Exits with 1 if anything is wrong.
+The simulators outlive each scanning process, as instruments do. Every finished sweep of each
+S-parameter is compared with the simulator's noise-free one for its position.
+Exits with 1 if anything is wrong.
 """
 
 import argparse
@@ -33,7 +34,9 @@ from echobench.simulators.launch import SimulatedBench
 from echobench.simulators.settings import Simulation
 from echobench.simulators.thz.world import World
 
-VNAS = ("keysight-pna", "rohde-schwarz-zva")
+VNAS = ("keysight-pna", "rohde-schwarz-zva", "rohde-schwarz-znb")
+LO_PORTS = {"keysight-pna": 3, "rohde-schwarz-zva": 4}
+"""Of the analysers that get two extender modules."""
 PROTOCOLS = ("socket", "vxi-11", "hislip")
 STAGES = ("newport-esp", "pi-gcs2", "grbl", "marlin")
 PLAN = echobench.ThzPlan.build(
@@ -48,6 +51,7 @@ PLAN = echobench.ThzPlan.build(
         "if_bandwidth": "10 kHz",
         "averages": 2,
         "power": "2 dBm",
+        "parameters": ["S11", "S21", "S22"],
     },
 )
 POINTS = len(PLAN.poses())
@@ -70,8 +74,13 @@ HIDDEN_DRIVES = {
         "SOUR:POW:SLOP 0.03;SLOP:STAT ON",
         "SOUR:POW1:CORR:OFFS 12",
         "SOUR:POW1:CORR:DATA 0,12,0;STAT ON",
+        "SOUR:POW2:CORR:OFFS 6",
     ],
-    "rohde-schwarz-zva": ["SOUR:POW1:SLOP 1", "SOUR:POW1:CORR:LEV:OFFS 12"],
+    "rohde-schwarz-zva": [
+        "SOUR:POW1:SLOP 1",
+        "SOUR:POW1:CORR:LEV:OFFS 12",
+        "SOUR:POW2:CORR:LEV:OFFS 6",
+    ],
 }
 """What a lab may have left on its analyser. Each takes the plan's drive over the limit."""
 
@@ -89,6 +98,11 @@ SLOWEST_ALLOWED = 15
 NOT_SAFE = "could not be made safe"
 
 
+def plan_for(vna) -> echobench.ThzPlan:
+    band = {} if vna in LO_PORTS else {"start": "8 GHz", "stop": "20 GHz"}
+    return echobench.ThzPlan.parse(overlay(PLAN.to_table(), {"sweep": band}), "the soak's plan")
+
+
 def make_bench(vna, protocol, stage, seed, **simulation) -> echobench.Bench:
     drivers = {"vna": vna, "stage": stage}
     faults = [
@@ -103,17 +117,22 @@ def make_bench(vna, protocol, stage, seed, **simulation) -> echobench.Bench:
             "seed": seed,
             "protocol": protocol,
             "faults": faults,
-            "scene": {"objects": [{"kind": "point", "position": ["0.4 m", "-20 mm", "-20 mm"]}]},
+            "scene": {
+                "objects": [{"kind": "point", "position": ["0.2 m", "-20 mm", "-20 mm"]}],
+                "second_module": {"offset": ["0 mm", "10 mm", "0 mm"], "faces": "ahead"},
+            },
             **simulation,
         },
     }
-    changes["instruments"]["vna"]["extender"] = {
-        "lo_port": 3 if vna == "keysight-pna" else 4,
-        "lo_level": "2 dBm",
-    }
+    if lo_port := LO_PORTS.get(vna):
+        second = {"rf_limit": "5 dBm", "lo_limit": "5 dBm", "lo_port": lo_port}
+        extender = {"lo_port": lo_port, "lo_level": "2 dBm", "second_module": second}
+        changes["instruments"]["vna"]["extender"] = extender
     if stage in ("grbl", "marlin"):
         changes["axes"] = {name: {"channel": name, "homing_order": 1} for name in "yz"}
     table = overlay(echobench.load_bench("sim:thz-point").to_table(), changes)
+    if not lo_port:
+        del table["instruments"]["vna"]["extender"]
     return echobench.Bench.parse(table, "the soak's bench")
 
 
@@ -146,7 +165,7 @@ def session(job: dict) -> None:
             elif path.exists():
                 echobench.resume(path, station, control=control)
             else:
-                echobench.run(PLAN, station, path, control=control)
+                echobench.run(plan_for(job["bench"][0]), station, path, control=control)
     except (echobench.EchobenchError, KeyboardInterrupt) as error:
         Path(job["cause"]).write_text(str(error))
 
@@ -202,11 +221,14 @@ class Soak:
             "clock": str(simulator.clock_path),
         }
         scene = Simulation.parse(make_bench(*setting).simulation, "simulation").scene
-        self.truth = World(scene.model_copy(update={"noise": False})).sweeps(
-            PLAN.poses()[:, :3], PLAN.sweep.frequencies, PLAN.sweep.if_bandwidth
-        )
+        world, sweep = World(scene.model_copy(update={"noise": False})), plan_for(setting[0]).sweep
+        scan = PLAN.poses()[:, :3], sweep.frequencies, sweep.if_bandwidth
+        self.truth = {
+            array: world.sweeps(*scan, parameter=each.parameter)
+            for array, each in zip(plan_for(setting[0]).columns(), sweep.parameters, strict=True)
+        }
         self.problems, self.kept = [], 0
-        if rms(np.diff(self.truth, axis=0)).min() < 3 * NOISE:
+        if min(rms(np.diff(each, axis=0)).min() for each in self.truth.values()) < 3 * NOISE:
             self.problems.append("neighbouring sweeps are too alike for the check to mean anything")
 
     def measure(self, accidents):
@@ -334,9 +356,9 @@ class Soak:
         done = run.done() if run else []
         if len(done) < max(self.kept, measured) or (run and len(run.intact()) != len(done)):
             self.problems.append("finished points were lost or damaged")
-        if run:
-            wrong = done[rms(run.read("sweeps", done) - self.truth[done]) > 1.5 * NOISE]
-            self.problems += [f"point {index} is marked done, and is wrong" for index in wrong]
+        for array, truth in self.truth.items() if run else ():
+            wrong = done[rms(run.read(array, done) - truth[done]) > 1.5 * NOISE]
+            self.problems += [f"{array}[{index}] is marked done, and is wrong" for index in wrong]
         self.kept = len(done)
 
 
@@ -405,7 +427,7 @@ def soak(rounds: int, seed: int) -> tuple[Counter, list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=1, help="each is a run on all 18 benches")
+    parser.add_argument("--rounds", type=int, default=1, help="each is a run on every bench")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--session", type=json.loads, help=argparse.SUPPRESS)
     options = parser.parse_args()

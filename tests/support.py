@@ -10,6 +10,8 @@ from echobench.model import overlay
 from echobench.workflows.benches import parse_bench
 
 VNAS = ("keysight-pna", "rohde-schwarz-zva")
+ZNB = "rohde-schwarz-znb"
+"""Unlike VNAS, it works no extender."""
 STAGES = ("newport-esp", "pi-gcs2", "grbl", "marlin")
 C = 299_792_458.0
 PLAN = {
@@ -31,6 +33,8 @@ def bench(vna=VNAS[0], stage=STAGES[0], timeout="3 s", **changes):
     table = echobench.load_bench("sim:thz-point").to_table()
     table["instruments"]["vna"].update(driver=vna, timeout=timeout)
     table["instruments"]["vna"]["extender"]["lo_port"] = 3 if vna == VNAS[0] else 4
+    if vna == ZNB:
+        del table["instruments"]["vna"]["extender"]
     table["instruments"]["stage"] = {"driver": stage, "timeout": timeout}
     if stage in ("grbl", "marlin"):
         for name, axis in table["axes"].items():

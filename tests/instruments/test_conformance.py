@@ -5,7 +5,7 @@ import pytest
 
 import echobench
 from echobench.instruments.errors import InstrumentError, PositionInDoubt
-from tests.support import STAGES, VNAS, C, bench, plan, real
+from tests.support import STAGES, VNAS, ZNB, C, bench, plan, real
 
 
 @pytest.fixture(scope="module", params=STAGES)
@@ -112,6 +112,7 @@ def test_axes_on_three_controllers_with_a_rotation():
 EXTENDERS = [
     (VNAS[0], {}),
     (VNAS[1], {}),
+    (ZNB, None),
     (VNAS[0], {"band": ["220 GHz", "330 GHz"], "configuration": "WR3.4"}),
     (VNAS[0], {"configuration": None, "rf_multiplier": 36, "lo_multiplier": 24,
                "intermediate_frequency": "279 MHz"}),
@@ -120,9 +121,14 @@ EXTENDERS = [
 
 @pytest.mark.parametrize(("driver", "extender"), EXTENDERS)
 def test_an_analyser_measures_the_closed_form_and_reads_its_settings_back(driver, extender):
-    described = bench(driver, instruments={"vna": {"extender": extender}})
-    start, stop = extender.get("band", ["325 GHz", "500 GHz"])
-    changes = {"start": start, "stop": stop, "if_bandwidth": "9.9 kHz", "power": "3 dBm"}
+    described = bench(driver, instruments={"vna": {"extender": extender} if extender else {}})
+    start, stop = described.instruments["vna"].extender.band if driver in VNAS else (8e9, 18e9)
+    changes = {
+        "start": f"{start} Hz",
+        "stop": f"{stop} Hz",
+        "if_bandwidth": "9.9 kHz",
+        "power": "3 dBm",
+    }
     sweep = plan(sweep=changes).sweep
     with echobench.simulate(described) as simulator:
         with echobench.connect(described, simulator=simulator) as station:
@@ -134,7 +140,8 @@ def test_an_analyser_measures_the_closed_form_and_reads_its_settings_back(driver
         assert not simulator.state()["rf_on"]
     assert np.abs(np.angle(echo)).max() < 0.15
     assert setup.if_bandwidth == 10e3
-    assert list(setup.levels.values()) == [3, 0], "RF is set, and LO is left as it was"
+    levels = [3, 0] if driver in VNAS else [3]
+    assert list(setup.levels.values()) == levels, "RF is set, and LO is left as it was"
 
 
 @pytest.mark.parametrize("driver", VNAS)

@@ -13,9 +13,8 @@ from echobench.rigs.thz.step import find_flaw
 from echobench.simulators.settings import Simulation
 from echobench.simulators.thz.world import World
 from echobench.workflows.benches import parse_bench
-from tests.support import C, kinds, plan, stop_after
+from tests.support import ZNB, C, kinds, plan, stop_after
 
-ZNB = "rohde-schwarz-znb"
 BAND = {"start": "75 GHz", "stop": "110 GHz", "points": 64}
 CROSSED = {"parameter": "s21", "name": "VH", "receiver_offset": ["0 mm", "40 mm", "0 mm"]}
 SCENE = {

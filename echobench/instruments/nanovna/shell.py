@@ -57,7 +57,7 @@ class NanoVna(PocketAnalyser):
         return ", ".join(name.strip() for name in names) or "NanoVNA"
 
     def examine(self) -> list[str]:
-        return [f"{self.most_points} points at a time"]
+        return [f"{self.most_points} points at a time", *super().examine()]
 
     def make_safe(self) -> None:
         # Its reply would come only after a sweep that is under way, so it is left unread.
