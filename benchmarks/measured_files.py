@@ -48,15 +48,16 @@ def imaged(options):
 
 
 def letter_r(data):
-    layout = "--axes frequency,z,y --frequencies 22GHz:22.5GHz --step 3.34mm"
+    """The file's rows run from the top down, and are counted so here."""
+    layout = "--axes frequency,z,y --frequencies 22GHz:22.5GHz --step 3.34mm:-3.34mm"
     echobench("import", data / "sar-letter-r" / "d_R.npy", layout, "--out r.h5")
     focus = echobench("autofocus r.h5")
     # Before: the right sign, plane and background, so that the gain is the delay's alone.
     plane = f"r.h5 --range {focus['range_m']}m {focus['range_m']}m --conjugate --background mean"
-    before, after = (imaged(f"{plane} --delay {s}s")[0][0].T for s in (0, focus["delay_s"]))
+    before, after = (imaged(f"{plane} --delay {s}s")[0][0].T[::-1] for s in (0, focus["delay_s"]))
     letter = np.s_[19:53, 27:54]
     gain = 10 * np.log10(np.square(after[letter]).sum() / np.square(before[letter]).sum())
-    picture = imaged("r.h5")[0].max(axis=0).T
+    picture = imaged("r.h5")[0].max(axis=0).T[::-1]
     ink = picture > picture.max() / 2
     box = [int(end(i)) for i in np.nonzero(ink) for end in (np.min, np.max)]
     loops = ndimage.label(ndimage.binary_fill_holes(ink) & ~ink)[1]

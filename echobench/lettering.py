@@ -33,6 +33,9 @@ def lettered(figure: "Figure") -> Iterator[None]:
     from matplotlib.font_manager import findfont
     from matplotlib.text import Text
 
+    for axes in figure.axes:
+        # The names of categories become texts only once they are asked for.
+        axes.get_xticklabels(), axes.get_yticklabels()
     added: set[str] = set()
     lacking: dict[str, None] = {}
     for text in figure.findobj(Text):

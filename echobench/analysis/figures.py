@@ -3,14 +3,14 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from textwrap import fill
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from echobench.analysis.figure_settings import FigureSettings as FigureSettings
+from echobench.analysis.figure_settings import FigureSettings
 from echobench.analysis.panels import Axis, Panel
-from echobench.analysis.panels import panels_of as panels_of
 from echobench.errors import InputError
 from echobench.lettering import lettered
 from echobench.process.numerics import Floats
@@ -22,8 +22,11 @@ GAP_COLOUR = "#c8d0d8"
 MOST_CELLS = 1000
 """Along one side of a map of levels. More are merged, so that no narrow echo is lost in print."""
 FLOOR = 1e-12
-_LOOKS = {"phase": ("Phase (deg)", "twilight"), "delay": ("Delay (ps)", "viridis")}
-_LOOKS["range"] = "Range (mm)", "viridis"
+_LOOKS = {
+    "phase": ("Phase (deg)", "viridis"),
+    "delay": ("Delay (ps)", "viridis"),
+    "range": ("Range (mm)", "viridis"),
+}
 
 
 class Scale(NamedTuple):
@@ -49,7 +52,7 @@ def draw_panels(
     maps = [scale for panel, (_, scale) in zip(panels, shown, strict=True) if len(panel.axes) == 2]
     one_bar = len(maps) == len(panels) and len(set(maps)) == 1
     width = settings.width / INCH_M
-    fitting = int(width / (1.4 if one_bar else 2.0 if maps else 9))
+    fitting = int(width / (1.4 if one_bar else 2.6 if maps else 9))
     columns = min(settings.columns or max(1, fitting), len(panels))
     rows = math.ceil(len(panels) / columns)
     origins = list(dict.fromkeys(panel.origin for panel in panels))
@@ -77,7 +80,9 @@ def draw_panels(
         if one_bar:
             figure.colorbar(drawn, ax=list(grid[: len(panels)]), label=scale.label, aspect=25)
         if heading := heading or origins[0].capitalize() * (len(origins) == 1):
-            figure.suptitle(heading, x=0.01, ha="left", fontsize="medium", color="0.3", wrap=True)
+            room = int(width * 72 / (0.58 * settings.font_size))
+            heading = "\n".join(fill(line, room) for line in heading.splitlines())
+            figure.suptitle(heading, x=0.01, ha="left", fontsize="medium", color="0.3")
         with lettered(figure):
             # Equal scales leave blank space above and below, which is cut off. The width stays.
             for _ in range(2):
@@ -101,7 +106,8 @@ def on_scales(panels: Sequence[Panel], settings: FigureSettings) -> list[tuple[A
             shown.append(_levels(panel, low, high or 1.0, settings, len(peers) < len(alike)))
         else:
             label, colours = _LOOKS[panel.quantity]
-            low, high = (-180, 180) if panel.quantity == "phase" else (low, high)
+            if panel.quantity == "phase" and not 0 < high - low < 90:
+                low, high, colours = -180, 180, "hsv"  # It may wrap, so the colours do too.
             shown.append((panel.values, Scale(label, low, high, colours)))
     return shown
 
@@ -142,7 +148,7 @@ def draw_panel(axes: Any, panel: Panel, values: Any, scale: Scale, smooth: bool 
 
 def _draw_curve(axes: Any, panel: Panel, values: Floats, scale: Scale) -> None:
     # A line would join the two sides of each wrap of the phase, and miss a point with no neighbour.
-    wraps = panel.quantity == "phase"
+    wraps = panel.quantity == "phase" and scale.high - scale.low == 360
     dotted = wraps or len(values) < 100 or np.isnan(values).any()
     style = "." * bool(dotted) + "-" * (not wraps)
     axes.plot(panel.axes[0].values, values, style, linewidth=0.7, markersize=2)
@@ -192,7 +198,7 @@ def _shape(panel: Panel) -> float:
 def _edges(axis: Axis) -> Floats:
     centres = axis.values
     middles = (centres[1:] + centres[:-1]) / 2
-    return np.r_[2 * centres[0] - middles[0], middles, 2 * centres[-1] - middles[-1]]
+    return np.hstack([2 * centres[0] - middles[0], middles, 2 * centres[-1] - middles[-1]])
 
 
 def _merged(levels: Any, edges: Sequence[Floats]) -> tuple[Any, list[Floats]]:

@@ -72,7 +72,7 @@ class RangeProfiler:
 
     @property
     def ranges_m(self) -> Floats:
-        return self.samples * self.pitch_m
+        return self.samples.astype(np.float64) * self.pitch_m
 
     @property
     def centre_hz(self) -> float:

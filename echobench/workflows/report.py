@@ -3,9 +3,12 @@
 import base64
 import io
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -19,12 +22,15 @@ from echobench.analysis.projection import caption
 from echobench.analysis.recognizer import ModelSource
 from echobench.analysis.result import readable
 from echobench.analysis.settings import spelt_out
+from echobench.errors import InputError
 from echobench.files import printable
 from echobench.model import Table, leaves
-from echobench.outputs import Output, checked_picture
+from echobench.outputs import Output, checked_picture, png_bytes
 from echobench.parsing import load_json
+from echobench.rigs.rig import find_rig
 from echobench.workflows.batch import Outcome, outcomes
 from echobench.workflows.campaign_folder import MANIFEST, Unusable, campaign_table, run_files
+from echobench.workflows.exporting import save_figure
 from echobench.workflows.runs import info
 
 MOST_ROWS = 200
@@ -117,12 +123,13 @@ def _section(run: Run, outcome: Outcome, small: bool) -> Table:
         "Import": load_json(attributes.get("import_settings", "{}"), str(run.path)),
         "Corrections": load_json(attributes.get("corrections", "{}"), str(run.path)),
     }
+    picture = outcome.png or _unfocused_picture(run)
     events, objects = run.events(), enumerate(outcome.objects[:MOST_ROWS], 1)
     return {
         "name": run.path.name,
         "complete": summary["complete"],
         "facts": {key: value for key, value in facts.items() if value},
-        "picture": outcome.png and _embedded(outcome.png, small),
+        "picture": picture and _embedded(picture, small),
         "trends": _trends(run, small),
         "error": outcome.error,
         "notes": outcome.result.get("notes", ()),
@@ -134,6 +141,14 @@ def _section(run: Run, outcome: Outcome, small: bool) -> Table:
         "events": _table(list(_event_rows(events))),
         "events_total": len(events),
     }
+
+
+def _unfocused_picture(run: Run) -> bytes:
+    """Of a run that could not be analysed because it has nothing to focus."""
+    with suppress(InputError):
+        if (name := find_rig(run.rig).unfocused) and (data := resolve_name(name)(run)):
+            return png_bytes(partial(save_figure, data, dpi=150))
+    return b""
 
 
 def _event_rows(events: Sequence[Mapping[str, Any]]) -> Iterator[Table]:

@@ -138,7 +138,7 @@ def _progress(run: Run, done: Indices, poses: Floats, beat: Beat | None) -> Tabl
     if len(done) and "time_s" in run.extents:
         times = np.nan_to_num(run.read("time_s", done))
         last = int(done[len(done) - 1 - times[::-1].argmax()])
-        place = zip(POSE_KEYS, poses[last].tolist(), poses.any(axis=0), strict=True)
+        place = zip(POSE_KEYS, poses[last].tolist(), map(np.any, poses.T), strict=True)
         progress["last_point"] = {"number": last} | {key: at for key, at, used in place if used}
         progress["seconds_left"] = float(times.max()) / len(done) * (len(run) - len(done))
     if beat and beat.seconds_left is not None:

@@ -126,4 +126,9 @@ def test_a_letter_that_no_font_has_is_named(monkeypatch):
 
 
 def test_dollar_signs_stay_text():
-    assert not np.array_equal(drawn(r"$\broken$")[0], drawn("")[0])
+    svg = echobench.save_figure(echobench.sweep(scan("$^$.h5")), "a.svg").read_text("utf-8")
+    assert "$^$.h5: imported" in svg
+    figure = Figure()
+    figure.subplots().bar(["$_$"], [1])
+    lettering.save(figure, "b.svg")
+    assert ">$_$<" in Path("b.svg").read_text("utf-8")

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import echobench
-from echobench.analysis.figures import FigureSettings, panels_of
+from echobench.analysis.figure_settings import FigureSettings
+from echobench.analysis.panels import panels_of
 from tests.results.runs import FAR, NEAR, near, scan
 
 SLABS = (0.09, 0.11), (0.21, 0.23)

@@ -1,6 +1,7 @@
 """The picture of a result."""
 
 from pathlib import Path
+from textwrap import fill
 
 import numpy as np
 
@@ -24,7 +25,7 @@ def save_result(result: Result, png: Path) -> None:
     if not (arrays := result.arrays):
         figure = Figure(figsize=(7.5, 2))
         lines = result.caption, *result.summary["notes"]
-        figure.suptitle("\n".join(lines), fontsize=10, wrap=True)
+        figure.suptitle("\n".join(fill(line, 90) for line in lines), fontsize=10)
         lettering.save(figure, png)
         return
     x, y, z = (arrays[key] for key in ("x_m", "y_m", "z_m"))

@@ -1,4 +1,4 @@
-"""What to show of the data before focusing. A form can be made from it without loading more."""
+"""What to show of the data before focusing."""
 
 import re
 from typing import Any, Literal, Self
