@@ -1,6 +1,6 @@
 """Scans through injected faults and accidents, on every analyser, protocol and stage driver.
 
-    python benchmarks/soak.py [--rounds 1] [--seed 0]
+    python benchmarks/soak.py [--rounds 1] [--seed 0] [--vna litevna]
 
 The simulators outlive each scanning process, as instruments do. Every finished sweep of each
 S-parameter is compared with the simulator's noise-free one for its position.
@@ -31,12 +31,15 @@ from echobench.clock import VirtualClock
 from echobench.model import overlay
 from echobench.simulators.catalog import find_simulator
 from echobench.simulators.launch import SimulatedBench
+from echobench.simulators.nanovna.analyser import as_received, vivaldi
 from echobench.simulators.settings import Simulation
 from echobench.simulators.thz.world import World
 
 VNAS = ("keysight-pna", "rohde-schwarz-zva", "rohde-schwarz-znb")
 LO_PORTS = {"keysight-pna": 3, "rohde-schwarz-zva": 4}
 """Of the analysers that get two extender modules."""
+POCKET_VNAS = ("nanovna", "nanovna-v2", "litevna")
+"""Each is soaked on a printer. No command switches their RF off."""
 PROTOCOLS = ("socket", "vxi-11", "hislip")
 STAGES = ("newport-esp", "pi-gcs2", "grbl", "marlin")
 PLAN = echobench.ThzPlan.build(
@@ -54,6 +57,10 @@ PLAN = echobench.ThzPlan.build(
         "parameters": ["S11", "S21", "S22"],
     },
 )
+POCKET_SWEEP = {"start": 1e9, "stop": 1.5e9, "points": 51, "if_bandwidth": 500, "averages": 2}
+POCKET_PLAN = echobench.ThzPlan.build(
+    aperture=PLAN.aperture, sweep=POCKET_SWEEP | {"parameters": ["S11", "S21"]}
+)
 POINTS = len(PLAN.poses())
 RATES = {
     "reboot": 0.0007,
@@ -63,12 +70,12 @@ RATES = {
     "corrupted-line": 0.02,
     "garbage-sweep": 0.02,
     "stale-sweep": 0.02,
+    "overrun": 0.02,
     "unterminated-block": 0.01,
 }
 LINK_RATE = 0.001
 # GRBL and Marlin count steps and measure nothing, so a stall leaves no sign on the wire.
 UNDETECTABLE = {("grbl", "stall"), ("marlin", "stall")}
-NOISE = 10 ** (-85 / 20) / np.sqrt(PLAN.sweep.averages)
 HIDDEN_DRIVES = {
     "keysight-pna": [
         "SOUR:POW:SLOP 0.03;SLOP:STAT ON",
@@ -99,8 +106,22 @@ NOT_SAFE = "could not be made safe"
 
 
 def plan_for(vna) -> echobench.ThzPlan:
+    if vna in POCKET_VNAS:
+        return POCKET_PLAN
     band = {} if vna in LO_PORTS else {"start": "8 GHz", "stop": "20 GHz"}
     return echobench.ThzPlan.parse(overlay(PLAN.to_table(), {"sweep": band}), "the soak's plan")
+
+
+def true_sweeps(vna, scene):
+    """Of each array of the run."""
+    plan, world = plan_for(vna), World(scene.model_copy(update={"noise": False}))
+    frequencies = plan.sweep.frequencies
+    scan = PLAN.poses()[:, :3], frequencies, plan.sweep.if_bandwidth
+    sweeps = [world.sweeps(*scan, parameter=each.parameter) for each in plan.sweep.parameters]
+    if vna in POCKET_VNAS:
+        own, coupling = vivaldi(frequencies)
+        sweeps = as_received(frequencies, own + coupling * sweeps[0], coupling * sweeps[1], own)
+    return dict(zip(plan.columns(), sweeps, strict=True))
 
 
 def make_bench(vna, protocol, stage, seed, **simulation) -> echobench.Bench:
@@ -221,14 +242,11 @@ class Soak:
             "clock": str(simulator.clock_path),
         }
         scene = Simulation.parse(make_bench(*setting).simulation, "simulation").scene
-        world, sweep = World(scene.model_copy(update={"noise": False})), plan_for(setting[0]).sweep
-        scan = PLAN.poses()[:, :3], sweep.frequencies, sweep.if_bandwidth
-        self.truth = {
-            array: world.sweeps(*scan, parameter=each.parameter)
-            for array, each in zip(plan_for(setting[0]).columns(), sweep.parameters, strict=True)
-        }
+        self.vna, sweep = setting[0], plan_for(setting[0]).sweep
+        self.truth = true_sweeps(self.vna, scene)
+        self.noise = 10 ** (-85 / 20) * np.sqrt(sweep.if_bandwidth / 10e3 / sweep.averages)
         self.problems, self.kept = [], 0
-        if min(rms(np.diff(each, axis=0)).min() for each in self.truth.values()) < 3 * NOISE:
+        if min(rms(np.diff(each, axis=0)).min() for each in self.truth.values()) < 3 * self.noise:
             self.problems.append("neighbouring sweeps are too alike for the check to mean anything")
 
     def measure(self, accidents):
@@ -348,7 +366,7 @@ class Soak:
     def require_safe(self, when):
         self.simulator.clock.sleep(0.5)  # A stop needs a moment to brake.
         state = self.simulator.state()
-        if state["moving"] or state["rf_on"]:
+        if state["moving"] or (state["rf_on"] and self.vna not in POCKET_VNAS):
             self.problems.append(f"unsafe {when}: {state}")
 
     def check_points(self, measured):
@@ -357,7 +375,7 @@ class Soak:
         if len(done) < max(self.kept, measured) or (run and len(run.intact()) != len(done)):
             self.problems.append("finished points were lost or damaged")
         for array, truth in self.truth.items() if run else ():
-            wrong = done[rms(run.read(array, done) - truth[done]) > 1.5 * NOISE]
+            wrong = done[rms(run.read(array, done) - truth[done]) > 1.5 * self.noise]
             self.problems += [f"{array}[{index}] is marked done, and is wrong" for index in wrong]
         self.kept = len(done)
 
@@ -405,10 +423,12 @@ def soak_hidden_drive(vna, protocol, commands, tally) -> list[str]:
         return [f"{vna}, {commands}: {harm}" for harm in harms(simulator, tally)]
 
 
-def soak(rounds: int, seed: int) -> tuple[Counter, list[str]]:
+def soak(rounds: int, seed: int, vnas: list[str]) -> tuple[Counter, list[str]]:
     chance, jobs = random.Random(seed), []
     accidents = cycle(chance.sample(ACCIDENTS, len(ACCIDENTS)))
-    for number, (_, *bench) in enumerate(product(range(rounds), VNAS, PROTOCOLS, STAGES)):
+    benches = [*product(VNAS, PROTOCOLS, STAGES), *product(POCKET_VNAS, ["socket"], ["marlin"])]
+    benches = [bench for bench in benches if bench[0] in vnas]
+    for number, bench in enumerate(benches * rounds):
         chosen = [*islice(accidents, ACCIDENTS_TO_A_RUN), *["kill"] * KILLS_TO_A_RUN]
         chance.shuffle(chosen)
         # Nothing is heard from a session once its pipe is closed, so no accident can follow.
@@ -420,7 +440,7 @@ def soak(rounds: int, seed: int) -> tuple[Counter, list[str]]:
     tally, problems = sum(tallies, Counter()), [*chain(*found)]
     tally[SLOWEST] = max(each[SLOWEST] for each in tallies)
     for vna, settings in HIDDEN_DRIVES.items():
-        for protocol, commands in product(PROTOCOLS, settings):
+        for protocol, commands in product(PROTOCOLS, settings if vna in vnas else []):
             problems += soak_hidden_drive(vna, protocol, commands, tally)
     return tally, problems
 
@@ -428,13 +448,15 @@ def soak(rounds: int, seed: int) -> tuple[Counter, list[str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=1, help="each is a run on every bench")
+    every = [*VNAS, *POCKET_VNAS]
+    parser.add_argument("--vna", nargs="+", choices=every, default=every, help="only these")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--session", type=json.loads, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.session:
         return session(options.session)
     began = time.monotonic()
-    tally, problems = soak(options.rounds, options.seed)
+    tally, problems = soak(options.rounds, options.seed, options.vna)
     for group in "accident", "fault":
         tally[f"{group}s"] = sum(n for name, n in tally.items() if name.startswith(f"{group}: "))
     tally["seconds"] = round(time.monotonic() - began)

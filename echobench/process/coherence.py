@@ -57,9 +57,7 @@ def compare_sweeps(
     noise_bins = count * (window**4).sum() / (window**2).sum() ** 2
     rms_bandwidth = np.sqrt(np.average((frequencies_hz - frequencies_hz.mean()) ** 2, 0, window**2))
     old, new = np.fft.ifft(before * window), np.fft.ifft(now * window)
-    # The quietest quarter of a profile holds only noise, whose power is exponential.
-    noise = np.quantile(np.abs([old, new]) ** 2, 0.25) / np.log(4 / 3)
-    echoes = np.maximum(np.abs(old), np.abs(new)) ** 2 > ECHO_OVER_NOISE * noise
+    noise, echoes = _noise_and_echoes(old, new)
     reach = min(2 * FLANGE_REACH_M / SPEED_OF_LIGHT * step, 0.1)
 
     def away_from(place: float) -> NDArray[np.bool_]:
@@ -71,10 +69,7 @@ def compare_sweeps(
         delay = _strongest_delay(cross, step)
         phase = float(np.angle(remove_offset(cross, frequencies_hz, 0.0, delay).sum()))
         aligned = np.fft.ifft(remove_offset(now, frequencies_hz, phase, delay) * window)
-        residual = (np.abs(aligned - old)[chosen] ** 2).sum()
-        from_noise = 2 * noise * (1.5 * chosen.sum() + 8 * np.sqrt(chosen.sum()))
-        energy = (np.abs(old[chosen]) ** 2 + np.abs(aligned[chosen]) ** 2).sum() / 2
-        change = max(residual - from_noise, 0) / energy
+        change, energy = _change_and_energy(old[chosen], aligned[chosen], noise)
         phase_error = float(np.sqrt(noise_bins * noise / energy))
         delay_error = phase_error / (2 * np.pi * rms_bandwidth)
         # Whole turns cannot be seen in the phase, but a delay that is sure tells how many.
@@ -111,6 +106,41 @@ def is_clear_of_noise(before: Sweeps, looks: Sweeps) -> bool:
     noise = np.var(looks, axis=1, ddof=1).mean()
     power = max(np.mean(np.abs(before) ** 2), np.mean(np.abs(looks) ** 2))
     return bool(power > CLEAR_OF_NOISE * noise)
+
+
+def change_behind_antenna(before: Sweeps, now: Sweeps, frequencies_hz: Floats) -> float:
+    """As `Match.change`, of what differs from place to place in (N, F) sweeps, with N above 1.
+
+    That shows a faint scene beside an antenna's own echo, even if the cable bends that a little.
+    """
+    if len(frequencies_hz) < FEWEST_FOR_A_PROFILE:
+        return 0.0
+    window = np.blackman(len(frequencies_hz))
+
+    def profiles(sweeps: Sweeps) -> Sweeps:
+        own = sweeps.mean(axis=0) * window
+        # A small change of gain, phase or delay adds a mix of these two.
+        bends = np.linalg.qr(np.column_stack([own, own * frequencies_hz / frequencies_hz[-1]]))[0]
+        rest = sweeps * window
+        return np.fft.ifft(rest - rest @ bends.conj() @ bends.T)
+
+    old, new = profiles(before), profiles(now)
+    noise, echoes = _noise_and_echoes(old, new)
+    return _change_and_energy(old[echoes], new[echoes], noise)[0] if echoes.any() else 0.0
+
+
+def _noise_and_echoes(old: Sweeps, new: Sweeps) -> tuple[float, NDArray[np.bool_]]:
+    """The noise's power in two sets of range profiles, and the bins where either has more."""
+    # The quietest quarter of a profile holds only noise, whose power is exponential.
+    noise = float(np.quantile(np.abs([old, new]) ** 2, 0.25) / np.log(4 / 3))
+    return noise, np.maximum(np.abs(old), np.abs(new)) ** 2 > ECHO_OVER_NOISE * noise
+
+
+def _change_and_energy(old: Sweeps, new: Sweeps, noise: float) -> tuple[float, float]:
+    """The share of these bins' energy that differs by more than noise, and that energy."""
+    from_noise = 2 * noise * (1.5 * old.size + 8 * np.sqrt(old.size))
+    energy = float((np.abs(old) ** 2 + np.abs(new) ** 2).sum() / 2)
+    return max(float((np.abs(new - old) ** 2).sum() - from_noise), 0) / energy, energy
 
 
 def _strongest_delay(cross: Sweeps, step_hz: float) -> float:

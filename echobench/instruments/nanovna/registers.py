@@ -154,7 +154,7 @@ class NanoVnaV2(PocketAnalyser):
 
     def _read_records(self, count: int) -> bytes:
         """The first of them have been asked for."""
-        pieces = []
+        pieces: list[bytes] = []
         for left in range(count, 0, -MOST_RECORDS):
             if pieces:
                 self.link.write(self._request(left))

@@ -18,6 +18,7 @@ from echobench.rigs.thz.plan import ThzPlan, analyser_of
 
 LARGEST_CHANGE = 0.03
 """The share of the echoes' energy that may differ, once drift and noise are accounted for."""
+LARGEST_FAINT_CHANGE = 0.1
 LARGEST_PHASE_ERROR_RAD = 0.02
 """A transmission that is weaker here may be strong elsewhere, and must not get this noise."""
 LOOKS_FOR_NOISE = 4
@@ -55,6 +56,11 @@ def compare_echoes(
     echoes = "the echoes" + (f" in {parameter}" if len(parameters) > 1 else "")
     if match.change > LARGEST_CHANGE:
         raise SceneChanged(f"{echoes} differ by {min(match.change, 1):.0%} of their energy")
+    # In such an analyser's band, the antenna and the cable outweigh the scene a thousand times.
+    if analyser.sends_raw_data and len(old) > 1:
+        change = coherence.change_behind_antenna(old, looks.mean(axis=1), frequencies)
+        if change > LARGEST_FAINT_CHANGE:
+            raise SceneChanged(f"{echoes} differ by {min(change, 1):.0%} behind the antenna's own")
     if coherence.is_jump(match.delay_s, match.delay_error_s):
         jump_m = abs(match.delay_s) * SPEED_OF_LIGHT / 2
         raise SceneChanged(f"{echoes} have shifted by {jump_m * 1e3:.2f} mm in range")

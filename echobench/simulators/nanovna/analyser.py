@@ -111,11 +111,13 @@ class PocketAnalyser(Device):
     def measure(self, readings: Readings) -> Spectrum:
         """Raw S11 and S21, shaped (2, reading)."""
         frequencies = readings.grid_hz[readings.indices]
-        zero = np.zeros(len(frequencies), complex)
+        zero: Spectrum = np.zeros(len(frequencies), complex)
         if self._attached in REFLECTIONS:
-            raw = as_received(frequencies, zero + REFLECTIONS[self._attached], zero, zero)
+            s11 = np.full_like(zero, REFLECTIONS[self._attached])
+            raw = as_received(frequencies, s11, zero, zero)
         elif self._attached in TRANSMISSIONS:
-            raw = as_received(frequencies, zero, zero + TRANSMISSIONS[self._attached], zero)
+            s21 = np.full_like(zero, TRANSMISSIONS[self._attached])
+            raw = as_received(frequencies, zero, s21, zero)
         else:
             own, coupling = vivaldi(frequencies)
             s11, s21 = (coupling * self._echoes(readings, name) for name in ("S11", "S21"))

@@ -49,6 +49,8 @@ class NanoVnaV2(PocketAnalyser):
     faults = (*PocketAnalyser.faults, "overrun")
     terminator = re.compile(rb"\A(?:%b)+" % _COMMAND, re.DOTALL)
     most_points = 1024
+    _next = 0
+    """The number of the first record that is neither queued, sent nor dropped."""
 
     @property
     def records_per_second(self) -> float:
