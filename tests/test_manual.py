@@ -130,7 +130,7 @@ def follow_line(line, run):
     ending = {"demo": ["--headless"], "stream": ["--duration", "5 s"]}.get(words[0], [])
     status, said = run([*words, *ending])
     assert status == 0, f"{line}\n{said}"
-    if words[0] == "new":
+    if words[0] == "new" and "--bench" not in words:
         fill_in(words[1], Path(words[2]))
     return said
 
@@ -171,6 +171,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     if page.name == "extending.md":
         install(tmp_path / "examples" / "plugin", tmp_path, monkeypatch)
     said = follow(page, in_a_process)
+    if page.name == "printer.md":
+        assert "Peak at x = 200.0 mm, y = 0.0 mm, z = 0.0 mm" in said
     if page.name == "tutorial.md":
         assert re.findall(r"^\d\. (\S+) \(", said, re.M) == ["usb-stick", "phone"]
 
