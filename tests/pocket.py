@@ -1,5 +1,7 @@
 """Benches with a pocket analyser, and what they should measure."""
 
+from contextlib import contextmanager
+
 import numpy as np
 
 import echobench
@@ -8,6 +10,7 @@ from echobench.workflows.benches import parse_bench
 from tests.support import C
 
 POCKET_VNAS = ("nanovna", "nanovna-v2", "litevna")
+CLOSE = 2e-3
 POINT = (0.2, 0.0, 0.0)
 SWEEP = {"start": "1 GHz", "stop": "1.5 GHz", "points": 51, "if_bandwidth": "1 kHz"}
 
@@ -34,6 +37,15 @@ def bench(driver, timeout="3 s", options=None, **changes):
     scene = {"objects": objects, "noise": False, "antenna": {"beam": False}}
     table = overlay(table, {"simulation": {"scene": scene, "instruments": {"vna": options or {}}}})
     return parse_bench(overlay(table, changes), "bench")
+
+
+@contextmanager
+def connected(described):
+    with (
+        echobench.simulate(described) as simulator,
+        echobench.connect(described, simulator=simulator) as station,
+    ):
+        yield station, simulator
 
 
 def measure(vna):

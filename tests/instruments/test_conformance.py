@@ -5,6 +5,7 @@ import pytest
 
 import echobench
 from echobench.instruments.errors import InstrumentError, PositionInDoubt
+from tests import pocket
 from tests.support import STAGES, VNAS, ZNB, C, bench, plan, real
 
 
@@ -156,3 +157,56 @@ def test_too_much_drive_left_on_the_analyser_switches_rf_off(driver, drive, tmp_
         assert simulator.state()["positions"] == {"y": 0, "z": 0}
         assert simulator.events() == []
     assert list(tmp_path.iterdir()) == []
+
+
+POCKET_OPTIONS = {
+    "nanovna": {"model": "H", "stored_calibration": True},
+    "nanovna-v2": {"model": "V2"},
+}
+
+
+@pytest.fixture(scope="module", params=pocket.POCKET_VNAS)
+def pocket_simulator(request):
+    described = pocket.bench(request.param, options=POCKET_OPTIONS.get(request.param))
+    with pocket.connected(described) as both:
+        yield both
+
+
+@pytest.fixture
+def pocket_bench(pocket_simulator):
+    station, simulator = pocket_simulator
+    simulator.attach("vna", "antenna")
+    return station, simulator, station.devices["vna"]
+
+
+@pytest.mark.parametrize("points", [1, 51, 1251])
+def test_a_pocket_analysers_sweep_of_any_length_is_the_raw_closed_form(pocket_bench, points):
+    station, _, vna = pocket_bench
+    wanted = pocket.sweep(points=points, **({"stop": "1 GHz"} if points == 1 else {}))
+    station.move_to(y=0.03, z=0.02)
+    vna.configure(wanted)
+    truth = pocket.raw_reflection(wanted.frequencies, (0, 0.03, 0.02))
+    for _ in range(2):
+        assert np.abs(pocket.measure(vna) - truth).max() < pocket.CLOSE
+
+
+def test_a_pocket_analysers_parameters_come_in_the_plans_order(pocket_bench):
+    _, simulator, vna = pocket_bench
+    simulator.attach("vna", "through")
+    vna.configure(pocket.sweep(parameters=["S21", "S11"]))
+    s21, s11 = np.abs(pocket.measure(vna))
+    assert s21.min() > 0.5
+    assert s11.max() < 0.1
+
+
+def test_a_narrow_bandwidth_takes_the_time_that_the_plan_allows_for(pocket_bench):
+    station, simulator, vna = pocket_bench
+    station.move_to(y=0, z=0)
+    wanted = pocket.sweep(if_bandwidth="10 Hz")
+    assert vna.configure(wanted).if_bandwidth == 10
+    began = simulator.clock.now()
+    measured = pocket.measure(vna)
+    assert simulator.clock.now() - began == pytest.approx(vna.settings.sweep_time(wanted), rel=0.01)
+    assert (
+        np.abs(measured - pocket.raw_reflection(wanted.frequencies, (0, 0, 0))).max() < pocket.CLOSE
+    )

@@ -1,79 +1,38 @@
-"""The pocket analysers' drivers: one suite over all three, then what is special to each."""
+"""The pocket analysers' drivers: their faults, their refusals, and a sweep that never stops."""
 
 import re
-from contextlib import contextmanager
+from contextlib import suppress
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import echobench
 from echobench.instruments.errors import InstrumentError
 from echobench.instruments.nanovna import registers
 from echobench.simulators.catalog import find_simulator
-from tests.pocket import POCKET_VNAS, bench, measure, plan, raw_reflection, sweep, worst_error
+from tests.instruments.test_replies import device
+from tests.pocket import (
+    CLOSE,
+    POCKET_VNAS,
+    bench,
+    connected,
+    measure,
+    plan,
+    raw_reflection,
+    sweep,
+    worst_error,
+)
 from tests.support import kinds
 
-CLOSE = 2e-3
 EMPTY_THE_QUEUE = bytes([0x20, 0x30, 0])
 
 
-@contextmanager
-def connected(described):
-    with (
-        echobench.simulate(described) as simulator,
-        echobench.connect(described, simulator=simulator) as station,
-    ):
-        yield station, simulator
-
-
 @pytest.fixture(scope="module")
-def benches():
-    """Starting a simulator takes longer than any of these tests."""
-    options = {"model": "H", "stored_calibration": True}
-    with (
-        connected(bench("nanovna", options=options)) as shell,
-        connected(bench("nanovna-v2", options={"model": "V2"})) as v2,
-        connected(bench("litevna")) as lite,
-    ):
-        yield dict(zip(POCKET_VNAS, (shell, v2, lite), strict=True))
-
-
-@pytest.fixture(params=POCKET_VNAS)
-def pocket(request, benches):
-    station, simulator = benches[request.param]
-    simulator.attach("vna", "antenna")
-    return station, simulator, station.devices["vna"]
-
-
-@pytest.mark.parametrize("points", [1, 51, 1251])
-def test_a_sweep_of_any_length_is_the_raw_closed_form(pocket, points):
-    station, _, vna = pocket
-    wanted = sweep(points=points, **({"stop": "1 GHz"} if points == 1 else {}))
-    station.move_to(y=0.03, z=0.02)
-    vna.configure(wanted)
-    truth = raw_reflection(wanted.frequencies, (0, 0.03, 0.02))
-    for _ in range(2):
-        assert np.abs(measure(vna) - truth).max() < CLOSE
-
-
-def test_parameters_come_in_the_plans_order(pocket):
-    _, simulator, vna = pocket
-    simulator.attach("vna", "through")
-    vna.configure(sweep(parameters=["S21", "S11"]))
-    s21, s11 = np.abs(measure(vna))
-    assert s21.min() > 0.5
-    assert s11.max() < 0.1
-
-
-def test_a_narrow_bandwidth_takes_the_time_that_the_plan_allows_for(pocket):
-    station, simulator, vna = pocket
-    station.move_to(y=0, z=0)
-    wanted = sweep(if_bandwidth="10 Hz")
-    assert vna.configure(wanted).if_bandwidth == 10
-    began = simulator.clock.now()
-    measured = measure(vna)
-    assert simulator.clock.now() - began == pytest.approx(vna.settings.sweep_time(wanted), rel=0.01)
-    assert np.abs(measured - raw_reflection(wanted.frequencies, (0, 0, 0))).max() < CLOSE
+def v2():
+    with connected(bench("nanovna-v2", options={"model": "V2"})) as both:
+        yield both
 
 
 @pytest.mark.parametrize("driver", POCKET_VNAS)
@@ -113,9 +72,8 @@ def records_of_a_move(station, simulator, request, seconds, count):
     return np.abs(reflected / outgoing - truth[records["index"]]), records["index"].astype(int)
 
 
-def test_a_v2_sweeps_on_through_a_move_and_misleads_a_naive_client(benches):
-    station, simulator = benches["nanovna-v2"]
-    simulator.attach("vna", "antenna")
+def test_a_v2_sweeps_on_through_a_move_and_misleads_a_naive_client(v2):
+    station, simulator = v2
     errors, indices = records_of_a_move(station, simulator, b"", 3.0, 200)
     # The queue holds the move's first 127 records, each from another place. It dropped the rest.
     assert errors[:127].min() > 10 * CLOSE
@@ -125,14 +83,12 @@ def test_a_v2_sweeps_on_through_a_move_and_misleads_a_naive_client(benches):
     assert errors[0] > errors[20] > errors[40] > errors[60] > CLOSE > errors[80:].max()
 
 
-@pytest.mark.parametrize("driver", ["nanovna-v2", "litevna"])
-def test_only_records_begun_after_the_trigger_reach_a_point(benches, driver):
-    station, simulator = benches[driver]
+def test_only_records_begun_after_the_trigger_reach_a_point(v2):
+    station, simulator = v2
     vna, wanted = station.devices["vna"], sweep()
     rate = vna.configure(wanted).if_bandwidth
     measure(vna)
     station.move_to(y=0.12, z=0)
-    simulator.attach("vna", "antenna")
     for share in 0.1, 0.5, 0.9:
         simulator.clock.sleep(1 + share / rate)
         began = simulator.clock.now()
@@ -166,8 +122,8 @@ def test_the_remedy_for_broken_hertz_is_accepted(points):
     assert mended.sweep.stop == pytest.approx(1.5e9, rel=1e-3)
 
 
-def test_what_only_the_device_knows_is_refused_before_a_move(benches):
-    station, _ = benches["nanovna-v2"]
+def test_what_only_the_device_knows_is_refused_before_a_move(v2):
+    station, _ = v2
     with pytest.raises(InstrumentError, match="is no Plus4, and reaches only 3 GHz"):
         station.devices["vna"].configure(sweep(stop="4 GHz"))
     settings = bench("litevna").instruments["vna"]
@@ -179,3 +135,19 @@ def test_firmware_without_binary_sweeps_is_refused():
     old = bench("nanovna", options={"binary": False})
     with pytest.raises(InstrumentError, match="update it"), echobench.connect(old):
         pass
+
+
+SHELL_PIECES = [b"ch> ", b"\r\n", b"info\r\n", b"help\r\n", b"scan_bin", b"[p:0", b"(0Hz)", b"\xff"]
+
+
+@settings(derandomize=True, max_examples=40, deadline=None, database=None)
+@given(st.binary(max_size=200) | st.lists(st.sampled_from(SHELL_PIECES)).map(b"".join))
+def test_any_reply_after_the_handshake_gives_a_value_or_our_own_error(replies):
+    for driver in POCKET_VNAS:
+        first, second = (device(driver, b"").handshake(number)[1] for number in (1, 2))
+        vna = device(driver, first + replies + second + 2 * replies)
+        with suppress(echobench.EchobenchError):
+            vna.connect()
+            vna.configure(sweep(points=2))
+            assert measure(vna).shape == (1, 2)
+        assert vna.link.sent

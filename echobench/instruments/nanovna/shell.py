@@ -50,7 +50,7 @@ class NanoVna(PocketAnalyser):
             raise self.refusal(
                 "its firmware cannot send a raw sweep in binary: update it to version 1.2 or later"
             )
-        points = re.search(r"\[p:(\d+)", about)
+        points = re.search(r"\[p:([1-9]\d{0,4})", about)
         self.most_points = int(points[1]) if points else 101
         names = re.findall(r"^(?:Board|Version): *([^\[\r\n]*)", about, re.MULTILINE)
         names += re.findall(r"^Simulated", about, re.MULTILINE)
@@ -113,6 +113,6 @@ class NanoVna(PocketAnalyser):
             raise self.garbled(reply)
 
     def _hertz(self, reply: str) -> int:
-        if not (found := re.fullmatch(r"bandwidth \d+ \(([1-9]\d*)Hz\)", reply)):
+        if not (found := re.fullmatch(r"bandwidth \d+ \(([1-9]\d{0,6})Hz\)", reply)):
             raise self.garbled(reply)
         return int(found[1])
