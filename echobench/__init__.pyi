@@ -18,6 +18,7 @@ from .classify.dataset import Dataset as Dataset
 from .errors import EchobenchError as EchobenchError
 from .errors import InputError as InputError
 from .io.scans.settings import ImportSettings as ImportSettings
+from .process.dielectric.result import Dielectric as Dielectric
 from .process.sar import ImageSettings as ImageSettings
 from .process.sar import reconstruct as reconstruct
 from .rigs.doppler.analysis import follow_runs as follow_runs
@@ -37,6 +38,7 @@ from .rigs.thz.sar.imaging import autofocus as autofocus
 from .rigs.thz.sar.imaging import image as image
 from .rigs.thz.sar.importing import describe_import as describe_import
 from .rigs.thz.sar.importing import import_run as import_run
+from .rigs.thz.sar.permittivity import permittivity as permittivity
 from .rigs.thz.sar.standards import calibrate_vna as calibrate_vna
 from .rigs.thz.sar.transmission import transmission as transmission
 from .rigs.thz.sar.unfocused import b_scan as b_scan

@@ -16,7 +16,9 @@ from echobench.process.sar.estimate import Estimate
 from echobench.process.sar.estimate.reading import NoEcho
 from echobench.process.sar.framing import choose_grid
 from echobench.process.sar.imaging import SweepReducer
+from echobench.process.sar.material.layers import from_surface
 from echobench.process.sar.material.settling import settle
+from echobench.process.sar.material.surface import Surface
 from echobench.process.sar.sampling import Resolution, resolution
 from echobench.process.sar.scan import SarScan, Sweeps, in_threads, read_rows, row_blocks
 from echobench.process.sar.settings import ImageSettings
@@ -29,6 +31,8 @@ RANGE_PITCH_CELLS = 0.8
 # positions, a range that is in doubt is no error.
 LEAST_SPAN, FEW = 0.25, 1000
 FEWEST_TO_NORMALISE = 16
+# Flexing cables and uneven stages leave less than this share of a face that is taken out.
+LEFT_OF_FACE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +53,8 @@ class SearchVolume:
     """What was chosen because the settings left it open, and why."""
     slabs: tuple["SearchVolume", ...] = ()
     """Where x has gaps, a view of each stretch. The other fields then describe the nearest."""
+    least_flaw: float | None = None
+    """In a material: the amplitude that what is left of its faces may have."""
 
     @property
     def axes(self) -> tuple[Floats, Floats, Floats]:
@@ -86,8 +92,10 @@ class GrowingVolume:
         self._settings, self._estimator = settings, estimator
         steps = np.diff(planned.frequencies_hz)
         even = len(steps) + 1 >= FEWEST_TO_NORMALISE and np.ptp(steps) < 0.05 * abs(steps.mean())
-        # Normalised, a material's surface would drown the flaws under it.
         in_air = settings.surface is None
+        if normalised and not in_air:
+            # What evens out a material's volume is to take away its faces.
+            self._settings = settings.model_copy(update={"remove_surface": True})
         self._may_normalise = bool(normalised and even and planned.faces_scene and in_air)
         self._points = np.empty(0, np.intp)
         self._chosen_at = 0
@@ -224,15 +232,28 @@ class _Slab:
         widest = 2 * distance * math.tan(volume.settings.widest_angle or math.pi / 2)
         sides = np.ptp(scan.antenna_box, axis=0)[1:]
         y, z = (_resolution(planned, min(side, widest), depths) for side in sides)
+        surface = Surface.of(volume.settings)
+        index = surface.index if surface else 1.0
         return SearchVolume(
             amplitude,
             volume.x_m,
             volume.y_m,
             volume.z_m,
-            resolution_m=(y.range_m, y.cross_range_m, z.cross_range_m),
+            resolution_m=(y.range_m / index, y.cross_range_m, z.cross_range_m),
             points=self.kept,
             normalised=self._normalised,
             depths=depths,
             broad=broad,
             ghosts=ghosts_in(scan, distance, depths.faint) if planned.faces_scene else None,
+            least_flaw=surface and LEFT_OF_FACE * self._face_amplitude(scan, surface),
         )
+
+    def _face_amplitude(self, scan: SarScan, surface: Surface) -> float:
+        """An image holds of a flat echo its first Fresnel zone's share of the aperture."""
+        rows = scan.sample(256)
+        sample = scan.subset(rows, self._reduced[rows])
+        level = from_surface(replace(sample, frequencies_hz=self._reducer.frequencies_hz), surface)
+        echo = np.quantile(np.abs(level.sweeps[:].mean(axis=1)), 0.9)
+        zone = scan.wavelength * surface.echo_ranges(sample).mean() / 2
+        sides = np.ptp(scan.antenna_box[:, 1:], axis=0)
+        return float(echo * np.sqrt(np.prod(zone / np.maximum(sides**2, zone))))

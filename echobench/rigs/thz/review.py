@@ -41,6 +41,21 @@ class Travel:
 
 
 def review_sampling(plan: ThzPlan, bench: Bench | None) -> Review:
+    index = math.sqrt(plan.scene.permittivity or 1)
+    if plan.scene.surface is None:
+        # A medium shortens every wavelength, as higher frequencies would in air.
+        band = {"start": index * plan.sweep.start, "stop": index * plan.sweep.stop}
+        return _review(plan.model_copy(update={"sweep": plan.sweep.model_copy(update=band)}), bench)
+    # Behind a surface, the steps and the aperture act as they do in the air in front.
+    stated = None if plan.scene.surface == "auto" else (plan.scene.surface, plan.scene.surface)
+    scene = plan.scene.model_copy(update={"range": plan.scene.range or stated})
+    review = _review(plan.model_copy(update={"scene": scene}), bench)
+    if plan.scene.permittivity and (cell := review.figures.get("range_resolution_m")):
+        return Review(review.figures | {"depth_resolution_m": cell / index}, review.warnings)
+    return review
+
+
+def _review(plan: ThzPlan, bench: Bench | None) -> Review:
     sweep, travels = plan.sweep, _travels(plan)
     distances, gratings = _distances(plan, bench, travels.get("x")), _gratings(plan, travels)
     sides = {axis: travels[axis].length for axis in "yz" if axis in travels}

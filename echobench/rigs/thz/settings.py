@@ -14,7 +14,8 @@ class ThzSettings(ImageSettings):
     autofocus: bool = False
     """Find the sign and the delay from the sharpest plane, and take off the mean sweep."""
     image: Literal["levelled", "plain"] = "levelled"
-    """The volume that is shown, and that the paper's chain searches. Plain is that of `image`."""
+    """The volume that is shown, and that the paper's chain searches. Plain is that of `image`.
+    In a material, the levelled one is that with the surface taken out."""
     origin: tuple[Length, Length, Length] = (0.0, 0.0, 0.0)
     """Where the bench's origin lies in the room. Objects then get `room_m` too."""
     threshold: Level = Field(4.0, ge=0, le=100)

@@ -49,7 +49,7 @@ class Backprojection:
     @property
     def cost(self) -> float:
         """Roughly, nanoseconds of one core."""
-        per_voxel = 1.5 + len(self.scan.antennas_m) * (0.6 + 0.4 * self.rays.steps)
+        per_voxel = 0.9 + len(self.scan.antennas_m) * (0.6 + 0.12 * self.rays.steps)
         per_point = 15 * self.samples + per_voxel * math.prod(map(len, self.axes))
         return self.scan.sweeps.shape[0] * per_point
 

@@ -30,15 +30,18 @@ def settle(scan: SarScan, settings: ImageSettings) -> Estimate:
             name = "surface_tilt" if settings.surface_tilt else "remove_surface"
             raise InputError(f'{name} needs a surface: give its x, or "auto"')
         return estimate(scan, settings) if scan.permittivity == 1 else _in_medium(scan, settings)
-    if settings.surface == "auto":
-        found = _with_found_surface(scan, settings)
-    else:
-        found = _with_stated_surface(scan, settings)
+    found = with_surface(scan, settings)
     filled = found.settings.model_copy(update={"background": settings.background or "none"})
     if settings.range:
         return replace(found, settings=filled)
     framed = down_to_back_face(scan, filled)
     return Estimate(framed.settings, found.evidence + framed.evidence)
+
+
+def with_surface(scan: SarScan, settings: ImageSettings) -> Estimate:
+    """Settings that have a surface, with its x and its tilt, the sign and the delay filled in."""
+    find = _with_found_surface if settings.surface == "auto" else _with_stated_surface
+    return find(scan, settings)
 
 
 def _in_medium(scan: SarScan, settings: ImageSettings) -> Estimate:

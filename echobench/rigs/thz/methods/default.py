@@ -17,6 +17,7 @@ from echobench.classify.novelty import outlier_class_score
 from echobench.classify.prediction import Prediction
 from echobench.classify.splits import Rows
 from echobench.process.detect.faces import Face, features_of
+from echobench.process.detect.flaws import find_flaws
 from echobench.process.detect.growing import SearchVolume
 from echobench.process.detect.outline import Outline, Raster
 from echobench.process.detect.spots import find_spots
@@ -78,6 +79,8 @@ class DefaultMethod(ThzMethod):
     def detect(
         self, view: SearchVolume, settings: ThzSettings, classifier: Classifier | None
     ) -> list[Outline]:
+        if view.least_flaw is not None:
+            return find_flaws(view)
         if not view.normalised:
             return find_spots(view)
         found = find_surfaces(view)

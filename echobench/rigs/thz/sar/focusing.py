@@ -39,17 +39,6 @@ class Focusing:
         values = {name: value for name, (value, _) in stated.items()}
         self.settings = self.chosen.imaging.model_copy(update=values)
         """What is still None is left to `estimate`."""
-        if self.settings.surface is not None:
-            if "permittivity" not in {*choices, *values}:
-                raise InputError(
-                    "a surface needs the permittivity behind it: state it, as 1 for apparent "
-                    "depths. `echobench permittivity` finds it from a slab's thickness"
-                )
-            if self.chosen.autofocus:
-                raise InputError(
-                    "autofocus would take the material behind a surface for a delay: switch it "
-                    "off, and state the delay"
-                )
         self.focus: Autofocus | None = None
         """What autofocus last found, if it is chosen."""
 
@@ -78,6 +67,11 @@ class Focusing:
         delay_is_open = settings.delay is None and not self.chosen.autofocus
         if delay_is_open and (cause := self.sar.why_delay_is_unknown()):
             raise InputError(cause)
+        if settings.surface is not None and "permittivity" not in settings.model_fields_set:
+            raise InputError(
+                "a surface needs the permittivity behind it: state it, as 1 for apparent depths. "
+                "`echobench permittivity` finds it from a slab's thickness"
+            )
         evidence = self.sar.evidence() + self._stated
         if self.chosen.autofocus:
             focus = self.autofocus(points, scan)
@@ -106,6 +100,10 @@ class Focusing:
 
     def autofocus(self, points: Indices, scan: SarScan) -> Autofocus:
         settings = self.settings
+        if settings.surface is not None:
+            raise InputError(
+                "autofocus would take the material behind a surface for a delay: state the delay"
+            )
         region = {k: v for k, v in settings.to_table().items() if k in ("range", "y", "z")}
         inputs = self.sar.digest(points), region, settings.permittivity
         search = partial(autofocus, scan, settings.range, settings.y, settings.z)

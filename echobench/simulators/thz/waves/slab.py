@@ -5,6 +5,7 @@ which scatters from patches as Kirchhoff's integral says. Gaps do not shade or l
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +17,7 @@ from echobench.simulators.thz.waves.settings import Slab, Void
 
 FAINTEST_BOUNCE = 1e-5
 PATCHES_PER_WAVELENGTH = 4
+MOST_VALUES = 2_000_000
 
 
 def reflected_and_passed(slab: Slab, sender: Horn, receiver: Horn, k: Array) -> tuple[Field, Field]:
@@ -51,8 +53,7 @@ def _permittivity(slab: Slab) -> complex:
 
 def _reflected(slab: Slab, sender: Horn, receiver: Horn, k: Array) -> Field:
     field = _faces(slab, sender, receiver, 0, k) * _within_edges(slab, sender, receiver, k)
-    for gap in slab.gaps:
-        patches = _patches(gap, k)
+    for gap, patches in _pieces(slab, len(sender.places), k):
         there, there_weight = _into(slab, sender, gap.depth, patches)
         back, back_weight = _into(slab, receiver, gap.depth, patches)
         reflection, transmission = _film(gap, there, there_weight, k)
@@ -73,8 +74,7 @@ def _passed(slab: Slab, sender: Horn, receiver: Horn, k: Array) -> Field:
     mirrored = replace(receiver, places=places, axis=receiver.axis * flip)
     change = _faces(slab, sender, mirrored, 1, k) - straight
     change *= _within_edges(slab, sender, receiver, k)
-    for gap in slab.gaps:
-        patches = _patches(gap, k)
+    for gap, patches in _pieces(slab, len(sender.places), k):
         there, there_weight = _into(slab, sender, gap.depth, patches)
         on, on_weight = _into(slab, mirrored, slab.thickness - gap.depth, patches)
         reflection, transmission = _film(gap, there, there_weight, k)
@@ -118,6 +118,16 @@ def _leaving(rays: Rays, way: Array) -> Array:
     return np.concatenate([rays.cosine[..., None], rays.sine[..., None] * heading], axis=-1)
 
 
+def _pieces(slab: Slab, rows: int, k: Array) -> Iterator[tuple[Void, Array]]:
+    """Each gap with its patches. To fit memory, a wide one comes as rings of the same area."""
+    for gap in slab.gaps:
+        patches = _patches(gap, k)
+        count = math.ceil(rows * len(patches) * math.sqrt(len(k)) / MOST_VALUES)
+        for ring in np.array_split(patches, min(count, len(patches))):
+            diameter = gap.diameter * math.sqrt(len(ring) / len(patches))
+            yield gap.model_copy(update={"diameter": diameter}), ring
+
+
 def _patches(gap: Void, k: Array) -> Array:
     """The y and z (P, 2) of patches of equal area, laid like a sunflower's seeds."""
     pitch = 2 * np.pi / k.max() / PATCHES_PER_WAVELENGTH
@@ -157,9 +167,14 @@ def _kirchhoff(gap: Void, there: Rays, back: Rays, weight: Field, k: Array) -> F
     area = np.pi / 4 * gap.diameter**2 / weight.shape[1]
     path = there.path_m + back.path_m
     waves = area * weight * (there.inside + back.inside) / 2 * np.exp(-1j * k[0] * path)
-    step = np.exp(-1j * (k[-1] - k[0]) / max(len(k) - 1, 1) * path)
-    field = np.empty((len(waves), len(k)), complex)
-    for column in field.T:
-        column[:] = waves.sum(axis=1)
-        waves *= step
-    return 1j * k / np.pi * field
+    # Each k is some long strides and some short steps from the first, which makes a matrix product.
+    steps, spacing = math.isqrt(len(k)), (k[-1] - k[0]) / max(len(k) - 1, 1)
+    short = _powers(np.exp(-1j * spacing * path), steps)
+    long = _powers(np.exp(-1j * spacing * steps * path), math.ceil(len(k) / steps))
+    field = (waves[..., None] * long).transpose(0, 2, 1) @ short
+    return np.asarray(1j * k / np.pi * field.reshape(len(waves), -1)[:, : len(k)])
+
+
+def _powers(base: Field, count: int) -> Field:
+    """The first `count`, from the zeroth, along a new last axis."""
+    return np.vander(base.ravel(), count, increasing=True).reshape(*base.shape, count)

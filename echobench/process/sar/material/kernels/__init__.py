@@ -55,12 +55,14 @@ def project(
     `antennas` is (1 or 2, position, 3) and `voxels` is (3, voxel), in the surface's frame.
     """
     x, y, z = voxels[0], voxels[1], voxels[2]
-    zero, one, count = x.dtype.type(0), x.dtype.type(1), len(x)
+    zero, count = x.dtype.type(0), len(x)
     depth, above = np.maximum(x, zero), np.minimum(x, zero)
-    height, rho_squared, path, sample = np.empty((4, count), x.dtype)
+    height, rho_squared, path, sample = x.copy(), x.copy(), x.copy(), x.copy()
     scale = samples_per_m / x.dtype.type(len(antennas))
     last = x.dtype.type(profiles.shape[1] - 2)
     below, sums = np.empty(count, np.uint32), np.zeros(count, np.complex64)
+    first, second = sums.copy(), sums.copy()
+    # Each loop over voxels does one thing, so that it compiles to vector instructions.
     for n in range(len(profiles)):
         sample[:] = -near * samples_per_m
         for leg in range(len(antennas)):
@@ -76,7 +78,8 @@ def project(
             below[v], sample[v] = place, place - np.floor(place)
         profile = profiles[n]
         for v in range(count):
-            first, second, t = profile[below[v]], profile[below[v] + np.uint32(1)], sample[v]
-            real = first.real * (one - t) + second.real * t
-            sums[v] += complex(real, first.imag * (one - t) + second.imag * t)
+            first[v], second[v] = profile[below[v]], profile[below[v] + np.uint32(1)]
+        for v in range(count):
+            rise, t = second[v] - first[v], sample[v]
+            sums[v] += first[v] + complex(t * rise.real, t * rise.imag)
     return sums
