@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
 from echobench.model import Length, LengthOrAuto, Model
+from echobench.process.sar.sampling import wave_speed
 from echobench.process.sar.scan import MAX_DISTANCE_M
 from echobench.units import LENGTH
 
@@ -28,7 +29,8 @@ class StatedScene(Model):
             found = self.surface == "auto"
             words["surface"] = "to be found" if found else LENGTH.format(float(self.surface), 6)
         if self.permittivity:
-            words["permittivity"] = f"{self.permittivity:g}"
+            speed = f" (a wave speed of {wave_speed(self.permittivity):.5g} m/s)"
+            words["permittivity"] = f"{self.permittivity:g}" + speed * (self.permittivity > 1e4)
         return words
 
     @field_validator("range", mode="before")

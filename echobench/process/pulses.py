@@ -10,6 +10,8 @@ from echobench.process.numerics import Complexes, Floats
 
 BAND_DEPTH = 1e-3
 """The band ends where the power has fallen to this share of its peak, or else into the noise."""
+BURST_LENGTHS = 10
+"""An echo that all positions share is the transmitter's if it peaks within so many pulse lengths."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,25 @@ class PulseTransform:
         spectra = rfft(records - records.mean(axis=1, keepdims=True), self.length)[:, band]
         start = np.exp(-2j * np.pi * self.frequencies_hz[band] * self.times_s[0])
         return np.asarray(2 / len(self.times_s) * start * spectra, np.complex64)
+
+    def burst_end(self, mean_sweep: Complexes, power: Floats, band: slice) -> float | None:
+        """When the transmitted pulse has died away, if the records show it.
+
+        `mean_sweep` and `power` are (frequency,) means over all positions, within `band`.
+        """
+        frequencies = self.frequencies_hz[band]
+        taper = np.hanning(len(frequencies) + 2)[1:-1]
+        from_start = taper * mean_sweep * np.exp(2j * np.pi * frequencies * self.times_s[0])
+        envelope = np.abs(np.fft.ifft(from_start, self.length))[: len(self.times_s)]
+        times = self.times_s[0] + self.step_s * np.arange(len(envelope))
+        early = times < min(BURST_LENGTHS / np.ptp(frequencies), times[len(times) // 4])
+        if not early.any():
+            return None
+        peak = int(envelope[early].argmax())
+        shared = np.square(envelope[early]).sum() * self.length / (taper**2 * power).sum()
+        floor = max(0.01 * envelope[peak], 2 * float(np.median(envelope)))
+        quiet = peak + np.flatnonzero(envelope[peak:] < floor)
+        return float(times[quiet[0]]) if shared > 0.05 and len(quiet) else None
 
     def _evenly_sampled(self, records: Floats) -> Floats:
         """A delay line does not move quite evenly."""

@@ -170,7 +170,9 @@ class Aperture:
         settings.refuse("--axes, --y and --z lay out a grid", "plane")
         if "point" in spatial:
             found = f"{self.contents.name} has {spatial['point']:,} points and no position for each"
-            spatial = where.stated_shape(settings, found)
+            spatial = where.stated_shape(
+                settings, found, f"a line as --shape y={spatial['point']}, "
+            )
         for axis, values in self.lines.items():
             if spatial.get(axis) != len(values):
                 raise self.contents.unclear(

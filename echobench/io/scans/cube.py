@@ -47,7 +47,8 @@ class Cube(Contents):
             raise self.unclear(
                 f"{self.name} has {count:,} points, not {len(places.positions_m):,}: check --shape"
             )
-        layout = " x ".join(f"{n} {self._own(role)}" for role, n in sizes.items())
+        named = [f"{n} {self._own(role)}" for role, n in sizes.items()]
+        layout = (" by " if self._own("y") == "x" else " x ").join(named)
         notes = [f"{self.name} is read as {layout or 'one value'}"]
         blocks = partial(self._blocks, roles)
         if self.swept == "time":
@@ -87,10 +88,8 @@ class Cube(Contents):
         if not (columns := Aperture(self, 1).point_by_point()):
             return None
 
-        def values() -> np.ndarray:
-            with reading(self.path):
-                return self.data.whole().ravel()
-
+        with reading(self.path):
+            values = self.data.whole().ravel()
         rows = Rows(columns, samples, values, lambda row: f"element {row + 1} of {self.name}")
         return from_rows(self.path, lambda: iter([rows]), self.swept, self.settings)
 

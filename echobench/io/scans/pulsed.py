@@ -28,6 +28,11 @@ def from_pulses(
     """Each call of `read` gives all points anew, with their real (point, sample) records."""
     order = _in_time_order(times_s)
     delays = times_s[order] - (settings.time_zero or 0.0)
+    if delays[-1] <= 0:
+        last = TIME.format(times_s.max(), 6)
+        raise InputError(
+            f"the record ends at {last}, before time zero: give an earlier --time-zero"
+        )
     # Sweeps repeat in delay. With twice the record, no echo comes round again within it.
     transform = PulseTransform(delays, 2 * len(delays))
 
@@ -42,29 +47,37 @@ def from_pulses(
             for part in slices(len(points), BLOCK_SAMPLES // len(order)):
                 yield points[part], transform.sweeps(records[part].real[:, order], band)
 
-    band = _stated_band(transform.frequencies_hz, settings.band) if settings.band else None
-    if band is None:
-        power = np.zeros(len(transform.frequencies_hz))
-        for _, block in sweeps(slice(None)):
-            power += np.square(np.abs(block), dtype=float).sum(axis=0)
-        band = pulse_band(power) if power.any() else slice(1, None)
+    total, power = np.zeros((2, len(transform.frequencies_hz)), complex)
+    for _, block in sweeps(slice(None)):
+        total += block.sum(axis=0)
+        power += np.square(np.abs(block), dtype=float).sum(axis=0)
+    mean_sweep, power = total / len(places.positions_m), power.real / len(places.positions_m)
+    if not power[1:].any():
+        raise InputError("every record is constant, so nothing was measured: choose other --data")
+    band = (
+        _stated_band(transform.frequencies_hz, settings.band)
+        if settings.band
+        else pulse_band(power)
+    )
     frequencies = transform.frequencies_hz[band]
     if not settings.speed and not _may_be_light(frequencies[-1], places):
         raise InputError(
             f"the pulse ends at {FREQUENCY.format(frequencies[-1], 3)}, as sound would: give "
             "--speed, such as 1480m/s in water or 5900m/s in steel, or 0.1m/ns for radar in soil"
         )
-    first, last, zero = (
-        TIME.format(t, 6) for t in (*times_s[order[[0, -1]]], settings.time_zero or 0)
-    )
+    zero = settings.time_zero or 0.0
+    first, last = (TIME.format(time, 6) for time in times_s[order[[0, -1]]])
+    which = "stated band" if settings.band else "band of the pulse (--band chooses another)"
     told = [
-        f"{len(delays):,} samples from {first} to {last} are transformed, over the "
-        + (
-            "stated band" if settings.band else "band that holds the pulse (--band chooses another)"
-        ),
-        f"an echo at {zero} is from the antenna itself (--time-zero says otherwise)",
+        f"{len(delays):,} samples from {first} to {last} are transformed, over the {which}",
+        f"range counts from {TIME.format(zero, 6)} (--time-zero chooses another time)",
     ]
-    return Source(frequencies, places, sweeps(band), notes + told, (delays[0], delays[-1]))
+    burst_end = len(frequencies) > 1 and transform.burst_end(mean_sweep[band], power[band], band)
+    if burst_end and not settings.range:
+        until = TIME.format(burst_end + zero, 3)
+        told.append(f"the transmitted pulse lasts until {until}, and is left out of the range")
+    echoes = burst_end or max(delays[0], 0.0), delays[-1]
+    return Source(frequencies, places, sweeps(band), notes + told, echoes)
 
 
 def _in_time_order(times_s: Floats) -> np.ndarray:

@@ -1,14 +1,15 @@
 """Sweeps from rows of one position and one frequency or time each, which may come in any order.
 
-The rows are read twice, and sorted in a temporary file. Only the positions stay in memory.
+The rows are kept and sorted in temporary files. Only the positions stay in memory.
 """
 
 import tempfile
+import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,7 @@ from echobench.io.scans.places import assemble
 from echobench.io.scans.pulsed import from_pulses
 from echobench.io.scans.settings import TIME, ImportSettings
 from echobench.io.scans.source import Blocks, Source
-from echobench.process.numerics import Floats, Integers, slices
+from echobench.process.numerics import Complexes, Floats, Integers, slices
 from echobench.units import FREQUENCY, LENGTH
 
 BLOCK_VALUES = 500_000
@@ -31,19 +32,17 @@ class Rows:
     """The coordinates, and perhaps a "point" number that tells repeated positions apart."""
     samples: Floats
     """Frequencies in Hz, or times in s."""
-    values: Callable[[], NDArray[Any]]
+    values: NDArray[Any]
     locate: Callable[[int], str]
     """Where a row is in the file, such as "line 7"."""
 
     @cached_property
-    def runs(self) -> tuple[Any, Integers]:
-        """The keys, without those that repeat the row above, and how many rows have each."""
-        import pandas as pd
-
+    def runs(self) -> tuple[Floats, Integers]:
+        """The (run, key) keys without those that repeat the row above, and each run's length."""
         changes = np.any([values[1:] != values[:-1] for values in self.keys.values()], axis=0)
         starts = np.flatnonzero(np.r_[True, changes])
-        keys = pd.DataFrame({name: values[starts] + 0.0 for name, values in self.keys.items()})
-        return keys, np.diff(starts, append=len(self.samples))
+        keys = np.column_stack([values[starts] for values in self.keys.values()])
+        return keys + 0.0, np.diff(starts, append=len(self.samples))  # Or -0 would differ from 0.
 
 
 Reader = Callable[[], Iterator[Rows]]
@@ -51,36 +50,40 @@ Reader = Callable[[], Iterator[Rows]]
 
 def from_rows(path: Path, read: Reader, swept: str, settings: ImportSettings) -> Source:
     """`swept` is "frequency" or "time". Points are numbered as they first appear."""
-    import pandas as pd
-
-    seen: list[Any] = []
-    samples, count, runs = np.empty(0), 0, 0
-    for rows in read():
-        seen.append(rows.runs[0].drop_duplicates())
-        if sum(map(len, seen)) > 2 * len(seen[0]):
-            seen = [pd.concat(seen).drop_duplicates()]
-        samples = np.union1d(samples, pd.unique(rows.samples))
-        count, runs = count + len(rows.samples), runs + len(rows.runs[1])
-    keys = pd.concat(seen).drop_duplicates()
-    places = assemble({name: keys[name].to_numpy() for name in keys}, settings.plane)
-    by_sample = 2 * runs > count
-    table = _Table(path, read, swept, pd.MultiIndex.from_frame(keys), samples, by_sample)
-    if count != len(keys) * len(samples):
-        raise table.miscounted()
+    table = _Table(path, read, swept)
+    places = assemble({name: table.keys[name].to_numpy() for name in table.keys}, settings.plane)
     if swept == "time":
-        return from_pulses(samples, places, table.blocks, settings, [])
-    return Source(samples, places, table.blocks())
+        return from_pulses(table.samples, places, table.blocks, settings, [])
+    return Source(table.samples, places, table.blocks())
 
 
-@dataclass(frozen=True)
 class _Table:
-    path: Path
-    read: Reader
-    swept: str
-    keys: Any
-    samples: Floats
-    by_sample: bool
-    """Whether the position changes from row to row, while the frequency stays."""
+    def __init__(self, path: Path, read: Reader, swept: str) -> None:
+        import pandas as pd
+
+        self.path, self.read, self.swept = path, read, swept
+        self._parsed = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._parsed.close)
+        seen: list[Any] = []
+        self.samples = np.empty(0)
+        self._pieces = count = changes = 0
+        for rows in read():
+            keys, lengths = rows.runs
+            with np.errstate(over="ignore"):
+                for each in keys, lengths, rows.samples, rows.values.astype(np.complex64):
+                    np.save(self._parsed, each)
+            seen.append(pd.DataFrame(keys, columns=list(rows.keys)).drop_duplicates())
+            if sum(map(len, seen)) > 2 * len(seen[0]):
+                seen = [pd.concat(seen).drop_duplicates()]
+            self.samples = np.union1d(self.samples, pd.unique(rows.samples))
+            self._pieces += 1
+            count, changes = count + len(rows.samples), changes + len(keys)
+        self.keys = pd.concat(seen).drop_duplicates()
+        self._index = pd.MultiIndex.from_frame(self.keys)
+        # Rows that follow each other in the table should lie together in the file.
+        self._order: Literal["C", "F"] = "F" if 2 * changes > count else "C"
+        if count != len(self.keys) * len(self.samples):
+            raise self._miscounted()
 
     def blocks(self) -> Blocks:
         shape = len(self.keys), len(self.samples)
@@ -88,43 +91,48 @@ class _Table:
 
             def cells() -> NDArray[Any]:
                 # Each use has a map of its own, so that the pages touched do not stay resident.
-                return np.memmap(file, _CELL, "r+", 0, shape, "F" if self.by_sample else "C")
+                return np.memmap(file, _CELL, "r+", 0, shape, self._order)
 
             file.truncate(shape[0] * shape[1] * _CELL.itemsize)
-            for rows in self.read():
-                new = np.ones(len(rows.samples), _CELL)
-                with np.errstate(over="ignore"):
-                    new["value"] = rows.values()
-                cells()[self._points(rows), np.searchsorted(self.samples, rows.samples)] = new
+            for points, samples, values in self._stored():
+                new = np.ones(len(values), _CELL)
+                new["value"] = values
+                cells()[points, np.searchsorted(self.samples, samples)] = new
             for part in slices(shape[0], BLOCK_VALUES // shape[1]):
                 block = np.array(cells()[part])
                 if not (whole := block["filled"].all(axis=1)).all():
                     raise self._flaw(part.start + int(whole.argmin()))
                 yield np.arange(part.start, part.stop), block["value"]
 
-    def miscounted(self) -> InputError:
-        counts = np.zeros(len(self.keys), int)
-        for rows in self.read():
-            np.add.at(counts, self._points(rows), 1)
-        return self._flaw(int(np.argmax(counts != len(self.samples))))
+    def _stored(self) -> Iterator[tuple[Integers, Floats, Complexes]]:
+        """The point, the frequency or time, and the value of each row."""
+        self._parsed.seek(0)
+        for _ in range(self._pieces):
+            keys, lengths, samples, values = (np.load(self._parsed) for _ in range(4))
+            yield self._points(keys, lengths), samples, values
 
-    def _points(self, rows: Rows) -> Integers:
+    def _points(self, keys: Floats, lengths: Integers) -> Integers:
         import pandas as pd
 
-        keys, lengths = rows.runs
-        return np.repeat(self.keys.get_indexer(pd.MultiIndex.from_frame(keys)), lengths)
+        return np.repeat(self._index.get_indexer(pd.MultiIndex.from_arrays(keys.T)), lengths)
+
+    def _miscounted(self) -> InputError:
+        counts = np.zeros(len(self.keys), int)
+        for points, _, _ in self._stored():
+            np.add.at(counts, points, 1)
+        return self._flaw(int(np.argmax(counts != len(self.samples))))
 
     def _flaw(self, point: int) -> InputError:
         def describe(sample: float) -> str:
             kind = TIME if self.swept == "time" else FREQUENCY
-            names = [name for name in self.keys.names if name in "xyz"]
-            key = dict(zip(self.keys.names, self.keys[point], strict=True))
-            place = ", ".join(f"{name} = {LENGTH.format(key[name], 6)}" for name in names)
+            key = self.keys.iloc[point]
+            axes = [axis for axis in "xyz" if axis in key]
+            place = ", ".join(f"{axis} = {LENGTH.format(key[axis], 6)}" for axis in axes)
             return f"{place or 'the point'} at {kind.format(sample, 9)}"
 
         found: dict[float, str] = {}
         for rows in self.read():
-            for row in np.flatnonzero(self._points(rows) == point).tolist():
+            for row in np.flatnonzero(self._points(*rows.runs) == point).tolist():
                 sample, line = float(rows.samples[row]), rows.locate(row)
                 if found.setdefault(sample, line) != line:
                     return InputError(

@@ -54,7 +54,7 @@ def read_sheet(path: Path, settings: ImportSettings, stack: ExitStack) -> Source
             samples = to_si(table, *next(iter(units.items())))
         else:
             samples = np.repeat(settings.stated_frequencies(1), table.shape[0])
-        values = partial(values_in, table, parts)
+        values = values_in(table, parts)
         return Rows(keys, samples, values, lambda row: f"line {table.lines[row]}")
 
     def read() -> Iterator[Rows]:

@@ -40,7 +40,7 @@ class Source:
     notes: list[str] = field(default_factory=list)
     """How the files were understood."""
     delays_s: tuple[float, float] | None = None
-    """The first and the last, if the scan was recorded in time."""
+    """Between which echoes may come, if the scan was recorded in time."""
 
     def above_zero(self) -> "Source":
         """Without 0 Hz, which field solvers and Fourier transforms add, and which holds no echo."""

@@ -146,9 +146,8 @@ def _checked(source: Source, path: Path, settings: ImportSettings) -> Blocks:
             yield points, block
         if not any_echo:
             what = settings.parameter or settings.data or "what it holds"
-            blank = "constant" if source.delays_s else "all zero"
             raise InputError(
-                f"{what} is {blank}, so nothing was measured: "
+                f"{what} is all zero, so nothing was measured: "
                 "choose another with --parameter or --data, or save the scan again"
             )
 
@@ -157,11 +156,10 @@ def _scene(settings: ImportSettings, source: Source) -> StatedScene:
     stated = settings.model_dump(include=set(StatedScene.model_fields))
     if settings.speed:
         stated["permittivity"] = (SPEED_OF_LIGHT / settings.speed) ** 2
-    first, last = source.delays_s or (0.0, 0.0)
-    # The sweeps of a record that begins late cannot show how late: their ranges repeat.
-    if not settings.range and first > last - first and not stated.get("surface"):
-        speed = wave_speed(stated.get("permittivity") or 1.0)
-        stated["range"] = speed * first / 2, speed * last / 2
+    # Ranges repeat in sweeps, but not in the record that they were made from.
+    if source.delays_s and not settings.range and settings.surface is None:
+        speed = wave_speed(stated["permittivity"] or 1.0)
+        stated["range"] = [speed * float(delay) / 2 for delay in source.delays_s]
     return StatedScene.build(**stated)
 
 
