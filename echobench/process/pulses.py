@@ -1,5 +1,6 @@
 """Real records of a pulse's echoes (A-scans) as sweeps over frequency."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +11,10 @@ from echobench.process.numerics import Complexes, Floats
 
 BAND_DEPTH = 1e-3
 """The band ends where the power has fallen to this share of its peak, or else into the noise."""
+MOST_RECORDS = 8
+"""A record is padded to no more than this many times its length."""
 BURST_LENGTHS = 10
-"""An echo that all positions share is the transmitter's if it peaks within so many pulse lengths."""
+"""What all positions share within so many pulse lengths of time zero is the transmitter's."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,12 @@ class PulseTransform:
     """(sample,) rising, and counted from the moment at which the pulse leaves the antenna."""
     length: int
     """The record is padded with zeros to this many samples."""
+
+    @classmethod
+    def of(cls, times_s: Floats) -> "PulseTransform":
+        """Sweeps repeat in delay: after twice the record, or after all of it from time zero."""
+        records = math.ceil(times_s[-1] / np.ptp(times_s))
+        return cls(times_s, len(times_s) * (records if 2 < records <= MOST_RECORDS else 2))
 
     @property
     def step_s(self) -> float:

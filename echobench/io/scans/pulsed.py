@@ -16,6 +16,8 @@ MIN_SAMPLES = 8
 BLOCK_SAMPLES = 1_000_000
 # Above this, a pulse is not sound.
 _SURELY_LIGHT_HZ = 1e9
+# Above this, a pulse is sampled by a laser.
+_OPTICAL_HZ = 1e11
 
 
 def from_pulses(
@@ -33,8 +35,7 @@ def from_pulses(
         raise InputError(
             f"the record ends at {last}, before time zero: give an earlier --time-zero"
         )
-    # Sweeps repeat in delay. With twice the record, no echo comes round again within it.
-    transform = PulseTransform(delays, 2 * len(delays))
+    transform = PulseTransform.of(delays)
 
     def sweeps(band: slice) -> Blocks:
         for points, records in read():
@@ -76,8 +77,12 @@ def from_pulses(
     if burst_end and not settings.range:
         until = TIME.format(burst_end + zero, 3)
         told.append(f"the transmitted pulse lasts until {until}, and is left out of the range")
-    echoes = burst_end or max(delays[0], 0.0), delays[-1]
-    return Source(frequencies, places, sweeps(band), notes + told, echoes)
+    # A digitiser starts with its pulse, but an optical delay line counts from anywhere.
+    zero_is_known = settings.time_zero is not None or burst_end or frequencies[-1] < _OPTICAL_HZ
+    if not (zero_is_known or settings.range):
+        told.append("with no --time-zero, the range is found from where the echoes focus")
+    echoes = (burst_end or max(delays[0], 0.0), delays[-1]) if zero_is_known else None
+    return Source(frequencies, places, sweeps(band), notes + told, pulsed=True, delays_s=echoes)
 
 
 def _in_time_order(times_s: Floats) -> np.ndarray:

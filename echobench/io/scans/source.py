@@ -39,8 +39,9 @@ class Source:
     """Read only when iterated."""
     notes: list[str] = field(default_factory=list)
     """How the files were understood."""
+    pulsed: bool = False
     delays_s: tuple[float, float] | None = None
-    """Between which echoes may come, if the scan was recorded in time."""
+    """Between which echoes may come, if a record in time shows that."""
 
     def above_zero(self) -> "Source":
         """Without 0 Hz, which field solvers and Fourier transforms add, and which holds no echo."""

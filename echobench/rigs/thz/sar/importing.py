@@ -100,7 +100,7 @@ def _opened(source: Foreign, settings: ImportSettings, cluster: str | None) -> I
     with ExitStack() as stack:
         with _naming(path):
             found = _read(source, path, settings, cluster, stack).above_zero()
-            if not found.delays_s:
+            if not found.pulsed:
                 settings.refuse("the scan is a sweep over frequency", *TIME_OPTIONS)
             _geometry(found)
         yield replace(found, blocks=_checked(found, path, settings))
