@@ -60,7 +60,9 @@ def open_text(path: Path) -> TextIO:
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     whole = start.removesuffix(b"\n") if len(start) % 2 else start  # Half a character of UTF-16.
-    found = UnicodeDammit(whole, user_encodings=["utf-8", "cp1252", "latin-1"]).original_encoding
+    found = UnicodeDammit(
+        whole or b" ", user_encodings=["utf-8", "cp1252", "latin-1"]
+    ).original_encoding
     without_mark = {"utf-8": "utf-8-sig", "utf-16le": "utf-16", "utf-16be": "utf-16"}
     return path.open(encoding=without_mark.get(found or "utf-8", found), errors="replace")
 

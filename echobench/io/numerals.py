@@ -10,6 +10,7 @@ _PLAIN = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[ed][+-]?\d+)?")
 _GROUPED = re.compile(
     r"[+-]?[1-9]\d{0,2}(?:(?:,\d\d)+(?=,))?([,.' _])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?"
 )
+_START = re.compile(r"\(?[+-]?[.,]?\d")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _COMPLEX = re.compile(r"\(?[-+\d.,e ]*\d[.,]? ?\*?[ij]\)?")
 _WITH_UNIT = re.compile(r"(.*\d\.?) ?((?![ij]$)[^\W\d_]{1,3})")
@@ -35,8 +36,8 @@ def is_number(cell: str) -> bool:
     return any(form.fullmatch(text) for form in (_PLAIN, _GROUPED, _COMPLEX))
 
 
-def is_complex(cell: str) -> bool:
-    return bool(_COMPLEX.fullmatch(_tidy(cell)))
+def starts_as_number(cell: str) -> bool:
+    return bool(_START.match(_tidy(cell)))
 
 
 def doubtful_mark(cell: str) -> str:

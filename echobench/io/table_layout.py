@@ -9,11 +9,10 @@ from itertools import chain, zip_longest
 from pathlib import Path
 
 from echobench.errors import InputError
-from echobench.io.numerals import decimal_marks, is_number, split_unit
+from echobench.io.numerals import decimal_marks, is_number, split_unit, starts_as_number
 
 COMMENT = r"```|[%!]|#(?![A-Z/0]+[!?]|N/A\b)"
 """How a comment begins. A spreadsheet's `#REF!` is none."""
-_STARTS_AS_NUMBER = re.compile(r"\(?[+−-]?[.,]?\d")
 _UNIT = re.compile(r"|[numc]?m|in|[kmgt]?hz|[fpnum]?s|db|deg|rad|m?v|[pn]a|au")
 _AXIS = re.compile(r"[xyz](?![a-z])", re.IGNORECASE)
 _SPELLING = str.maketrans({"−": "-", "μ": "u"})
@@ -57,10 +56,10 @@ class Layout:
         lines, rows = list(numbered), list(numbered.values())
         width, first = _body(rows)
         if not width:
-            raise InputError(
-                f"{path} has no row of numbers in its first {len(top):,} lines: "
-                "remove what stands above the numbers, or give --separator"
-            )
+            remedy = "check that the scan was saved"
+            if len(top) > 100:
+                remedy = f"remove the {len(top)} or more lines above them"
+            raise InputError(f"{path} has no row of numbers: {remedy}")
         header = _header(rows[:first], width)
         if not header and _has_corner(rows[first:]):
             header, first = rows[first], first + 1
@@ -115,7 +114,7 @@ def _separator(sample: list[str]) -> str:
 
 
 def _has_numbers(cells: list[str]) -> bool:
-    return any(_STARTS_AS_NUMBER.match(cell) for cell in cells)
+    return any(map(starts_as_number, cells))
 
 
 def _body(rows: Rows) -> tuple[int, int]:

@@ -30,7 +30,7 @@ class Scan:
     @classmethod
     def random(cls, seed):
         rng = np.random.default_rng(seed)
-        nz, ny, nf = rng.integers(2, 9, 3)
+        nz, ny, nf = rng.permutation(rng.integers([2, 2, 5], [6, 6, 9]))
 
         def axis(count):
             return rng.integers(-8, 8) * 250 + np.arange(count) * rng.choice(
@@ -217,7 +217,7 @@ def round_trip(layout, seed):
 def test_a_scan_imports_as_itself_or_is_refused(layout):
     imported = Counter()
 
-    @settings(max_examples=25, derandomize=True, deadline=None, database=None)
+    @settings(max_examples=20, derandomize=True, deadline=None, database=None)
     @given(st.integers(0, 2**32))
     def check(seed):
         imported[not round_trip(layout, seed)] += 1

@@ -10,7 +10,7 @@ import numpy as np
 from echobench.errors import InputError
 from echobench.io.scans import places as where
 from echobench.io.scans.contents import Contents
-from echobench.io.scans.names import COORDINATES
+from echobench.io.scans.names import COORDINATES, meaning
 from echobench.io.scans.settings import GRID_OPTIONS
 from echobench.io.scans.source import Places
 from echobench.process.numerics import Floats
@@ -31,20 +31,34 @@ class Aperture:
         for axis, text in stated.items():
             if axis not in chosen and text[0].isalpha():
                 raise contents.unclear(f"there is no array {text}: correct --{axis}")
-        if settings.step or (len(stated) == 2 and (self.dimensions > 1 or not chosen)):
-            return chosen
-        own = {meant: contents.meant(meant) for meant in COORDINATES if meant not in chosen}
-        found = {axis: name for axis, name in own.items() if name}
-        if not stated:
-            return found
-        # What the options leave over takes the axes that they leave over.
-        spare = [contents.meant(axis) for axis in "xyz" if axis not in stated or axis in chosen]
-        free = [axis for axis in "xyz" if axis not in stated]
-        left = [name for name in spare if name and name not in chosen.values()]
-        if self.dimensions > 1 or len(chosen) < len(stated):
-            left = [name for name in left if contents.arrays[name].size > 1][-1:]
-        receivers = {axis: name for axis, name in found.items() if axis not in "xyz"}
-        return chosen | dict(zip(reversed(free), reversed(left), strict=False)) | receivers
+        if len(stated) - len(chosen) == 2 or (settings.step and not chosen):
+            return {}
+        # An array such as y gives way to one of another name that --y chooses.
+        displaced = [axis for axis, name in chosen.items() if meaning(name)[0] not in COORDINATES]
+        open_axes = [axis for axis in COORDINATES if axis not in displaced]
+        taken = {meaning(name)[0]: name for name in chosen.values()}
+        own = {
+            axis: name for axis in open_axes if (name := taken.get(axis) or contents.meant(axis))
+        }
+        if not chosen:
+            return own
+        receivers = {axis: name for axis, name in own.items() if axis not in "xyz"}
+        return chosen | receivers | self._left_over(own, chosen, stated)
+
+    def _left_over(
+        self, own: dict[str, str], chosen: dict[str, str], stated: dict[str, str]
+    ) -> dict[str, str]:
+        """Coordinates that --y and --z do not name take the axes that those leave free."""
+        contents = self.contents
+        free = [axis for axis in "zy" if axis not in stated and not contents.settings.step]
+        left = [own[axis] for axis in "zyx" if axis in own and own[axis] not in chosen.values()]
+        left = [name for name in left if np.ptp(contents.values(name)[0])]
+        found = dict(zip(free, left, strict=False))
+        shape = contents.arrays[next(iter(chosen.values()))].long_shape
+        for name in left[len(free) :]:
+            if contents.arrays[name].long_shape == shape and len(shape) >= self.dimensions:
+                found["x"] = name
+        return found
 
     @cached_property
     def _varying(self) -> dict[str, Floats]:
@@ -67,7 +81,8 @@ class Aperture:
         settings, found = self.contents.settings, {}
         for axis in self.names.keys() - self._varying.keys():
             values, unit, what = self.contents.values(self.names[axis])
-            if unit or settings.unit:
+            # A lone x may as well be the target's.
+            if (unit or settings.unit) and (axis != "x" or values.size > 1):
                 found[axis] = float(settings.metres(values, unit, what).flat[0])
         return found
 
@@ -86,10 +101,13 @@ class Aperture:
             raise InputError("--channels numbers the antennas that --positions lists: give both")
         elif not (columns := self.point_by_point()):
             return None
+        settings.refuse("each point has its position", "shape", "order")
         shapes = {values.shape for values in columns.values()}
         if len(shapes) > 1:
             raise contents.unclear("the positions and the receivers differ in number: mend them")
-        plane = settings.plane or ("yz" if not name and settings.y and settings.z else None)
+        # Only an export of a run has a readback, and its x is range.
+        settled = settings.y or settings.z or "readback_m" in contents.arrays
+        plane = settings.plane or ("yz" if settled else None)
         places = where.assemble({axis: each.ravel() for axis, each in columns.items()}, plane)
         if settings.channels:
             places = self._paired(places, settings.channels)
@@ -151,9 +169,11 @@ class Aperture:
         """The coordinates along y and z of a grid, where the file holds them."""
         if self.listed:
             return {}
-        lines = {
-            axis: self._varying[own] for axis, own in self.own_axes.items() if own in self._varying
-        }
+        settings, lines = self.contents.settings, {}
+        for axis, own in self.own_axes.items():
+            stated = getattr(settings, axis)
+            if own in self._varying and (not stated or self.contents.named(stated)):
+                lines[axis] = self._varying[own]
         odd = [axis for axis, each in self._varying.items() if each.ndim > 1 or axis not in "xyz"]
         if odd:
             raise self.contents.unclear(
@@ -184,7 +204,7 @@ class Aperture:
             for axis, n in spatial.items()
         }
         for axis, own in self.own_axes.items():
-            if spatial.get(axis, 1) == 1 and own in self._constant:
+            if spatial.get(axis, 1) == 1 and own in self._constant and not getattr(settings, axis):
                 axes[axis] = np.array([self._constant[own]])
         places = where.grid(axes or {"y": np.zeros(1)}, settings)
         if self.own_axes["y"] == "x":

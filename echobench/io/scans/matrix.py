@@ -1,6 +1,7 @@
 """A table that is a matrix of samples, perhaps with labels above it and to its left."""
 
 import re
+import string
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from echobench.io.arrays import Array
 from echobench.io.scans.cube import Cube
 from echobench.io.scans.names import COORDINATES, labels_rows, meaning, value_part
 from echobench.io.scans.settings import SURELY_HZ, TIME, ImportSettings
-from echobench.io.scans.source import Source
+from echobench.io.scans.source import Source, some
 from echobench.io.tables import TextTable
 from echobench.units import FREQUENCY, LENGTH, Kind
 
@@ -30,26 +31,30 @@ _NAME_THEM = "--columns, such as y_mm,z_mm,f_ghz,re,im or y_mm,z_mm,... before a
 
 def is_matrix(header: list[str]) -> bool:
     """Otherwise the header names a position, or the parts of a value, in each row."""
-    if _series(header):
+    if "".join(header).strip() in string.ascii_uppercase:  # A spreadsheet's own letters, or none.
         return True
-    parts = set(map(value_part, header))
-    complex_pair = {"real", "imaginary"} <= parts or {"size", "phase"} <= parts
-    lettered = all(len(name) <= 2 and name.isupper() for name in header[1:]) and "B" in header
-    return lettered or not (complex_pair or any(meaning(name)[0] for name in header))
+    series = _series(header)
+    others = [name for i, name in enumerate(header) if i not in series]
+    parts, roles = set(map(value_part, others)), {meaning(name)[0] for name in others} - {""}
+    if {"real", "imaginary"} <= parts or {"size", "phase"} <= parts:
+        return False
+    return not roles or (bool(series) and not ("frequency" in roles and roles & {*COORDINATES}))
 
 
 def _series(header: list[str]) -> list[int]:
     """The columns that are named alike but for a number, such as V1, V2, V3 or 75e9, 76e9."""
     alike = defaultdict[str, list[int]](list)
     for i, name in enumerate(header):
-        if not meaning(name)[0]:
-            alike["" if numerals.is_number(name) else re.sub(r"-?[\d.]+", "0", name) or "?"].append(
-                i
-            )
+        if numerals.is_number(name):
+            alike[""].append(i)
+        elif re.search(r"\d", name):
+            alike[re.sub(r"-?[\d.]+", "0", name)].append(i)
     long = [columns for pattern, columns in alike.items() if len(columns) > 2 or not pattern]
-    if len(long) != 1 or all(re.search(r"(?i)s[1-4][1-4]", header[i]) for i in long[0]):
+    if len(long) != 1:
         return []
-    return long[0] if any(map(str.isdigit, header[long[0][0]])) else []
+    parameters = [re.search(r"(?i)s[1-4][1-4]", header[i]) for i in long[0]]
+    different = {match[0] for match in parameters if match}
+    return [] if all(parameters) and len(different) > 1 else long[0]
 
 
 def read_matrix(pieces: Iterator[TextTable], settings: ImportSettings, stack: ExitStack) -> Source:
@@ -102,9 +107,16 @@ def _parts(table: TextTable, settings: ImportSettings) -> tuple[list[int], dict[
     labels = {name: i for name, i in labels.items() if meaning(name)[0] in _KINDS}
     if body[0] > 0 and not labels and not row_names:
         labels = {"index": 0}
+    beside = [name for i, name in enumerate(header) if i not in body and not labels_rows(name)]
+    swept = any(meaning(name)[0] in ("frequency", "time") for name in labels)
+    if len(beside) > 1 and len(labels) < 2 and not swept:
+        raise InputError(
+            f"{table.path} has the columns {some(beside)} beside its matrix: name the positions "
+            "with --columns, such as y_mm,z_mm,... (a - skips one)"
+        )
     values = table.matrix(body)
-    if any(map(numerals.is_complex, header)):
-        raise InputError(f"{table.path}: its first row lacks its first value: fill that in")
+    if not (settings.header or settings.columns):
+        _require_ordered(table, [header[i] for i in body if header])
 
     skip = bool(settings.header) and not header
     if settings.header is None and not header:
@@ -123,6 +135,28 @@ def _parts(table: TextTable, settings: ImportSettings) -> tuple[list[int], dict[
     if open_question and _has_index(table, values, settings):
         body, labels = body[1:], {"index": 0}
     return body, labels, int(skip)
+
+
+def _require_ordered(table: TextTable, labels: list[str]) -> None:
+    """A row of echoes whose first cell is spoilt looks like a header with a corner."""
+    if labels and all(map(numerals.is_number, labels)):
+        values = _numbers_in(table, labels)
+        steps = np.diff(values.real)
+        if values.imag.any() or not ((steps > 0).all() or (steps < 0).all()):
+            raise InputError(
+                f"{table.path}, line {table.first_line - 1} begins with {table.header[0]!r}: "
+                "correct that if the line holds echoes, or give --header if it labels the columns"
+            )
+
+
+def _numbers_in(table: TextTable, header: list[str]) -> NDArray[Any]:
+    bare = [numerals.split_unit(cell)[0] for cell in header]
+    marks = numerals.decimal_marks(bare)
+    decimal = marks.pop() if len(marks) == 1 else table.layout.decimal or "."
+    try:
+        return np.array([numerals.read_number(cell, decimal) for cell in bare])
+    except ValueError as error:
+        raise InputError(f"{table.path}: {error} in its header is no number: correct it") from None
 
 
 def _has_index(table: TextTable, values: NDArray[Any], settings: ImportSettings) -> bool:
@@ -193,10 +227,8 @@ def _header_labels(table: TextTable, body: list[int], skip: int) -> dict[str, Ar
     cells = [table.header[i] for i in body] if table.header else []
     if not cells or not all(map(numerals.is_number, cells)):
         return {}
-    bare, units = zip(*map(numerals.split_unit, cells), strict=True)
-    values = np.array(
-        [numerals.read_number(cell, table.layout.decimal or ".").real for cell in bare]
-    )
+    units = [numerals.split_unit(cell)[1] for cell in cells]
+    values = _numbers_in(table, cells).real
     for name, kind in ("frequency", FREQUENCY), ("time", TIME), ("header", LENGTH):
         sizes = [kind.size_of(unit) for unit in units]
         if all(sizes):

@@ -29,8 +29,8 @@ def read_sheet(path: Path, settings: ImportSettings, stack: ExitStack) -> Source
         return read_matrix(pieces(), settings, stack)
 
     settings.refuse("it is for arrays", "data", "axes", "channels", "header", "index")
-    settings.refuse(f"{path.name} has columns of positions", "positions", *GRID_OPTIONS)
-    settings.refuse(f"{path.name} has one value to a row", "times", "sample_rate")
+    laid_out = "positions", *GRID_OPTIONS, "times", "sample_rate"
+    settings.refuse(f"{path.name} has a row for each position and frequency or time", *laid_out)
     # Beside a frequency, a time is the clock's.
     in_frequency = frequency_columns(first.header) or settings.frequencies
     swept = "time" if columns_of("time", first.header) and not in_frequency else "frequency"
@@ -60,4 +60,6 @@ def read_sheet(path: Path, settings: ImportSettings, stack: ExitStack) -> Source
     def read() -> Iterator[Rows]:
         return map(rows_of, pieces())
 
+    if {"frequencies_hz", "sweeps_real"} <= set(first.header):  # An export, whose x is range.
+        settings = settings.model_copy(update={"plane": settings.plane or "yz"})
     return from_rows(path, read, swept, settings)
