@@ -19,6 +19,8 @@ class StatedScene(Model):
     """The x at which air ends and a material begins, or "auto" to find it."""
     permittivity: float | None = Field(None, ge=1, lt=1e15)  # Sound is imaged as very slow light.
     """The relative permittivity behind `surface`. With no surface, that of the whole medium."""
+    axis: tuple[Length, Length] | None = None
+    """The x and y of a turntable's axis. If left out, it is found from the data."""
 
     def in_words(self) -> dict[str, str]:
         """What is stated, by its key."""
@@ -31,6 +33,8 @@ class StatedScene(Model):
         if self.permittivity:
             speed = f" (a wave speed of {wave_speed(self.permittivity):.5g} m/s)"
             words["permittivity"] = f"{self.permittivity:g}" + speed * (self.permittivity > 1e4)
+        if self.axis:
+            words["axis"] = "x = {}, y = {}".format(*(LENGTH.format(at, 6) for at in self.axis))
         return words
 
     @field_validator("range", mode="before")

@@ -85,6 +85,8 @@ def panels_of(volume: Volume, settings: FigureSettings) -> list[tuple[Any, Box, 
     Amplitudes are NaN in the gaps between slabs.
     """
     view = settings.view
+    if volume.settings.axis and "view" not in settings.model_fields_set:
+        view = "top"  # What was seen from all round has no front.
     if view == "front" and 1 in volume.image.shape[1:]:
         # A line scan has depth to show in place of its missing direction.
         view = "top" if volume.image.shape[2] == 1 else "side"

@@ -18,6 +18,7 @@ from echobench.analysis.recognizer import ModelSource, find_recognizer, model_fo
 from echobench.analysis.result import DEFAULT, Result
 from echobench.analysis.settings import RunSettings
 from echobench.classify.modelfile import TrainedModel
+from echobench.errors import InputError
 from echobench.files import printable
 from echobench.model import Model, merged
 from echobench.notes import collecting_notes, tell
@@ -44,6 +45,11 @@ class Analysis:
         self._follower = self.recognizer.follow(self.run, self.method, self.model, self.settings)
         self._damaged = np.zeros(len(self.run), bool)
         self._taken = np.zeros(len(self.run), bool)
+
+    @property
+    def refusal(self) -> str:
+        """Why no object can be found in this run, if that is so. `result` still has its picture."""
+        return self._follower.refusal
 
     @property
     def points_used(self) -> int:
@@ -89,6 +95,8 @@ class Analysis:
 
     def of_all_points(self) -> Result:
         """The result for every point that is finished by now."""
+        if self.refusal:
+            raise InputError(f"{self.run.path}: {self.refusal}")
         with self.settings.in_use():
             self.advance()
             tell(*damage_notes(self.run, self.points_damaged))

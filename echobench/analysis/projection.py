@@ -51,6 +51,9 @@ def _draw_projection(axes: Any, volume: Volume, title: str, settings: FigureSett
     ((level, scale),) = on_scales([panel], settings)
     slabs = (1e3 * volume.x_m[slab] for slab in slabs_of(volume.x_m))
     depths = fill(f"x from {', '.join(f'{x[0]:.1f} to {x[-1]:.1f}' for x in slabs)} mm", 80)
+    if volume.settings.axis:
+        x, y = (1e3 * at for at in volume.settings.axis)
+        depths = f"from above, at 0 deg of the turntable about x = {x:z.1f}, y = {y:z.1f} mm"
     axes.set_title(f"{title}\n{depths}", fontsize=10)
     return draw_panel(axes, panel, np.maximum(level, scale.low), scale, smooth=True)
 

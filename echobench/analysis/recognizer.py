@@ -43,6 +43,9 @@ class Mark:
 class Follower(ABC):
     """Analyses one run as it grows. Offline analysis is one `add` and one `result`."""
 
+    refusal = ""
+    """Why it cannot find objects in this run, if it only gives the window a picture."""
+
     @abstractmethod
     def add(self, points: Indices) -> None:
         """Take in further finished, undamaged points. None is given twice."""

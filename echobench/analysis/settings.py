@@ -23,7 +23,7 @@ from echobench.notes import tell
 
 FORMAT_VERSION = 1
 
-FILE_SETTINGS = "calibration", "empty"
+FILE_SETTINGS = "calibration", "empty", "pin"
 VIEW_SETTINGS = "image", "until", "row", "column"
 """These only choose what is on show, so they are not kept."""
 _VOXEL_SETTINGS = "y", "z", "pitch", "range_pitch"
@@ -36,6 +36,8 @@ SUPERSEDES = {
     "calibration": ("delay", "conjugate", "autofocus"),
     "autofocus": ("delay", "conjugate"),
     "range": ("slabs",),
+    "pin": ("axis",),
+    "axis": ("pin",),
 }
 
 

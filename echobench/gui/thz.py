@@ -56,7 +56,10 @@ class ThzView(RigView):
             self.viewer.clear()
             return
         self.range_normalised.setChecked(result.summary["levelled"])
-        self.viewer.show_volume(arrays["amplitude"], [1e3 * arrays[f"{n}_m"] for n in "xyz"])
+        axes_mm = [1e3 * arrays[f"{name}_m"] for name in "xyz"]
+        self.viewer.show_volume(
+            arrays["amplitude"], axes_mm, result.summary.get("from_above", False)
+        )
 
     def select_object(self, index: int | None) -> None:
         self._selected, boxes = index, self._boxes()

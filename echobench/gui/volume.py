@@ -68,13 +68,15 @@ class VolumeViewer(QWidget):
         self._lay_out()
         self.clear()
 
-    def show_volume(self, amplitude: NDArray[Any], axes_mm: Sequence[NDArray[Any]]) -> None:
-        """`amplitude` is shaped (x, y, z)."""
+    def show_volume(
+        self, amplitude: NDArray[Any], axes_mm: Sequence[NDArray[Any]], to_scale: bool = False
+    ) -> None:
+        """`amplitude` is shaped (x, y, z). A view from above is stretched, unless `to_scale`."""
         self._volume, self._axes = amplitude, axes_mm
         # A line scan has no extent in y or z, and is seen from that side.
         self._along = next((axis for axis in (Z, Y) if amplitude.shape[axis] == 1), X)
         self.projection.set_labels(*(LABELS[axis] for axis in PLANES[self._along]))
-        self.projection.item.setAspectLocked(self._along == X)
+        self.projection.item.setAspectLocked(to_scale or self._along == X)
         for each in self.near, self.far, self.auto:
             each.setEnabled(True)
         for each in self.show_slices, self.show_profile:

@@ -12,8 +12,12 @@ Sweeps = NDArray[np.complexfloating]
 FLANGE_REACH_M = 0.05
 FEWEST_FOR_A_PROFILE = 32
 ECHO_OVER_NOISE, CLEAR_OF_NOISE = 20.0, 1000.0
+SIDELOBES = 2e-6
+"""Of the Blackman window, in power."""
 SURE = 5.0
 """Standard deviations."""
+LARGEST_CHANGE = 0.03
+"""The share of the echoes' energy that may differ, once drift and noise are accounted for."""
 LARGEST_JUMP_M = 0.2e-3
 """A greater shift in range between two looks is a move, and not drift."""
 

@@ -76,6 +76,8 @@ def _examine(
         if not find_rig((run := Run(path)).rig).recognizer:
             return Outcome(path, {}, picture_of(run))
         analysis = Analysis(run, model, method, settings)
+        if analysis.refusal:
+            return Outcome(path, {}, picture_of(run))
         result = analysis.of_all_points()
         png = png_bytes(partial(analysis.recognizer.draw, result))
         analysis.settings.keep()

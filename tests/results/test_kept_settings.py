@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import echobench
-from echobench.rigs.thz.sar import focusing
+from echobench.rigs.thz.sar import geometry
 from tests.exchange.scans import C, imported, refused
 from tests.results.runs import FAR, FREQUENCIES, GATE, NEAR, POSITIONS, damage, near, say, scan
 
@@ -91,8 +91,8 @@ def test_a_failure_keeps_nothing_and_names_what_is_kept():
 
 
 def test_a_search_is_reused_only_while_it_holds(monkeypatch):
-    searches, estimate = [], focusing.estimate
-    monkeypatch.setattr(focusing, "estimate", lambda *both: searches.append(1) or estimate(*both))
+    searches, estimate = [], geometry.settle
+    monkeypatch.setattr(geometry, "settle", lambda *both: searches.append(1) or estimate(*both))
     run = scan("run.h5")
     first = echobench.image(run, "image.h5")
     again = echobench.image(run)

@@ -53,15 +53,20 @@ def corrected(scan: SarScan, settings: ImageSettings) -> SarScan:
     return replace(scan, sweeps=sweeps)
 
 
-def windowed(scan: SarScan, settings: ImageSettings) -> SarScan:
-    """The scan tapered over frequency and over y and z, by windows whose mean is 1."""
+def windowed(scan: SarScan, settings: ImageSettings, by_point: Floats | None = None) -> SarScan:
+    """The scan tapered over frequency and over y and z, by windows whose mean is 1.
+
+    `by_point` are further weights, such as for the density of the points.
+    """
     sweeps = _Corrected(scan.sweeps)
     if settings.window != "none":
         weights = taper(settings.window, scan.frequencies_hz)
         sweeps = replace(sweeps, by_frequency=_unit_mean(weights))
     if settings.aperture_window != "none":
         y, z = (taper(settings.aperture_window, scan.positions_m[:, axis]) for axis in (1, 2))
-        sweeps = replace(sweeps, by_point=_unit_mean(y * z))
+        by_point = y * z if by_point is None else y * z * by_point
+    if by_point is not None:
+        sweeps = replace(sweeps, by_point=_unit_mean(by_point))
     return replace(scan, sweeps=sweeps)
 
 

@@ -28,7 +28,7 @@ def choose_grid(scan: SarScan, settings: ImageSettings) -> ImageSettings:
         if not all([settings.y or y[0] < y[1], settings.z or z[0] < z[1]]):
             raise InputError("the scan's plane does not face along x: give the y and z extents")
         x = settings.range or box[0]
-        pitch = settings.pitch or _round_down(scan.wavelength / 8)
+        pitch = settings.pitch or round_down(scan.wavelength / 8)
         range_pitch = settings.range_pitch or pitch
     chosen = {"range": x, "y": y, "z": z, "pitch": pitch, "range_pitch": range_pitch}
     return settings.model_copy(update=chosen | {"widest_angle": _widest_angle(scan, settings)})
@@ -155,7 +155,7 @@ def _pitches(
     # With a narrow band, it is the depth of focus that resolves range.
     depth_of_focus = 8 * across**2 / scan.wavelength
     fine = min(0.6 * along, depth_of_focus / 4, max(depth, scan.wavelength))
-    return pitch, settings.range_pitch or _round_down(fine)
+    return pitch, settings.range_pitch or round_down(fine)
 
 
 def _widest_gap(scan: SarScan, settings: ImageSettings) -> float:
@@ -170,15 +170,15 @@ def _widest_gap(scan: SarScan, settings: ImageSettings) -> float:
 def _pitch(step: float, across: float, wavelength: float) -> float:
     """The scan's own step where that suits the resolution, or else a part or multiple of it."""
     if math.isinf(across):
-        return step or _round_down(wavelength)
+        return step or round_down(wavelength)
     if not step:
-        return _round_down(across / 2)
+        return round_down(across / 2)
     if step > across:
         return step / math.ceil(0.8 * step / across)
     return step * max(1, math.floor(across / (4 * step)))
 
 
-def _round_down(length: float) -> float:
+def round_down(length: float) -> float:
     """The nearest of 1, 2, 2.5 and 5 times a power of ten that is no longer than `length`."""
     exponent = math.floor(math.log10(length))
     choices = [float(f"{digits}e{exponent}") for digits in (0.5, 1, 2, 2.5, 5)]

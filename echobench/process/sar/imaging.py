@@ -41,13 +41,23 @@ def form_image(
     return volume_of(scan, settings)
 
 
-def volume_of(scan: SarScan, settings: ImageSettings, found: Estimate | None = None) -> Volume:
-    """`found` is the estimate for these settings, if it has been made already."""
+def volume_of(
+    scan: SarScan,
+    settings: ImageSettings,
+    found: Estimate | None = None,
+    weights: Floats | None = None,
+) -> Volume:
+    """`found` is the estimate for these settings, if it has been made already.
+
+    `weights` say how much each point counts.
+    """
+    if settings.axis:
+        raise InputError("a turntable's axis needs its angles, which only a run holds")
     found = found or settle(scan, settings)
     scan, surface = corrected(scan, found.settings), Surface.of(found.settings)
     if surface and settings.remove_surface:
         scan = without_layers(scan, surface)
-    scan = windowed(scan, found.settings)
+    scan = windowed(scan, found.settings, weights)
 
     def formed(grid: ImageSettings) -> Volume:
         axes = voxel_axes(grid)

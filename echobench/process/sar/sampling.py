@@ -33,6 +33,11 @@ def unambiguous_range(step_hz: float, permittivity: float = 1.0) -> float:
     return wave_speed(permittivity) / (2 * abs(step_hz)) if step_hz else math.inf
 
 
+def alias_free_radius(step_rad: float, frequency_hz: float, permittivity: float = 1.0) -> float:
+    """How far from a turntable's axis an echo's phase turns by half a cycle in one step."""
+    return wave_speed(permittivity) / (4 * frequency_hz * step_rad)
+
+
 def alias_free_angle(step_m: float, frequency_hz: float, permittivity: float = 1.0) -> float:
     """The widest angle from boresight, in radians, that positions `step_m` apart sample fully."""
     quarter_wavelength = wave_speed(permittivity) / (4 * frequency_hz)

@@ -80,6 +80,23 @@ def pick_rows(sweeps: Sweeps, rows: Integers) -> Complexes:
     return np.concatenate([read_finite(sweeps, slice(s.start, s.stop, s.step)) for s in spans])
 
 
+@dataclass(frozen=True)
+class ChosenRows:
+    """Some ascending rows of sweeps, which are read when they are sliced."""
+
+    sweeps: Sweeps
+    rows: Integers
+
+    dtype = np.dtype(np.complex64)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.rows), self.sweeps.shape[1]
+
+    def __getitem__(self, part: slice) -> Complexes:
+        return pick_rows(self.sweeps, self.rows[part])
+
+
 def mean_sweep(sweeps: Sweeps) -> Complexes:
     def add_up(rows: slice) -> Complexes:
         return np.asarray(read_finite(sweeps, rows).sum(axis=0, dtype=np.complex128))

@@ -50,6 +50,11 @@ class ImageSettings(Model):
     """About y and then about z, through its x at y = z = 0. By default, what its echo shows."""
     remove_surface: bool = False
     """Take out the echoes of the surface, and of the back face and other layers parallel to it."""
+    axis: tuple[Length, Length] | None = None
+    """The x and y of a turntable's axis. By default, what the echoes circle."""
+    reverse_rotation: bool | None = None
+    """Whether a growing angle turns the objects from +x towards -y. By default not, unless the
+    scan shows it."""
     widest_angle: Annotated[Angle, Field(gt=0, le=math.pi / 2 + 1e-9)] | None = None
     """Views further from boresight may be left out. By default, where grating lobes begin."""
     method: Literal["auto", "backprojection", "wavenumber"] = "auto"

@@ -22,8 +22,10 @@ from echobench.rigs.thz.methods.method import ThzMethod, is_line, locate
 from echobench.rigs.thz.plan import ThzPlan
 from echobench.rigs.thz.plots import save_result
 from echobench.rigs.thz.sar.focusing import Focusing
+from echobench.rigs.thz.sar.geometry import is_plane
 from echobench.rigs.thz.settings import ThzSettings
 from echobench.rigs.thz.stop_rule import Stable
+from echobench.rigs.thz.unnamed import ImageFollower
 from echobench.spread import Progress
 
 
@@ -31,10 +33,8 @@ class ThzFollower(Follower):
     """Its result's arrays are `amplitude` (x, y, z) with the axes `x_m`, `y_m` and `z_m`, and
     `outlines_m` (object, corner, y and z). There are none until an echo stands out."""
 
-    def __init__(
-        self, run: Run, method: str, model: TrainedModel | None, settings: Mapping[str, Any]
-    ) -> None:
-        self._focusing = focusing = Focusing(run, settings)
+    def __init__(self, focusing: Focusing, method: str, model: TrainedModel | None) -> None:
+        self._focusing = focusing
         self._method = cast(ThzMethod, method_of(model)) if model else METHODS[method]
         given = focusing.choices.given
         # Kept settings of another method are passed over, but to give them is a mistake.
@@ -117,15 +117,24 @@ def _notes(view: SearchVolume) -> Iterator[str]:
 
 class ThzRecognizer(Recognizer):
     methods = METHODS
-    follow = staticmethod(ThzFollower)
     draw = staticmethod(save_result)
     plan_labels_one = True
     place: ClassVar[Mapping[str, float]] = {"x_m": 0.005, "y_m": 0.01, "z_m": 0.01}
 
+    def follow(
+        self, run: Run, method: str, model: TrainedModel | None, settings: Mapping[str, Any]
+    ) -> Follower:
+        focusing = Focusing(run, settings)
+        if is_plane(focusing.sar):
+            return ThzFollower(focusing, method, model)
+        return ImageFollower(focusing)
+
     def examples(
         self, run: Run, method: str, marks: Sequence[Mark], settings: Mapping[str, Any]
     ) -> Dataset:
-        follower = ThzFollower(run, method, None, settings)
+        follower = self.follow(run, method, None, settings)
+        if not isinstance(follower, ThzFollower):
+            raise InputError(follower.refusal)
         follower.add(points := sound_points(run))
         view, outlines = follower.look() if len(points) else (None, [])
         if view and view.ghosts and view.ghosts.crowded:

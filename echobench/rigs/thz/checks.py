@@ -16,8 +16,6 @@ from echobench.process import coherence
 from echobench.process.sar.sampling import SPEED_OF_LIGHT
 from echobench.rigs.thz.plan import ThzPlan, analyser_of
 
-LARGEST_CHANGE = 0.03
-"""The share of the echoes' energy that may differ, once drift and noise are accounted for."""
 LARGEST_FAINT_CHANGE = 0.1
 LARGEST_PHASE_ERROR_RAD = 0.02
 """A transmission that is weaker here may be strong elsewhere, and must not get this noise."""
@@ -54,7 +52,7 @@ def compare_echoes(
     if not match:
         return None
     echoes = "the echoes" + (f" in {parameter}" if len(parameters) > 1 else "")
-    if match.change > LARGEST_CHANGE:
+    if match.change > coherence.LARGEST_CHANGE:
         raise SceneChanged(f"{echoes} differ by {min(match.change, 1):.0%} of their energy")
     # In such an analyser's band, the antenna and the cable outweigh the scene a thousand times.
     if analyser.sends_raw_data and len(old) > 1:

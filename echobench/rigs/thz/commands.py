@@ -46,7 +46,9 @@ ReceiverOffset = Annotated[
 @command(RIG, 'image run.h5 --out image.h5 --range "0.98 m" "1.03 m"')
 def image(
     context: typer.Context,
-    path: SarFile,
+    path: Annotated[
+        list[Path], typer.Argument(metavar="RUN.h5...", help="A SAR run, or several of one scene.")
+    ],
     out: Annotated[Path, option("IMAGE.h5", "A PNG goes beside it.")],
     range: Annotated[
         Extent, option("NEAR FAR", "The range gate. [default: the plan's, or else the echoes']")
@@ -83,6 +85,16 @@ def image(
             "remove-surface", "Take out the surface's echo, and those of layers parallel to it."
         ),
     ] = None,
+    axis: Annotated[
+        Extent, option("X Y", "Of a turntable. [default: the plan's, or else found]")
+    ] = None,
+    pin: Annotated[
+        Path | None, option("RUN.h5", "A scan of a pin on the turntable, which shows its axis.")
+    ] = None,
+    reverse_rotation: Annotated[
+        bool | None,
+        _switch("reverse-rotation", "Whether a growing angle turns the objects from +x to -y."),
+    ] = None,
     widest_angle: Annotated[
         Text, option("ANGLE", "Views farther from boresight may be left out.")
     ] = None,
@@ -98,7 +110,8 @@ def image(
 ) -> None:
     """Focus a SAR run, finished or not, into a 3-D image and a PNG of its projection.
 
-    Options are kept beside the run, and later analyses use them: see `echobench settings`.
+    Options are kept beside the run, and later analyses use them: see `echobench settings`. Several
+    runs are imaged as one aperture, and their options are kept only in the image.
     """
     with collecting_notes() as notes:
         volume = echobench.image(path, out, **given(context))

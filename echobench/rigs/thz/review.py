@@ -152,8 +152,7 @@ def _review_turn(plan: ThzPlan, turn: Travel, side_m: float, distances: Distance
     figures = {"turntable_resolution_m": wavelength / (4 * math.sin(swept / 2))}
     if side_m >= turn.step * (sum(distances) / 2 if distances else USUAL_REACH_M):
         return Review(figures)
-    # At this radius an echo's phase turns by half a cycle from one angle to the next.
-    radius_m = figures["alias_free_radius_m"] = SPEED_OF_LIGHT / (4 * stop * turn.step)
+    radius_m = figures["alias_free_radius_m"] = sampling.alias_free_radius(turn.step, stop)
     if plan.scene.range:
         reach_m = (plan.scene.range[1] - plan.scene.range[0]) / 2
     else:
@@ -165,7 +164,7 @@ def _review_turn(plan: ThzPlan, turn: Travel, side_m: float, distances: Distance
         figures,
         [
             f"the rotation step samples fully only what lies within {_length(radius_m)} of the "
-            f"axis, and what lies farther out casts streaks; a step under {finer_deg:.2g} deg "
+            f"axis, and what lies farther out casts ghosts; a step under {finer_deg:.2g} deg "
             f"would reach {_length(reach_m)}"
         ],
     )

@@ -81,6 +81,7 @@ def calibrate_reflector(
     if out is not None:
         require_new(Path(out))
     sar = SarRun.of(run, calibration=calibration, empty=empty, parameter=parameter)
+    sar.require_no_turn("to calibrate by a reflector")
     if sar.calibration and sar.calibration.conjugate:
         raise InputError("the calibration has a reflector in it already: start from the standards")
     points, frequencies = sar.finished(), sar.frequencies_hz

@@ -24,6 +24,7 @@ def correct(run: RunSource, out: str | Path, **corrections: Any) -> Run:
     bench's delay come off too.
     """
     sar = SarRun.of(run, **corrections)
+    sar.require_no_turn("for a corrected copy: give its corrections to `image`")
     done, points = sar.run.done(), sar.finished()
     sar = sar.aligned(points)
     tell(*sar.evidence())

@@ -10,9 +10,10 @@ from echobench.analysis.settings import FILE_SETTINGS, RunSettings
 from echobench.errors import InputError
 from echobench.process.autofocus import Autofocus, autofocus
 from echobench.process.sar.estimate import Estimate
-from echobench.process.sar.material.settling import settle
 from echobench.process.sar.scan import SarScan
 from echobench.process.sar.settings import ImageSettings
+from echobench.process.sar.volume import Volume
+from echobench.rigs.thz.sar.geometry import Views
 from echobench.rigs.thz.sar.run import CORRECTIONS, SarRun
 from echobench.rigs.thz.settings import ThzSettings
 
@@ -34,7 +35,10 @@ class Focusing:
         self.chosen = ThzSettings.build(**others)
         stated = {name: each for name, each in self.sar.statements().items() if name not in choices}
         if self.chosen.autofocus:
+            self.sar.require_no_turn("with autofocus: `image` finds its axis and delay without")
             stated.pop("delay", None)
+        if self.sar.pin or self.sar.angles_rad is None:
+            stated.pop("axis", None)
         self._stated = [RAW] * self.sar.is_raw + [sentence for _, sentence in stated.values()]
         values = {name: value for name, (value, _) in stated.items()}
         self.settings = self.chosen.imaging.model_copy(update=values)
@@ -78,7 +82,8 @@ class Focusing:
             evidence += focus.summary()
 
         def find() -> dict[str, Any]:
-            found = settle(scan, self._autofocused(focus) if self.focus else settings)
+            known = self._autofocused(focus) if self.focus else settings
+            found = self._views(points, scan).settle(known, self.sar.pin)
             filled = found.settings.model_dump()
             left_open = [name for name in filled if filled[name] != getattr(settings, name)]
             return {"settings": {k: filled[k] for k in left_open}, "evidence": found.evidence}
@@ -97,6 +102,14 @@ class Focusing:
                 f"with: make that again with{'out' if calibration.conjugate else ''} --conjugate"
             )
         return Estimate(filled, tuple(evidence))
+
+    def volume(self, points: Indices, verify: bool = False) -> Volume:
+        scan = self.take(points, verify)
+        return self._views(points, scan).volume(self.settings, self.estimate(points, scan))
+
+    def _views(self, points: Indices, scan: SarScan) -> Views:
+        angles = self.sar.angles_rad
+        return Views(scan, None if angles is None else angles[points], self.sar.looks_along_x)
 
     def autofocus(self, points: Indices, scan: SarScan) -> Autofocus:
         settings = self.settings

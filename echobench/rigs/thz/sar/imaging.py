@@ -1,35 +1,36 @@
 """From a run file to an image."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from echobench.acquire.damage import sound_points
-from echobench.acquire.runfile.reader import Indices, Run
+from echobench.acquire.runfile.reader import Run
 from echobench.analysis.figure_settings import flipped_axes
 from echobench.analysis.image import Image, picture_beside
 from echobench.analysis.projection import save_projection
-from echobench.analysis.settings import RunSettings
+from echobench.analysis.settings import FRAMING_SETTINGS, RunSettings
 from echobench.errors import InputError
 from echobench.model import merged
 from echobench.process.autofocus import Autofocus
-from echobench.process.sar.imaging import volume_of
 from echobench.process.sar.settings import ImageSettings
-from echobench.process.sar.volume import Volume
 from echobench.rigs.thz.sar.focusing import NOT_FOCUSING, Focusing
+from echobench.rigs.thz.sar.joining import joined_image
 from echobench.rigs.thz.sar.run import RunSource
 
 
 def image(
-    run: RunSource,
+    run: RunSource | Sequence[RunSource],
     out: str | Path | None = None,
     settings: ImageSettings | None = None,
     *,
     autofocus: bool | None = None,
     **changes: Any,
 ) -> Image:
-    """Focus the run's finished, undamaged points.
+    """Focus the run's finished, undamaged points, or those of a list of runs as one aperture.
 
     `changes` are single fields of `settings`, and `parameter`, `calibration`, `empty`, `inverse`
     and `receiver_offset`. Both go before those that are kept for the run; None takes one away.
@@ -37,22 +38,35 @@ def image(
     `autofocus` finds the sign, the delay and the range, and takes off the mean sweep.
 
     With `out`, the volume is saved there with a PNG of its projection beside it, and the settings
-    are kept for the run. Without it, nothing is written.
+    are kept for the run. Without it, nothing is written. The settings of an image of several runs
+    are kept in its own file only.
+
+    A turntable scan takes `pin`: a run of a pin on the same table, which shows its axis.
     """
-    run, given = Run.of(run), merged(settings, changes)
+    sources = [run] if isinstance(run, Run | str | PathLike) else list(run)
+    runs, given = [Run.of(each) for each in sources], merged(settings, changes)
+    if not runs:
+        raise InputError("give at least one run to image")
+    if autofocus and len(runs) > 1:
+        raise InputError("autofocus takes one run: state the sign and the delay that it finds")
     if autofocus and (given.get("conjugate") or given.get("delay") is not None):
         raise InputError("autofocus finds the sign and the delay: leave them out")
     if given.get("flip") is not None:
         given["flip"] = flipped_axes(given["flip"]) or None
-    focusing = _focusing(run, given, autofocus)
+    if len(runs) == 1:
+        focusing = _focusing(runs[0], given, autofocus)
+        form = partial(_formed, focusing)
+    else:
+        form = partial(joined_image, [_focusing_among_others(each, given) for each in runs], given)
     if out is None:
-        return _formed(focusing)
-    picture = picture_beside(Path(out), run)
-    formed = _formed(focusing)
+        return form()
+    picture = picture_beside(Path(out), runs[0])
+    formed = form()
     with picture.drawing() as sketch:
         save_projection(formed, sketch, formed.caption, formed.flip)
         formed.save(Path(out))
-    focusing.choices.keep()
+    if len(runs) == 1:
+        focusing.choices.keep()
     return formed
 
 
@@ -71,6 +85,11 @@ def autofocus(run: RunSource, *, keep: bool = False, **settings: Any) -> Autofoc
     return focus
 
 
+def _focusing_among_others(run: Run, settings: Mapping[str, Any]) -> Focusing:
+    """The framing that was kept for the run's own image does not suit a wider one."""
+    return _focusing(run, dict.fromkeys([*FRAMING_SETTINGS, "autofocus"]) | dict(settings), None)
+
+
 def _focusing(run: Run, settings: Mapping[str, Any], autofocus: bool | None) -> Focusing:
     # Those of recognition may be among the kept settings, but are a mistake here.
     own = {k: v for k, v in settings.items() if k not in NOT_FOCUSING and v is not None}
@@ -85,12 +104,12 @@ def _formed(focusing: Focusing) -> Image:
     with focusing.choices.in_use():
         try:
             # Checking each point as it is read spares a sound run one pass over its file.
-            volume = _volume(focusing, points, verify=True)
+            volume = focusing.volume(points, verify=True)
         except InputError:
             points = sound_points(run)
             if len(points) == len(done):
                 raise
-            volume = _volume(focusing, points, verify=False)
+            volume = focusing.volume(points, verify=False)
     if not volume.peak().amplitude:
         raise InputError(
             f"the image of {run.path} is all zero, and so has no peak: check that its sweeps hold "
@@ -102,8 +121,3 @@ def _formed(focusing: Focusing) -> Image:
     records = {"kept_settings": focusing.choices.kept, "corrections": made}
     records["flip"] = focusing.choices.get("flip", "")
     return Image.of(volume, run, len(points), len(done) - len(points), **records)
-
-
-def _volume(focusing: Focusing, points: Indices, verify: bool) -> Volume:
-    scan = focusing.take(points, verify)
-    return volume_of(scan, focusing.settings, focusing.estimate(points, scan))

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from echobench.acquire.damage import require_points, sound_points
 from echobench.acquire.drift import Drift
 from echobench.acquire.identity import digest, run_id
+from echobench.acquire.logbook import stored_poses
 from echobench.acquire.parameters import drift_table, find_parameter, parameters_of
 from echobench.acquire.runfile.reader import DamagedPoint, Indices, Rows, Run
 from echobench.acquire.scene import stated_scene
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
     from echobench.process.alignment import Alignment
 
 RunSource = Run | str | Path
-CORRECTIONS = "calibration", "empty", "inverse", "receiver_offset", "parameter"
+CORRECTIONS = "calibration", "empty", "inverse", "receiver_offset", "parameter", "pin"
 """The settings that `SarRun.of` takes."""
 SAME_PLACE_M = 1e-6
 POOR_CANCELLATION_DB = 6
@@ -69,6 +70,8 @@ class SarRun:
     alignment: "Alignment | None" = None
     array: str = "sweeps"
     """The run's array that holds the chosen S-parameter."""
+    pin: "SarRun | None" = None
+    """A scan of a pin on the same turntable, which shows its axis."""
 
     @classmethod
     def of(
@@ -79,6 +82,7 @@ class SarRun:
         inverse: bool | None = None,
         receiver_offset: Any = None,
         parameter: str | None = None,
+        pin: RunSource | None = None,
     ) -> Self:
         run = Run.of(run)
         if run.rig != "thz":
@@ -106,7 +110,25 @@ class SarRun:
             scene = cls.of(empty, loaded, None, inverse, receiver_offset, same)
             scene = replace(scene, calibration=loaded)  # Never one of its own.
         made = cls(run, frequencies, positions, receivers, delay_s, geometry, loaded, scene)
+        if pin is not None:
+            same = counterpart(run, chosen.parameter, pin := Run.of(pin))
+            made = replace(made, pin=cls.of(pin, loaded, None, inverse, receiver_offset, same))
         return replace(made, array=array)
+
+    @cached_property
+    def angles_rad(self) -> Floats | None:
+        """Of the turntable at each point, if it turns during the scan."""
+        angles = stored_poses(self.run)[:, 3]
+        return angles if np.ptp(angles) else None
+
+    @property
+    def looks_along_x(self) -> bool:
+        """As the antenna on a bench does. An import does not say."""
+        return "plan" in self.run.attributes
+
+    def require_no_turn(self, purpose: str) -> None:
+        if self.angles_rad is not None:
+            raise InputError(f"{self.run.path} turns a turntable, so it cannot be used {purpose}")
 
     @property
     def parameter(self) -> Parameter:
@@ -177,7 +199,12 @@ class SarRun:
         theirs, twins = empty._finished_once, np.zeros(len(self.run), np.intp)
         if len(empty.run) == 1:
             return twins
-        distances, nearest = KDTree(empty.pairs_m[theirs]).query(self.pairs_m[points])
+        places = [each.pairs_m for each in (empty, self)]
+        # An empty table that has not turned serves for every angle.
+        if empty.angles_rad is not None:
+            turns = (np.exp(1j * stored_poses(each.run)[:, 3]) for each in (empty, self))
+            places = [np.c_[p, t.real, t.imag] for p, t in zip(places, turns, strict=True)]
+        distances, nearest = KDTree(places[0][theirs]).query(places[1][points])
         if len(lacking := points[distances > SAME_PLACE_M]):
             raise InputError(
                 f"{empty.run.path} lacks {len(lacking):,} of the scan's positions, such as "
@@ -285,6 +312,8 @@ class SarRun:
             made["raw"] = True
         if self.calibration:
             made["calibration"] = self.calibration.describe()
+        if self.pin:
+            made["pin"] = record_of(self.pin.run)
         if self.empty:
             fit = self.alignment.describe() if self.alignment else {}
             made["empty"] = record_of(self.empty.run) | fit
@@ -300,6 +329,7 @@ class SarRun:
             self.geometry.to_table(),
             self.calibration and (self.calibration.digest, self.calibration.conjugate),
             self.empty and self.empty.digest(self.empty._finished_once),
+            self.pin and self.pin.digest(self.pin._finished_once),
         )
 
 
