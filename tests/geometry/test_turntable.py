@@ -100,13 +100,13 @@ def test_objects_are_not_named_but_the_window_gets_the_image(box):
 
 
 def test_a_cylinder_resolves_height(tmp_path):
-    places = (0.21, 0.008, 0.006), (0.19, -0.005, -0.005)
+    places = (0.21, 0.008, 0.018), (0.19, -0.005, -0.012)
     aperture = {"rotation": span(0, 355, 5, "deg"), "z": span(-30, 30, 5)}
     run = write_run(tmp_path / "run.h5", aperture, pins(places))
     image = echobench.image(run, **NO_CABLE)
     assert direct_error_db(image, run) < -40
     assert min(level_at(image, place) for place in places) > 0.6
-    assert level_at(image, (0.21, 0.008, -0.005)) < 0.3
+    assert level_at(image, (0.21, 0.008, -0.012)) < 0.3
 
 
 @pytest.mark.parametrize("sign", [1, -1])

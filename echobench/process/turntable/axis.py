@@ -14,9 +14,9 @@ from echobench.process.numerics import Floats
 from echobench.process.sar.estimate import Estimate
 from echobench.process.sar.scan import SarScan
 from echobench.process.sar.settings import ImageSettings
-from echobench.process.turntable.bearing import find_bearing
 from echobench.process.turntable.distance import REMEDY, SIGMAS, distance_and_delay
 from echobench.process.turntable.ring import Ring
+from echobench.process.turntable.sideways import find_bearing, level_distance
 from echobench.process.turntable.sinogram import Unsettled
 from echobench.process.turntable.tracks import Tracks, tracks_of_outline, tracks_of_points
 
@@ -67,7 +67,8 @@ def _from_echoes(ring: Ring, is_pin: bool) -> Estimate:
     if not tracks:
         raise _no_tracks(lone)
     distance, delay, said = distance_and_delay(ring, tracks)
-    bearing = find_bearing(ring.scan, ring.angles_rad, ring.sinogram, tracks, distance)
+    bearing = find_bearing(ring, tracks, distance)
+    distance = level_distance(ring, tracks, distance)
     # With a receiver beside the transmitter, half the path is a little longer than the distance.
     spread = np.ptp(ring.scan.antennas_m[:, ring.sinogram.rows[0]], axis=0)
     distance = math.sqrt(max(distance**2 - spread @ spread / 4, 0))
@@ -125,6 +126,7 @@ def _delay_to_stated_axis(ring: Ring, tracks: Tracks | None) -> Estimate:
         if not tracks:
             raise _no_tracks(lone=False)
         cable = sinogram.beyond(tracks.range_m, distance)
+        cable -= distance - level_distance(ring, tracks, distance)
         why = "none, as the echoes circle the stated axis"
         if abs(cable) > max(SIGMAS * tracks.range_error_m, sinogram.cell_m / 8):
             # A small shortfall is the stated axis's, or a corner's rounding, and no long cable.

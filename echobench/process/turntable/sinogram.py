@@ -115,10 +115,14 @@ def rings_of(scan: SarScan) -> list[Integers]:
 
 
 def liveliest(scan: SarScan, rings: list[Integers]) -> Integers:
-    """The ring whose echoes change most: it is the nearest to the objects."""
+    """Of the rings whose echoes change most, the middle one: it is the nearest to the objects."""
 
     def change(rows: Integers) -> float:
         sweeps = pick_rows(scan.sweeps, rows[:: 1 + len(rows) // MOST_ANGLES])
         return energy_of(sweeps - sweeps.mean(axis=0)) / len(sweeps)
 
-    return max(rings[:: 1 + len(rings) // 32], key=change)
+    rings = rings[:: 1 + len(rings) // 32]
+    changes = np.array([change(rows) for rows in rings])
+    lively = np.flatnonzero(changes >= 0.7 * changes.max())
+    places = scan.middles_m[[rings[number][0] for number in lively]]
+    return rings[lively[np.linalg.norm(places - places.mean(axis=0), axis=1).argmin()]]
