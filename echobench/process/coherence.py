@@ -136,8 +136,11 @@ def change_behind_antenna(before: Sweeps, now: Sweeps, frequencies_hz: Floats) -
 def _noise_and_echoes(old: Sweeps, new: Sweeps) -> tuple[float, NDArray[np.bool_]]:
     """The noise's power in two sets of range profiles, and the bins where either has more."""
     # The quietest quarter of a profile holds only noise, whose power is exponential.
-    noise = float(np.quantile(np.abs([old, new]) ** 2, 0.25) / np.log(4 / 3))
-    return noise, np.maximum(np.abs(old), np.abs(new)) ** 2 > ECHO_OVER_NOISE * noise
+    power = np.abs([old, new]) ** 2
+    noise = float(np.quantile(power, 0.25) / np.log(4 / 3))
+    # Where there is next to no noise, the window's sidelobes would pass for further echoes.
+    noise = max(noise, SIDELOBES / ECHO_OVER_NOISE * float(power.max()))
+    return noise, power.max(axis=0) > ECHO_OVER_NOISE * noise
 
 
 def _change_and_energy(old: Sweeps, new: Sweeps, noise: float) -> tuple[float, float]:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import echobench
-from echobench.rigs.thz.sar import geometry
+from echobench.rigs.thz.sar import focusing, geometry
 from tests.exchange.scans import C, imported, refused
 from tests.results.runs import FAR, FREQUENCIES, GATE, NEAR, POSITIONS, damage, near, say, scan
 
