@@ -65,7 +65,8 @@ def _cells(row: Mapping[str, Any]) -> dict[str, str]:
     cells = {
         "run": row["path"],
         "created": _local(row["created"]),
-        "rig": row["rig"] + " (simulated)" * row["simulated"],
+        "rig": row["rig"]
+        + (" (simulated)" if row["simulated"] else " (imported)" * bool(row["source"])),
         "state": row["state"],
         "points": f"{row['points_done']}/" * (not row["complete"]) + str(row["points_total"]),
         "band": _band(row["band_hz"]) if "band_hz" in row else "",

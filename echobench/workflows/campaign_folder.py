@@ -25,7 +25,7 @@ from echobench.notes import tell
 from echobench.rigs.lookup import stored_plan
 from echobench.workflows.benches import parse_bench
 from echobench.workflows.plans import parse_plan
-from echobench.workflows.runs import tally
+from echobench.workflows.runs import folder_state, tally
 
 FORMAT_VERSION = 1
 MANIFEST, INDEX, SET_ASIDE = "campaign.json", "index.csv", "set-aside"
@@ -129,13 +129,16 @@ def campaign_info(folder: str | Path, verify: bool = False) -> dict[str, Any]:
     """A summary for JSON. It has `problems`, by file name, only if some run cannot be used."""
     rows = _rows(Path(folder), read_manifest(Path(folder))[0], verify)
     problems = {row["file"]: row["problem"] for row in rows if "problem" in row}
+    begun = [Path(folder, row["file"]) for row in rows if row["created"] and not row["complete"]]
+    complete = all(row["complete"] for row in rows)
     return {
         "path": str(folder),
+        **folder_state([*begun, Path(folder, MANIFEST)], begun[-1] if begun else None, complete),
         "scans_done": sum(row["complete"] for row in rows),
         "scans_total": len(rows),
         "points_done": sum(row["points_done"] for row in rows),
         "points_total": sum(row["points_total"] for row in rows),
-        "complete": all(row["complete"] for row in rows),
+        "complete": complete,
         "simulated": any(row["simulated"] for row in rows),
         **({"problems": problems} if problems else {}),
     }

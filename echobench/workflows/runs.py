@@ -1,6 +1,7 @@
 """What a run or an image holds, and how its scan stands."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -45,7 +46,7 @@ def info(run: Run | str | Path, verify: bool = False) -> Table:
     summary["aperture"] = {
         key: _span(values) for key, values in zip(POSE_KEYS, poses.T, strict=True) if values.any()
     }
-    summary |= {"state": state, "running": state in STATES[1:5]}
+    summary |= {"state": state, "running": beat is not None and state != "complete"}
     if state != "complete":
         summary |= _progress(run, done, poses, beat)
     return summary | counts
@@ -109,6 +110,18 @@ def state_of(run: Run, points_done: int, beat: Beat | None) -> str:
     if not (end := _last_end(run.events())):
         return "interrupted"
     return "failed" if end.failed else "stopped"
+
+
+def folder_state(held: Sequence[Path], newest: Path | None, complete: bool) -> Table:
+    """Of a campaign or a stream, whose scan would hold one of these files."""
+    if beat := next(iter(live_scans(held).values()), None):
+        return {"state": beat.state if beat.state in STATES else "running", "running": True}
+    state = "complete" if complete else "stopped"
+    if newest and not complete:
+        with suppress(InputError):
+            run = Run(newest)
+            state = state_of(run, len(run.done()), None).replace("complete", "stopped")
+    return {"state": state, "running": False}
 
 
 def _last_end(events: Sequence[Event]) -> Event | None:

@@ -20,7 +20,7 @@ from echobench.rigs.lookup import bench_of, stored_plan
 from echobench.rigs.rig import find_rig
 from echobench.workflows.benches import BenchSource, load_bench, transcript_of
 from echobench.workflows.plans import PlanSource, load_plan
-from echobench.workflows.runs import tally
+from echobench.workflows.runs import folder_state, tally
 from echobench.workflows.session import Session, guarded, steered
 
 PART = "part-{:06}.h5"
@@ -45,15 +45,18 @@ def stream_info(folder: str | Path, verify: bool = False) -> dict[str, Any]:
         except InputError:
             unreadable.append(path.name)
     counts = "points_done", "points_total", "glitches", *["points_damaged"] * verify
+    complete = bool(parts) and not unreadable and all(part["complete"] for part in parts)
+    newest = stream_parts(folder)[-1:]
     return {
         "path": str(folder),
+        **folder_state(newest, newest[0] if newest else None, complete),
         "rig": parts[0]["rig"] if parts else None,
         "simulated": any(part["simulated"] for part in parts),
         "created": parts[0]["created"] if parts else None,
         "files": len(parts),
         "files_unreadable": unreadable or None,
         **{key: sum(part[key] for part in parts) for key in counts},
-        "complete": bool(parts) and not unreadable and all(part["complete"] for part in parts),
+        "complete": complete,
         "ended": parts[-1]["ended"] if parts else None,
     }
 

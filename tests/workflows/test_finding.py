@@ -83,6 +83,9 @@ def test_rewording_its_notes_leaves_a_campaign_the_same():
         return [echobench.Scan(plan(notes=notes))] * 2
 
     echobench.run_campaign(scans("first words"), "sim:thz-point", "c", control=stop_after(7))
+    assert echobench.campaign_info("c")["state"] == "stopped"
+    with lock_run(Path("c", "campaign.json")):
+        assert "state: running" in say("info c")
     echobench.run_campaign(scans("other words"), "sim:thz-point", "c")
     assert echobench.campaign_info("c")["complete"]
     assert [row["notes"] for row in echobench.list_runs("c")] == ["first words", "other words"]

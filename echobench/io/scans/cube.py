@@ -55,6 +55,8 @@ class Cube(Contents):
             return from_pulses(samples, places, blocks, self.settings, notes)
         if self.data.dtype.kind != "c" and "complex" not in roles:
             notes.append("its values are real: without phase, a scan focuses poorly")
+        if "z" in spatial and not self.settings.z and (self.settings.step_along("z") or 0) > 0:
+            notes.append("rows are taken to run upwards: if not, give --step as in 2mm:-2mm")
         return Source(samples, places, blocks(), notes)
 
     @cached_property
