@@ -56,6 +56,7 @@ RULES = {
     "materials": {THRESHOLD + "EMBEDDED": 0.0},
     "back faces": {THRESHOLD + "ONE_FACE": 1.0},
     "a clear win": {THRESHOLD + "CLEAR_WIN": 0.5},
+    "a visible blur": {THRESHOLD + "VISIBLE_BLUR": np.inf},
     "the usual reach": {THRESHOLD + "USUAL_REACH_M": 0.0},
     "the odds of the sign": {THRESHOLD + "SIGN_ODDS": np.inf},
     "a flat echo before the scene": {ESTIMATE + "require_no_hidden_cable": lambda *_: None},

@@ -193,12 +193,19 @@ DECEPTIVE = {
     "a faint object just behind strong ones": 468122364,
     "a faint object just short of the period's end": 650529601,
     "a span that reaches further on one side": 206864,
+    "a point that an overlooked cable would blur": 700784,
+    "the same in a narrow band": 701689,
+    "a face that outshines what is in focus": 800539,
 }
 
 
 @pytest.mark.parametrize("name", DECEPTIVE)
 def test_a_focus_is_believed_only_as_far_as_it_goes(name):
     assert judge(draw(DECEPTIVE[name]))[0] != "wrong"
+
+
+def test_one_frequency_needs_only_its_sign_settled():
+    assert judge(draw(800205))[0] == "right"
 
 
 SHORT = F[::4]  # Repeats every 0.171 m.

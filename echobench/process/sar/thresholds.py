@@ -100,6 +100,9 @@ is as likely."""
 
 CLEAR_WIN = 0.96
 """A reading needs this chance. Between 0.92 and 0.97, more are refused and fewer are wrong."""
+VISIBLE_BLUR = 1 / 3
+"""An overlooked delay of this share of the depth of focus can halve a point's power. A reading with
+no delay is not taken if such a one is more likely than not."""
 USUAL_REACH_M = 2.0
 """Most scenes are nearer. Where no focus decides, a lone reading as near as this is taken."""
 SIGN_ODDS = 10

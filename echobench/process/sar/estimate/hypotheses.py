@@ -78,9 +78,14 @@ def weigh(
     # The antenna's echo may place it more exactly than the focus does, unless that is a point's.
     helped = middle.in_material or not focus.exact
     first, second = (middle, at_focus) if helped else (at_focus, middle)
+    plain = judged(plain, everywhere & likely.is_plain[best], tolerance.overlooked)
+    blurred = np.abs(likely.ranges - plain.anchor) > thresholds.VISIBLE_BLUR * tolerance.overlooked
+    sharp = 1 - float(likely.in_air[blurred].sum() / total)
+    if sharp < 1 / 2:
+        plain = replace(plain, chance=min(plain.chance, sharp))
     tail = (1 - thresholds.CLEAR_WIN) / 2
     return Rivals(
-        judged(plain, everywhere & likely.is_plain[best], tolerance.overlooked),
+        plain,
         first if first.chance > min(thresholds.CLEAR_WIN, second.chance) else second,
         (likely.quantile(tail, everywhere), likely.quantile(1 - tail, everywhere)),
     )
@@ -143,6 +148,9 @@ class _Hypotheses:
     def right_with(self, anchor: float, depth_of_focus: float) -> Floats:
         """The weights under which an image that puts the echo at `anchor` is right."""
         focus, band, ranges = self.focus, self.plain.band, self.ranges
+        if band.count == 1:
+            # Only the sign can be wrong, as the volume will hold every likely range.
+            return self.weights
         # The depth of focus is least for the nearest thing in the scene.
         nearest = ranges
         for echo in [*self.flat, *_strongest([each for each in self.others if not each.flat])]:
@@ -151,7 +159,7 @@ class _Hypotheses:
                 face > thresholds.NEAREST_FACE * ranges, face.clip(max=nearest), nearest
             )
         harmless = depth_of_focus * (nearest / focus.distance).clip(max=1) ** 2
-        harmless += band.cell / 2 if band.count > 1 else 0
+        harmless += band.cell / 2
         # Refraction blurs an echo in a material as much, whatever the reading.
         refraction, miss = np.abs(ranges - focus.distance), np.abs(ranges - anchor)
         right = self.in_air * (miss < harmless) + self.in_material * (miss < harmless + refraction)
@@ -225,7 +233,7 @@ class _Hypotheses:
         front, back = (np.exp(-at / usual) / usual / self._stray for at in (depth, to_back))
         faces = front * (thresholds.ONE_FACE + (1 - thresholds.ONE_FACE) * back)
         faces *= depth < ranges + band.cell
-        antenna = 1 + sum(self._as_antenna) - self._as_antenna[face]
+        antenna = self._as_strays + sum(self._as_antenna) - self._as_antenna[face]
 
         most = thresholds.MOST_PERMITTIVITY
         permittivity = 1 / (1 - (ranges - focus.distance) / depth).clip(1 / most, 1)

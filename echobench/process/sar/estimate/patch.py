@@ -102,9 +102,12 @@ class Patch:
         grid[..., self.cells[:, 0], self.cells[:, 1]] = values
         return grid
 
-    def strongest_range(self, spectra: Complexes, moved: float = 0.0) -> float:
+    def strongest_range(
+        self, spectra: Complexes, moved: float = 0.0, blurred: Complexes | None = None
+    ) -> float:
         """The apparent range at which (wavenumber, pixel) spectra are brightest.
 
+        With `blurred`, the same pixels out of focus, it is where focusing gains most.
         So few frequencies repeat in range. `moved` shifts the search by that share of a period.
         """
         k = self.spatial_frequencies
@@ -113,8 +116,11 @@ class Patch:
         brightest = np.argsort((np.abs(spectra) ** 2).sum(axis=0))[-256:]
         periods = moved + np.linspace(-0.5, 0.5, 32 * len(k), endpoint=False)
         ranges = periods / np.median(np.diff(k))
-        profiles = phasor(np.outer(ranges, k)) @ spectra[:, brightest]
-        return self.origin + float(ranges[(np.abs(profiles) ** 4).sum(axis=1).argmax()])
+        compress = phasor(np.outer(ranges, k))
+        brightness = np.abs(compress @ spectra[:, brightest]) ** 4
+        if blurred is not None:
+            brightness -= np.abs(compress @ blurred[:, brightest]) ** 4
+        return self.origin + float(ranges[brightness.sum(axis=1).argmax()])
 
     def detours(self, curvature: float, slope_y: float = 0.0, slope_z: float = 0.0) -> Floats:
         """How much further a source is from each point than from the middle of the patch.

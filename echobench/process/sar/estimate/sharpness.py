@@ -78,14 +78,18 @@ def by_sharpness(patch: Patch, region: Region) -> Focus | None:
             distance = float(halves[added.argmax()])
         tried, order = np.unique(np.append(tried, halves), return_index=True)
         lead = np.append(lead, added)[order]
-    field = refocusers[0](sign * distance)
+    # What is left of a flat echo may be brighter than what focuses, but is so with either sign.
+    focused, blurred = (
+        refocusers[0](each * distance).reshape(len(patch.spatial_frequencies), -1)
+        for each in (sign, -sign)
+    )
     return Focus(
         conjugate=sign < 0,
         distance=distance,
         span=_around_peak(tried, lead, best, thresholds.IN_FOCUS),
         wide_span=_around_peak(tried, lead, best, thresholds.NEARLY_IN_FOCUS),
         # Focusing gathers an echo's tail at its nearest range.
-        range=patch.strongest_range(field.reshape(len(field), -1), moved=-sign / 5),
+        range=patch.strongest_range(focused, -sign / 5, blurred),
         zones=patch.zones(distance),
         contrast=math.exp(lead[best] / len(refocusers)),
         significance=max(min(sign * each for each in leads(distance)), 0) / _chance(patch),
