@@ -66,6 +66,13 @@ def for_kept_settings():
     echobench.import_run({"sweeps": sweeps, "frequencies_hz": f, "positions_m": aperture}, "run.h5")
 
 
+def for_materials():
+    one = {"start": "0 mm", "stop": "0 mm", "step": "1 mm"}
+    band = {"start": "75 GHz", "stop": "110 GHz", "parameters": ["S21"]}
+    clear = changed("sim:thz-slab", scene={"slabs": []})
+    echobench.run(plan(aperture={"y": one, "z": one}, sweep=band), clear, "through.h5")
+
+
 def for_recognition():
     coarse = {"y": {"step": "3 mm"}, "z": {"step": "3 mm"}}
     Path("scans").mkdir()

@@ -105,8 +105,20 @@ def panels_of(volume: Volume, settings: FigureSettings) -> list[tuple[Any, Box, 
     for each in settings.slices:
         index = _nearest_plane(volume, each)
         title = f"{each.axis} = {axes[each.axis][index] * 1e3:z.4g} mm"
+        if each.axis == "x":
+            title += _depth_in_material(volume, float(volume.x_m[index]))
         planes.append(plane(each.axis, crop | {each.axis: slice(index, index + 1)}, title))
     return planes or [plane({"front": "x", "top": "z", "side": "y"}[view], crop, "")]
+
+
+def _depth_in_material(volume: Volume, x_m: float) -> str:
+    """Of the plane at that x, for its title. Under a tilted surface it is a span."""
+    corners = [volume.depth_at(x_m, y, z) for y in volume.y_m[[0, -1]] for z in volume.z_m[[0, -1]]]
+    depths = sorted(depth for depth in corners if depth is not None)
+    if not depths or depths[-1] < 0:
+        return ""
+    ends = dict.fromkeys(f"{depth * 1e3:z.1f}" for depth in (depths[0], depths[-1]))
+    return f", {' to '.join(ends)} mm deep"
 
 
 def unfocused_panels(data: "xr.Dataset", settings: FigureSettings) -> list[Panel]:

@@ -54,6 +54,10 @@ def _draw_projection(axes: Any, volume: Volume, title: str, settings: FigureSett
     if volume.settings.axis:
         x, y = (1e3 * at for at in volume.settings.axis)
         depths = f"from above, at 0 deg of the turntable about x = {x:z.1f}, y = {y:z.1f} mm"
+    if isinstance(surface := volume.settings.surface, float):
+        taken_out = ", taken out" * volume.settings.remove_surface
+        depths += f"\npermittivity {volume.settings.permittivity:.4g} behind the surface at "
+        depths += f"{surface * 1e3:.1f} mm{taken_out}"
     axes.set_title(f"{title}\n{depths}", fontsize=10)
     return draw_panel(axes, panel, np.maximum(level, scale.low), scale, smooth=True)
 

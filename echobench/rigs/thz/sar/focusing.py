@@ -115,7 +115,8 @@ class Focusing:
         settings = self.settings
         if settings.surface is not None:
             raise InputError(
-                "autofocus would take the material behind a surface for a delay: state the delay"
+                "autofocus would take the material behind a surface for a delay: leave it off "
+                "(--no-autofocus), and state the delay"
             )
         region = {k: v for k, v in settings.to_table().items() if k in ("range", "y", "z")}
         inputs = self.sar.digest(points), region, settings.permittivity

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from echobench.acquire.parameters import parameters_of
 from echobench.acquire.runfile.reader import Indices, Run
+from echobench.analysis.projection import origin_of
 from echobench.analysis.settings import RunSettings
 from echobench.errors import InputError
 from echobench.model import Length, Model
@@ -72,7 +73,7 @@ def permittivity(
         else:
             found = _from_passage(focusing, points, sample, Run.of(through))
     share = sample.thickness_uncertainty / sample.thickness
-    said = [*found.evidence, f"The run is {'simulated' if run.simulated else 'not simulated'}."]
+    said = [*found.evidence, f"The run is {origin_of(run)}."]
     if not share:
         said.insert(-1, "The thickness is taken as exact: each 1 % in it is up to 2 % here.")
     return replace(found.with_thickness_error(share, through is not None), evidence=tuple(said))
@@ -102,11 +103,7 @@ def _from_echoes(focusing: Focusing, points: Indices, sample: Sample) -> Dielect
     if len(np.unique(scan.frequencies_hz)) < thresholds.FEWEST_FREQUENCIES:
         raise InputError(f"to part two faces takes {thresholds.FEWEST_FREQUENCIES} frequencies")
     stated = focusing.settings.surface
-    air = {
-        "permittivity": 1.0,
-        "background": "none",
-        "surface": "auto" if stated is None else stated,
-    }
+    air = {"background": "none", "surface": "auto" if stated is None else stated}
     found = with_surface(scan, focusing.settings.model_copy(update=air))
     surface = Surface.of(found.settings)
     assert surface
