@@ -29,12 +29,14 @@ def tracks_of(tmp_path, name, carrier="24.125 GHz", model=None, **options):
 
 
 ONE, HISS = walker().real, 30 * noise(len(SECONDS), seed=1).real
+CLICKS = 2e4 * np.eye(2, len(SECONDS), 5000).T
 WIRINGS = {
     "mono": ONE,
     "the same in both": np.column_stack([ONE, ONE]),
     "opposite, at another gain": np.column_stack([ONE, -0.7 * ONE + HISS]),
     "right silent": np.column_stack([ONE, 0 * ONE]),
     "left only noise": np.column_stack([HISS, ONE]),
+    "a click in both": np.column_stack([HISS, ONE]) + CLICKS,
 }
 
 
@@ -71,6 +73,19 @@ def test_a_walker_at_a_harmonic_of_the_mains_is_not_taken_for_hum(tmp_path):
     np.save(tmp_path / "a.npy", tone(240, 8000).real + 0.01 * noise(8000).real)
     (track,) = tracks_of(tmp_path, "a.npy", "24 GHz", sample_rate="2 kHz").objects
     assert track["speed_m/s"] == pytest.approx(1.499, abs=0.02)
+
+
+def test_the_limbs_of_a_very_strong_walker_are_not_taken_for_its_body(tmp_path):
+    np.save(tmp_path / "a.npy", passing(6, speed=1.43, snr=45, site=4, sensor=4, specimen=4).real)
+    (track,) = tracks_of(tmp_path, "a.npy", "10.525 GHz", sample_rate="2 kHz").objects
+    assert track["speed_m/s"] == pytest.approx(1.43, abs=BIN_M_S)
+
+
+def test_digital_silence_does_not_spoil_the_speed(tmp_path):
+    walk = passing(4, speed=1.3).real
+    np.save(tmp_path / "a.npy", np.append(np.zeros(6000), walk - walk.mean()))
+    (track,) = tracks_of(tmp_path, "a.npy", "10.525 GHz", sample_rate="2 kHz").objects
+    assert track["speed_m/s"] == pytest.approx(1.3, abs=BIN_M_S)
 
 
 def test_hum_and_an_amplifiers_pass_band_give_no_track(tmp_path):

@@ -20,7 +20,9 @@ NEAR_BINS, WIDE_BINS = 15, 61
 """A body's line is far narrower than the first, and its limbs spread over less than the second."""
 LINE_CONTRAST = 2.0
 """Noise alone stays under this many times the level of its neighbours."""
-ONE_SIDED, IN_ONE_LINE = 8.0, 0.8
+STRONG_LINE = 300.0
+"""A line that is this far above the least background is taken to be so far above all of it."""
+ONE_SIDED, MOST_FRAMES, IN_ONE_LINE = 8.0, 0.7, 0.8
 BROAD_BINS = 8
 """A tone that interferes with both I and Q fills fewer."""
 _WINDOW = np.hanning(FRAME + 1)[:-1].astype(np.float32)
@@ -53,10 +55,12 @@ def _symmetry(segments: Complex) -> tuple[bool, complex]:
     centred = segments - segments.mean(axis=-1, keepdims=True)
     spectra = fft.fft(_frames(centred)).astype(complex)
     above, below = spectra[..., _SIDE], spectra[..., -_SIDE]
-    up, down = ((side.real**2 + side.imag**2).mean(axis=1) for side in (above, below))
-    one_sided = (up > ONE_SIDED * down) | (down > ONE_SIDED * up)
+    up, down = (side.real**2 + side.imag**2 for side in (above, below))
+    # In most frames, because a click in both channels can lean either way.
+    leaning = (up > ONE_SIDED * down).mean(axis=1), (down > ONE_SIDED * up).mean(axis=1)
+    one_sided = np.maximum(*leaning) > MOST_FRAMES
     products = (above * below).mean(axis=1)
-    coherent = np.abs(products) > IN_ONE_LINE * (up + down) / 2
+    coherent = np.abs(products) > IN_ONE_LINE * (up + down).mean(axis=1) / 2
     in_one_channel = coherent & (np.abs(products.imag) < 0.2 * np.abs(products.real))
     telling = (coherent.sum(axis=1) >= BROAD_BINS) | (in_one_channel.sum(axis=1) >= 2)
     return bool(one_sided.any()), complex(products[coherent & telling[:, None]].sum())
@@ -96,6 +100,9 @@ def _background(power: Real) -> Real:
     that is taken to be even, unless an amplifier's pass band stands well above it in most frames.
     """
     mean, share = power.mean(axis=1), 0.25
+    # A recorder may begin with digital silence, which says nothing of the noise.
+    level = np.median(power, axis=2, keepdims=True)
+    power = np.where(level < 0.03 * level.mean(axis=1, keepdims=True), mean[:, None], power)
     steady = np.quantile(power, share, axis=1) / -np.log(1 - share)
     even = _running_median(np.minimum(mean, 1.4 * steady), WIDE_BINS)
     even = np.minimum(even, 2 * np.quantile(even, share, axis=1, keepdims=True))
@@ -106,6 +113,11 @@ def _background(power: Real) -> Real:
     lines[:, 1:SKIRT_BINS] &= np.diff(mean[:, :SKIRT_BINS]) > 0
     has_line = lines[:, CLUTTER_BINS:].any(axis=1, keepdims=True)
     background = np.where(has_line, np.minimum(under_a_line, 1.3 * smooth), smooth)
+    # The limbs of a very strong walker are never still, and would pass for a pass band.
+    clear = (lines & (mean > 2 * LINE_CONTRAST * smooth))[:, CLUTTER_BINS:]
+    ceiling = (mean[:, CLUTTER_BINS:] * clear).max(axis=1, keepdims=True) / STRONG_LINE
+    very_strong = ceiling > background.min(axis=1, keepdims=True)
+    background = np.where(very_strong, np.minimum(background, ceiling), background)
     background[:, :CLUTTER_BINS] = np.maximum(background, mean)[:, :CLUTTER_BINS]
     return np.asarray(background)
 

@@ -35,7 +35,7 @@ def _draw(figure: Any, result: Result) -> None:
             spectra.plot([start, found["end_s"]], [0.97 * span] * 2, color="white", linewidth=3)
             spectra.text(start, 0.92 * span, found.name("track"), va="top", bbox=tag)
     speed.plot(arrays["reading_s"], arrays["speed"], ".-")
-    speed.set(ylabel="body's speed (m/s)" if signed else "speed, no sign (m/s)")
+    speed.set(ylabel="body's speed (m/s)" if signed else "|speed| (m/s)")
     speed.grid(alpha=0.3)
     for axes in chances:
         for n, name in enumerate(classes):
