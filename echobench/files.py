@@ -1,5 +1,6 @@
 """Files that people and other programs write or open."""
 
+import codecs
 import csv
 import os
 import re
@@ -30,7 +31,7 @@ def read_text(path: Path, limit_bytes: int, code_page: str = "cp1252") -> str:
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     require_within(limit_bytes, len(raw), path)
-    if not raw:
+    if raw in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
         return ""
     # Latin-1 takes the few bytes that Windows-1252 lacks, so the library never has to guess.
     return str(UnicodeDammit(raw, user_encodings=["utf-8", code_page, "latin-1"]).unicode_markup)

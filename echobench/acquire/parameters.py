@@ -1,5 +1,6 @@
 """Which S-parameters a run holds, and in which arrays."""
 
+import re
 from collections.abc import Sequence
 
 from echobench.acquire.runfile.reader import Run
@@ -28,6 +29,16 @@ def parameters_attribute(parameters: Sequence[Parameter | str]) -> str:
     return _Listed.build(parameters=parameters).to_toml()
 
 
+def imported_parameters(names: Sequence[str]) -> str:
+    """`parameters_attribute` for the names of traces in files. A lone one may have any."""
+    try:
+        return parameters_attribute(names)
+    except InputError as error:
+        if len(names) == 1:
+            return parameters_attribute(["S11"])
+        raise InputError(f"one run cannot hold {', '.join(names)} ({error}): import each") from None
+
+
 def parameters_of(run: Run) -> dict[str, Parameter]:
     """Each parameter of a measured or an imported run, in order, under the array that holds it."""
     given = run.stored("parameters") or run.stored("plan").get("sweep", {})
@@ -50,8 +61,10 @@ def find_parameter(run: Run, wanted: str | None = None) -> tuple[str, Parameter]
 def _only_parameter(run: Run) -> str:
     """Of a run that lists none: the one that was imported, or the RF port's reflection."""
     settings = load_json(str(run.attributes.get("import_settings", "{}")), str(run.path))
-    if imported := settings.get("parameter"):
-        return str(imported)
+    if imported := re.fullmatch(
+        r"[Ss]?([1-4])[,_]?([1-4])", str(settings.get("parameter")).strip()
+    ):
+        return f"S{imported[1]}{imported[2]}"
     instruments = run.stored("bench").get("instruments", {}).values()
     ports = (each["extender"].get("rf_port", 1) for each in instruments if "extender" in each)
     port = next(ports, 1)

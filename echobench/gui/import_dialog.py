@@ -16,7 +16,9 @@ from echobench.io.scans.settings import ImportSettings
 from echobench.ipc.messages import Failure
 
 TYPING_MS = 250
-KINDS = "Scans (*.mat *.npy *.npz *.h5 *.hdf5 *.nc *.csv *.txt *.s?p);;All files (*)"
+KINDS = (
+    "Scans (*.mat *.npy *.npz *.h5 *.hdf5 *.nc *.csv *.txt *.dat *.s*p *.ts *.cti);;All files (*)"
+)
 
 
 class ImportDialog(QDialog):
@@ -25,7 +27,7 @@ class ImportDialog(QDialog):
         super().__init__(parent, Qt.WindowType.Tool)
         self.setWindowTitle("Import a SAR scan")
         self._work = work
-        self.source = QLineEdit(placeholderText="A file, or a folder of Touchstone files")
+        self.source = QLineEdit(placeholderText="A file, or a folder with a file to each position")
         self.form = Form()
         self.form.load(ImportSettings, {})
         self.found = label(style="good", wrap=True)

@@ -6,6 +6,8 @@ Version 1 is split here, because scikit-rf takes any fall in frequency for the s
 import io
 import math
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,7 +26,7 @@ _OPTIONS = re.compile(
     r"^[ \t]*#[\s;,]*?(?=(?:[kmgt]?hz|[syzgh]|db|ma|ri|r)\b|$)(.*)", re.IGNORECASE | re.MULTILINE
 )
 _HERTZ = {"ghz": 1e9, "hz": 1.0, "khz": 1e3, "mhz": 1e6, "thz": 1e12}
-_COLUMN_NAMES = re.compile(r"\A(\s*\n)[ \t]*freq.*", re.IGNORECASE)
+_COLUMN_NAMES = re.compile(r"(\s*\n)[ \t]*freq.*", re.IGNORECASE)
 _VERSION_2 = re.compile(r"^[ \t]*\[version\][ \t]*2", re.IGNORECASE | re.MULTILINE)
 _AGAIN = "correct it, or save the file again"
 
@@ -83,16 +85,13 @@ def _version_1(
     """The frequencies in the file's unit, and S."""
     if "[" in text:
         text = re.sub(r"(?i)\[(version\].*|end\])", "", text)
-    if not text.strip():
+    if not text or text.isspace():
         raise InputError(f"{path} holds no data: save it again")
-    width, lines = 1 + 2 * ports**2, text.split("\n")
-    try:
-        # The usual file has a line to each frequency, and NumPy splits it in a fifth of the time.
-        rows = np.loadtxt(lines, comments=None, ndmin=2).reshape(-1, width)
-        whole_lines = len(text.lstrip().partition("\n")[0].split()) == width
-    except ValueError:
-        whole_lines = False
-    if not whole_lines:
+    lines, rows = text.split("\n"), np.empty((0, 0))
+    # The usual file has a line to each frequency, and NumPy splits it in a fifth of the time.
+    with suppress(ValueError):
+        rows = np.loadtxt(lines, comments=None, ndmin=2)
+    if rows.shape[1] != 1 + 2 * ports**2:
         rows = _records(lines, ports, path)
     matrices = from_pairs(rows[:, 1::2], rows[:, 2::2], options.form).reshape(-1, ports, ports)
     if ports == 2:
@@ -188,12 +187,17 @@ def _standard(text: str, path: Path) -> tuple[str, Options]:
     """Only the keywords and numbers, each on its own line still, and what the option line says."""
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     # DOS ended a file with Ctrl-Z.
-    text, options = re.sub("!.*", "", text).rstrip("\x1a"), Options()
+    text, options = text.rstrip("\x1a"), Options()
+    # Below the last comment there is nothing to search.
+    if "!" in text:
+        above, _, below = text.rpartition("!")
+        text = re.sub("!.*", "", above) + "\n" + below.partition("\n")[2]
     if match := _OPTIONS.search(text):
         # Whatever stands above the option line, other than a keyword, is a title.
         head = re.sub(r"(?m)^(?![ \t]*\[).*", "", text[: match.start()])
         options = _option_line(match[1], f"{path}, line {head.count(chr(10)) + 1}")
-        text = head + _COLUMN_NAMES.sub(r"\1", text[match.end() :], count=1)
+        names = _COLUMN_NAMES.match(text, match.end())
+        text = head + (names[1] + text[names.end() :] if names else text[match.end() :])
     if "#" in text:
         text = re.sub(r"(?m)^[ \t]*#.*", "", text)  # The standard ignores further option lines.
     if any(mark in text for mark in ",;−"):
@@ -220,11 +224,14 @@ def _option_line(line: str, where: str) -> Options:
 
 
 def write_touchstone(
-    path: Path, frequencies_hz: NDArray[np.float64], sweep: NDArray[Any], comment: str
+    path: Path, frequencies_hz: NDArray[np.float64], s: NDArray[Any], comments: Sequence[str]
 ) -> None:
-    """A one-port file whose numbers read back exactly."""
-    rows = np.column_stack([frequencies_hz, sweep.real, sweep.imag])
-    digits = 9 if sweep.dtype == np.complex64 else 17
-    body = (f"%.17g %.{digits}g %.{digits}g\n" * len(rows)) % tuple(rows.ravel().tolist())
+    """A file of up to four ports, whose numbers read back exactly. `s` is as `Network.s`."""
+    ports, digits = s.shape[1], 9 if s.dtype == np.complex64 else 17
+    values = (s.swapaxes(1, 2) if ports == 2 else s).reshape(len(s), -1)
+    rows = np.column_stack([frequencies_hz, np.ascontiguousarray(values, complex).view(float)])
+    matrix_row = f" %.{digits}g" * 2 * ports
+    record = "%.17g" + ("\n" if ports > 2 else "").join([matrix_row] * ports) + "\n"
     with path.open("x", encoding="ascii", errors="replace") as file:
-        file.write(f"! {' '.join(comment.split())}\n# Hz S RI R 50\n{body}")
+        file.writelines(f"! {' '.join(comment.split())}\n" for comment in comments)
+        file.write("# Hz S RI R 50\n" + record * len(rows) % tuple(rows.ravel().tolist()))

@@ -1,8 +1,9 @@
 """What a network analyser saved at one position, whatever the format: its traces, by name."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -99,8 +100,15 @@ class Traces:
         return self.values[:, self._column(parameter or self.choose(None))]
 
     def is_filler(self, parameter: str) -> bool:
-        sweep = self.sweep(parameter)
-        return bool(abs(sweep[0]) <= FILLER and (sweep == sweep[0]).all())
+        sizes = np.abs(self.sweep(parameter))
+        return bool(sizes[0] <= FILLER and np.ptp(sizes) <= 1e-6 * sizes[0])
+
+    def not_measured(
+        self, name: str, remedy: str = "choose another with --parameter"
+    ) -> InputError:
+        held = ", ".join(self.measured[:16])
+        advice = f"{remedy}. It holds {held}" if held else "measure it again"
+        return InputError(f"{self.path}: {name} is all zero, as if it was not measured: {advice}")
 
     @cached_property
     def _columns(self) -> dict[str, int]:
@@ -111,6 +119,28 @@ class Traces:
             held = ", ".join(self.names[:16])
             raise InputError(f"{self.path} has no {parameter}: give --parameter one of {held}")
         return column
+
+
+def joined(blocks: Sequence[tuple[str, Traces]], wanted: Sequence[str]) -> Traces:
+    """The channels of one file, each with a title, as one. `wanted` chooses among their sweeps."""
+    if len(blocks) == 1 and len(set(blocks[0][1].names)) == len(blocks[0][1].names):
+        return blocks[0][1]
+    counts = Counter(name for _, block in blocks for name in block.names)
+    titled = [
+        replace(block, names=[f"{title}_{n}" if counts[n] > 1 else n for n in block.names])
+        for title, block in blocks
+    ]
+    path, names = titled[0].path, [name for block in titled for name in block.names]
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{path} has several traces called {twice[0].lstrip('_')}: save only one")
+    key = standard_name(wanted[0]).casefold() if wanted else None
+    chosen = next((block for block in titled if key in map(str.casefold, block.names)), None)
+    first = chosen or titled[0]
+    alike = [each for each in titled if np.array_equal(each.frequencies_hz, first.frequencies_hz)]
+    if not chosen and len(alike) < len(titled):
+        raise InputError(f"{path} holds {', '.join(names[:16])}: choose one with --parameter")
+    names = [name for block in alike for name in block.names]
+    return replace(first, names=names, values=np.hstack([block.values for block in alike]))
 
 
 def _require_one_sweep(path: Path, frequencies_hz: NDArray[Any]) -> None:

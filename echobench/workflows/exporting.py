@@ -11,6 +11,7 @@ import xarray as xr
 
 from echobench.acquire.damage import require_points, sound_points
 from echobench.acquire.identity import source_of
+from echobench.acquire.parameters import array_names
 from echobench.acquire.runfile.layout import POINTS, require_room
 from echobench.acquire.runfile.reader import Run
 from echobench.analysis.figure_settings import FigureSettings
@@ -21,7 +22,9 @@ from echobench.analysis.pipeline import picture_of
 from echobench.errors import InputError
 from echobench.files import new_folder, replacing, require_new, write_csv
 from echobench.io import writers
+from echobench.io.scans.origin import ORIGIN, Origin
 from echobench.io.touchstone import is_touchstone, write_touchstone
+from echobench.io.traces import ports_of
 from echobench.model import merged
 from echobench.outputs import Output
 from echobench.process.sar.volume import Volume
@@ -87,7 +90,7 @@ def export(
             raise InputError(f"the name of a {kind} figure must end in .{kind}, unlike {out}")
         save_figure([path], out, **figure)
     elif kind == "touchstone":
-        _touchstone(_finished(path), out)
+        _touchstone(path, out)
     else:
         require_new(out)
         _write(path, out, kind, table)
@@ -221,15 +224,20 @@ def _point_rows(dataset: xr.Dataset) -> list[dict[str, Any]]:
     return [{name: lists[name][i] for name in names} | named for i in range(dataset.sizes[POINTS])]
 
 
-def _touchstone(dataset: xr.Dataset, out: Path) -> None:
+def _touchstone(path: Path, out: Path) -> None:
+    dataset = _finished(path)
     if "sweeps" not in dataset:
         raise InputError("only a SAR run has sweeps for Touchstone files: use npz, mat, nc or csv")
     # The format wants rising frequencies.
     dataset = dataset.sortby("frequency")
-    frequencies, sweeps = dataset["frequencies_hz"].values, dataset["sweeps"].variable
+    frequencies, origin = dataset["frequencies_hz"].values, Origin.of(Run(path))
+    sweeps = [dataset[name].variable for name in array_names(origin.names)]
+    # Any one parameter makes a one-port file.
+    cells = [ports_of(name) or (1, 1) for name in origin.names] if len(sweeps) > 1 else [(1, 1)]
+    ports = max(map(max, cells))
     if (np.diff(frequencies) == 0).any():
-        raise InputError("the run repeats a frequency, which a Touchstone file cannot")
-    require_room(out.absolute(), 6 * sweeps.nbytes)
+        raise InputError("the run repeats a frequency, which Touchstone cannot: use npz or mat")
+    require_room(out.absolute(), 6 * ports**2 * sweeps[0].nbytes)
     places = {"": "positions_m", "receiver_": "receivers_m"}
     columns = {
         f"{prefix}{axis}_mm": (1e3 * values).round(9).tolist()
@@ -240,13 +248,17 @@ def _touchstone(dataset: xr.Dataset, out: Path) -> None:
     }
     if "rotation_rad" in dataset.coords:
         columns["rotation_deg"] = np.degrees(dataset["rotation_rad"].values).round(9).tolist()
-    origin = "simulated" if dataset.attrs["simulated"] else "measured"
+    made, stated = "simulated" if origin.simulated else "measured", origin.describe(ports)
+    s = np.zeros((len(frequencies), ports, ports), np.complex64)
     with new_folder(out) as folder:
         rows = []
         for i, point in enumerate(dataset[POINTS].values):
             place = {name: values[i] for name, values in columns.items()}
-            file = f"point_{point:06}.s1p"
+            file = f"point_{point:06}.s{ports}p"
             rows.append({"file": file, **place})
-            comment = ", ".join([origin, *(f"{key} = {value}" for key, value in place.items())])
-            write_touchstone(folder / file, frequencies, sweeps[i].values, comment)
+            comment = ", ".join([made, *(f"{key} = {value}" for key, value in place.items())])
+            for (to, from_), each in zip(cells, sweeps, strict=True):
+                s[:, to - 1, from_ - 1] = each[i].values
+            write_touchstone(folder / file, frequencies, s, [comment, *stated])
+        (folder / ORIGIN).write_text(origin.to_toml(), encoding="utf-8")
         write_csv(folder / "positions.csv", rows)

@@ -1,57 +1,128 @@
-"""A folder with one Touchstone file to a position."""
+"""A folder with one file to a position: Touchstone, CITI, an analyser's CSV, or a pulse in time."""
 
-import math
-import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import numpy as np
 
 from echobench.errors import InputError
-from echobench.io.scans import places as where
+from echobench.io import citi
+from echobench.io.scans import trace_table
+from echobench.io.scans.file_places import in_number_order, place_files, positions_table
+from echobench.io.scans.fixed_array import read_fixed_array
+from echobench.io.scans.origin import Origin
+from echobench.io.scans.pulse_files import holds_pulse, read_pulse_files
 from echobench.io.scans.settings import GRID_OPTIONS, ImportSettings
-from echobench.io.scans.source import Blocks, Places, Source, describe_sweep, some
-from echobench.io.tables import TextTable, words
-from echobench.io.touchstone import SUFFIX, is_touchstone, read_touchstone
+from echobench.io.scans.source import Blocks, Places, Source, describe_sweep
+from echobench.io.touchstone import is_touchstone, read_touchstone
+from echobench.io.traces import Traces
 from echobench.process.numerics import Complexes, Floats, slices
 from echobench.spread import spread
+from echobench.units import FREQUENCY
 
-TABLE = "positions.csv"
 BATCH_BYTES = 16_000_000
 # Less text than this is read before worker processes would have started.
 WORTH_SPREADING_BYTES = 150_000_000
-_ALLOW = "or allow it with --irregular"
+Reader = Callable[[Path], Traces]
+
+
+def is_trace_file(path: Path, settings: ImportSettings) -> bool:
+    """Whether it is what an analyser saved of one measurement."""
+    if path.suffix.lower() in trace_table.SUFFIXES:
+        return trace_table.is_trace_table(path, settings.dialect)
+    return is_touchstone(path) or path.suffix.lower() in citi.SUFFIXES
+
+
+def read_traces(path: Path, settings: ImportSettings) -> Traces:
+    if is_touchstone(path):
+        return read_touchstone(path)
+    if path.suffix.lower() in citi.SUFFIXES:
+        return citi.read_citi(path, settings.parameters)
+    return trace_table.read_trace_table(path, settings)
 
 
 def read_folder(source: Path, settings: ImportSettings, cluster: str | None) -> Source:
-    """`source` may also be one file, which is then one point at the origin."""
-    settings.refuse("Touchstone files state their frequencies", "frequencies", "frequency_unit")
-    settings.refuse("it is for arrays", "data", "axes", "channels")
-    files, places = [source], Places(np.zeros((1, 3)))
-    if source.is_dir():
-        files, places = _placed(source, settings)
-    else:
-        settings.refuse("one file is one point, at the origin", "positions", *GRID_OPTIONS)
+    """`source` may also be one file: of a fixed array, or else of one point at the origin."""
+    settings.refuse("the files state their frequencies", "frequencies")
+    settings.refuse("it is for arrays", "data", "axes", "header", "index")
+    files = _files_in(source, settings) if source.is_dir() else [source]
+    tables = files[0].suffix.lower() in trace_table.SUFFIXES
+    if not tables:
+        settings.refuse("the files state the unit of their frequencies", "frequency_unit")
+    read: Reader = partial(read_traces, settings=settings)
+    if not source.is_dir():
+        settings.refuse("one file has no grid", *GRID_OPTIONS)
+        if settings.positions or settings.channels:
+            return read_fixed_array(read(source), settings)
+        return _sweeps(files, Places(np.zeros((1, 3))), read, settings.parameters, cluster)
+    settings.refuse("it is for one file that holds a whole array", "channels")
+    origin = Origin.beside(source)
+    # What is said of the traces' tables does not hold for that of their positions.
+    changes = {"columns": None, "separator": None} if tables else {}
+    changes |= {"plane": "yz"} if origin and not settings.plane else {}
+    files, places = place_files(source, files, settings.model_copy(update=changes))
+    if tables and holds_pulse(files[0], settings):
+        return read_pulse_files(files, places, settings)
+    if origin:
+        names = origin.choose(settings.parameters)
+        found = _sweeps(files, places, read, names if len(origin.names) > 1 else [], cluster)
+        return origin.restore(found, names)
+    return _sweeps(files, places, read, settings.parameters, cluster)
+
+
+def _files_in(folder: Path, settings: ImportSettings) -> list[Path]:
+    """Those of the best kind that it has. Of tables, those with the commonest ending."""
+    entries = sorted(folder.iterdir(), key=lambda path: in_number_order(path.name))
+    entries = [path for path in entries if not path.name.startswith(("._", "~$"))]
+    if files := [path for path in entries if is_touchstone(path)]:
+        return files
+    positions = positions_table(folder, settings)
+    for suffixes in citi.SUFFIXES, trace_table.SUFFIXES:
+        files = [path for path in entries if path.suffix.lower() in suffixes]
+        if files := [path for path in files if not (positions and path.samefile(positions))]:
+            usual = Counter(path.suffix.lower() for path in files).most_common(1)[0][0]
+            return [path for path in files if path.suffix.lower() == usual]
+    raise InputError(
+        f"{folder} holds no Touchstone (.s1p, .s2p, ... or .ts), CITI (.cti) or text file "
+        "(.csv, .dat, .txt) of a trace: name the folder that the files themselves are in"
+    )
+
+
+def _sweeps(
+    files: list[Path], places: Places, read: Reader, wanted: Sequence[str], cluster: str | None
+) -> Source:
     # Of three, one odd file cannot pass for the rule.
-    samples = [read_touchstone(files[i]) for i in sorted({0, len(files) // 2, len(files) - 1})]
+    samples = [read(files[i]) for i in sorted({0, len(files) // 2, len(files) - 1})]
     usual = max(
         samples, key=lambda a: sum(same_sweep(a.frequencies_hz, b.frequencies_hz) for b in samples)
     )
-    parameter = usual.choose(settings.parameter)
-    usual.sweep(parameter)
+    names = [usual.choose(each) for each in wanted] or [_only_parameter(usual)]
+    for name in names:
+        if usual.is_filler(name) and all(read(file).is_filler(name) for file in files):
+            raise usual.not_measured(name)
 
     def blocks() -> Blocks:
         size = usual.path.stat().st_size
         parts = slices(len(files), min(BATCH_BYTES // size, 256))
         workers = None if size * len(files) > WORTH_SPREADING_BYTES else 1
-        read = partial(_read_batch, usual.frequencies_hz, parameter)
+        work = partial(_read_batch, read, usual.frequencies_hz, names)
         batches = [[file.absolute() for file in files[part]] for part in parts]
-        for sweeps, part in zip(spread(read, batches, cluster, workers), parts, strict=True):
+        for sweeps, part in zip(spread(work, batches, cluster, workers), parts, strict=True):
             yield np.arange(part.start, part.stop), sweeps
 
-    return Source(usual.frequencies_hz, places, blocks(), [f"{parameter.upper()} is read"])
+    told = f"{' and '.join(names)} {'are' if len(names) > 1 else 'is'} read"
+    return Source(usual.frequencies_hz, places, blocks(), [told, *usual.notes], parameters=names)
+
+
+def _only_parameter(traces: Traces) -> str:
+    try:
+        return traces.choose(None)
+    except InputError as error:
+        if len(traces.names) < 9:
+            raise
+        raise InputError(f"{error}, or for a fixed array give its antennas' --positions") from None
 
 
 def same_sweep(one: Floats, other: Floats) -> bool:
@@ -59,122 +130,24 @@ def same_sweep(one: Floats, other: Floats) -> bool:
     return one.shape == other.shape and bool((np.abs(one - other) <= 1e-7 * other).all())
 
 
-def _read_batch(frequencies: Floats, parameter: str, files: Sequence[Path]) -> Complexes:
-    sweeps = np.empty((len(files), len(frequencies)), np.complex64)
-    for row, network in enumerate(map(read_touchstone, files)):
-        if not same_sweep(network.frequencies_hz, frequencies):
-            its, usual = map(describe_sweep, (network.frequencies_hz, frequencies))
-            how = f"{its}, where the others have {usual}" if its != usual else "other steps"
-            raise InputError(f"{network.path} is swept differently: it has {how}")
+def _read_batch(
+    read: Reader, frequencies: Floats, names: Sequence[str], files: Sequence[Path]
+) -> Complexes:
+    sweeps = np.empty((len(files), len(names), len(frequencies)), np.complex64)
+    for row, traces in enumerate(map(read, files)):
+        if not same_sweep(traces.frequencies_hz, frequencies):
+            raise InputError(
+                f"{traces.path} is swept differently: it has "
+                f"{_difference(traces.frequencies_hz, frequencies)}. Save or measure it again"
+            )
         with np.errstate(over="ignore"):
-            sweeps[row] = network.sweep(parameter)
-    return sweeps
+            sweeps[row] = [traces.sweep(name) for name in names]
+    return sweeps.reshape(len(files), -1)
 
 
-def _placed(folder: Path, settings: ImportSettings) -> tuple[list[Path], Places]:
-    entries = sorted(folder.iterdir(), key=lambda path: _in_number_order(path.name))
-    files = [path for path in entries if is_touchstone(path)]
-    if not files:
-        raise InputError(f"{folder} holds no Touchstone file (.s1p, .s2p, ... or .ts)")
-    table = next((path for path in entries if path.name.lower() == TABLE), None)
-    if settings.positions:
-        inside = folder / settings.positions
-        table = inside if inside.exists() else Path(settings.positions)
-    if table and (settings.positions or not (settings.names or settings.shape)):
-        used, places = _listed(files, settings.table(table), settings)
-        settings.refuse(f"{table.name} gives the positions", *GRID_OPTIONS)
-        why = f"not listed in {table.name}"
-    elif not settings.shape and (typed := where.from_names(files, settings)):
-        used, places = list(typed), where.from_typed(typed, settings)
-        settings.refuse("the files' names give the positions", "order", "y", "z")
-        why = "named without a position"
-        if not settings.irregular and (gap := where.first_gap(places)):
-            raise InputError(f"{folder} has no file for {gap}: add it, {_ALLOW}")
-    elif settings.names:
-        raise InputError(f"no file is named like {settings.names}: found {some(_names(files), 3)}")
-    else:
-        found = f"{folder} has {len(files):,} files ({some(_names(files), 3)}) and no {TABLE}"
-        shape = where.stated_shape(settings, found, "a pattern such as --names scan_{z}_{y}, ")
-        _check_numbering(files, math.prod(shape.values()))
-        return files, where.stated_grid(shape, settings)
-    if not settings.irregular and (twins := where.first_repeat(places)):
-        names = " and ".join(used[row].name for row in twins)
-        raise InputError(f"{names} are both at {places.describe(twins[0])}: remove one, {_ALLOW}")
-    if spare := _names(sorted(set(files) - set(used))):
-        if not settings.irregular:
-            raise InputError(f"{some(spare)}: in {folder} but {why}. Move it out, {_ALLOW}")
-        places.notes.append(f"left out, as {why}: {some(spare)}")
-    return used, places
-
-
-def _listed(
-    files: list[Path], table: TextTable, settings: ImportSettings
-) -> tuple[list[Path], Places]:
-    titles = ["".join(words(name)) for name in table.header]
-    named = [i for i, title in enumerate(titles) if re.match("file|name$", title)]
-    named += [i for i, cells in enumerate(table.columns) if is_touchstone(Path(cells[0]))]
-    column = named[0] if named else None
-    places = where.assemble(where.coordinates(table, settings, column), settings.plane)
-    if column is None:
-        _check_numbering(files, len(table.lines))
-        note = f"{table.path.name} has no column `file`: its rows follow the numbering"
-        places.notes.append(note)
-        return files, places
-    exact, loose = {file.name: file for file in files}, dict[str, list[Path]]()
-    for file in files:
-        loose.setdefault(_key(file.name), []).append(file)
-    used, missing = dict[Path, int](), []
-    for cell, line in zip(table.columns[column], table.lines, strict=True):
-        name = PureWindowsPath(cell).name
-        found = [exact[name]] if name in exact else loose.get(_key(name), [])
-        if not found:
-            missing.append(cell or f"a file with no name (line {line})")
-        elif len(found) > 1:
-            choices = " or ".join(_names(found))
-            raise InputError(f"{table.path}, line {line}: {cell} may be {choices}")
-        elif used.setdefault(found[0], line) != line:
-            lines = f"lines {used[found[0]]} and {line}"
-            raise InputError(f"{table.path} lists {cell} twice, on {lines}")
-    if missing:
-        raise InputError(f"{some(missing)}: listed in {table.path} but missing from the folder")
-    return list(used), places
-
-
-def _check_numbering(files: list[Path], count: int) -> None:
-    """Files that are placed by their order must have one counter, with no gap and no repeat."""
-    pieces = [_in_number_order(file.stem) for file in files]
-    usual = Counter(tuple(each[::2]) for each in pieces).most_common(1)[0][0]
-    if odd := [f for f, each in zip(files, pieces, strict=True) if tuple(each[::2]) != usual]:
-        raise InputError(f"{some(_names(odd))}: named unlike the other files. Move it out")
-    counters = [list(map(int, each)) for each in zip(*(p[1::2] for p in pieces), strict=True)]
-    counters = [each for each in counters if len(set(each)) > 1]
-    if len(counters) != 1 and len(files) > 1:
-        raise InputError(
-            f"names such as {files[0].name} have no single counter to put them in order: "
-            f"give --names, such as scan_{{z}}_{{y}}, or list them in a column `file` of {TABLE}"
-        )
-    for i, step in enumerate(np.diff(counters[0]) if counters else ()):
-        before, after = files[i].name, files[i + 1].name
-        if step == 0:
-            raise InputError(f"{before} and {after} have the same number")
-        if step > 1 and len(files) != count:
-            lacking = counters[0][i] + 1
-            raise InputError(f"number {lacking} is missing, between {before} and {after}")
-    if len(files) != count:
-        ends = f"from {files[0].name} to {files[-1].name}"
-        raise InputError(f"there are {count:,} positions and {len(files):,} files, {ends}")
-
-
-def _in_number_order(name: str) -> list[str | int]:
-    pieces = re.split(r"(\d+)", name.casefold())
-    return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)]
-
-
-def _key(name: str) -> str:
-    """Spreadsheets drop leading zeros, and people drop the ending and mind no case."""
-    stem = Path(name).stem if SUFFIX.fullmatch(Path(name).suffix) else name
-    return re.sub(r"(?<![\d.,])0+(?=\d)", "", stem.casefold())
-
-
-def _names(files: Sequence[Path]) -> list[str]:
-    return [file.name for file in files]
+def _difference(own: Floats, usual: Floats) -> str:
+    its, theirs = map(describe_sweep, (own, usual))
+    if its == theirs:
+        row = np.abs(own - usual).argmax()
+        its, theirs = (FREQUENCY.format(each[row], 9) for each in (own, usual))
+    return f"{its}, where the others have {theirs}"

@@ -107,7 +107,9 @@ def from_names(files: Sequence[Path], settings: ImportSettings) -> dict[Path, di
     stems = {file: file.stem.casefold() for file in files}
     if not settings.names:
         return {file: found for file in files if (found := dict(_IN_NAME.findall(stems[file])))}
-    pattern = re.escape(re.sub(r"\.(s\d+p|ts)$", "", settings.names.casefold()))
+    pattern = re.escape(
+        re.sub(r"\.(s\d+p|ts|csv|tsv|dat|txt|prn|ci?ti?)$", "", settings.names.casefold())
+    )
     pattern = re.sub(r"\\\{([xyz])\\\}", lambda match: f"(?P<{match[1]}>{_VALUE})", pattern)
     with suppress(re.error):
         compiled = re.compile(pattern.replace(r"\*", ".*?"))

@@ -1,5 +1,6 @@
 """What a person can say about a foreign scan."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -11,6 +12,7 @@ from echobench import units
 from echobench.acquire.scene import StatedScene
 from echobench.errors import InputError
 from echobench.io.tables import Dialect, TextTable
+from echobench.io.traces import ports_of
 from echobench.model import Quantity
 from echobench.process.numerics import Floats
 from echobench.process.sar.sampling import SPEED_OF_LIGHT
@@ -34,7 +36,7 @@ class ImportSettings(StatedScene):
     """Whatever the files make evident can be left out."""
 
     parameter: str | None = None
-    """Which S-parameter, such as S21."""
+    """Which S-parameter, such as S21. Of an analyser's files there may be several, as S11 S21."""
     data: str | None = None
     """The array of sweeps, or its real and imaginary parts as RE,IM."""
     axes: str | None = None
@@ -95,6 +97,11 @@ class ImportSettings(StatedScene):
     def _by_name(cls, mark: object) -> object:
         return {written: name for name, written in MARKS.items()}.get(str(mark), mark)
 
+    @field_validator("parameter", mode="before")
+    @classmethod
+    def _one_or_a_list(cls, given: object) -> object:
+        return " ".join(map(str, given)) if isinstance(given, list | tuple) else given
+
     @model_validator(mode="after")
     def _agree(self) -> Self:
         if self.decimal and self.decimal == self.thousands:
@@ -106,6 +113,13 @@ class ImportSettings(StatedScene):
                 "--speed is of the whole medium: leave out --permittivity and --surface"
             )
         return self
+
+    @property
+    def parameters(self) -> list[str]:
+        """A trace's own name may have spaces in it, and S12,3 is one parameter."""
+        named = re.split(r"[\s,]+(?=[Ss])", (self.parameter or "").strip())
+        several = all(map(ports_of, named))
+        return named if several else [self.parameter] if self.parameter else []
 
     @property
     def dialect(self) -> Dialect:

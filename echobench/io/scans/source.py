@@ -1,6 +1,6 @@
 """What reading a foreign scan gives, whatever its format, and how that is told to people."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -42,6 +42,10 @@ class Source:
     pulsed: bool = False
     delays_s: tuple[float, float] | None = None
     """Between which echoes may come, if a record in time shows that."""
+    parameters: Sequence[str] = ()
+    """What the files call the sweeps. Those of several stand side by side in each block."""
+    attributes: Mapping[str, str | int] = field(default_factory=dict)
+    """What the files know of the run, if echobench exported them."""
 
     def above_zero(self) -> "Source":
         """Without 0 Hz, which field solvers and Fourier transforms add, and which holds no echo."""
@@ -69,7 +73,7 @@ def require_finite(points: Integers, block: NDArray[Any], places: Places) -> Non
 
 
 def describe_sweep(frequencies: Floats) -> str:
-    first, last = (FREQUENCY.format(frequencies[end], 9) for end in (0, -1))
+    first, last = (FREQUENCY.format(end, 9) for end in (frequencies.min(), frequencies.max()))
     return f"{len(frequencies):,} frequencies from {first} to {last}" if first != last else first
 
 

@@ -27,7 +27,7 @@ def _switch(name: str, meaning: str) -> Any:
 
 WINDOWS = "none (default), hann, hamming or blackman."
 AUTOFOCUS = "Take the sign and the delay from the sharpest plane, whatever the bench states."
-SOURCES = "A folder of Touchstone files, or a .mat, .npy, .npz, HDF5, NetCDF or CSV file."
+SOURCES = "A folder of Touchstone, CITI or CSV files, or one such, or a MATLAB, NumPy or HDF5 file."
 Extent = tuple[str, str] | None
 SarFile = Annotated[Path, typer.Argument(metavar="RUN.h5", help="A SAR run.")]
 Permittivity = Annotated[
@@ -185,7 +185,9 @@ def import_(
     ] = None,
     surface: SurfaceX = None,
     permittivity: Permittivity = None,
-    parameter: Parameter = None,
+    parameter: Annotated[
+        list[str] | None, option("S21", "Which S-parameter. Repeat it to keep several in the run.")
+    ] = None,
     data: Annotated[Text, option("NAME", "The array of sweeps, or its parts as RE,IM.")] = None,
     axes: Annotated[
         Text, option("LIST", "Its axes in order, from x, y, z, point, frequency, time and complex.")

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from echobench.acquire.event import Event
 from echobench.acquire.imported import writing_run
+from echobench.acquire.parameters import array_names, imported_parameters
 from echobench.acquire.plan import MAX_POINTS, Column, Constant
 from echobench.acquire.runfile.layout import POINTS, Blueprint, RowTable
 from echobench.acquire.runfile.reader import Run
@@ -20,10 +21,9 @@ from echobench.files import require_new
 from echobench.io import arrays
 from echobench.io.scans import sheet
 from echobench.io.scans.cube import Cube
-from echobench.io.scans.folder import read_folder
+from echobench.io.scans.folder import is_trace_file, read_folder
 from echobench.io.scans.settings import TIME_OPTIONS, ImportSettings
 from echobench.io.scans.source import Blocks, Source, describe_sweep, require_finite
-from echobench.io.touchstone import is_touchstone
 from echobench.model import merged
 from echobench.process.sar.sampling import SPEED_OF_LIGHT, wave_speed
 from echobench.process.sar.scan import SarScan
@@ -31,7 +31,7 @@ from echobench.spread import Progress
 from echobench.units import LENGTH
 
 Foreign = str | Path | Mapping[str, ArrayLike]
-"""A file, a folder of Touchstone files, or arrays by name as a file would hold them."""
+"""A file, a folder with a file to each position, or arrays by name as a file would hold them."""
 
 
 def import_run(
@@ -52,7 +52,9 @@ def import_run(
             "import_settings": chosen.model_dump_json(exclude_defaults=True),
             "scene": _scene(chosen, found).to_toml(),
         }
-        return save_source(found, Path(out), attributes, progress)
+        if chosen.model_fields_set.isdisjoint(StatedScene.model_fields):
+            attributes |= {"scene": str(found.attributes.get("scene", attributes["scene"]))}
+        return save_source(found, Path(out), {**found.attributes, **attributes}, progress)
 
 
 def describe_import(source: Foreign, **settings: Any) -> list[str]:
@@ -74,9 +76,12 @@ def save_source(
     }
     if scan.receivers_m is not None:
         constants["receivers_m"] = Constant((POINTS, "xyz"), scan.receivers_m, "m")
+    names = array_names(source.parameters)
+    if source.parameters:
+        attributes = {"parameters": imported_parameters(source.parameters), **attributes}
     columns = {
         "readback_m": Column({"xyz": 3}, "<f8", "m"),
-        "sweeps": Column({"frequency": len(scan.frequencies_hz)}, "<c8"),
+        **dict.fromkeys(names, Column({"frequency": len(scan.frequencies_hz)}, "<c8")),
     }
     layout = Blueprint({POINTS: RowTable(count, columns)}, constants)
     readback, done = np.full(3, np.nan), 0  # No stage reported anything.
@@ -88,7 +93,8 @@ def save_source(
                 sweeps = np.ascontiguousarray(block, np.complex64)
             require_finite(points, sweeps, source.places)
             for index, sweep in zip(points.tolist(), sweeps, strict=True):
-                writer.write(index, {"sweeps": sweep, "readback_m": readback})
+                row = dict(zip(names, sweep.reshape(len(names), -1), strict=True))
+                writer.write(index, {**row, "readback_m": readback})
             if progress:
                 progress(done := done + len(points), count)
     return Run(out)
@@ -113,7 +119,7 @@ def _read(
         stored = {name: arrays.Array.of(np.asarray(values)) for name, values in source.items()}
     elif not path.exists():
         raise InputError(f"there is no file or folder {path}: check its name")
-    elif path.is_dir() or is_touchstone(path):
+    elif path.is_dir() or is_trace_file(path, settings):
         return read_folder(path, settings, cluster)
     elif path.suffix.lower() in sheet.SUFFIXES:
         return sheet.read_sheet(path, settings, stack)

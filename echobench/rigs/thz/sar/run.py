@@ -18,6 +18,7 @@ from echobench.acquire.logbook import stored_poses
 from echobench.acquire.parameters import drift_table, find_parameter, parameters_of
 from echobench.acquire.runfile.reader import DamagedPoint, Indices, Rows, Run
 from echobench.acquire.scene import stated_scene
+from echobench.acquire.setup import setup_of
 from echobench.analysis.image import record_of
 from echobench.errors import InputError
 from echobench.files import printable
@@ -87,8 +88,8 @@ class SarRun:
         run = Run.of(run)
         if run.rig != "thz":
             raise InputError(f"{run.path} is a {run.rig} run, not a SAR scan")
-        bench, delay = run.stored("bench"), _bench_value(run, "delay")
-        inverse = bench.get("stages_carry") == "scene" if inverse is None else inverse
+        setup = setup_of(run)
+        inverse = setup.stages_carry == "scene" if inverse is None else inverse
         array, chosen = find_parameter(run, parameter)
         if receiver_offset is None and "receivers_m" not in run.extents:
             receiver_offset = chosen.receiver_offset
@@ -102,7 +103,7 @@ class SarRun:
             receivers = run.constant("receivers_m") + (positions - stages)
         loaded = Calibration.kept_in(run) if calibration is None else Calibration.load(calibration)
         # A calibration sets the reference plane itself.
-        delay_s = DURATION.parse(delay) if delay and not loaded else 0.0
+        delay_s = 0.0 if loaded else setup.delay
         frequencies = run.constant("frequencies_hz")
         scene = None
         if empty is not None:
@@ -304,7 +305,7 @@ class SarRun:
     def describe(self) -> dict[str, Any]:
         """What is done to the run, for the record."""
         made = self.geometry.to_table() | {"drift_removed": len(self.drift().offsets) > 1}
-        if reach := _bench_value(self.run, "antenna_reach"):
+        if reach := setup_of(self.run).to_table().get("antenna_reach"):
             made["antenna_reach"] = reach
         if len(parameters_of(self.run)) > 1:
             made["parameter"] = self.parameter.parameter
@@ -348,9 +349,3 @@ def counterpart(run: Run, parameter: str, other: Run) -> str | None:
     runs = run, other
     unsure = any("plan" not in each.attributes for each in runs)
     return None if unsure and all(len(parameters_of(each)) == 1 for each in runs) else parameter
-
-
-def _bench_value(run: Run, key: str) -> str | None:
-    """From the bare table, so that a run images where its drivers are not installed."""
-    instruments = run.stored("bench").get("instruments", {}).values()
-    return next((each[key] for each in instruments if key in each), None)
