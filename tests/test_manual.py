@@ -57,6 +57,13 @@ def for_imaging():
     return names | {"x": [1.0], "y": [0.0], "z": [0.0], "np": np}
 
 
+def for_geometry():
+    for name, ends in ("left", (-10, 2)), ("right", (-2, 10)):
+        y = {"start": f"{ends[0]} mm", "stop": f"{ends[1]} mm", "step": "2 mm"}
+        tile = plan(aperture={"y": y}, scene={"range": ["0.98 m", "1.02 m"]})
+        echobench.run(tile, "sim:thz-point", f"{name}.h5")
+
+
 def for_kept_settings():
     """Two reflectors, at 100 and 220 mm."""
     f, axis = np.linspace(75e9, 110e9, 101), np.arange(-10, 11) * 2e-3

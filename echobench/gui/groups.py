@@ -91,7 +91,8 @@ class Group(Keyed):
             if part.wide:
                 grid.addWidget(part.widget, line, 0, 1, 2)
                 continue
-            width = 14 if isinstance(part, Strip) else NAME_WIDTH
+            # A least width of 0 leaves it to the text, and a letter's keeps x, y and z in line.
+            width = (14 if len(name) == 1 else 0) if isinstance(part, Strip) else NAME_WIDTH
             caption = label(_title(name), toolTip=part.widget.toolTip(), minimumWidth=width)
             if isinstance(part, Strip):
                 pair = row(caption, part.widget)

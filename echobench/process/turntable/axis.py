@@ -18,7 +18,7 @@ from echobench.process.turntable.distance import REMEDY, SIGMAS, distance_and_de
 from echobench.process.turntable.ring import Ring
 from echobench.process.turntable.sideways import find_bearing, level_distance
 from echobench.process.turntable.sinogram import Unsettled
-from echobench.process.turntable.tracks import Tracks, tracks_of_outline, tracks_of_points
+from echobench.process.turntable.tracks import Tracks, by_phase, tracks_of_outline, tracks_of_points
 
 USUAL_SENSE = (
     "Sense: a growing angle is taken to turn the objects from +x towards +y. This scan cannot "
@@ -54,6 +54,8 @@ def locate_axis(
 
 def _from_echoes(ring: Ring, is_pin: bool) -> Estimate:
     tracks = tracks_of_points(ring.sinogram)
+    if tracks and len(tracks.points_m) == 1:
+        tracks = by_phase(ring.sinogram, ring.scan, tracks)
     if tracks and ring.settings.conjugate is None and tracks.bends_backwards:
         other_sign = ring.settings.model_copy(update={"conjugate": True})
         found = _from_echoes(Ring.of(ring.measured, ring.angles_rad, other_sign), is_pin)
@@ -61,7 +63,7 @@ def _from_echoes(ring: Ring, is_pin: bool) -> Estimate:
         return Estimate(found.settings, (sign, *found.evidence))
     if ring.settings.axis:
         return _delay_to_stated_axis(ring, tracks)
-    lone = bool(tracks and len(tracks.points_m) == 1 and not (is_pin or tracks.shows_distance))
+    lone = bool(tracks and len(tracks.points_m) == 1 and not (is_pin or _is_thin(ring, tracks)))
     if lone or not tracks:
         tracks = tracks_of_outline(ring.sinogram, _rough_distance(ring, lone))
     if not tracks:
@@ -94,6 +96,19 @@ def _from_echoes(ring: Ring, is_pin: bool) -> Estimate:
         )
     update = {"axis": (float(x), float(y)), "delay": delay, "reverse_rotation": reverse}
     return Estimate(settings.model_copy(update=update), tuple(evidence))
+
+
+def _is_thin(ring: Ring, track: Tracks) -> bool:
+    """A rod's near side is nearer, by the rod's radius, than the bend of its track shows."""
+    if not track.shows_distance:
+        return False
+    distance = 1 / track.curvature
+    doubt = SIGMAS * track.curvature_error * distance**2 + ring.sinogram.cell_m / 2
+    beyond = ring.sinogram.beyond(track.range_m, distance)
+    if ring.knows_delay:
+        return abs(beyond) < doubt
+    # Cables would make it seem farther. Only a rod makes it seem a little nearer.
+    return not -distance / 4 < beyond < -doubt
 
 
 def _no_tracks(lone: bool) -> Unsettled:

@@ -15,7 +15,7 @@ SIGMAS, LEEWAY = 3.0, 0.007
 CLEAR_WIN = 6.0
 """In squared errors. It makes one alias twenty times as likely as another."""
 CLEARLY_SHARPER, MOST_ROWS, MOST_ALIASES = 1.25, 1000, 16
-REMEDY = "state --axis X Y, or give a scan of a thin pin off the table's centre as --pin"
+REMEDY = "state --axis X Y, or give --pin with a scan of a thin pin off the table's centre"
 
 
 def distance_and_delay(ring: Ring, tracks: Tracks) -> tuple[float, float, list[str]]:

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage, optimize
 
-from echobench.process.numerics import Floats
+from echobench.process.numerics import Floats, phasor
+from echobench.process.sar.scan import SarScan, pick_rows
 from echobench.process.turntable.sinogram import CLEAR, FEWEST_ANGLES, Sinogram, Unsettled
 
 LEAST_ARC = np.radians(120)
@@ -91,6 +92,19 @@ def tracks_of_points(sinogram: Sinogram) -> Tracks | None:
     joint = _fitted(sinogram, replace(found[0], points_m=points), cell / 8, bends=True)
     points = _apart(joint.points_m[joint.shares >= LEAST_OF_A_POINT / 2], cell)
     return _fitted(sinogram, replace(joint, points_m=points), cell / 8, bends=True)
+
+
+def by_phase(sinogram: Sinogram, scan: SarScan, track: Tracks) -> Tracks:
+    """A lone point's track, fitted again to its phase, which is far more exact than its range."""
+    k, ranges = scan.spatial_frequencies, track.ranges_at(sinogram)[0]
+    sweeps = pick_rows(scan.sweeps, sinogram.rows) * np.hamming(len(k))[np.argsort(np.argsort(k))]
+    echoes = (sweeps * phasor(np.outer(ranges, k))).sum(axis=1)
+    order = np.argsort(sinogram.angles_rad)
+    farther = np.empty(len(order))
+    farther[order] = -np.unwrap(np.angle(echoes[order])) / (2 * np.pi * k.mean())
+    exact = replace(sinogram, ranges_m=(ranges + farther - np.median(farther))[:, None])
+    refitted = _fitted(exact, track, sinogram.cell_m / 8, bends=True)
+    return refitted if refitted.curvature_error < track.curvature_error else track
 
 
 def tracks_of_outline(sinogram: Sinogram, distance_m: float) -> Tracks | None:
