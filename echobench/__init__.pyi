@@ -75,6 +75,9 @@ from .workflows.datasets import open_campaign as open_campaign
 from .workflows.datasets import open_dataset as open_dataset
 from .workflows.demo import demo as demo
 from .workflows.doctor import doctor as doctor
+from .workflows.exercise.regression import make_test as make_test
+from .workflows.exercise.report import ExerciseReport as ExerciseReport
+from .workflows.exercise.running import exercise as exercise
 from .workflows.exporting import export as export
 from .workflows.exporting import save_figure as save_figure
 from .workflows.learning import evaluate as evaluate

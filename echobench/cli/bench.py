@@ -2,6 +2,7 @@
 
 import json
 import signal
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -11,12 +12,16 @@ import typer
 
 import echobench
 from echobench.cli.app import BENCH, Json, command, fail, show
-from echobench.cli.options import BENCH_HELP, Speed, Text, option
+from echobench.cli.options import BENCH_HELP, Speed, Text, argument, option
 
 if TYPE_CHECKING:
     from echobench.acquire.station import Station
 
 BenchArgument = Annotated[str, typer.Argument(metavar="BENCH", help=BENCH_HELP)]
+EXERCISE_HELP = (
+    "Ask first, then try each assumption of the manual with small, slow moves and weak signals, "
+    "and save a report."
+)
 Coordinate = Annotated[Text, option("VALUE", 'Such as "10 mm".')]
 
 
@@ -26,10 +31,16 @@ def doctor(
     out: Annotated[
         Path | None, option("FILE", "The transcript. [default: doctor-DATE-TIME.jsonl]")
     ] = None,
+    exercise: Annotated[bool, typer.Option("--exercise", help=EXERCISE_HELP)] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Begin the exercise without asking.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Check the libraries and each instrument. Nothing moves or switches on."""
+    """Check the libraries and each instrument. Nothing moves or switches on without --exercise."""
     transcript = out or Path(time.strftime("doctor-%Y%m%d-%H%M%S.jsonl"))
+    if exercise:
+        raise typer.Exit(_exercise(bench, transcript, yes, as_json))
+    if yes:
+        raise echobench.InputError("--yes goes with --exercise")
     findings = echobench.doctor(bench, transcript)
     healthy = all(finding.ok for finding in findings)
     listed = [each._asdict() for each in findings]
@@ -37,6 +48,43 @@ def doctor(
     lines = [f"{'ok  ' if ok else 'FAIL'} {subject}: {detail}" for subject, ok, detail in findings]
     show(as_json, result, *lines, f"Transcript, for a bug report: {transcript}")
     raise typer.Exit(0 if healthy else 1)
+
+
+def _exercise(bench: str, transcript: Path, yes: bool, as_json: bool) -> int:
+    from echobench.workflows.exercise.running import announcement
+    from echobench.workflows.guards import Interrupted
+
+    if yes:
+        print(announcement(echobench.load_bench(bench)), end="\n\n", file=sys.stderr)
+    try:
+        report = echobench.exercise(
+            bench,
+            transcript,
+            agreed=yes,
+            on_outcome=None if as_json else lambda outcome: print(outcome, flush=True),
+        )
+    except Interrupted as stop:
+        return fail(". ".join([str(stop), *getattr(stop, "__notes__", [])]), 128 + signal.SIGINT)
+    result = {
+        "ok": report.ok,
+        "outcomes": [each._asdict() for each in report.outcomes],
+        "problems": report.problems,
+        "report": report.path,
+        "transcript": transcript,
+    }
+    show(as_json, result, report.summary, f"To send in: {report.path} and {transcript}")
+    return 0 if report.ok else 1
+
+
+@command(BENCH, "make-test doctor-20270104-101500.jsonl --out tests")
+def make_test(
+    transcript: Annotated[Path, argument("TRANSCRIPT", "The transcript of a doctor --exercise.")],
+    out: Annotated[Path, option("FOLDER", "Where the test and a copy of it go.")] = Path("tests"),
+    as_json: Json = False,
+) -> None:
+    """Turn the transcript of an exercise into a test of the drivers that needs no hardware."""
+    test = echobench.make_test(transcript, out)
+    show(as_json, {"test": test}, f"Written. To run it: pytest {test}")
 
 
 @command(BENCH, "home bench.toml")

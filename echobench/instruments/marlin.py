@@ -80,6 +80,10 @@ class Marlin(Stage):
         return SHORT_MOVE_SECONDS
 
     @property
+    def next_line(self) -> int:
+        return self._printer.number + 1
+
+    @property
     def machine(self) -> Machine:
         if self._machine is None:
             self.check()

@@ -44,21 +44,21 @@ class Conversation:
         self.dead = False
         """Whether the firmware has given up, which also cuts the motors."""
         self._in_step = False
-        self._number, self._command = 0, ""
+        self.number, self._command = 0, ""
         # Two counts of what is owed an `ok`, so that each has one thread that writes it.
         self._lines = self._quick_stops = self._oks = 0
         self._heard: list[str] = []
 
     @property
     def homed(self) -> set[str]:
-        mask = max(self._number, 0) // LINES_PER_MASK
+        mask = max(self.number, 0) // LINES_PER_MASK
         return {channel for bit, channel in enumerate(CHANNELS) if mask >> bit & 1}
 
     def note_homed(self, channels: Iterable[str]) -> None:
         """Tell this session and later ones which axes are homed. The others are not."""
         mask = sum(1 << CHANNELS.index(channel) for channel in channels)
         self._catch_up()
-        self._number = mask * LINES_PER_MASK - 1
+        self.number = mask * LINES_PER_MASK - 1
         self.ask(f"M110 N{mask * LINES_PER_MASK}")
 
     def synchronise(self) -> list[str]:
@@ -88,12 +88,12 @@ class Conversation:
             # A line whose number was corrupted into the one before is dropped without a word. A
             # true repeat is dropped too, so it is safe to send the line again.
             if polls == POLLS_BEFORE_REPEAT and not any(BUSY in line for line in self._heard):
-                self._device.send(numbered(self._number, command))
+                self._device.send(numbered(self.number, command))
         return self.finish()
 
     def begin(self, command: str) -> None:
         self._catch_up()
-        self._number, self._command = self._number + 1, command
+        self.number, self._command = self.number + 1, command
         self._heard = [line for line in self._heard if ENDSTOP_HIT in line]
         self._send()
 
@@ -131,7 +131,7 @@ class Conversation:
         self._listen(lambda: _is_ok(self._heard[-1]), timeout)
         lines, self._heard = self._heard, []
         requests = [match for match in map(_RESEND.fullmatch, lines) if match]
-        self._number = int(requests[-1][1]) - 1
+        self.number = int(requests[-1][1]) - 1
         self._oks = self._lines + self._quick_stops
         self._in_step, self.dead = True, False
         if any(ENDSTOP_HIT in line for line in lines):
@@ -150,7 +150,7 @@ class Conversation:
     def _send(self) -> None:
         self._lines += 1
         self._in_step = False
-        self._device.send(numbered(self._number, self._command))
+        self._device.send(numbered(self.number, self._command))
         self._in_step = True
 
     def _all_answered(self) -> bool:
@@ -192,7 +192,7 @@ class Conversation:
         if not self._in_step:
             return
         if line == "start":
-            self._in_step, self._number = False, 0
+            self._in_step, self.number = False, 0
             raise PositionInDoubt(role, "the printer was restarted")
         if _is_ok(line):
             self._oks += 1
@@ -203,18 +203,18 @@ class Conversation:
         """The `ok` that follows the request answers the line that was refused."""
         requests = sum(map(bool, map(_RESEND.fullmatch, self._heard)))
         renumbers = self._command.startswith("M110")
-        if (wanted == self._number or renumbers) and requests <= MAX_RESENDS:
+        if (wanted == self.number or renumbers) and requests <= MAX_RESENDS:
             self._send()
             return
-        if wanted == self._number + 1:  # before version 2.1, a repeat is refused aloud
+        if wanted == self.number + 1:  # before version 2.1, a repeat is refused aloud
             self._lines += 1
             return
         self._in_step = False
-        if self.homed and wanted // LINES_PER_MASK != self._number // LINES_PER_MASK:
-            self._number = 0
+        if self.homed and wanted // LINES_PER_MASK != self.number // LINES_PER_MASK:
+            self.number = 0
             cause = "the printer was restarted, or another program has used it"
             raise PositionInDoubt(self._device.role, cause)
-        raise Glitch(self._device.role, f"line {self._number} did not get through")
+        raise Glitch(self._device.role, f"line {self.number} did not get through")
 
 
 def _is_ok(line: str) -> bool:

@@ -61,8 +61,8 @@ class NiDaq(Device[NiDaqSettings]):
     def make_safe(self) -> None:
         self._ask("release")
         if speaker := self.settings.speaker:
-            if abs(level := self._output_level(speaker)) > AT_REST_V:
-                self._ramp(speaker, level, 0.0)
+            if abs(level := self.output_level(speaker)) > AT_REST_V:
+                self.ramp(speaker, level, 0.0)
             self._ask("hold", channel=speaker.channel, volts=0.0)
             self._held = 0.0
 
@@ -77,7 +77,7 @@ class NiDaq(Device[NiDaqSettings]):
         microphone = self._wired(self.settings.microphone, "microphone")
         self.make_safe()
         if bias := speaker.daq_volts(0.0):
-            self._ramp(speaker, 0.0, bias)
+            self.ramp(speaker, 0.0, bias)
         self._samples = _bounded(samples)
         # At least one more sample, so that the output ends on the bias; USB moves them in pairs.
         self._played = _bounded(chirp_samples) // 2 * 2 + 2
@@ -116,7 +116,7 @@ class NiDaq(Device[NiDaqSettings]):
         self._ask("read_stream", count=_bounded(count))
         return self._receive_samples(len(radar.channels), count)
 
-    def _output_level(self, speaker: Speaker) -> float:
+    def output_level(self, speaker: Speaker) -> float:
         """Measured, since a restart or a kill leaves it unknown. Never past the limits."""
         held = self._held
         try:
@@ -129,7 +129,7 @@ class NiDaq(Device[NiDaqSettings]):
         low, high = (speaker.daq_volts(limit - speaker.bias) for limit in speaker.limits)
         return min(max(level, low), high)
 
-    def _ramp(self, speaker: Speaker, start: float, stop: float) -> None:
+    def ramp(self, speaker: Speaker, start: float, stop: float) -> None:
         self._ask("ramp", channel=speaker.channel, start=start, stop=stop, seconds=speaker.ramp)
         self._held = stop
 

@@ -119,7 +119,7 @@ class IfmO3d(DepthCamera[O3dSettings]):
             self._exposure_changed = False
         if self._session:
             with suppress(Refusal):  # It has lapsed already.
-                self._call("cancelSession")
+                self.call("cancelSession")
             self._session = ""
 
     def _look_at_camera(self) -> None:
@@ -159,22 +159,22 @@ class IfmO3d(DepthCamera[O3dSettings]):
             time.sleep(BUSY_WAIT_SECONDS)
 
     def _set_exposure(self, exposure_us: int) -> None:
-        self._call("setTemporaryApplicationParameters", {"imager_001/ExposureTime": exposure_us})
+        self.call("setTemporaryApplicationParameters", {"imager_001/ExposureTime": exposure_us})
 
     def _keep_session(self) -> None:
         self._session = self._session or SESSION
         with suppress(Refusal):
-            self._call("heartbeat", SESSION_SECONDS)
+            self.call("heartbeat", SESSION_SECONDS)
             return
         try:
-            session = self._call("requestSession", "", SESSION, in_session=False)
+            session = self.call("requestSession", "", SESSION, in_session=False)
         except Refusal as refusal:
             cause = f"{refusal.cause}. Close other programs that edit it, and remove its password"
             raise Refusal(self.role, cause) from None
         if not re.fullmatch("[0-9a-fA-F]{32}", str(session)):
             raise self.garbled(str(session))
         self._session = session
-        self._call("heartbeat", SESSION_SECONDS)
+        self.call("heartbeat", SESSION_SECONDS)
 
     def _next_frame(self) -> Frame:
         if self._triggered:
@@ -220,12 +220,12 @@ class IfmO3d(DepthCamera[O3dSettings]):
         raise self.garbled(head)
 
     def _text(self, method: str, *keys: str) -> str:
-        table = self._call(method, in_session=False)
+        table = self.call(method, in_session=False)
         if not (isinstance(table, dict) and table.keys() >= set(keys)):
             raise self.garbled(str(table))
         return " ".join(str(table[key]) for key in keys)
 
-    def _call(self, method: str, *arguments: Any, in_session: bool = True) -> Any:
+    def call(self, method: str, *arguments: Any, in_session: bool = True) -> Any:
         path = f"{ROOT}session_{self._session}/" if in_session else ROOT
         self.link.write(f"{path}\n{xmlrpc.client.dumps(arguments, method)}".encode())
         size = int(self.link.read(9, self.settings.timeout))

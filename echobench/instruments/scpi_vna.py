@@ -64,7 +64,7 @@ class ScpiVna(ScpiDevice[VnaSettingsT], Vna[VnaSettingsT]):
 
     def examine(self) -> list[str]:
         with self.explaining_glitches():
-            shown = _shown(self._catalog())
+            shown = _shown(self.catalog())
         facts = [f"shows {', '.join(shown) or 'no S-parameter'}", *super().examine()]
         return [*self.describe_levels(), *facts]
 
@@ -150,7 +150,7 @@ class ScpiVna(ScpiDevice[VnaSettingsT], Vna[VnaSettingsT]):
         except InstrumentError as error:
             raise Glitch(self.role, error.cause) from None
 
-    def _catalog(self) -> dict[str, str]:
+    def catalog(self) -> dict[str, str]:
         """The S-parameter of each trace that has one, by the trace's name."""
         catalog = unquoted(*self.exchange(self.catalog_query)).split(",")
         traces = zip(catalog[::2], catalog[1::2], strict=False)
@@ -158,7 +158,7 @@ class ScpiVna(ScpiDevice[VnaSettingsT], Vna[VnaSettingsT]):
 
     def _set_traces(self, parameters: list[str]) -> tuple[str, ...]:
         """Returns what the user should know of the traces that were found."""
-        found = self._catalog()
+        found = self.catalog()
         self._traces = [self._trace_of(parameter, found) for parameter in parameters]
         warnings = []
         if others := [shown for shown in _shown(found) if shown not in parameters]:

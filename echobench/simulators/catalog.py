@@ -1,6 +1,7 @@
 """The simulators that are installed. Each registers under the name of the driver that it serves."""
 
 from collections.abc import Mapping
+from functools import cache
 from importlib.metadata import entry_points
 
 from echobench.errors import InputError
@@ -16,6 +17,7 @@ def has_simulator(driver: str) -> bool:
     return driver in entry_points(group=GROUP).names
 
 
+@cache
 def find_simulator(driver: str) -> type[Device]:
     """Loads its physics, which can take seconds."""
     simulator: type[Device] = entry_points(group=GROUP)[driver].load()
@@ -30,6 +32,8 @@ def start_simulators(lab: Lab, instruments: Mapping[str, Table]) -> dict[str, st
         _require(role, stages, "simulation.stages", "stage")
     for role in lab.simulation.instruments:
         _require(role, list(kinds), "simulation.instruments", "instrument")
+    for role in lab.simulation.broken:
+        _require(role, list(kinds), "simulation.broken", "instrument")
     for fault in lab.simulation.faults:
         _require(fault.instrument, list(kinds), f"the {fault.kind} fault", "instrument")
     addresses = {}

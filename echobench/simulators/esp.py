@@ -55,6 +55,7 @@ class Esp(Controller):
     terminator = re.compile(rb"\r")
     channels = ("1", "2", "3")
     models = ("ESP300",)
+    breakable = ("line-length", "mark-is-forgotten")
 
     def __init__(self, role: str, lab: Lab, table: Table) -> None:
         super().__init__(role, lab, table)
@@ -77,7 +78,8 @@ class Esp(Controller):
     def reboot(self) -> None:
         super().reboot()
         self._errors.clear()
-        self._stored = self._defaults()
+        if "mark-is-forgotten" not in self.broken:
+            self._stored = self._defaults()
 
     def tripped(self, axis: Axis, cause: str, time: float) -> None:
         if cause == "stall":
@@ -95,7 +97,7 @@ class Esp(Controller):
             finally:
                 self.lab.lock.acquire()
         line = message.decode("latin-1").strip()
-        if len(line) > MAX_LINE:
+        if len(line) > MAX_LINE or ("line-length" in self.broken and len(message) > 64):
             self._errors.append((24, self.lab.now()))
             return b""
         replies = ""

@@ -38,10 +38,11 @@ class Gcs(Controller):
     terminator = re.compile(rb"[\n\x05\x07\x18]")
     faults = (*Controller.faults, "unsettled")
     models = tuple(_PRODUCTS)
+    breakable = ("unit-name", "missing-command", "refused-query", "latest-error", "refused-whole")
 
     def __init__(self, role: str, lab: Lab, table: Table) -> None:
         super().__init__(role, lab, table)
-        self._error = 0
+        self._error = self._earlier_error = 0
         self._line = b""
         self._product = _PRODUCTS[self.model]
         self._switch_on(enabled=lab.simulation.referenced)
@@ -56,7 +57,7 @@ class Gcs(Controller):
             "DEC?": lambda axis: axis.deceleration,
             "TMN?": lambda axis: axis.soft_limits[0],
             "TMX?": lambda axis: axis.soft_limits[1],
-            "PUN?": lambda axis: _UNIT_NAMES[axis.unit],
+            "PUN?": lambda axis: _UNIT_NAMES[axis.unit] + "." * ("unit-name" in self.broken),
             "CST?": lambda axis: "SIMULATED",
             "TRS?": lambda axis: int(self.setup.switches == "reference"),
             "LIM?": lambda axis: int(self.setup.switches != "none"),
@@ -93,7 +94,9 @@ class Gcs(Controller):
         try:
             lines = self._obey(words[0], words[1:]) if words else []
         except RefusedError as error:
-            self._error, lines = error.code, []
+            self._earlier_error = self._error if "latest-error" in self.broken else 0
+            self._error = error.code
+            lines = ["?"] if "refused-query" in self.broken and words[0].endswith("?") else []
         return (" \n".join(lines) + "\n").encode("cp1252") if lines else b""
 
     def _obey(self, name: str, words: list[str]) -> list[str]:
@@ -121,7 +124,7 @@ class Gcs(Controller):
                 known -= set(self._product.lacks)
                 return ["The following commands are valid:", *sorted(known), "end of help"]
             case "ERR?":
-                error, self._error = self._error, 0
+                error, self._error, self._earlier_error = self._error, self._earlier_error, 0
                 return [str(error)]
             case "#5":
                 self.lab.polled(self.end)
@@ -142,9 +145,11 @@ class Gcs(Controller):
             case "MOV" | "MVR":
                 self._go(self._pairs(words), relative=name == "MVR")
             case _ if name in _RAMPS:
+                if "refused-whole" in self.broken:
+                    self._set_ramps(name, self._pairs(words[:2]))
                 self._set_ramps(name, self._pairs(words))
             case _:
-                raise RefusedError(UNKNOWN_COMMAND)
+                raise RefusedError(SYNTAX if "missing-command" in self.broken else UNKNOWN_COMMAND)
         return []
 
     def _named(self, words: list[str]) -> list[Axis]:

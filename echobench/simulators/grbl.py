@@ -33,6 +33,7 @@ class Grbl(Controller):
     terminator = re.compile(rb"[\r\n?!~\x18\x80-\xff]")
     channels = tuple(AXES)
     models = tuple(boards.FIRMWARES)
+    breakable = ("reports-when-asked",)
 
     def __init__(self, role: str, lab: Lab, table: Table) -> None:
         super().__init__(role, lab, table)
@@ -300,6 +301,8 @@ class Grbl(Controller):
         if line == "":
             self._output.append("[HLP:$$ $# $G $I $N $x=val $Nx=line $J=line $SLP $C $X $H ~ ! ?]")
         elif line == "G":
+            if "reports-when-asked" in self.broken:
+                self._report_status()
             self._output.append(self._modes.report())
         elif line == "X":
             self._output += ["[MSG:Caution: Unlocked]"] * self._alarm

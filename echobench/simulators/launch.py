@@ -40,6 +40,11 @@ class Attach(Message):
     distance_m: float
 
 
+class Visit(Message):
+    role: str
+    to: Literal["look", "power cycle"]
+
+
 class Truth(Message):
     answer: Any
 
@@ -67,7 +72,16 @@ class SimulatedBench:
         """Put a standard such as "open" on a pocket analyser's cables, or its "antenna" back."""
         self._ask(Attach(role, what, distance_m))
 
-    def _ask(self, question: Question | Attach) -> Any:
+    def look(self, role: str) -> float | None:
+        """The true voltage at a DAQ's speaker, or the distance in the middle of a camera's view."""
+        truth: float | None = self._ask(Visit(role, "look"))
+        return truth
+
+    def power_cycle(self, role: str) -> None:
+        """Switch an instrument off and on."""
+        self._ask(Visit(role, "power cycle"))
+
+    def _ask(self, question: Message) -> Any:
         with self._turn:
             self._worker.send(question)
             reply = self._worker.receive()

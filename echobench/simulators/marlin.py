@@ -153,7 +153,8 @@ class Marlin(MarlinQueue):
             yield from self._until_planner_holds(PLANNER_BLOCKS - 1)
             self._plan(given)
         elif code in ("M400", "M410", "G4"):
-            yield from self._until_planner_holds(0)
+            if "stopped-means-there" not in self.broken:
+                yield from self._until_planner_holds(0)
             yield max(self._discard_until, self.lab.now() + given.get("P", 0) / 1e3)
         elif code == "G28":
             yield from self._home(words)
@@ -186,6 +187,8 @@ class Marlin(MarlinQueue):
             self._position[name] = min(max(target, low), high) if is_limited else target
         height = self._position["Z"] + self._bed_height(self._position)
         counts = self._in_steps(self._position | {"Z": height})
+        if "arrives" in self.broken:  # as a skew correction would
+            counts = {name: n + round(0.1 * self._steps_per_mm[name]) for name, n in counts.items()}
         most_steps = max(abs(counts[name] - self._counts[name]) for name in AXES)
         if most_steps < FEWEST_STEPS or now < self._discard_until:
             return

@@ -30,6 +30,7 @@ class UnknownCommandError(Exception):
 class MarlinQueue(Controller):
     terminator = re.compile(rb"[\r\n]")
     faults = (*LINK_FAULTS, "stall", "limit-switch", "corrupted-line")
+    breakable = ("checks-lines",)
     Options = Build
     options: Build
 
@@ -105,7 +106,7 @@ class MarlinQueue(Controller):
             error = "Line Number is not Last Line Number+1"
         elif not star:
             error = "No Checksum with line number"
-        elif given != str(checksum):
+        elif given != str(checksum) and "checks-lines" not in self.broken:
             error = "checksum mismatch"
         else:
             self.last_line = number

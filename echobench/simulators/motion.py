@@ -48,6 +48,8 @@ class Axis:
         self.top_speed = max(100 * self.small, self.bench_speed) * (1 + 1e-6)
         self.top_acceleration = max(1000 * self.small, self.bench_acceleration) * (1 + 1e-6)
         self.powered = self.referenced = self.homing = self.claims_stopped = False
+        self.gearing = self.haste = 1.0
+        """How far the load moves, and how fast the axis goes, over what the controller thinks."""
         self.offset = 0.0
         """What the controller reads, less the true position."""
         self.target = self._origin
@@ -85,7 +87,7 @@ class Axis:
         return self.at(time).position + self.offset
 
     def coordinate(self, time: float) -> float:
-        return (self.at(time).position - self._origin) / self._per_si
+        return self.gearing * (self.at(time).position - self._origin) / self._per_si
 
     def halt(self, time: float) -> None:
         """Stop dead."""
@@ -105,7 +107,7 @@ class Axis:
         if not distance:
             return
         up, down, sign = self.acceleration, self.deceleration, math.copysign(1, target - self.rest)
-        peak = min(self.speed, math.sqrt(2 * distance * up * down / (up + down)))
+        peak = min(self.haste * self.speed, math.sqrt(2 * distance * up * down / (up + down)))
         cruise_s = max(0.0, distance / peak - peak / (2 * up) - peak / (2 * down))
         rise = Piece(max(time, self.end), self.rest, 0.0, sign * up)
         cruise = rise.at(rise.time + peak / up)

@@ -60,6 +60,7 @@ class _Client(threading.local):
 
 class O3d(Device):
     faults = (*Device.faults, "lost-frame", "busy")
+    breakable = ("exposure", "longest-exposure", "counts-frames", "distance", "refuses-aloud")
     terminator = re.compile(rb"\r\n.*?\r\n", re.DOTALL)
 
     def __init__(self, role: str, lab: Lab, table: Table) -> None:
@@ -78,6 +79,12 @@ class O3d(Device):
     @property
     def may_speak(self) -> bool:
         return self._client.listening
+
+    def look(self) -> float:
+        panels = self._lit[0].panels
+        return min(
+            (each.distance for each in panels if not any(each.offset)), default=self._scene.wall
+        )
 
     def reboot(self) -> None:
         self._settings.power_on()
@@ -130,7 +137,7 @@ class O3d(Device):
             return b"!"
         ready = max(self._shots[-1].time + self._period, self.lab.now())
         self.lab.wait(lambda: ready)
-        self._shoot(self._shots[-1].number + 1, ready)
+        self._shoot(self._shots[-1].number + 1 + ("counts-frames" in self.broken), ready)
         return b"*"
 
     def _shoot(self, number: int, time: float) -> None:
@@ -165,7 +172,7 @@ class O3d(Device):
     def _image(self, name: str, shot: Shot, frames: Frames) -> NDArray[Any]:
         distance, amplitude, saturated, weak = (each[0] for each in frames)
         images = {
-            "distance_image": lambda: distance,
+            "distance_image": lambda: distance // 10 if "distance" in self.broken else distance,
             "amplitude_image": lambda: amplitude,
             "normalized_amplitude_image": lambda: np.minimum(
                 amplitude * (1000 / shot.exposure_us), 65535
@@ -206,7 +213,7 @@ class _Settings(Device):
     """The XML-RPC port. It allows one session. A temporary exposure lasts until the power goes."""
 
     terminator = re.compile(rb"</methodCall>")
-    faults = O3d.faults
+    faults, breakable = O3d.faults, O3d.breakable
     root = "/api/rpc/v1/com.ifm.efector/"
 
     def __init__(self, camera: O3d, table: Table) -> None:
@@ -259,6 +266,8 @@ class _Settings(Device):
         elif method == "setTemporaryApplicationParameters":
             exposure_us = int(arguments[0]["imager_001/ExposureTime"])
             longest_us = round(self._camera.sensor.longest_shutter_s * 1e6)
+            exposure_us += 10 * ("exposure" in self.broken)
+            longest_us //= 2 if "longest-exposure" in self.broken else 1
             # A frame that is under way keeps the exposure that it began with.
             self.next_exposure_us = min(max(exposure_us, 1), longest_us)
         else:
@@ -275,6 +284,8 @@ class _Settings(Device):
             return {"IFM_Software": "1.30.4123"}
         if method == "getHWInfo":
             return {"MACAddress": "00:02:01:00:00:00"}
+        if method != "requestSession" and "refuses-aloud" in self.broken:
+            return ""
         if method != "requestSession":
             raise xmlrpc.client.Fault(-32601, "Method not found")
         if self._session:

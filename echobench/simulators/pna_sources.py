@@ -61,6 +61,7 @@ def _stored(header: str, answer: Callable[["PnaSources"], object]) -> Query:
 
 
 class PnaSources(Analyser):
+    breakable = ("levels-apart", "drops-rest-of-line", "source-names")
     settings: ClassVar[Settings] = (
         Setting("SOURce#:POWer#:COUPle", "coupled_power", boolean),
         Setting("SOURce#:POWer#[:LEVel]:SLOPe", "slope", between(-2, 2)),
@@ -87,7 +88,10 @@ class PnaSources(Analyser):
         Query("SOURce#:CATalog?", lambda pna: ",".join(pna.sources)),
         _stored("RF:MULTiplier", lambda pna: pna.multiplier(pna.rf_ports[0])),
         _stored("LO:MULTiplier", lambda pna: pna.multiplier(pna.lo_ports[0])),
-        _stored("RF:SOURce", lambda pna: "Internal RF source"),
+        _stored(
+            "RF:SOURce",
+            lambda pna: "Src1" if "source-names" in pna.broken else "Internal RF source",
+        ),
         _stored("LO:SOURce", lambda pna: pna.lo_name),
         _stored("STARt", lambda pna: float(pna.extender["band"][0])),
         _stored("STOP", lambda pna: float(pna.extender["band"][1])),
@@ -187,7 +191,8 @@ class PnaSources(Analyser):
     @command(f"{_POWER}[:LEVel][:IMMediate][:AMPLitude]")
     def _set_level(self, port: int, text: str, name: str = "") -> None:
         source = self.find_source(port, name)
-        self.levels |= dict.fromkeys(SOURCES if self.coupled_power else [source], LEVEL(text))
+        coupled = self.coupled_power or "levels-apart" in self.broken
+        self.levels |= dict.fromkeys(SOURCES if coupled else [source], LEVEL(text))
 
     @command(f"{_POWER}:CORRection:DATA")
     def _set_corrections(self, port: int, *texts: str) -> None:

@@ -16,6 +16,7 @@ _DISPLAY = one_of("MLOGarithmic", "MLINear", "PHASe", "REAL", "IMAGinary", "POLa
 
 
 class RohdeSchwarz(Analyser):
+    breakable: ClassVar[tuple[str, ...]] = ("one-base-power", "init-ignored")
     blank = complex(NOT_A_NUMBER, NOT_A_NUMBER)
     settings: ClassVar[Settings] = (
         Setting("[SENSe#]:SWEep:COUNt", "sweep_count", whole(1, 999)),
@@ -29,7 +30,6 @@ class RohdeSchwarz(Analyser):
         Setting("DISPlay:WINDow#:STATe", "window", boolean),
         Setting("SOURce#:POWer<n>:STATe", "port_on", boolean),
         Query("INSTrument:PORT:COUNt?", lambda vna: len(vna.ports)),
-        Query(f"{POWER}[:AMPLitude]?", lambda vna, port: vna.base_level),
         Query("CALCulate#:PARameter:MEASure?", lambda vna, name: vna.traces[vna.trace_name(name)]),
     )
 
@@ -63,12 +63,16 @@ class RohdeSchwarz(Analyser):
     @command("INITiate#[:IMMediate]")
     def _initiate(self) -> None:
         if self.continuous:
-            raise RefusedError(-213)
+            raise RefusedError(-221 if "init-ignored" in self.broken else -213)
         self.trigger(self.sweep_count)
 
     @command(f"{POWER}[:AMPLitude]")
     def _set_base_level(self, _port: int, text: str) -> None:
         self.base_level = LEVEL(text)
+
+    @command(f"{POWER}[:AMPLitude]?")
+    def _base_level(self, port: int) -> float:
+        return -10.0 if port > 1 and "one-base-power" in self.broken else self.base_level
 
     @command("CALCulate#:PARameter:SDEFine")
     def _define(self, name: str, parameter: str) -> None:

@@ -203,8 +203,9 @@ class ScpiDevice(MessageDevice):
                 handler, suffixes = _look_up(type(self), self.route(header), len(parameters))
                 reply = handler(self, *suffixes, *parameters)
             except RefusedError as error:
-                self.report(error.code)
-                if self.stops_at_an_error:
+                misnumbered = error.code == -113 and "unknown-command" in self.broken
+                self.report(-114 if misnumbered else error.code)
+                if self.stops_at_an_error and "drops-rest-of-line" not in self.broken:
                     break
                 continue
             if self.clears != clears:
@@ -255,7 +256,8 @@ class ScpiDevice(MessageDevice):
 
     @command("*OPC?")
     def _wait_and_answer(self) -> int:
-        self._wait()
+        if "waits-for-the-sweep" not in self.broken:
+            self._wait()
         return 1
 
     @command("*OPC")

@@ -101,6 +101,8 @@ class Simulation(Model):
     tof: TofScene | None = None
     """What a depth camera sees."""
     faults: tuple[Fault, ...] = ()
+    broken: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """By role: the assumptions that the simulator breaks, for `doctor --exercise` to find."""
     drift: Drift = Field(default_factory=Drift)
     rf_level: Power = 0.0
     """The RF drive left on the analyser."""

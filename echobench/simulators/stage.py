@@ -30,6 +30,10 @@ def finite_number(text: str, if_garbled: int, if_infinite: int) -> float:
 class Controller(Device):
     serial = True
     faults: ClassVar[tuple[str, ...]] = LINK_FAULTS + MOTION_FAULTS
+    breakable: ClassVar[tuple[str, ...]] = (
+        *("arrives", "direction", "distance", "stopped-means-there", "speed", "halts"),
+        "restart-shows",
+    )
     channels: Sequence[str] = ()
     """The axis names that the controller can have; any, if empty."""
     models: Sequence[str]
@@ -53,6 +57,9 @@ class Controller(Device):
             self.axes[axis.channel] = axis
             axis.powered = axis.referenced = lab.simulation.referenced
             axis.offset = 0.0 if axis.referenced else -axis.rest
+            axis.gearing = -1 if "direction" in self.broken else 1
+            axis.gearing *= 2 if "distance" in self.broken else 1
+            axis.haste = 2 if "speed" in self.broken else 1
 
     def listen(self) -> str:
         return f"socket://127.0.0.1:{Server(self).port}"
@@ -81,7 +88,7 @@ class Controller(Device):
         """Start these axes towards these readings: one opportunity for each fault of motion."""
         for axis, reading in readings.items():
             self.stop(axis, time)
-            axis.target = reading - axis.offset
+            axis.target = reading - axis.offset - 0.1 * axis.small * ("arrives" in self.broken)
         movers = [axis for axis in readings if abs(axis.target - axis.rest) > 1e-9 * axis.small]
         if not movers:
             return
@@ -93,6 +100,7 @@ class Controller(Device):
                 axis.travel(halfway, start)
                 axis.travel(axis.target, axis.end + HESITATION_S)
             else:
+                axis.claims_stopped = "stopped-means-there" in self.broken
                 axis.travel(axis.target, start)
             low, high = axis.switches
             if fault in ("stall", "limit-switch") and axis is movers[0] and low < halfway < high:
@@ -111,6 +119,8 @@ class Controller(Device):
         axis.travel(axis.home, time)
 
     def stop(self, axis: Axis, time: float, *, dead: bool = False) -> None:
+        if "halts" in self.broken and axis.end > time:
+            return
         axis.homing = axis.claims_stopped = False
         trip = self._trips.pop(axis, None)
         if dead:
@@ -142,6 +152,10 @@ class Controller(Device):
                 self.tripped(axis, cause, time)
             if axis.homing and axis.end <= now:
                 axis.homing, axis.referenced, axis.offset = False, True, 0.0
+
+    def power_cycle(self) -> None:
+        if "restart-shows" not in self.broken:  # else it has stored its whole state
+            self.reboot()
 
     def reboot(self) -> None:
         for axis in self.axes.values():

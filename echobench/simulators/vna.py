@@ -31,6 +31,10 @@ _FORMAT = one_of("ASCii", "REAL")
 
 class Analyser(ScpiDevice):
     faults = ScpiDevice.faults + SWEEP_FAULTS
+    breakable: ClassVar[tuple[str, ...]] = (
+        *("takes-the-sweep", "fresh-sweeps", "waits-for-the-sweep", "pace"),
+        *("rf-off", "unknown-command", "unknown-trace"),
+    )
     bandwidths: ClassVar[Sequence[float]]
     blank: ClassVar[complex]
     """What a point reads before it has been measured."""
@@ -166,7 +170,12 @@ class Analyser(ScpiDevice):
         per_point, per_sweep = (factor, 1) if self.point_averaging else (1, factor)
         shortest = max(len(self.source_ports), 1) * self.points * per_point / self.if_bandwidth
         time = shortest if self.shortest_sweep else max(shortest, self._sweep_time)
-        grid = self.start, self.stop, self.points
+        time *= 3 if "pace" in self.broken else 1
+        grid = (
+            self.start,
+            self.stop * (0.999 if "takes-the-sweep" in self.broken else 1),
+            self.points,
+        )
         measured = tuple(sorted(set(self.traces.values()))), self.source_ports, self._paths()
         return Stimulus(*grid, self.if_bandwidth, time, per_point, per_sweep, *measured)
 
@@ -195,6 +204,7 @@ class Analyser(ScpiDevice):
         return end if math.isfinite(end) else 0.0
 
     def commanded(self) -> None:
+        self.output |= "rf-off" in self.broken
         run, stimulus = self.sweeper.run, self.stimulus()
         if self.free_running() != math.isinf(run.count):
             self.sweeper.start(stimulus, math.inf if self.free_running() else 0)
@@ -226,7 +236,7 @@ class Analyser(ScpiDevice):
         stimulus = self.stimulus()
         self.sweeper.start(stimulus, count)
         run = self.sweeper.run
-        run.stale = bool(self.suffers("stale-sweep"))
+        run.stale = bool(self.suffers("stale-sweep")) or "fresh-sweeps" in self.broken
         if not run.stale and stimulus.sweep_averages > 1:
             run.unaveraged = bool(self.suffers("unaveraged-sweep"))
         self._record_overdrive(self._excess)
@@ -298,7 +308,8 @@ class Analyser(ScpiDevice):
 
     @command("CALCulate#:PARameter:SELect")
     def _select(self, name: str, _fast: str = "") -> None:
-        self.selected = self.trace_name(name)
+        if string(name) in self.traces or "unknown-trace" not in self.broken:
+            self.selected = self.trace_name(name)
 
     @command("CALCulate#:PARameter:DELete[:NAME]")
     def delete(self, name: str) -> None:

@@ -38,6 +38,8 @@ class Device(ABC):
     """The keys of `[simulation.instruments.ROLE]`. Their values are in `self.options`."""
     faults: ClassVar[tuple[str, ...]] = LINK_FAULTS
     """What a bench may inject. The server sees to those of the link, and `suffers` to the rest."""
+    breakable: ClassVar[tuple[str, ...]] = ("connects",)
+    """The assumptions that a bench may have it break. A class adds to those of its bases."""
     terminator = re.compile(rb"\n")
     """Matches the last byte of a message."""
     serial = False
@@ -48,6 +50,11 @@ class Device(ABC):
         self.lab = lab
         options = lab.simulation.instruments.get(role, {})
         self.options: Any = self.Options.parse(options, f"simulation.instruments.{role}")
+        self.broken = set(lab.simulation.broken.get(role, ()))
+        known = [name for base in type(self).__mro__ for name in vars(base).get("breakable", ())]
+        if unknown := self.broken - set(known):
+            cause = f"{role} ({table['driver']}) cannot break {min(unknown)!r}"
+            raise InputError(f"{cause}: use {', '.join(known)}")
         seed = lab.simulation.seed
         self.random = random.Random(f"{seed} {role}")
         own = [(n, each) for n, each in enumerate(lab.simulation.faults) if each.instrument == role]
@@ -81,6 +88,13 @@ class Device(ABC):
     def listen(self) -> str:
         """Start serving on 127.0.0.1, and return the address to give the driver."""
         return Server(self).address
+
+    def look(self) -> float | None:
+        """What a person would measure beside it, such as a voltage or a distance."""
+        return None
+
+    def power_cycle(self) -> None:
+        self.reboot()
 
     @property
     def radiating(self) -> bool:
@@ -229,7 +243,7 @@ class Server:
         """The device's answer, as the faults leave it. The caller holds the lab's lock."""
         device = self._device
         data = device.answer(message)
-        if not data or device.suffers("missing-reply"):
+        if not data or "connects" in device.broken or device.suffers("missing-reply"):
             return Reply(b"")
         cut = device.suffers("cut-reply")
         if cut:

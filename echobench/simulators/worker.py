@@ -12,7 +12,15 @@ from echobench.ipc.line import Line
 from echobench.ipc.messages import Failure, Message
 from echobench.simulators.catalog import start_simulators
 from echobench.simulators.lab import Lab
-from echobench.simulators.launch import Attach, Question, Serving, Simulate, Truth, shared_clock
+from echobench.simulators.launch import (
+    Attach,
+    Question,
+    Serving,
+    Simulate,
+    Truth,
+    Visit,
+    shared_clock,
+)
 from echobench.simulators.settings import Simulation
 
 
@@ -35,12 +43,18 @@ def simulate(line: Line, bench: Simulate) -> None:
 
 
 def _answer(lab: Lab, question: Message) -> Truth | Failure:
-    if not isinstance(question, Attach):
+    if not isinstance(question, Attach | Visit):
         return Truth(list(lab.events) if question == Question("events") else lab.state())
     try:
         if question.role not in lab.devices:
             raise InputError(f"no simulator has the role {question.role!r}")
-        lab.devices[question.role].attach(question.what, question.distance_m)
+        device = lab.devices[question.role]
+        if isinstance(question, Attach):
+            device.attach(question.what, question.distance_m)
+        elif question.to == "look":
+            return Truth(device.look())
+        else:
+            device.power_cycle()
     except InputError as error:
         return Failure.of(error, quiet=True)
     return Truth(None)

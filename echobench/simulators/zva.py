@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from echobench.simulators.rohde_schwarz import POWER, RohdeSchwarz
 from echobench.simulators.scpi import Query, Setting, command
 from echobench.simulators.scpi_values import Word, between, boolean, number, one_of, string, whole
@@ -47,6 +49,10 @@ def _source_of(wave: str) -> int:
 
 class Zva(RohdeSchwarz):
     identity = "Rohde&Schwarz,ZVA67-4Port,SIMULATED,3.80"
+    breakable = (
+        *("levels-apart", "offset-reply", "converter-name", "converter-level"),
+        *("power-calibration", "segment-level"),
+    )
     bandwidths = (*(step * 10.0**power for power in range(6) for step in (1, 2, 5)), 1e6)
     settings = (
         Setting("[SENSe#]:SWEep:POINts", "points", whole(1, 60_001)),
@@ -101,7 +107,8 @@ class Zva(RohdeSchwarz):
     def leave_levels(self, rf: float, lo: float) -> None:
         if self.extender:
             self.offsets |= dict.fromkeys(self.rf_ports, (rf, Word("ONLY")))
-            self.offsets |= {port: (lo, Word("ONLY")) for port in self.lo_ports if port is not None}
+            kind = Word("CPAD" if "converter-level" in self.broken else "ONLY")
+            self.offsets |= {port: (lo, kind) for port in self.lo_ports if port is not None}
         else:
             self.base_level = rf
 
@@ -132,13 +139,14 @@ class Zva(RohdeSchwarz):
     @command(f"{POWER}:OFFSet")
     def _set_offset(self, port: int, text: str, kind: str) -> None:
         self._offset(port)
-        self.offsets[port] = number(text, -150, 100), _OFFSET_KIND(kind)
+        for each in PORTS if "levels-apart" in self.broken else [port]:
+            self.offsets[each] = number(text, -150, 100), _OFFSET_KIND(kind)
 
     @command(f"{POWER}:OFFSet?")
-    def _offset(self, port: int) -> tuple[float, Word]:
+    def _offset(self, port: int) -> tuple[float, Word] | float:
         if port not in PORTS:
             raise RefusedError(-114)
-        return self.offsets[port]
+        return self.offsets[port][0] if "offset-reply" in self.broken else self.offsets[port]
 
     @command("SOURce#:POWer#:GENerator#:OFFSet")
     def _set_generator_offset(self, text: str, kind: str) -> None:
@@ -150,6 +158,8 @@ class Zva(RohdeSchwarz):
 
     @command("SOURce#:POWer#:CORRection:DATA?")
     def _corrections(self, wave: str) -> bytes:
+        if "power-calibration" in self.broken:  # as pairs of a real and an imaginary part
+            return self.block(np.zeros(2 * self.points))
         return self.corrections_block(_source_of(wave))
 
     @command("[SENSe#]:SEGMent<n>:POWer[:LEVel]")
@@ -158,6 +168,8 @@ class Zva(RohdeSchwarz):
 
     @command("[SENSe#]:SEGMent<n>:POWer[:LEVel]?")
     def _segment_level(self, number: int) -> float:
+        if "segment-level" in self.broken:
+            raise RefusedError(-113)
         return self.segment(number).get(1, self.base_level)
 
     @command(f"{_CONVERTER}:NAME")
@@ -173,4 +185,6 @@ class Zva(RohdeSchwarz):
         """A ZVA has one type for all its ports, and a ZNA one for each."""
         if port not in (PORTS if self._is_zna else [1]):
             raise RefusedError(-114)
+        if "converter-name" in self.broken:
+            return "Converter 1"
         return (self._converter or "") if not self._is_zna or port in self.rf_ports else ""

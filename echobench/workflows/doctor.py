@@ -3,6 +3,7 @@
 import platform
 import re
 from collections.abc import Iterator
+from functools import cache
 from importlib.metadata import PackageNotFoundError, requires, version
 from pathlib import Path
 from typing import NamedTuple
@@ -21,14 +22,19 @@ class Finding(NamedTuple):
 
 def doctor(bench: BenchSource, transcript: str | Path | None = None) -> list[Finding]:
     """Check each instrument, even if another fails. Too much drive still switches RF off."""
-    system = f"{platform.platform()}, Python {platform.python_version()}"
-    findings = [Finding("system", True, system), *_libraries()]
+    findings = describe_system()
     notes = {finding.subject: finding.detail for finding in findings}
     with assemble(bench, record=transcript, notes=notes) as station:
         return [*findings, *_instruments(station)]
 
 
-def _libraries() -> Iterator[Finding]:
+def describe_system() -> list[Finding]:
+    system = f"{platform.platform()}, Python {platform.python_version()}"
+    return [Finding("system", True, system), *_libraries()]
+
+
+@cache
+def _libraries() -> tuple[Finding, ...]:
     needed = [line for line in requires("echobench") or [] if ";" not in line]
     found, missing = [], []
     for name in ["echobench", *(re.split(r"[^\w.-]", line)[0] for line in needed)]:
@@ -36,9 +42,9 @@ def _libraries() -> Iterator[Finding]:
             found.append(f"{name} {version(name)}")
         except PackageNotFoundError:
             missing.append(name)
-    yield Finding("libraries", True, ", ".join(found))
-    if missing:
-        yield Finding("missing libraries", False, f"pip install {' '.join(missing)}")
+    present = Finding("libraries", True, ", ".join(found))
+    absent = Finding("missing libraries", False, f"pip install {' '.join(missing)}")
+    return (present, absent) if missing else (present,)
 
 
 def _instruments(station: Station) -> Iterator[Finding]:

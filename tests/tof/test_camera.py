@@ -160,7 +160,7 @@ def test_the_session_is_kept_alive_and_another_exposure_is_noticed(camera, simul
     for _ in range(6):
         simulator.clock.sleep(120)
         assert camera.grab().shutter_s == 2e-3
-    camera._call("setTemporaryApplicationParameters", {"imager_001/ExposureTime": 500})
+    camera.call("setTemporaryApplicationParameters", {"imager_001/ExposureTime": 500})
     camera.grab()
     with pytest.raises(Glitch, match="exposure has changed"):
         camera.grab()

@@ -45,8 +45,8 @@ class NanoVna(PocketAnalyser):
 
     def identify(self) -> str:
         self.get_in_step()
-        about = self._ask("info")
-        if "scan_bin" not in self._ask("help").split():
+        about = self.ask("info")
+        if "scan_bin" not in self.ask("help").split():
             raise self.refusal(
                 "its firmware cannot send a raw sweep in binary: update it to version 1.2 or later"
             )
@@ -64,9 +64,9 @@ class NanoVna(PocketAnalyser):
         self.send("", "pause")
 
     def set_up(self, sweep: Sweep) -> float:
-        widest = self._hertz(self._ask("bandwidth 0"))
+        widest = self._hertz(self.ask("bandwidth 0"))
         buffers = _buffers(sweep.if_bandwidth, widest)
-        self._bandwidth = self._ask(f"bandwidth {buffers - 1}")
+        self._bandwidth = self.ask(f"bandwidth {buffers - 1}")
         if self._hertz(self._bandwidth) != widest // buffers:
             raise self.garbled(self._bandwidth)
         self._seconds_per_point = self.settings.sweep_time(sweep) / sweep.points
@@ -89,14 +89,14 @@ class NanoVna(PocketAnalyser):
         self._expect(PROMPT)
         if points["hertz"].tolist() != list(frequencies):
             raise Glitch(self.role, "its frequencies differ from the sweep that was set")
-        if (now := self._ask("bandwidth")) != self._bandwidth:
+        if (now := self.ask("bandwidth")) != self._bandwidth:
             raise Glitch(self.role, f"{self._bandwidth} changed to {now}")
         return np.asarray(points["values"].T[[channels.index(row) for row in self._rows]])
 
     def _scan(self, frequencies: range) -> str:
         return f"scan {frequencies[0]} {frequencies[-1]} {len(frequencies)} {self._mask}"
 
-    def _ask(self, command: str) -> str:
+    def ask(self, command: str) -> str:
         """The prompt has no line end, so an empty line is sent too, whose echo gives it one."""
         self.send(command, "")
         self._expect(command.encode() + b"\r\n")

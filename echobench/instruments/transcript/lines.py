@@ -12,6 +12,7 @@ from echobench.instruments.errors import Glitch, InstrumentError, Silence
 
 FORMAT_VERSION = 2
 MAX_LINE_BYTES = 64_000_000
+REMARK = b'{"remark":'
 
 
 class Header(BaseModel):
@@ -83,6 +84,12 @@ class Call(BaseModel):
 
 class Reading(BaseModel):
     clock: Annotated[float, Field(allow_inf_nan=False)]
+
+
+class Remark(BaseModel):
+    """What a program notes for itself, such as a person's answer. A replay passes over it."""
+
+    remark: dict[str, Any]
 
 
 Line = Traffic | Call | Reading

@@ -204,7 +204,19 @@ class Player:
     def _lines(self) -> Iterator[tuple[int, Line]]:
         while text := self._file.readline(lines.MAX_LINE_BYTES):
             self._lines_read += 1
-            yield self._lines_read, lines.LINE.validate_json(text)
+            if not text.startswith(lines.REMARK):
+                yield self._lines_read, lines.LINE.validate_json(text)
+
+
+def remarks_of(path: Path) -> list[dict[str, Any]]:
+    try:
+        with path.open("rb") as file:
+            texts = [text for text in file if text.startswith(lines.REMARK)]
+        return [lines.Remark.model_validate_json(text).remark for text in texts]
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except ValidationError:
+        raise InputError(f"{path} is damaged") from None
 
 
 class _ReplayedLink:

@@ -43,10 +43,11 @@ class Task:
 
 class Daq(Device):
     faults = ("dropped-link", "reboot", "overrun")
+    breakable = ("reads-its-output", "gain", "sample-rate", "inputs-in-range", "starts-together")
 
     def __init__(self, role: str, lab: Lab, table: Table) -> None:
         super().__init__(role, lab, table)
-        self._wiring = Wiring(role, lab, table)
+        self._wiring = Wiring(role, lab, table, 2 if "gain" in self.broken else 1)
         self._tasks: dict[str, Task] = {}
         self._levels = {"ao0": 0.0, "ao1": 0.0}
 
@@ -68,6 +69,9 @@ class Daq(Device):
         self._tasks.clear()
         self._levels = dict.fromkeys(self._levels, 0.0)
 
+    def look(self) -> float | None:
+        return self._wiring.speaker_volts(self._levels)
+
     @property
     def radiating(self) -> bool:
         return any(self._levels.values())
@@ -76,7 +80,7 @@ class Daq(Device):
         return {"value": 25 if request.attribute_raw == 0x1272 else 0}
 
     def on_get_device_attribute_string(self, request: Any) -> Reply:
-        _require_device(request.device_name)
+        _require_device("none" if "connects" in self.broken else request.device_name)
         return {"value": "USB-6356 (simulated)"}
 
     def on_get_device_attribute_u_int32(self, request: Any) -> Reply:
@@ -117,6 +121,7 @@ class Daq(Device):
         if request.samps_per_chan < 2:
             raise RefusedError(-200077, "A clocked task needs at least two samples.")
         task.rate = TIMEBASE_HZ / int(TIMEBASE_HZ / request.rate + 1e-9)
+        task.rate *= 1.25 if "sample-rate" in self.broken else 1
         task.samples = request.samps_per_chan
         task.continuous = request.sample_mode_raw == CONTINUOUS
 
@@ -158,7 +163,10 @@ class Daq(Device):
             task.began, self._wiring.played = self.lab.now(), {}
             for other in self._tasks.values():
                 if other.triggered and other.running and other.began is None:
-                    self._wiring.played = {other.channels[0]: self._play(other)}
+                    played = self._play(other)
+                    if "starts-together" in self.broken:
+                        played = np.pad(played, (self.random.randrange(200), 0), "edge")
+                    self._wiring.played = {other.channels[0]: played}
         elif task.rate and not task.triggered:
             self._play(task)
 
@@ -166,11 +174,13 @@ class Daq(Device):
         task, count = self._task(request), request.num_samps_per_chan
         if not task.rate:
             self._require_free(task)
-            volts = np.full((len(task.channels), count), self._levels.get(task.source, 0.0))
+            source = "" if "reads-its-output" in self.broken else task.source
+            volts = np.full((len(task.channels), count), self._levels.get(source, 0.0))
         else:
             if not task.running:
                 self.on_start_task(request)
             volts = self._acquire(task, count, request.timeout)
+            volts += task.range_v * ("inputs-in-range" in self.broken)
         samples = _convert(volts, task.range_v).ravel().tolist()
         return {"read_array": samples, "samps_per_chan_read": count}
 

@@ -1,6 +1,6 @@
 """What is on the far side of the DAQ's terminals: an amplifier and speaker, or a radar."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
@@ -18,8 +18,8 @@ CONVERTER_STEP_V = 10 / 32768
 
 
 class Wiring:
-    def __init__(self, role: str, lab: Lab, table: Table) -> None:
-        self._role, self._lab = role, lab
+    def __init__(self, role: str, lab: Lab, table: Table, excess_gain: float = 1.0) -> None:
+        self._role, self._lab, self._excess_gain = role, lab, excess_gain
         self._speaker, self._microphone = table.get("speaker"), table.get("microphone")
         self._radar = table.get("radar")
         self.played: dict[str, Volts] = {}
@@ -64,7 +64,12 @@ class Wiring:
             wired[microphone["channel"]] = heard[first:]
         return np.array([wired.get(channel, np.zeros(count)) for channel in channels], float)
 
+    def speaker_volts(self, levels: Mapping[str, float]) -> float | None:
+        if not self._speaker:
+            return None
+        return float(self._at_speaker(np.array(levels[self._speaker["channel"]])))
+
     def _at_speaker(self, volts: Volts) -> Volts:
         assert self._speaker
         external = self._speaker["bias"] * (self._speaker["bias_source"] == "external")
-        return np.asarray(volts * self._speaker["gain"] + external)
+        return np.asarray(volts * self._speaker["gain"] * self._excess_gain + external)

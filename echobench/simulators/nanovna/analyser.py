@@ -77,6 +77,7 @@ class PocketAnalyser(Device):
 
     serial = True
     faults: ClassVar[tuple[str, ...]] = (*LINK_FAULTS, "garbage-sweep")
+    breakable = ("takes-the-sweep", "fresh-sweeps", "waits-for-the-sweep", "pace")
 
     def __init__(self, role: str, lab: Lab, table: Table) -> None:
         super().__init__(role, lab, table)
@@ -125,6 +126,7 @@ class PocketAnalyser(Device):
         scene = self.lab.simulation.scene
         power = 10 ** (scene.noise_level / 10) * readings.bandwidth_hz / NOISE_BANDWIDTH_HZ
         spread = max(math.sqrt(scene.noise * power / 2), LEAST_NOISE)
+        spread *= "fresh-sweeps" not in self.broken  # so the same numbers come each time
         real, imaginary = self._rng.normal(0, spread, (2, *raw.shape))
         return np.asarray(raw + real + 1j * imaginary)
 

@@ -91,7 +91,7 @@ class NanoVnaV2(PocketAnalyser):
             self._registers[address : address + len(value)] = value
             if address in (START, STEP, POINTS, VALUES, AVERAGE):
                 self._restart()
-            elif address == QUEUE:
+            elif address == QUEUE and "waits-for-the-sweep" not in self.broken:
                 self._queue.clear()
             elif address == MODE and value[0] == LEAVE_USB_MODE:
                 self._sweep_as_the_screen_says()
@@ -105,7 +105,8 @@ class NanoVnaV2(PocketAnalyser):
         """The queue keeps what it holds of the sweep before."""
         start, step, points, values = struct.unpack_from("<Q8xQ8xHH", self._registers, START)
         period = max(self._registers[AVERAGE], 1) / self.records_per_second
-        points = min(max(points, 1), self.most_points)
+        period *= 10 if "pace" in self.broken else 1
+        points = min(max(points, 1), 51 if "takes-the-sweep" in self.broken else self.most_points)
         # Half-written settings can ask for any frequency. The synthesiser stays in its range.
         start = min(max(start, 1), int(HIGHEST_HZ))
         step = min(step, int(HIGHEST_HZ) // points)

@@ -87,6 +87,7 @@ class Shell(PocketAnalyser):
             return _lines("frequency range is invalid")
         if not 0 < points <= self._most_points:
             return _lines(f"sweep points exceeds range {self._most_points}")
+        stop -= 1000 * ("takes-the-sweep" in self.broken)
         self._start, self._stop, self._points = start, stop, points
         values = self._sweep(mask)
         columns = values.T.astype(np.complex64).copy().view(np.float32).tolist()
@@ -108,6 +109,7 @@ class Shell(PocketAnalyser):
         channels = [row for row, bit in enumerate((S11, S21)) if mask & bit]
         # Each channel throws away one buffer of samples, and sums the rest.
         period = SYNTHESISER_S + len(channels) * (self._buffers + 2) / BUFFERS_PER_SECOND
+        period *= 4 if "pace" in self.broken else 0.1 if "waits-for-the-sweep" in self.broken else 1
         indices, began = np.arange(self._points), self.lab.now()
         grid = np.linspace(self._start, self._stop, self._points)
         bandwidth = BUFFERS_PER_SECOND / (self._buffers + 1)

@@ -1,0 +1,1 @@
+"""`doctor --exercise`: first contact with an instrument, one assumption at a time."""
