@@ -73,7 +73,7 @@ class SimulatedBench:
         self._ask(Attach(role, what, distance_m))
 
     def look(self, role: str) -> float | None:
-        """The true voltage at a DAQ's speaker, or the distance in the middle of a camera's view."""
+        """What a person would measure there, such as the true voltage at a DAQ's speaker."""
         truth: float | None = self._ask(Visit(role, "look"))
         return truth
 

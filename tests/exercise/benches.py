@@ -41,6 +41,8 @@ def bench(driver, **changes):
     elif driver in support.VNAS:
         instrument = support.bench(driver).to_table()["instruments"]["vna"]
         simulation = {"analyser_commands": ZVA_SET_UP if "zva" in driver else []}
+    elif driver == "nanovna":
+        simulation = {"instruments": {ROLE: {"stored_calibration": True}}}
     elif driver == "ni-daq":
         instrument |= {"speaker": SPEAKER, "microphone": {}, "radar": {}}
         simulation = {"sonar": {"targets": [DISC]}, "doppler": {}}

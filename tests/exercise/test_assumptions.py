@@ -29,6 +29,7 @@ ALSO = {
     "restart-shows": {"mark-is-forgotten"},
     "fresh-sweeps": {"takes-the-sweep"},
     "waits-for-the-sweep": {"takes-the-sweep"},
+    "model": {"pace"},
     "exposure": {"counts-frames"},
     "counts-frames": {"exposure", "longest-exposure"},
 }

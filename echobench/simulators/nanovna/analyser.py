@@ -77,7 +77,10 @@ class PocketAnalyser(Device):
 
     serial = True
     faults: ClassVar[tuple[str, ...]] = (*LINK_FAULTS, "garbage-sweep")
-    breakable = ("takes-the-sweep", "fresh-sweeps", "waits-for-the-sweep", "pace")
+    breakable: ClassVar[tuple[str, ...]] = (
+        *("takes-the-sweep", "fresh-sweeps", "waits-for-the-sweep", "pace"),
+        *("both-ports", "first-point", "cable-delay"),
+    )
 
     def __init__(self, role: str, lab: Lab, table: Table) -> None:
         super().__init__(role, lab, table)
@@ -128,7 +131,14 @@ class PocketAnalyser(Device):
         spread = max(math.sqrt(scene.noise * power / 2), LEAST_NOISE)
         spread *= "fresh-sweeps" not in self.broken  # so the same numbers come each time
         real, imaginary = self._rng.normal(0, spread, (2, *raw.shape))
-        return np.asarray(raw + real + 1j * imaginary)
+        return self._as_broken(raw + real + 1j * imaginary, readings)
+
+    def _as_broken(self, raw: Spectrum, readings: Readings) -> Spectrum:
+        if "both-ports" in self.broken:
+            raw[1] = 0
+        if "first-point" in self.broken:
+            raw[:, readings.indices == 0] *= 0.8
+        return raw.conj() if "cable-delay" in self.broken else raw
 
     def _echoes(self, readings: Readings, parameter: str) -> Spectrum:
         def sweep_at(time: float) -> Spectrum:

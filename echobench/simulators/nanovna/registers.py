@@ -48,6 +48,7 @@ class NanoVnaV2(PocketAnalyser):
     Options: ClassVar[type[Model]] = V2Options
     faults = (*PocketAnalyser.faults, "overrun")
     terminator = re.compile(rb"\A(?:%b)+" % _COMMAND, re.DOTALL)
+    breakable = ("repeats", "model")
     most_points = 1024
     _next = 0
     """The number of the first record that is neither queued, sent nor dropped."""
@@ -60,6 +61,10 @@ class NanoVnaV2(PocketAnalyser):
     def versions(self) -> tuple[int, ...]:
         """Variant, protocol, hardware, and the firmware's major and minor number."""
         return 2, 1, 4 if self.options.model == "Plus4" else 2, 1, 2
+
+    def look(self) -> float:
+        """What its case says that it is, as that model's rate. A clone may claim a faster one."""
+        return 100 if "model" in self.broken else self.records_per_second
 
     def reboot(self) -> None:
         self._registers = bytearray(256 + 8)
@@ -104,12 +109,13 @@ class NanoVnaV2(PocketAnalyser):
     def _restart(self) -> None:
         """The queue keeps what it holds of the sweep before."""
         start, step, points, values = struct.unpack_from("<Q8xQ8xHH", self._registers, START)
-        period = max(self._registers[AVERAGE], 1) / self.records_per_second
+        period = max(self._registers[AVERAGE], 1) / self.look()
         period *= 10 if "pace" in self.broken else 1
         points = min(max(points, 1), 51 if "takes-the-sweep" in self.broken else self.most_points)
         # Half-written settings can ask for any frequency. The synthesiser stays in its range.
         start = min(max(start, 1), int(HIGHEST_HZ))
         step = min(step, int(HIGHEST_HZ) // points)
+        values += values > 1 and "repeats" in self.broken
         self._sweep = Sweep(self.lab.now(), period, start, step, points, max(values, 1))
         self._next = 0
 

@@ -29,11 +29,15 @@ class ShellOptions(Model):
 
 class Shell(PocketAnalyser):
     Options = ShellOptions
+    breakable = ("most-points", "raw-sweeps")
     terminator = re.compile(rb"\r")
 
     def reboot(self) -> None:
         self._buffers = 3
         self._start, self._stop, self._points = 50_000, 900_000_000, 101
+
+    def look(self) -> float:
+        return float(self.options.stored_calibration)
 
     def update(self, now: float) -> None:
         """Its free-running sweeps reach only its screen."""
@@ -85,7 +89,7 @@ class Shell(PocketAnalyser):
         start, stop, points, mask = (*numbers, *(self._points, 0)[len(numbers) - 2 :])
         if not 0 < start <= stop:
             return _lines("frequency range is invalid")
-        if not 0 < points <= self._most_points:
+        if not 0 < points <= (101 if "most-points" in self.broken else self._most_points):
             return _lines(f"sweep points exceeds range {self._most_points}")
         stop -= 1000 * ("takes-the-sweep" in self.broken)
         self._start, self._stop, self._points = start, stop, points
@@ -115,7 +119,8 @@ class Shell(PocketAnalyser):
         bandwidth = BUFFERS_PER_SECOND / (self._buffers + 1)
         self.lab.wait(lambda: began + len(indices) * period)
         values = self.measure(Readings(grid, indices, began + (indices + 0.5) * period, bandwidth))
-        if not mask & NO_CALIBRATION and self.options.stored_calibration:
+        is_raw = mask & NO_CALIBRATION and "raw-sweeps" not in self.broken
+        if not is_raw and self.options.stored_calibration:
             values *= np.exp(2j * np.pi * grid * STORED_DELAY_S)
         if channels and self.suffers("garbage-sweep"):
             values[:, self.random.randrange(len(indices))] = self.random.choice([np.nan, 1e12])

@@ -25,7 +25,7 @@ BANDS_HZ = (902e6, 927e6), (5.73e9, 5.83e9), (24e9, 24.1e9), (61e9, 61.5e9), (12
 """For an analyser that cannot be asked what it sweeps. They are set aside for science."""
 
 ANALYSER = Checklist(
-    "Every analyser", Vna, f"It makes {SWEEPS} sweeps, at its lowest RF level if that can be set."
+    "Every analyser", Vna, f"It makes {SWEEPS} sweeps, at the lowest RF level that it takes."
 )
 SCPI = Checklist(
     "SCPI analysers",

@@ -7,7 +7,7 @@ from typing import Any
 from echobench.instruments.device import Device
 from echobench.instruments.errors import Glitch
 from echobench.instruments.logged import Sensor
-from echobench.workflows.exercise import analysers, cameras, controllers, daq, makes, stages
+from echobench.workflows.exercise import analysers, cameras, controllers, daq, makes, pocket, stages
 from echobench.workflows.exercise.assumption import Checklist, Trial
 
 INSTRUMENT = Checklist("Every instrument", Device)
@@ -38,15 +38,19 @@ BUILT_IN = (
     INSTRUMENT,
     *(stages.STAGE, controllers.ESP, controllers.GCS, controllers.GRBL, controllers.MARLIN),
     *(analysers.SCPI, analysers.EXTENDER, analysers.ANALYSER),
-    *(makes.PNA, makes.ROHDE_SCHWARZ, makes.ZVA, makes.SHELL),
+    *(makes.PNA, makes.ROHDE_SCHWARZ, makes.ZVA),
+    *(pocket.POCKET, pocket.SHELL, pocket.V2, pocket.LITE),
     *(daq.DAQ, cameras.CAMERA, cameras.O3D, SENSOR),
 )
 
 
 @cache
+def _of_plug_ins() -> list[Checklist]:
+    return [entry.load() for entry in entry_points(group="echobench.checklists")]
+
+
 def checklists_of(driver: type) -> list[Checklist]:
-    added = [entry.load() for entry in entry_points(group="echobench.checklists")]
-    return [each for each in (*BUILT_IN, *added) if issubclass(driver, each.driver)]
+    return [each for each in (*BUILT_IN, *_of_plug_ins()) if issubclass(driver, each.driver)]
 
 
 def manual_table() -> str:

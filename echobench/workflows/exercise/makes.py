@@ -1,24 +1,16 @@
-"""What is assumed of each make of analyser. These checks switch no RF on."""
+"""What is assumed of each make of SCPI analyser. These checks switch no RF on."""
 
 import re
 from typing import Any
 
 from echobench.instruments.extender import Extender
 from echobench.instruments.extender_vna import ExtenderVna
-from echobench.instruments.nanovna.shell import NanoVna
 from echobench.instruments.pna import MILLIMETRE, KeysightPna
 from echobench.instruments.rohde_schwarz import RohdeSchwarzVna
 from echobench.instruments.scpi import unquoted
 from echobench.instruments.zva import RohdeSchwarzZva
 from echobench.workflows.exercise.analysers import error_after
-from echobench.workflows.exercise.assumption import (
-    Checklist,
-    NotChecked,
-    Trial,
-    Undo,
-    put_back,
-    require,
-)
+from echobench.workflows.exercise.assumption import Checklist, NotChecked, Trial, require
 
 
 def _stored_extender(vna: ExtenderVna) -> Extender:
@@ -140,15 +132,3 @@ def _segment_level(trial: Trial[RohdeSchwarzZva]) -> str:
     if not vna.segment_numbers():
         raise NotChecked("the analyser has no segments")
     return f"{vna.number(*vna.exchange('SENS1:SEGM1:POW?')):g} dBm"
-
-
-def _remember_bandwidth(nanovna: NanoVna) -> Undo:
-    def read(setting: str) -> str:
-        nanovna.get_in_step()
-        return nanovna.ask(setting).partition("(")[0].removeprefix(setting).strip()
-
-    found = {"bandwidth": read("bandwidth")}
-    return lambda: put_back(found, read, lambda name, value: nanovna.ask(f"{name} {value}"))
-
-
-SHELL = Checklist("NanoVNA-H and -H4", NanoVna, remember=_remember_bandwidth)

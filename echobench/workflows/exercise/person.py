@@ -1,4 +1,4 @@
-"""Whoever is at the bench: a person, a simulator that knows the truth, or a transcript of either."""
+"""Whoever is at the bench: a person, a simulator that knows the truth, or a transcript."""
 
 import sys
 import threading

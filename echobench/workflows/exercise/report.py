@@ -1,6 +1,7 @@
 """What an exercise found, as data and as the text to send in."""
 
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -57,10 +58,8 @@ class ExerciseReport:
 
     @property
     def summary(self) -> str:
-        verdicts = [each.verdict for each in self.outcomes]
-        counts = "{} hold, {} broken, {} not checked".format(
-            *map(verdicts.count, ("holds", "broken", "not checked"))
-        )
+        n = Counter(each.verdict for each in self.outcomes)
+        counts = f"{n['holds']} hold, {n['broken']} broken, {n['not checked']} not checked"
         ending = [f"PROBLEM: {each}" for each in self.problems]
         ending = ending or [PUT_BACK]
         return "\n".join([f"Assumptions, on a {self.origin} bench: {counts}.", *ending])

@@ -1,7 +1,7 @@
 """What is assumed of every stage, tried with one small, slow move of each axis and back."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,10 +43,10 @@ def _slow_down(stage: Stage) -> Undo:
 STAGE = Checklist(
     "Every stage",
     Stage,
-    f"Each axis moves by at most {STEP:g} mm or degrees and back, twice, at {SPEED:g} mm/s or deg/s "
-    "at most, within the bench's travel and keep-outs. A controller with no speed setting uses its "
-    "own. Watch the axes: you will be asked what they did. Homing, a longer move and a restart each "
-    "need your yes.",
+    f"Each axis moves by at most {STEP:g} mm or degrees and back, at {SPEED:g} mm/s or deg/s at "
+    "most, within the bench's travel and keep-outs. One more such move is halted. A controller "
+    "with no speed setting uses its own. Watch the axes: you will be asked what they did. Homing, "
+    "a longer move and a restart each need your yes.",
     _slow_down,
 )
 
@@ -259,7 +259,7 @@ def _halts(trial: Trial[Stage]) -> str:
     return f"axis {name} stopped after {share:.0%} of its move"
 
 
-def restart(trial: Trial[Stage]) -> None:
+def restart(trial: Trial[Any]) -> None:
     """An experiment for `Trial.once`: the person switches a homed controller off and on."""
     role = trial.device.role
     if not trial.person.allows(f"{role}: will you restart it? It will need homing afterwards."):
