@@ -48,8 +48,9 @@ def lettered(figure: "Figure") -> Iterator[None]:
         lacking |= dict.fromkeys(missing)
     if lacking:
         named = [f"{each} (U+{ord(each):04X})" for each in list(lacking)[:MOST_NAMED]]
+        more = " and more" * (len(lacking) > MOST_NAMED)
         tell(
-            f"No font on this computer has {', '.join(named)}{' and more' * (len(lacking) > 5)}, "
+            f"No font on this computer has {', '.join(named)}{more}, "
             "so the figure shows a box for each. Install a font for that script, such as one of "
             "the Noto family, and draw it again."
         )

@@ -107,7 +107,7 @@ def c_scan(run: RunSource, **settings: Any) -> xr.Dataset:
 def in_place_of_an_image(run: Run) -> list[xr.Dataset]:
     """What to show of a run that has nothing to focus. Nothing, for any other run."""
     sar = Focusing(run, {}).sar
-    if not np.ptp(sar.pairs_m, axis=0).any() and "rotation_rad" not in run.extents:
+    if not np.ptp(sar.pairs_m, axis=0).any() and sar.angles_rad is None:
         return [sweep(run), range_profile(run)] if np.ptp(sar.frequencies_hz) else [sweep(run)]
     return [c_scan(run, frequency=np.median(sar.frequencies_hz))] if sar.sees_through else []
 
