@@ -119,7 +119,7 @@ def _comment(content: bytes, text: bytes) -> tuple[int, bytes]:
     return len(content), b"<!-- " + text + b" -->\n"
 
 
-def png_bytes(draw: Callable[[Path], None]) -> bytes:
+def png_bytes(draw: Callable[[Path], object]) -> bytes:
     """What `draw` would save."""
     with tempfile.TemporaryDirectory() as folder:
         draw(png := Path(folder, "picture.png"))
