@@ -75,7 +75,7 @@ def compare_sweeps(
         aligned = np.fft.ifft(remove_offset(now, frequencies_hz, phase, delay) * window)
         change, energy = _change_and_energy(old[chosen], aligned[chosen], noise)
         phase_error = float(np.sqrt(noise_bins * noise / energy))
-        delay_error = phase_error / (2 * np.pi * rms_bandwidth)
+        delay_error = phase_error / (2 * np.pi * float(rms_bandwidth))
         # Whole turns cannot be seen in the phase, but a delay that is sure tells how many.
         centre = frequencies_hz.mean()
         if SURE * delay_error * centre < 0.5:
