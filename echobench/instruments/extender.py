@@ -102,7 +102,7 @@ class Extender(Model):
         if second and second.lo_port == self.lo_port and second.lo_level is not None:
             raise InputError("the modules share their LO, so only the first has an lo_level")
         for module in self.modules:
-            if module.lo_port in (each.rf_port for each in self.modules):
+            if module.lo_port in self.rf_ports:
                 raise InputError("rf_port and lo_port must differ")
             if levels.get(module.lo_port, module.lo_limit) > module.lo_limit:
                 raise InputError(f"lo_level is over the lo_limit of {module.lo_limit:g} dBm")
@@ -114,6 +114,10 @@ class Extender(Model):
     @property
     def modules(self) -> list["Extender | SecondModule"]:
         return [self, self.second_module] if self.second_module else [self]
+
+    @property
+    def rf_ports(self) -> list[Port]:
+        return [module.rf_port for module in self.modules]
 
     @property
     def inputs(self) -> list[tuple[str, Port, float]]:

@@ -90,7 +90,7 @@ class KeysightPna(ExtenderVna):
             added |= added_by_slope(self.number(slope), highest)
         if levels := self._swept_levels(port, sweep_type):
             added["the swept or segmented power"] = max(levels) - self.level(port)
-        if extender.configuration and port in (each.rf_port for each in extender.modules):
+        if extender.configuration and port in extender.rf_ports:
             added["the test set's offset and slope"] = self._added_by_test_set(extender)
         return added
 
@@ -196,8 +196,7 @@ class KeysightPna(ExtenderVna):
         for module in extender.modules:
             self.exchange(_command(module.lo_port, ":MODE", "ON"))
         # Port 1's reference receiver gets the module's IF only through its front-panel loop.
-        on_port_1 = any(module.rf_port == 1 for module in extender.modules)
-        if on_port_1 and self.ask_if_known("ROUT1:PATH:LOOP:R1?"):
+        if 1 in extender.rf_ports and self.ask_if_known("ROUT1:PATH:LOOP:R1?"):
             self.exchange("ROUT1:PATH:LOOP:R1 EXT")
 
     def _set_primary_range(self, start: float, stop: float) -> None:
