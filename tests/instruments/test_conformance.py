@@ -199,6 +199,15 @@ def test_a_pocket_analysers_parameters_come_in_the_plans_order(pocket_bench):
     assert s11.max() < 0.1
 
 
+def test_a_pocket_analysers_parameters_together_equal_each_alone(pocket_bench):
+    _, simulator, vna = pocket_bench
+    simulator.attach("vna", "through")
+    vna.configure(pocket.sweep(parameters=["S11", "S21"]))
+    for parameter, row in zip(["S11", "S21"], pocket.measure(vna), strict=True):
+        vna.configure(pocket.sweep(parameters=[parameter]))
+        assert np.abs(pocket.measure(vna) - row).max() < pocket.CLOSE
+
+
 def test_a_narrow_bandwidth_takes_the_time_that_the_plan_allows_for(pocket_bench):
     station, simulator, vna = pocket_bench
     station.move_to(y=0, z=0)
