@@ -77,7 +77,7 @@ def _examine(
             return Outcome(path, {}, picture_of(run))
         analysis = Analysis(run, model, method, settings)
         if analysis.refusal:
-            return Outcome(path, {}, picture_of(run))
+            return Outcome(path, {}, picture_of(run), analysis.refusal)
         result = analysis.of_all_points()
         png = png_bytes(partial(analysis.recognizer.draw, result))
         analysis.settings.keep()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from echobench.process.alignment import ENOUGH_POINTS
-from echobench.process.coherence import FEWEST_FOR_A_PROFILE, Match, compare_sweeps
+from echobench.process.coherence import FEWEST_FOR_A_PROFILE, SURE, Match, compare_sweeps
 from echobench.process.joining.cells import Cells
 from echobench.process.numerics import Complexes, Floats, Integers
 from echobench.process.sar.scan import SarScan, pick_rows
@@ -42,7 +42,15 @@ def compare_overlap(
             # Uneven frequencies give no range profile, and so few are compared without one.
             columns = slice(None, None, 1 + len(frequencies) // (FEWEST_FOR_A_PROFILE - 1))
         before, now = before[:, columns], now[:, columns]
-        return compare_sweeps(before, now, frequencies[columns], flange_delay_s)
+        scene = compare_sweeps(before, now, frequencies[columns], flange_delay_s)
+        whole = compare_sweeps(before, now, frequencies[columns], None)
+        if not (scene and whole and scene.delay_error_s):
+            return scene
+        # A faint scene leaves the delay in doubt. The flange settles it, if it has moved alike.
+        turn = abs(np.angle(np.exp(1j * (whole.phase_rad - scene.phase_rad))))
+        same_cycle = abs(whole.delay_s - scene.delay_s) * frequencies.mean() < 0.5
+        alike = same_cycle and turn < SURE * scene.phase_error_rad
+        return whole._replace(change=scene.change) if alike else scene
 
     if len(twins):
         rows = _sample(twins)

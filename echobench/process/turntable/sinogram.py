@@ -125,4 +125,4 @@ def liveliest(scan: SarScan, rings: list[Integers]) -> Integers:
     changes = np.array([change(rows) for rows in rings])
     lively = np.flatnonzero(changes >= 0.7 * changes.max())
     places = scan.middles_m[[rings[number][0] for number in lively]]
-    return rings[lively[np.linalg.norm(places - places.mean(axis=0), axis=1).argmin()]]
+    return rings[int(lively[np.linalg.norm(places - places.mean(axis=0), axis=1).argmin()])]

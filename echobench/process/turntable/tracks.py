@@ -145,13 +145,14 @@ def _polygon(outline: Sinogram, range_m: float, curvature: float) -> Tracks:
     misses = (beyond - beyond_axis(points, angles, curvature)) / (ON_TRACK * outline.cell_m)
     # No corner can come nearer than the nearest echo.
     possible = (misses > 3).mean(axis=1) < 0.2
-    explains, corners = (np.abs(misses) < 1) & possible[:, None], []
+    explains = (np.abs(misses) < 1) & possible[:, None]
+    corners: list[int] = []
     left = np.ones(len(angles), bool)
     while len(corners) < MOST_CORNERS:
         gains = (explains & left).mean(axis=1)
         if gains.max() < LEAST_OF_A_CORNER:
             break
-        corners.append(gains.argmax())
+        corners.append(int(gains.argmax()))
         left &= ~explains[corners[-1]]
     return Tracks(range_m, curvature, points[corners], np.zeros(len(corners)), 1 - left.mean())
 

@@ -94,7 +94,7 @@ def _review(plan: ThzPlan, bench: Bench | None) -> Review:
 def _travels(plan: ThzPlan) -> dict[str, Travel]:
     """Of the axes that move."""
     travels = {
-        axis: Travel(*sorted((span.start, span.stop)), span.step)
+        axis: Travel(min(span.start, span.stop), max(span.start, span.stop), span.step)
         for axis, span in plan.aperture.spans.items()
     }
     for axis, values in plan.path().items() if plan.aperture.points else ():

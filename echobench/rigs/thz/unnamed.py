@@ -1,5 +1,7 @@
 """Follows a SAR run whose objects cannot be named, so that the window still shows its image."""
 
+from typing import Any
+
 import numpy as np
 
 from echobench.acquire.runfile.reader import Indices
@@ -27,7 +29,8 @@ class ImageFollower(Follower):
         amplitude, z_m, from_above = volume.amplitude, volume.z_m, bool(volume.settings.axis)
         if from_above:
             amplitude, z_m = amplitude.max(axis=2, keepdims=True), z_m.mean(keepdims=True)
-        arrays = {"amplitude": amplitude, "x_m": volume.x_m, "y_m": volume.y_m, "z_m": z_m}
+        arrays: dict[str, Any] = {"amplitude": amplitude, "outlines_m": np.empty((0, 4, 2))}
+        arrays |= {"x_m": volume.x_m, "y_m": volume.y_m, "z_m": z_m}
         summary = {
             "range_m": volume.x_m[[0, -1]].tolist(),
             "levelled": False,
@@ -35,4 +38,4 @@ class ImageFollower(Follower):
             "notes": [f"{self.refusal.partition(':')[0].capitalize()}."],
             "evidence": list(volume.evidence),
         }
-        return Result([], arrays | {"outlines_m": np.empty((0, 4, 2))}, summary)
+        return Result([], arrays, summary)

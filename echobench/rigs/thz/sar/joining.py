@@ -78,10 +78,10 @@ def _require_alike(runs: Sequence[Focusing]) -> None:
         if seen.setdefault(run_id(each.sar.run), each) is not each:
             first = seen[run_id(each.sar.run)]
             raise InputError(f"{_name(first)} and {_name(each)} are the same run: give it once")
-    specimens = {each.sar.run.stored("plan").get("specimen") for each in runs} - {None}
+    specimens = {str(each.sar.run.stored("plan").get("specimen", "")) for each in runs} - {""}
     if len(specimens) > 1:
         raise InputError(f"the runs are of different specimens: {', '.join(sorted(specimens))}")
-    traits = {
+    traits: dict[str, list[Any]] = {
         "parameter": [each.sar.parameter.parameter for each in runs],
         "calibration": [each.sar.calibration is not None for each in runs],
         "empty": [each.sar.empty is not None for each in runs],

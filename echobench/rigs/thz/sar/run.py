@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 RunSource = Run | str | Path
 CORRECTIONS = "calibration", "empty", "inverse", "receiver_offset", "parameter", "pin"
 """The settings that `SarRun.of` takes."""
-SAME_PLACE_M = 1e-6
+SAME_PLACE_M, STANDING_STILL_M = 1e-6, 20e-6
 POOR_CANCELLATION_DB = 6
 OWN_ECHO = (
     "Background: the mean sweep is taken off, since in this analyser's band the antenna's own echo "
@@ -201,6 +201,9 @@ class SarRun:
         if len(empty.run) == 1:
             return twins
         places = [each.pairs_m for each in (empty, self)]
+        # An axis that was left out reads a little differently in each run.
+        spread = np.ptp(np.vstack(places), axis=0)
+        places = [each * (spread > STANDING_STILL_M) for each in places]
         # An empty table that has not turned serves for every angle.
         if empty.angles_rad is not None:
             turns = (np.exp(1j * stored_poses(each.run)[:, 3]) for each in (empty, self))
