@@ -6,6 +6,7 @@ A field is called `scan/y`. Cells of one shape are stacked, and so are the field
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import IO, Any, TypeAlias
@@ -35,7 +36,7 @@ _OBJECT = Array.flawed(
 @dataclass(frozen=True)
 class _Cells:
     shape: tuple[int, ...]
-    members: list["Node"]
+    members: Sequence["Node"]
     """With the last axis fastest."""
 
 

@@ -70,9 +70,9 @@ class Aperture:
                 found[axis] = np.squeeze(self.contents.settings.metres(values, unit, what))
         # A mesh over frequency as well repeats itself along that axis.
         if found and all(values.ndim == self.dimensions + 1 for values in found.values()):
-            for axis in range(self.dimensions + 1):
-                if not any(np.ptp(values, axis).any() for values in found.values()):
-                    return {name: values.take(0, axis) for name, values in found.items()}
+            for inner in range(self.dimensions + 1):
+                if not any(np.ptp(values, inner).any() for values in found.values()):
+                    return {a: np.moveaxis(values, inner, 0)[0] for a, values in found.items()}
         return found
 
     @cached_property

@@ -193,7 +193,7 @@ class Contents:
         values = np.squeeze(values)
         for axis in reversed(range(values.ndim)):
             if values.ndim > 1 and not np.ptp(values, axis).any():
-                values = values.take(0, axis)
+                values = np.moveaxis(values, axis, 0)[0]
         if values.ndim > 1:
             raise self.unclear(f"{name} differs from point to point: resample the sweeps alike")
         return values.ravel()

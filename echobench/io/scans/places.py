@@ -35,13 +35,13 @@ def assemble(columns: Mapping[str, Floats], plane: str | None = None) -> Places:
     if not plane:
         flat = "z" not in columns and np.ptp(senders[0])
         plane = "xy" if flat else scan_plane(np.vstack(antennas))
-    if plane == "yz":
-        return Places(*antennas)
-    # A gantry's height says nothing of the distance to the scene, so range counts from the scan.
-    order = {"xy": [2, 0, 1], "xz": [1, 0, 2]}[plane]
-    origin = np.array([np.median(senders[order[0]]), 0, 0])
-    positions, *receivers = (each[:, order] - origin for each in antennas)
-    return Places(positions, receivers[0] if receivers else None, [plane_note(plane)])
+    notes = []
+    if plane != "yz":
+        # A gantry's height says nothing of the distance to the scene, so range counts from there.
+        order = {"xy": [2, 0, 1], "xz": [1, 0, 2]}[plane]
+        origin = np.array([np.median(senders[order[0]]), 0, 0])
+        antennas, notes = [each[:, order] - origin for each in antennas], [plane_note(plane)]
+    return Places(antennas[0], antennas[1] if len(antennas) > 1 else None, notes)
 
 
 def plane_note(plane: str) -> str:

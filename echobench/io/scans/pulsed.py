@@ -48,11 +48,13 @@ def from_pulses(
             for part in slices(len(points), BLOCK_SAMPLES // len(order)):
                 yield points[part], transform.sweeps(records[part].real[:, order], band)
 
-    total, power = np.zeros((2, len(transform.frequencies_hz)), complex)
+    power = np.zeros(len(transform.frequencies_hz))
+    total = np.zeros(len(power), complex)
     for _, block in sweeps(slice(None)):
         total += block.sum(axis=0)
         power += np.square(np.abs(block), dtype=float).sum(axis=0)
-    mean_sweep, power = total / len(places.positions_m), power.real / len(places.positions_m)
+    mean_sweep = (total / len(places.positions_m)).astype(np.complex64)
+    power /= len(places.positions_m)
     if not power[1:].any():
         raise InputError("every record is constant, so nothing was measured: choose other --data")
     band = (
