@@ -1,5 +1,6 @@
 """Imports a foreign scan. As one types, it says what it makes of the files or what it lacks."""
 
+import re
 from functools import partial
 from pathlib import Path
 
@@ -88,7 +89,8 @@ class ImportDialog(QDialog):
 
     def _ask(self, failure: Failure) -> None:
         # Each option of the command is a field here.
-        text = failure.text.replace(str(self._path), self._path.name).replace(" --", " ")
+        text = failure.text.replace(str(self._path), self._path.name)
+        text = re.sub(r" --no-(\w+)", r" \1 = false", text).replace(" --", " ")
         self._show([], sentence(text))
 
     def _failed(self, failure: Failure) -> None:

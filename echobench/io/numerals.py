@@ -2,7 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 _SPELLING = str.maketrans({"−": "-", "–": "-", "’": "'", "ʼ": "'"})  # noqa: RUF001
 _PLAIN = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[ed][+-]?\d+)?")
@@ -72,3 +76,14 @@ def read_number(cell: str, decimal: str) -> complex:
     if not _PLAIN.fullmatch(text):
         raise ValueError(cell)
     return float(text.replace(",", ".").replace("d", "e"))
+
+
+def read_all_complex(cells: Sequence[Any]) -> NDArray[np.complex128] | None:
+    """At once, if each is written as programs write them: `1+2i` or `(1+2j)`. Otherwise None."""
+    try:
+        text = "\n".join(cells).replace("i", "j")
+        values = np.array(list(map(complex, text.split("\n"))))
+    except (TypeError, ValueError):
+        return None
+    each_once = len(re.findall(r"j(?<=\dj)", text)) == len(values) == len(cells)
+    return values if each_once and np.isfinite(values).all() else None

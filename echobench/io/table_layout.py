@@ -96,7 +96,20 @@ def _cells(line: str, separator: str) -> list[str]:
     cells = split(line.lstrip("#%!` ") if commented else line, separator)
     while cells and not cells[-1]:
         cells.pop()
+    if separator == " " and not _has_numbers(cells):
+        cells = _with_units_joined(cells)
     return [] if commented and (_has_numbers(cells) or len(cells) < 2) else cells
+
+
+def _with_units_joined(cells: list[str]) -> list[str]:
+    """Field solvers write `x [mm]  y [mm]`, where each unit belongs to the name before it."""
+    joined: list[str] = []
+    for cell in cells:
+        if joined and cell[:1] in ("(", "[") and joined[-1][-1:] not in (")", "]"):
+            joined[-1] += f" {cell}"
+        else:
+            joined.append(cell)
+    return joined
 
 
 def _separator(sample: list[str]) -> str:

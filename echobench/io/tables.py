@@ -88,14 +88,22 @@ class TextTable:
 
     def numbers(self, column: int) -> NDArray[Any]:
         """Real, or complex if cells are written as 1+2i or 1+2j."""
-        if self._is_plain(column):
-            return np.asarray(self._parsed[self.layout.kept[column]], float)
+        if self._is_plain(parsed := self._parsed[self.layout.kept[column]].to_numpy()):
+            return np.asarray(parsed, float)
         codes, distinct = self._distinct(column)
-        values = self._read(column, codes, distinct)
+        values = numerals.read_all_complex(distinct)
+        if values is None:
+            values = self._read(column, codes, distinct)
         return (values if values.imag.any() else values.real)[codes]
 
     def matrix(self, columns: Sequence[int] | None = None) -> NDArray[Any]:
         columns = range(self.shape[1]) if columns is None else columns
+        frame = self._parsed[[self.layout.kept[column] for column in columns]]
+        parsed = frame.to_numpy()
+        if self._is_plain(parsed):
+            return np.asarray(parsed, float)
+        if (values := numerals.read_all_complex(parsed.ravel().tolist())) is not None:
+            return (values if values.imag.any() else values.real).reshape(parsed.shape)
         return np.column_stack([self.numbers(column) for column in columns])
 
     def has_units(self, column: int) -> bool:
@@ -170,9 +178,8 @@ class TextTable:
         line = self.first_line + self.text[: self.text.rfind('"')].count("\n")
         return InputError(f"{self.path}, line {line}: a quotation mark is never closed: remove it")
 
-    def _is_plain(self, column: int) -> bool:
+    def _is_plain(self, values: NDArray[Any]) -> bool:
         """Whether pandas has read every cell, and none could mean something else."""
-        values = self._parsed[self.layout.kept[column]].to_numpy()
         sure = values.dtype.kind == "i" or (values.dtype.kind == "f" and self.layout.decimal)
         return bool(sure and np.isfinite(values).all())
 

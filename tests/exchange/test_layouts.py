@@ -231,6 +231,28 @@ def test_a_long_table_with_no_header_is_no_matrix(convert):
     assert_is_the_scan(convert(text, columns="x_m,y_m,z_m,f_hz,re,im"))
 
 
+@pytest.mark.parametrize(
+    "header",
+    ["% x (m)  y (m)  z (m)  f (Hz)  re  im", "x [m] y [m] z [m] f [Hz] ExRe [V] ExIm [V]"],
+)
+def test_a_field_solver_s_header(convert, header):
+    rows = long_table(POSITIONS, SWEEPS).to_csv(sep=" ", header=False, index=False)
+    assert_is_the_scan(convert(f"{header}\n{rows}"))
+
+
+def test_a_row_to_a_point_with_the_parts_side_by_side(convert):
+    header = ["y_m", "z_m", *(f"{part}_{n}" for n in range(5) for part in ("re", "im"))]
+    text = lines([header, *np.column_stack([POSITIONS[:, 1:], SWEEPS.view(float)])])
+    assert_is_the_scan(convert(text, frequencies="75GHz:110GHz"))
+
+
+def test_the_order_of_points_on_a_grid_is_asked_for_in_the_file_s_own_names(convert):
+    arrays = {"s": SWEEPS, "f": FREQUENCIES, "x_m": Y, "y_m": Z}
+    with refused("--shape y=2,x=3 or --shape x=3,y=2"):
+        convert(arrays)
+    assert_is_the_scan(convert(arrays, shape="y=2,x=3", order="raster"))
+
+
 def test_numbered_columns_beside_a_long_table_are_no_matrix(convert):
     assert_is_the_scan(convert(long_table(POSITIONS, SWEEPS).assign(T1=1, T2=2, T3=3).to_csv()))
 

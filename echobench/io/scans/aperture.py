@@ -189,6 +189,12 @@ class Aperture:
         settings = self.contents.settings
         settings.refuse("--axes, --y and --z lay out a grid", "plane")
         if "point" in spatial:
+            sides = [f"{self.own_axes[axis]}={len(each)}" for axis, each in self.lines.items()]
+            if len(sides) == 2 and not settings.shape:
+                raise self.contents.unclear(
+                    f"say in which order the points of {self.contents.name} fill the grid, slowest "
+                    f"axis first: --shape {sides[1]},{sides[0]} or --shape {','.join(sides)}"
+                )
             found = f"{self.contents.name} has {spatial['point']:,} points and no position for each"
             spatial = where.stated_shape(
                 settings, found, f"a line as --shape y={spatial['point']}, "

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from echobench.errors import InputError
 from echobench.io.arrays import Array, reading
-from echobench.io.scans.names import columns_of, labels_rows, meaning, value_part
+from echobench.io.scans.names import columns_of, labels_rows, meaning, value_part, value_words
 from echobench.io.scans.settings import TIME, ImportSettings
 from echobench.io.scans.source import some
 from echobench.io.scans.values import from_polar
@@ -98,7 +98,7 @@ class Contents:
     def _candidates(self) -> list[list[str]]:
         lists = {name: each for name, each in self.arrays.items() if each.size > 1}
         options = [[name] for name, each in self.arrays.items() if each.dtype.kind == "c"]
-        by_words = {tuple(words(name)): name for name in lists}
+        by_words = {tuple(value_words(name)): name for name in lists}
         for parts, name in by_words.items():
             partner = tuple(_PARTS.get(word, word) for word in parts)
             if partner != parts and partner in by_words:
@@ -111,6 +111,7 @@ class Contents:
             if lists[size].shape == lists[phase].shape
         ]
         options = options or [[name] for name in lists if not meaning(name)[0]]
+        options = options or [[name] for name in lists if name.split("/")[-1] == "F"]
         options = [each for each in options if words(each[0])[:1] == ["sweeps"]] or options
         # A lone sweep beside a whole scan is a reference.
         return [each for each in options if len(self.arrays[each[0]].long_shape) > 1] or options

@@ -140,6 +140,9 @@ class Cube(Contents):
                 f"--axes takes each of {', '.join(ROLES)} at most once, with two of x, y and z "
                 f"at most, and with {self.swept} here: correct {self.settings.axes}"
             )
+        spans = [text for text in (self.settings.y, self.settings.z) if text and ":" in text]
+        if spans and "x" in words(self.settings.axes or ""):
+            raise InputError("--y and --z give the ends of y and z: use those names in --axes too")
         if len(stated) not in (len(self.data.shape), long):
             raise self.unclear(
                 f"--axes names {len(stated)} axes, and {self.name} has {long}: name each one"

@@ -34,15 +34,19 @@ def is_matrix(header: list[str]) -> bool:
     if "".join(header).strip() in string.ascii_uppercase:  # A spreadsheet's own letters, or none.
         return True
     series = _series(header)
-    others = [name for i, name in enumerate(header) if i not in series]
+    numbered = set(chain(*series))
+    others = [name for i, name in enumerate(header) if i not in numbered]
     parts, roles = set(map(value_part, others)), {meaning(name)[0] for name in others} - {""}
     if {"real", "imaginary"} <= parts or {"size", "phase"} <= parts:
         return False
     return not roles or (bool(series) and not ("frequency" in roles and roles & {*COORDINATES}))
 
 
-def _series(header: list[str]) -> list[int]:
-    """The columns that are named alike but for a number, such as V1, V2, V3 or 75e9, 76e9."""
+def _series(header: list[str]) -> list[list[int]]:
+    """The columns that are named alike but for a number, such as V1, V2, V3 or 75e9, 76e9.
+
+    There may be a second series, if it holds the imaginary parts of the first.
+    """
     alike = defaultdict[str, list[int]](list)
     for i, name in enumerate(header):
         if numerals.is_number(name):
@@ -50,11 +54,13 @@ def _series(header: list[str]) -> list[int]:
         elif re.search(r"\d", name):
             alike[re.sub(r"-?[\d.]+", "0", name)].append(i)
     long = [columns for pattern, columns in alike.items() if len(columns) > 2 or not pattern]
-    if len(long) != 1:
+    long.sort(key=lambda columns: value_part(header[columns[0]]), reverse=True)
+    parts = [value_part(header[columns[0]]) for columns in long]
+    if len(long) != 1 and not (parts == ["real", "imaginary"] and len(long[0]) == len(long[1])):
         return []
     parameters = [re.search(r"(?i)s[1-4][1-4]", header[i]) for i in long[0]]
     different = {match[0] for match in parameters if match}
-    return [] if all(parameters) and len(different) > 1 else long[0]
+    return [] if all(parameters) and len(different) > 1 else long
 
 
 def read_matrix(pieces: Iterator[TextTable], settings: ImportSettings, stack: ExitStack) -> Source:
@@ -62,13 +68,15 @@ def read_matrix(pieces: Iterator[TextTable], settings: ImportSettings, stack: Ex
     settings.refuse("a table holds one matrix", "data")
     first = next(pieces)
     body, labels, skip = _parts(first, settings)
+    imaginary = _series(first.header)[1:]
     file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     beside: dict[str, list[NDArray[Any]]] = {name: [] for name in labels}
     count, is_complex = 0, False
     for table in chain([first], pieces):
         rows = slice(skip if table is first else 0, None)
+        values = table.matrix(body) + (1j * table.matrix(imaginary[0]) if imaginary else 0)
         with np.errstate(over="ignore"):
-            block = table.matrix(body)[rows].astype(np.complex64)
+            block = values[rows].astype(np.complex64)
         file.write(block.tobytes())
         count, is_complex = count + len(block), is_complex or bool(block.imag.any())
         for name, column in labels.items():
@@ -98,22 +106,22 @@ def read_matrix(pieces: Iterator[TextTable], settings: ImportSettings, stack: Ex
 
 def _parts(table: TextTable, settings: ImportSettings) -> tuple[list[int], dict[str, int], int]:
     """The matrix's columns, the columns of labels by name, and how many rows head it."""
-    header, everything = table.header, list(range(table.shape[1]))
-    body = _series(header) or everything
+    header, series = table.header, _series(table.header)
+    body = series[0] if series else list(range(table.shape[1]))
     row_names = not any(map(numerals.is_number, table.cells(0)))
     if body[0] == 0 and len(body) > 1 and (row_names or (header and labels_rows(header[0]))):
         body = body[1:]
-    labels = {header[i]: i for i in everything if i not in body and header}
-    labels = {name: i for name, i in labels.items() if meaning(name)[0] in _KINDS}
-    if body[0] > 0 and not labels and not row_names:
-        labels = {"index": 0}
-    beside = [name for i, name in enumerate(header) if i not in body and not labels_rows(name)]
+    within = set(chain(body, *series))
+    beside = {name: i for i, name in enumerate(header) if i not in within and not labels_rows(name)}
+    labels = {name: i for name, i in beside.items() if meaning(name)[0] in _KINDS}
     swept = any(meaning(name)[0] in ("frequency", "time") for name in labels)
     if len(beside) > 1 and len(labels) < 2 and not swept:
         raise InputError(
             f"{table.path} has the columns {some(beside)} beside its matrix: name the positions "
             "with --columns, such as y_mm,z_mm,... (a - skips one)"
         )
+    if 0 not in within and not labels and not row_names:
+        labels = {"index": 0}
     values = table.matrix(body)
     if not (settings.header or settings.columns):
         _require_ordered(table, [header[i] for i in body if header])

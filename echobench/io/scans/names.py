@@ -47,9 +47,15 @@ def meaning(name: str) -> tuple[str, str]:
     return "", ""
 
 
+def value_words(name: str) -> list[str]:
+    """`S21Real` and `s21_real` both give ["s21", "real"]."""
+    return words(re.sub(r"(?<=[a-z\d])(?=[A-Z][a-z\d])", " ", name))
+
+
 def value_part(name: str) -> str:
     """What a column of a long table holds, such as "real" for `S11 (re)`, or else nothing."""
-    return next((part for part, names in _PARTS.items() if names & set(words(name))), "")
+    said = set(value_words(name))
+    return next((part for part, names in _PARTS.items() if names & said), "")
 
 
 def labels_rows(name: str) -> bool:

@@ -166,9 +166,10 @@ def first_gap(places: Places) -> str:
 
 def stated_shape(settings: ImportSettings, found: str, also: str = "") -> dict[str, int]:
     """The grid of points that come as a plain list."""
-    pairs = re.findall(r"([yz])\s*=\s*([1-9]\d{0,7})\b", (settings.shape or "").lower())
-    shape = {axis: int(count) for axis, count in pairs}
-    if not shape or len(shape) != (settings.shape or "").count("="):
+    pairs = re.findall(r"([xyz])\s*=\s*([1-9]\d{0,7})\b", (settings.shape or "").lower())
+    renamed = {"x": "y", "y": "z"} if "x" in dict(pairs) and not (settings.y or settings.z) else {}
+    shape = {renamed.get(axis, axis): int(count) for axis, count in pairs}
+    if not shape or "x" in shape or len(shape) != (settings.shape or "").count("="):
         raise InputError(
             f"{found}: give a table with --positions, {also}or a grid such as "
             "--shape z=11,y=21 --step 1mm --order snake"

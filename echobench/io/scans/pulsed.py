@@ -99,7 +99,7 @@ def _in_time_order(times_s: Floats) -> np.ndarray:
         before, after = (TIME.format(t, 6) for t in times_s[order][odd.argmax() :][:2])
         raise InputError(
             f"the times go from {before} to {after} in one step, unlike the rest: "
-            "save them with all their digits, or give --times FIRST:LAST"
+            "save them with all their digits, or give --times FIRST:LAST if they are really even"
         )
     return order
 

@@ -142,5 +142,6 @@ class _Table:
         lacking = next(sample for sample in self.samples.tolist() if sample not in found)
         return InputError(
             f"{self.path} has no row for {describe(lacking)}: add it, or remove the rows of "
-            f"that position, which begin at {next(iter(found.values()))}"
+            f"that position, which begin at {next(iter(found.values()))}. If a coordinate wavers "
+            "within a sweep, round it, or skip its column with a - in --columns"
         )

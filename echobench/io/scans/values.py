@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echobench.errors import InputError
-from echobench.io.scans.names import labels_rows, meaning, value_part
+from echobench.io.scans.names import labels_rows, meaning, value_part, value_words
 from echobench.io.scans.source import some
 from echobench.io.tables import TextTable, words
 
@@ -17,7 +17,7 @@ def from_polar(
     size: NDArray[Any], phase: NDArray[Any], size_name: str, phase_name: str
 ) -> NDArray[Any]:
     """The names tell the units."""
-    phase_words = words(phase_name.replace("°", " deg"))
+    phase_words = value_words(phase_name.replace("°", " deg"))
     if not {"deg", "degrees", "rad", "radians"} & set(phase_words):
         raise InputError(f"the phase has no unit: call {phase_name.strip()} phase_deg or phase_rad")
     if "db" in words(size_name):
@@ -34,7 +34,7 @@ def value_columns(table: TextTable, parameter: str | None, pulsed: bool) -> dict
     others = [i for i, name in enumerate(header) if not (meaning(name)[0] or labels_rows(name))]
     others = [i for i in others if value_part(header[i]) != "point"]
     if parameter:
-        others = [i for i in others if set(words(parameter)) <= set(words(header[i]))]
+        others = [i for i in others if set(value_words(parameter)) <= set(value_words(header[i]))]
     if pulsed and len(others) == 1:
         return {"complex": others[0]}
     parts: dict[str, int] = {}
