@@ -28,6 +28,7 @@ from echobench.io.stored import (
 )
 
 MAX_SEPARATE_CELLS = 20
+_NO_SWEEPS = "string", "datetime", "duration"
 _OBJECT = Array.flawed(
     (2,), np.dtype(float), "is a MATLAB table or other object: save its numbers as plain arrays"
 )
@@ -48,7 +49,7 @@ def read_before_73(file: IO[bytes], size: int) -> dict[str, Array]:
 
     def node(value: Any) -> Node:
         if isinstance(value, matlab.MatlabOpaque):
-            return _OBJECT
+            return None if any(kind in str(value) for kind in _NO_SWEEPS) else _OBJECT
         if not isinstance(value, np.ndarray) or isinstance(value, matlab.MatlabFunction):
             return None
         if fields := value.dtype.names:
@@ -58,15 +59,25 @@ def read_before_73(file: IO[bytes], size: int) -> dict[str, Array]:
             return _Cells(value.shape, [node(cell) for cell in value.flat])
         return Array.of(np.squeeze(value), True) if value.dtype.kind in "iufc" else None
 
+    variables: dict[str, Node] = {}
     try:
-        listed = [each for each in matlab.whosmat(file) if each[2] != "sparse"]
+        require_loadable(size)
+        # SciPy cannot list a file that has an object in it, so each variable is taken by itself.
+        is_4 = matlab.matfile_version(file)[0] == 0
+        parts = [("all", file)] if is_4 else matlab.varmats_from_mat(file)
+        plain = [part for name, part in parts if name not in ("", "None")]
+        listed = [each for part in plain for each in matlab.whosmat(part) if each[2] != "sparse"]
         for name, shape, _ in listed:
             require_room(name, shape, np.dtype("u1"), MAX_COMPRESSION * size)
         require_loadable(4 * sum(math.prod(shape) for _, shape, _ in listed))
-        stored = matlab.loadmat(file)
+        for part in (part for name, part in parts if name):
+            for name, value in matlab.loadmat(part).items():
+                own_name = value[0][0].decode() if name == "None" else name
+                variables[own_name] = node(value)
+            part.close()
     except matlab.MatReadError as error:
         raise InputError(f"{error}: {SAVE_AGAIN}") from None
-    return _named({name: node(each) for name, each in stored.items() if not name.startswith("__")})
+    return _named(variables)
 
 
 def read_73(file: h5py.File) -> dict[str, Array]:
@@ -79,7 +90,7 @@ def read_73(file: h5py.File) -> dict[str, Array]:
             fields = {name: node(item[name]) for name in item if not name.startswith("#")}
             return None if "MATLAB_sparse" in item.attrs else fields
         if "MATLAB_object_decode" in item.attrs:
-            return None if kind == "string" else _OBJECT
+            return None if kind in _NO_SWEEPS else _OBJECT
         if item.attrs.get("MATLAB_empty") or kind in ("char", "logical"):
             return None
         if not h5py.check_ref_dtype(item.dtype):

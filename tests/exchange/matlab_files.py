@@ -3,6 +3,8 @@
 A dict is a struct, an object array a cell array, and a list of dicts a struct array.
 """
 
+import struct
+
 import h5py
 import numpy as np
 from scipy.io import savemat
@@ -59,5 +61,20 @@ def save_73(path, variables):
     with h5py.File(path, "w", userblock_size=512) as file:
         for name, value in variables.items():
             write(file, name, value)
-    with open(path, "r+b") as file:  # noqa: PTH123
+    with path.open("r+b") as file:
         file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+
+
+def append_object(path, name, kind):
+    """A string, date or table as MATLAB stores it before v7.3: an opaque element, of class 17."""
+
+    def element(code, data):
+        return struct.pack("<II", code, len(data)) + data + bytes(-len(data) % 8)
+
+    def matrix(class_, *parts):
+        return element(14, element(6, struct.pack("<II", class_, 0)) + b"".join(parts))
+
+    size, numbers = element(5, struct.pack("<ii", 6, 1)), element(6, bytes(24))
+    names = (element(1, text.encode()) for text in (name, "MCOS", kind))
+    with path.open("ab") as file:
+        file.write(matrix(17, *names, matrix(13, size, element(1, b""), numbers)))

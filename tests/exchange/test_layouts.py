@@ -8,7 +8,7 @@ import pytest
 
 import echobench
 from echobench.io.numerals import decimal_marks, read_number
-from tests.exchange.matlab_files import cells, save_5, save_73
+from tests.exchange.matlab_files import append_object, cells, save_5, save_73
 from tests.exchange.scans import (
     FREQUENCIES,
     POSITIONS,
@@ -118,6 +118,17 @@ def test_matlab_s_meshes_cells_and_capitals(convert, tmp_path, save):
     ragged[1, 2] = CUBE[1, 2, :4]
     with refused(r"a.mat: S21 is a cell or struct array whose element \{2,3\} is \(.*4, complex"):
         read({"S21": ragged})
+
+
+def test_matlab_s_objects_are_passed_over_or_named(convert, tmp_path):
+    save_5(path := tmp_path / "a.mat", {"s": CUBE, "f": FREQUENCIES, "y_m": Y, "z_m": Z})
+    append_object(path, "operator", "string")
+    append_object(path, "begun", "datetime")
+    assert_is_the_scan(convert(None, "a.mat"))
+    save_5(path, {"f": FREQUENCIES})
+    append_object(path, "results", "table")
+    with refused("a.mat: results is a MATLAB table .* save its numbers as plain arrays"):
+        convert(None, "a.mat")
 
 
 def test_magnitude_and_phase_are_not_taken_for_real_and_imaginary(convert):

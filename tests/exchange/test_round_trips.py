@@ -30,7 +30,8 @@ class Scan:
     @classmethod
     def random(cls, seed):
         rng = np.random.default_rng(seed)
-        nz, ny, nf = rng.permutation(rng.integers([2, 2, 5], [6, 6, 9]))
+        # Axes of one length cannot be told apart, which is rarer in a lab than among small numbers.
+        nz, ny, nf = rng.choice(range(2, 7), 3, replace=rng.random() < 0.3)
 
         def axis(count):
             return rng.integers(-8, 8) * 250 + np.arange(count) * rng.choice(

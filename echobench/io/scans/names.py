@@ -66,7 +66,3 @@ def labels_rows(name: str) -> bool:
 def columns_of(role: str, header: list[str]) -> dict[int, str]:
     """The numbers of the columns that hold `role`, such as "frequency", each with its unit."""
     return {i: unit for i, (meant, unit) in enumerate(map(meaning, header)) if meant == role}
-
-
-def frequency_columns(header: list[str]) -> dict[int, str]:
-    return columns_of("frequency", header)

@@ -33,8 +33,9 @@ def assemble(columns: Mapping[str, Floats], plane: str | None = None) -> Places:
         pairs = zip("xyz", senders, strict=True)
         antennas.append(np.column_stack([columns.get(f"receiver {a}", same) for a, same in pairs]))
     if not plane:
-        flat = "z" not in columns and np.ptp(senders[0])
-        plane = "xy" if flat else scan_plane(np.vstack(antennas))
+        plane = "xy" if "z" not in columns and np.ptp(senders[0]) else scan_plane(antennas[0])
+        if plane != "yz" and "z" in columns:
+            plane = scan_plane(np.vstack(antennas))  # Its receivers may surround the scene.
     notes = []
     if plane != "yz":
         # A gantry's height says nothing of the distance to the scene, so range counts from there.

@@ -9,7 +9,7 @@ import numpy as np
 
 from echobench.errors import InputError
 from echobench.io.scans.matrix import is_matrix, read_matrix
-from echobench.io.scans.names import columns_of, frequency_columns
+from echobench.io.scans.names import columns_of
 from echobench.io.scans.places import coordinates
 from echobench.io.scans.rows import Rows, from_rows
 from echobench.io.scans.settings import GRID_OPTIONS, ImportSettings
@@ -32,7 +32,7 @@ def read_sheet(path: Path, settings: ImportSettings, stack: ExitStack) -> Source
     laid_out = "positions", *GRID_OPTIONS, "times", "sample_rate"
     settings.refuse(f"{path.name} has a row for each position and frequency or time", *laid_out)
     # Beside a frequency, a time is the clock's.
-    in_frequency = frequency_columns(first.header) or settings.frequencies
+    in_frequency = columns_of("frequency", first.header) or settings.frequencies
     swept = "time" if columns_of("time", first.header) and not in_frequency else "frequency"
     units = columns_of(swept, first.header)
     if len(units) > 1:

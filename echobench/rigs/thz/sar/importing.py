@@ -58,7 +58,7 @@ def import_run(
 
 
 def describe_import(source: Foreign, **settings: Any) -> list[str]:
-    """What `import_run` would make of the source. Reads few sweeps or none, and writes nothing."""
+    """What `import_run` would make of the source. It writes no run."""
     with _opened(source, ImportSettings.build(**settings), None) as found:
         return _described(found)
 
