@@ -143,13 +143,21 @@ def test_a_surface_with_no_echo_is_taken_as_stated():
     assert np.allclose(slab.image(slab.point(VOID), surface=0.1).peak()[:3], VOID)
 
 
+def test_a_sidelobe_of_a_thin_slab_is_not_taken_for_its_surface():
+    slab = Slab()
+    sweeps = 0.23 * slab.flat(0.1) - 0.21 * slab.flat(0.1048)
+    with pytest.raises(InputError, match="cannot part the flat echoes"):
+        slab.image(sweeps, surface="auto", range=(0.08, 0.12))
+    assert "stated surface" not in " ".join(slab.image(sweeps, surface=0.1).evidence)
+
+
 def test_a_pair_of_antennas_finds_the_tilt():
     slab = Slab(offset=(0.0, 0.04, 0.0), tilt=(0.02, -0.03))
     mirrored = slab.receivers - 2 * np.outer(
         (slab.receivers - (0.1, 0, 0)) @ slab.normal, slab.normal
     )
     sweeps = slab.flat(np.linalg.norm(mirrored - GRID, axis=1) / 2) + 0.01 * slab.point(VOID)
-    volume = slab.image(sweeps, surface=0.1, remove_surface=True)
+    volume = slab.image(sweeps, surface=0.1, remove_surface=True, pitch=2e-3)
     assert np.allclose(volume.settings.surface_tilt, slab.tilt, atol=1e-4)
     assert np.allclose(volume.peak()[:3], VOID)
 

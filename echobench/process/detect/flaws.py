@@ -25,7 +25,7 @@ def find_flaws(view: SearchVolume) -> list[Outline]:
         return [flaw for slab in view.slabs for flaw in find_flaws(slab)]
     amplitude, front = view.amplitude, view.amplitude.max(axis=0)
     noise = max(float(np.median(amplitude)), 1e-30)
-    floor = np.full(front.shape, max(CERTAIN * noise, FAINTEST * front.max(), view.least_flaw or 0))
+    floor = np.full(front.shape, max(CERTAIN * noise, FAINTEST * front.max(), view.least_flaw))
     peaks = np.argwhere((front == ndimage.maximum_filter(front, 3)) & (front > floor))
     found = []
     for peak in sorted(map(tuple, peaks), key=lambda peak: -front[peak]):
@@ -37,6 +37,8 @@ def find_flaws(view: SearchVolume) -> list[Outline]:
         rows, columns = np.nonzero(own)
         x = _nearest_peak(view.x_m, amplitude[:, own].mean(axis=1, dtype=float))
         points = np.column_stack([np.full(len(rows), x), view.y_m[rows], view.z_m[columns]])
+        if view.surface and view.surface.depth(points).mean() < view.resolution_m[0] / 2:
+            continue  # an edge of the sample, or a mark on it
         face = rough_outline(points, view.pitch_m[0])
         face = replace(face, sides_m=face.sides_m + view.pitch_m[1:], thickness_m=view.pitch_m[0])
         found.append(pictured(view, np.full(len(view.x_m), noise), face))

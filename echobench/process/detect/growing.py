@@ -53,7 +53,8 @@ class SearchVolume:
     """What was chosen because the settings left it open, and why."""
     slabs: tuple["SearchVolume", ...] = ()
     """Where x has gaps, a view of each stretch. The other fields then describe the nearest."""
-    least_flaw: float | None = None
+    surface: Surface | None = None
+    least_flaw: float = 0.0
     """In a material: the amplitude that what is left of its faces may have."""
 
     @property
@@ -245,7 +246,8 @@ class _Slab:
             depths=depths,
             broad=broad,
             ghosts=ghosts_in(scan, distance, depths.faint) if planned.faces_scene else None,
-            least_flaw=surface and LEFT_OF_FACE * self._face_amplitude(scan, surface),
+            surface=surface,
+            least_flaw=LEFT_OF_FACE * self._face_amplitude(scan, surface) if surface else 0.0,
         )
 
     def _face_amplitude(self, scan: SarScan, surface: Surface) -> float:

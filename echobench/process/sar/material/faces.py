@@ -23,6 +23,8 @@ STEEPEST_FOUND = math.radians(10)
 LEAST_SHARE = 0.15
 # Beside the strongest echo. The sidelobes of a Hann window are a little fainter.
 FAINTEST = 10 ** (-28 / 20)
+# Two echoes that nearly cancel leave their near sidelobes standing.
+NEARBY_CELLS, FAINTEST_NEARBY = 4, 10 ** (-20 / 20)
 MOST_TRIED = 6
 # A tilt that moves no echo by this part of a wavelength changes nothing in an image.
 NEGLIGIBLE_TILT = 1 / 400
@@ -33,6 +35,8 @@ class Face:
     surface: Surface
     """Its place is apparent, as if there were only air in front of it."""
     amplitude: float
+    preceded: bool = False
+    """Whether a weaker echo hides just in front of it, as a thin coat's does on metal."""
 
 
 def find_faces(scan: SarScan, near_m: float, far_m: float) -> list[Face]:
@@ -43,12 +47,17 @@ def find_faces(scan: SarScan, near_m: float, far_m: float) -> list[Face]:
     faces: list[Face] = []
     for tilt in echoes.likely_tilts():
         faces += echoes.faces_at(tilt)
+
+    def explains(stronger: Face, face: Face) -> bool:
+        """Whether `face` may be the same echo again, or a sidelobe of it."""
+        apart = abs(echoes.x_in_middle(face.surface) - echoes.x_in_middle(stronger.surface))
+        least = FAINTEST_NEARBY if apart < NEARBY_CELLS * echoes.cell else FAINTEST
+        return apart < echoes.cell or face.amplitude < least * stronger.amplitude
+
     kept: list[Face] = []
     for face in sorted(faces, key=lambda each: -each.amplitude):
-        x = echoes.x_in_middle(face.surface)
-        if all(abs(x - echoes.x_in_middle(each.surface)) > echoes.cell for each in kept):
+        if not any(explains(stronger, face) for stronger in kept):
             kept.append(face)
-    kept = [face for face in kept if face.amplitude > FAINTEST * kept[0].amplitude]
     fitted = []
     for face in kept[:MOST_TRIED]:
         x = echoes.x_in_middle(face.surface)
@@ -64,7 +73,7 @@ class _Echoes:
         self.cell = 1 / float(np.ptp(scan.spatial_frequencies))
         places = scan.middles_m[:, 1:]
         self._middle, self._sides = (places.min(0) + places.max(0)) / 2, np.ptp(places, axis=0)
-        slack = 2 * self.cell + self._sides.sum() / 2 * STEEPEST_FOUND
+        slack = 4 * self.cell + self._sides.sum() / 2 * STEEPEST_FOUND
         nearest, farthest = (self._plane(x).echo_ranges(scan) for x in (near_m, far_m))
         self._gate = Gate(scan.spatial_frequencies, nearest.min() - slack, farthest.max() + slack)
         self._sweeps = self._gate(scan.sweeps, slice(0, len(places))) / len(scan.frequencies_hz)
@@ -149,4 +158,6 @@ class _Echoes:
         about_y, about_z = np.where(
             np.abs(angles) * sides > NEGLIGIBLE_TILT * wavelength, angles, 0
         )
-        return Face(self._plane(float(x), (float(about_y), float(about_z))), -float(best.fun))
+        ahead = max(amplitude(best.x - (cells, 0, 0)) for cells in (2, 2.5, 3))
+        plane = self._plane(float(x), (float(about_y), float(about_z)))
+        return Face(plane, -float(best.fun), ahead > FAINTEST_NEARBY * -best.fun)

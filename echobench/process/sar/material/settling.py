@@ -13,7 +13,7 @@ from echobench.process.sar.estimate.profile import Band
 from echobench.process.sar.estimate.reading import Reading, mm
 from echobench.process.sar.estimate.search import Search
 from echobench.process.sar.material.depth import down_to_back_face
-from echobench.process.sar.material.faces import Face, find_faces
+from echobench.process.sar.material.faces import STEEPEST_FOUND, Face, find_faces
 from echobench.process.sar.material.surface import Surface, require_antennas_in_air
 from echobench.process.sar.scan import SarScan
 from echobench.process.sar.settings import ImageSettings
@@ -91,6 +91,13 @@ def _x_ahead(scan: SarScan, surface: Surface) -> float:
     return float(surface.x_at(0.0, *scan.antenna_box[:, 1:].mean(axis=0)))
 
 
+def _is_crowded(scan: SarScan, face: Face, faces: list[Face]) -> bool:
+    """Whether another lies so near that the two echoes overlap."""
+    x, lobe = _x_ahead(scan, face.surface), Band.of(scan).lobe / 2
+    others = (abs(_x_ahead(scan, each.surface) - x) for each in faces if each is not face)
+    return face.preceded or any(apart < lobe for apart in others)
+
+
 def _places(scan: SarScan, faces: list[Face]) -> str:
     return ", ".join(mm(_x_ahead(scan, face.surface)) for face in faces)
 
@@ -129,7 +136,9 @@ def _with_stated_surface(scan: SarScan, settings: ImageSettings) -> Estimate:
         around = _faces(scan, reading, x - 2 * slack - band.lobe, x + 2 * slack + band.lobe)
         face = min(around, key=lambda each: abs(_x_ahead(scan, each.surface) - x), default=None)
         if face and min(abs(_x_ahead(scan, face.surface) - x), abs(face.surface.x_m - x)) < slack:
-            return _heard(scan, reading, stated, face.surface, band)
+            # An echo that is not parted from its neighbour does not show its own place.
+            doubt = band.cell * (1 if _is_crowded(scan, face, around) else 1 / 4)
+            return _heard(scan, reading, stated, face.surface, doubt)
 
     reading = plain[-1] if _focuses_conjugated(scan) else plain[0]
     others = _faces(scan, reading, plane, plane + band.span - band.cell)
@@ -139,7 +148,10 @@ def _with_stated_surface(scan: SarScan, settings: ImageSettings) -> Estimate:
             'correct the surface or the delay, or give the surface as "auto". To take it as it '
             "is, state its tilt"
         )
-    unheard = f"Surface: no echo comes from it, so it is taken to be {_tilt(stated)}."
+    unheard = (
+        f"Surface: no flat echo comes from it, so it is taken to be {_tilt(stated)}. "
+        f"A tilt of over {math.degrees(STEEPEST_FOUND):.0f} deg must be stated."
+    )
     return _filled(reading, stated, unheard)
 
 
@@ -151,7 +163,7 @@ def _focuses_conjugated(scan: SarScan) -> bool:
 
 
 def _heard(
-    scan: SarScan, settings: ImageSettings, stated: Surface, echo: Surface, band: Band
+    scan: SarScan, settings: ImageSettings, stated: Surface, echo: Surface, doubt_m: float
 ) -> Estimate:
     surface = stated
     if not settings.surface_tilt:
@@ -160,7 +172,7 @@ def _heard(
         in_middle = replace(tilted, x_m=2 * stated.x_m - _x_ahead(scan, tilted))
         surface = min(tilted, in_middle, key=lambda each: abs(each.x_m - echo.x_m))
     said = [f"Surface: its echo comes from x = {echo.x_m * 1e3:.2f} mm, and is {_tilt(echo)}."]
-    if abs(miss := echo.x_m - surface.x_m) > band.cell / 4:
+    if abs(miss := echo.x_m - surface.x_m) > doubt_m:
         said.append(
             f"That is {mm(abs(miss))} {'behind' if miss > 0 else 'in front of'} the stated "
             'surface, from which depths are counted. To count from the echo, give it as "auto".'
@@ -192,6 +204,11 @@ def _with_found_surface(scan: SarScan, settings: ImageSettings) -> Estimate:
     in_range = settings.range and settings.range[0] <= _x_ahead(scan, faces[0].surface)
     if len(faces) > 1 and settings.antenna_reach is None and not in_range:
         faces = _behind_antenna(scan, read, faces)
+    if _is_crowded(scan, faces[0], faces):
+        raise InputError(
+            f"this band cannot part the flat echoes near {_places(scan, faces[:1])}, as of a thin "
+            "slab's two faces: state the surface's x"
+        )
     echo = faces[0].surface
     surface = Surface(echo.x_m, settings.permittivity, settings.surface_tilt or echo.tilt_rad)
     said = f"Surface: at x = {echo.x_m * 1e3:.2f} mm by its echo, which is {_tilt(echo)}."

@@ -79,7 +79,7 @@ class DefaultMethod(ThzMethod):
     def detect(
         self, view: SearchVolume, settings: ThzSettings, classifier: Classifier | None
     ) -> list[Outline]:
-        if view.least_flaw is not None:
+        if view.surface:
             return find_flaws(view)
         if not view.normalised:
             return find_spots(view)

@@ -62,6 +62,14 @@ class Focusing:
                 f"plot transmission {self.sar.run.path} --out maps.png` and --through or --clear. "
                 "For a receiver beside the transmitter, give --receiver-offset X Y Z"
             )
+        if (
+            self.settings.surface is not None
+            and "permittivity" not in self.settings.model_fields_set
+        ):
+            raise InputError(
+                "a surface needs the permittivity behind it: state it, as 1 for apparent depths. "
+                "`echobench permittivity` finds it from a slab's thickness"
+            )
         self.sar = self.sar.aligned(points)
         return self.sar.scan(points, self.settings.ambient_permittivity, verify)
 
@@ -71,11 +79,6 @@ class Focusing:
         delay_is_open = settings.delay is None and not self.chosen.autofocus
         if delay_is_open and (cause := self.sar.why_delay_is_unknown()):
             raise InputError(cause)
-        if settings.surface is not None and "permittivity" not in settings.model_fields_set:
-            raise InputError(
-                "a surface needs the permittivity behind it: state it, as 1 for apparent depths. "
-                "`echobench permittivity` finds it from a slab's thickness"
-            )
         evidence = self.sar.evidence() + self._stated
         if self.chosen.autofocus:
             focus = self.autofocus(points, scan)
