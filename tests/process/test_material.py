@@ -151,6 +151,13 @@ def test_a_sidelobe_of_a_thin_slab_is_not_taken_for_its_surface():
     assert "stated surface" not in " ".join(slab.image(sweeps, surface=0.1).evidence)
 
 
+def test_nor_is_a_sidelobe_of_a_loud_antenna():
+    slab = Slab()
+    sweeps = 5 * slab.flat(0.02) + 0.23 * slab.flat(0.1)
+    volume = slab.image(sweeps, surface="auto", range=(0.025, 0.11), antenna_reach=0.025)
+    assert volume.settings.surface == pytest.approx(0.1, abs=1e-4)
+
+
 def test_a_pair_of_antennas_finds_the_tilt():
     slab = Slab(offset=(0.0, 0.04, 0.0), tilt=(0.02, -0.03))
     mirrored = slab.receivers - 2 * np.outer(

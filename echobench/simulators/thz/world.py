@@ -99,7 +99,8 @@ class World:
             self._modules["2"] = Module(np.array(second.offset), facing)
         room = np.random.default_rng(scene.room)
         self._flatness, self._flex = Ripple(scene.flatness, room), Ripple(scene.cable_flex, room)
-        behind = max((item.position[0] for item in (*scene.objects, *scene.slabs)), default=1.0)
+        fronts = [each.position[0] for each in scene.objects] + [s.position[0] for s in scene.slabs]
+        behind = max(fronts, default=1.0)
         low, high = (behind + 0.3, -0.4, -0.4), (behind + 0.6, 0.4, 0.4)
         self._clutter = room.uniform(low, high, (CLUTTER_POINTS if scene.clutter else 0, 3))
 

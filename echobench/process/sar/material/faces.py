@@ -17,6 +17,7 @@ from echobench.process.sar.material.surface import Surface
 from echobench.process.sar.scan import SarScan, pick_rows
 from echobench.process.sar.settings import ImageSettings
 
+HANN = ImageSettings(window="hann")
 SAMPLED_POINTS = 1000
 STEEPEST_FOUND = math.radians(10)
 # Of a face's power, the mean over the aperture holds the share of the aperture that it fills.
@@ -42,11 +43,16 @@ class Face:
 def find_faces(scan: SarScan, near_m: float, far_m: float) -> list[Face]:
     """The faces that pass the middle of the aperture between these x, nearest first."""
     rows = scan.sample(SAMPLED_POINTS)
-    sample = windowed(scan.subset(rows, pick_rows(scan.sweeps, rows)), ImageSettings(window="hann"))
+    sample = windowed(scan.subset(rows, pick_rows(scan.sweeps, rows)), HANN)
     echoes = _Echoes(sample, near_m, far_m)
-    faces: list[Face] = []
-    for tilt in echoes.likely_tilts():
-        faces += echoes.faces_at(tilt)
+    faces = [face for tilt in echoes.likely_tilts() for face in echoes.faces_at(tilt)]
+    # A sidelobe changes with the window, and an echo does not. Hann's square has a mean of 1.5.
+    smoother = _Echoes(windowed(sample, HANN), near_m, far_m)
+    faces = [
+        face
+        for face in faces
+        if abs(smoother.mean_echo(face.surface) / 1.5 / echoes.mean_echo(face.surface) - 1) < 0.5
+    ]
 
     def explains(stronger: Face, face: Face) -> bool:
         """Whether `face` may be the same echo again, or a sidelobe of it."""
@@ -88,6 +94,9 @@ class _Echoes:
     def _levelled(self, surface: Surface) -> Complexes:
         turns = np.outer(surface.echo_ranges(self._scan), self._gate.spatial_frequencies)
         return np.asarray(self._sweeps * phasor(turns, np.complex64))
+
+    def mean_echo(self, surface: Surface) -> complex:
+        return complex(self._levelled(surface).sum(dtype=complex)) / len(self._sweeps)
 
     def _profiles(self, tilt: tuple[float, float]) -> tuple[Floats, Complexes]:
         """The x of planes with that tilt, and what each point hears from each: (point, plane)."""
@@ -143,8 +152,7 @@ class _Echoes:
 
         def amplitude(unknowns: Floats) -> float:
             x, about_y, about_z = start + units * unknowns
-            levelled = self._levelled(self._plane(x, (about_y, about_z)))
-            return float(abs(levelled.sum(dtype=complex))) / len(levelled)
+            return abs(self.mean_echo(self._plane(x, (about_y, about_z))))
 
         options = {"initial_simplex": np.vstack([np.zeros(3), 0.1 * np.eye(3)]), "xatol": 2e-4}
         best = optimize.minimize(

@@ -62,7 +62,7 @@ def over_material(level: SarScan) -> NDArray[np.bool_]:
     echoes = np.concatenate(blocks)
     loud = np.abs(echoes) >= np.quantile(np.abs(echoes), 0.9) / 2
     alike = abs(echoes[loud].mean()) > 0.7 * np.abs(echoes[loud]).mean()
-    return loud if alike else np.ones_like(loud)
+    return np.asarray(loud | (not alike))
 
 
 def mean_over(scan: SarScan, points: NDArray[np.bool_]) -> Complexes:

@@ -20,6 +20,8 @@ from echobench.process.sar.settings import ImageSettings
 
 # An echo is the stated surface's if it lies within so many range cells, and this share of the way.
 NEAR_CELLS, NEAR_SHARE = 2, 0.03
+# A greater permittivity is no dielectric's: it stands for the speed of sound.
+DENSEST = 100
 BEHIND_AIR = 'For a material behind air, give its surface too, as an x or as "auto"'
 
 
@@ -29,7 +31,8 @@ def settle(scan: SarScan, settings: ImageSettings) -> Estimate:
         if settings.surface_tilt or settings.remove_surface:
             name = "surface_tilt" if settings.surface_tilt else "remove_surface"
             raise InputError(f'{name} needs a surface: give its x, or "auto"')
-        return estimate(scan, settings) if scan.permittivity == 1 else _in_medium(scan, settings)
+        may_be_behind_air = 1 < scan.permittivity <= DENSEST
+        return _in_medium(scan, settings) if may_be_behind_air else estimate(scan, settings)
     found = with_surface(scan, settings)
     filled = found.settings.model_copy(update={"background": settings.background or "none"})
     if settings.range:
@@ -62,8 +65,11 @@ def _in_medium(scan: SarScan, settings: ImageSettings) -> Estimate:
 
 
 def _fits_air(scan: SarScan, settings: ImageSettings) -> bool:
+    """Whether, in air, an echo comes into focus with no delay."""
+    in_air = replace(scan, permittivity=1.0)
+    search = Search(in_air)
     try:
-        return not _as_if_air(replace(scan, permittivity=1.0), settings).delay
+        return any(map(search.focus, search.candidates)) and not _as_if_air(in_air, settings).delay
     except InputError:
         return False
 

@@ -28,7 +28,9 @@ class Horn:
 
     def in_frame(self, origin: ArrayLike, axes: Array) -> "Horn":
         """The same horn, seen from `origin` along the columns of `axes`."""
-        return replace(self, places=(self.places - origin) @ axes, axis=self.axis @ axes)
+        return replace(
+            self, places=(self.places - np.asarray(origin)) @ axes, axis=self.axis @ axes
+        )
 
     def take(self, rows: NDArray[np.bool_]) -> "Horn":
         return replace(self, places=self.places[rows])

@@ -52,5 +52,5 @@ def trace(air_m: Array, dielectric_m: float, across_m: Array, permittivity: comp
     # A tube of rays widens at one rate in its plane of incidence, and at another out of it.
     in_plane = air_m / cosine**3 + dielectric_m * real / (real - sine**2) ** 1.5
     out_of_plane = air_m / cosine + dielectric_m / np.sqrt(real - sine**2)
-    path = sine * across_m + cosine * air_m + inside * dielectric_m
+    path = np.asarray(sine * across_m + cosine * air_m + inside * dielectric_m, complex)
     return Rays(sine, cosine, inside, path, 1 / (cosine * np.sqrt(in_plane * out_of_plane)))

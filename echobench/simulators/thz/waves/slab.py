@@ -159,7 +159,7 @@ def _film(gap: Void, rays: Rays, weight: Field, k: Array) -> tuple[Field, Field]
     round_trip = np.exp(-2j * k * cosine * gap.thickness)
     ringing = 1 - r**2 * round_trip
     gained = np.exp(1j * k * (inside - cosine) * gap.thickness)
-    return -r * (1 - round_trip) / ringing, (1 - r**2) * gained / ringing
+    return np.asarray(-r * (1 - round_trip) / ringing), np.asarray((1 - r**2) * gained / ringing)
 
 
 def _kirchhoff(gap: Void, there: Rays, back: Rays, weight: Field, k: Array) -> Field:
