@@ -49,7 +49,7 @@ class DopplerView(RigView):
             levels = spectra.spectrogram_db(iq, rate, hop)
             times = np.arange(-len(levels), 0) * hop / rate
             speeds = spectra.BINS * spectra.speed_per_bin(rate, recording.carrier)
-            levels, speeds = shown_bins(levels, speeds, iq.imag.any())
+            levels, speeds = shown_bins(levels, speeds, bool(iq.imag.any()))
             self._draw(levels, times, speeds, times[0])
 
     def show_result(self, result: Result) -> None:

@@ -104,7 +104,8 @@ def _records(lines: list[str], ports: int, path: Path) -> NDArray[Any]:
     width = 1 + 2 * ports**2
     records: list[tuple[int, list[float]]] = []
     for number, cells in _numbers(lines, path):
-        if len(cells) % 2 or not records or len(records[-1][1]) >= width:
+        so_far = len(records[-1][1]) if records else width
+        if so_far >= width or (len(cells) % 2 and so_far % 2):
             records.append((number, cells))
         else:
             records[-1][1].extend(cells)

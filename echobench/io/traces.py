@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any, Self
 
@@ -85,7 +86,7 @@ class Traces:
 
     @cached_property
     def measured(self) -> list[str]:
-        return [self.names[i] for i in np.flatnonzero(np.abs(self.values).max(axis=0) > FILLER)]
+        return list(compress(self.names, np.abs(self.values).max(axis=0) > FILLER))
 
     def choose(self, parameter: str | None) -> str:
         """The file's name for `parameter`, or else for the only one that was measured."""
@@ -133,7 +134,7 @@ def joined(blocks: Sequence[tuple[str, Traces]], wanted: Sequence[str]) -> Trace
     path, names = titled[0].path, [name for block in titled for name in block.names]
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"{path} has several traces called {twice[0].lstrip('_')}: save only one")
-    key = standard_name(wanted[0]).casefold() if wanted else None
+    key = standard_name(wanted[0]).casefold() if wanted else ""
     chosen = next((block for block in titled if key in map(str.casefold, block.names)), None)
     first = chosen or titled[0]
     alike = [each for each in titled if np.array_equal(each.frequencies_hz, first.frequencies_hz)]

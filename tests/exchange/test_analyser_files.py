@@ -146,6 +146,12 @@ def test_a_single_file_is_one_point(tmp_path, name, text, parameter):
     np.testing.assert_allclose(convert(path, parameter=parameter).read("sweeps"), SWEEPS[:1], 1e-6)
 
 
+@pytest.mark.parametrize("row", ["1 1 0 2\n0 3 0 4\n0\n", "1\n1 0 2 0\n3 0 4 0\n"])
+def test_a_row_may_be_wrapped(tmp_path, row):
+    (path := tmp_path / "a.s2p").write_text(f"# GHz S RI\n2{row[1:]}{row}")
+    np.testing.assert_array_equal(read_touchstone(path).s, [[[1, 3], [2, 4]]] * 2)
+
+
 def test_half_a_matrix_and_admittances_give_the_same_s(tmp_path):
     (half := tmp_path / "a.ts").write_text(
         "[Version] 2.0\n# GHz S RI\n[Number of Ports] 2\n[Two-Port Data Order] 21_12\n"

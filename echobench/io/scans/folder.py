@@ -60,7 +60,7 @@ def read_folder(source: Path, settings: ImportSettings, cluster: str | None) -> 
     settings.refuse("it is for one file that holds a whole array", "channels")
     origin = Origin.beside(source)
     # What is said of the traces' tables does not hold for that of their positions.
-    changes = {"columns": None, "separator": None} if tables else {}
+    changes: dict[str, str | None] = {"columns": None, "separator": None} if tables else {}
     changes |= {"plane": "yz"} if origin and not settings.plane else {}
     files, places = place_files(source, files, settings.model_copy(update=changes))
     if tables and holds_pulse(files[0], settings):

@@ -159,7 +159,12 @@ def _traces(table: TextTable, settings: ImportSettings) -> Traces:
     counts = Counter(first.parameter for first, _ in pairs)
     names = [a.parameter if a.parameter and counts[a.parameter] == 1 else a.trace for a, _ in pairs]
     values = np.column_stack([_values(table, *pair) for pair in pairs])
-    return Traces.checked(path, frequencies, [name or "trace" for name in names], values)
+    return Traces.checked(path, frequencies, [_or_trace(name) for name in names], values)
+
+
+def _or_trace(name: str) -> str:
+    """For columns called only re and im, or REAL1 and IMAG1."""
+    return name if name.strip("0123456789") else f"trace{name}"
 
 
 def _column(number: int, heading: str) -> _Column:
@@ -172,7 +177,7 @@ def _column(number: int, heading: str) -> _Column:
 
 def _pairs(columns: list[_Column]) -> list[tuple[_Column, _Column]]:
     """The two parts of a trace; or else two traces of a parameter, as magnitude and phase."""
-    pairs = []
+    pairs: list[tuple[_Column, _Column]] = []
     for key in "trace", "parameter":
         for name in dict.fromkeys(getattr(each, key) for each in columns):
             alike = [each for each in columns if getattr(each, key) == name]

@@ -67,9 +67,8 @@ class Track:
 
     def found(self, classes: tuple[str, ...]) -> Detection:
         when = {"start_s": round(self.start_s, 3), "end_s": round(self.end_s, 3)}
-        place = when | {"speed_m/s": self.speed_sum / self.segments}
-        if not self.signed:
-            place = when | {"speed_m/s": abs(place["speed_m/s"]), "direction": "unknown"}
+        direction = {} if self.signed else {"direction": "unknown"}
+        place = {**when, "speed_m/s": self.speed_sum / self.segments, **direction}
         if not classes:
             return Detection(place)
         pooled = self.probabilities()
@@ -84,7 +83,7 @@ class TrackFollower(Follower):
         self._until_s = until_s or math.inf
         self.reader, classifier = RunReader(run), model.classifier if model else None
         if not isinstance(classifier, GaitClassifier | None):
-            raise InputError("tracks take a model of the default method, trained on I/Q")
+            raise InputError("tracks take a model of the default method: train one on recordings")
         self._classifier, self._own_rate = classifier, self.reader.rate_hz
         self._carrier = self.reader.plan.recording.carrier
         self._shown_rate = spectra.working_rate(self._own_rate, self._carrier)
@@ -149,7 +148,8 @@ class TrackFollower(Follower):
         self._waiting, self._waiting_s, self._quiet = self._waiting[:0], piece.start_s, LOST_AFTER
 
     def _judge(self, segments: spectra.Complex) -> None:
-        seen, signed = spectra_of(as_two_outputs(segments, self._rate)), segments.imag.any(axis=1)
+        seen = spectra_of(as_two_outputs(segments, self._rate))
+        signed = [bool(segment.imag.any()) for segment in segments]
         speeds = seen.line.mean_bin * spectra.speed_per_bin(self._rate, self._carrier)
         speeds = np.where(signed, speeds, np.abs(speeds))
         present, known = seen.line.strength_db > DETECTION_DB, np.ones(len(speeds), bool)
@@ -223,7 +223,7 @@ def follow_runs(
         follower.add(points := sound_points(run))
         used, total = used + len(points), total + len(run)
     if not (follower and used):
-        raise InputError("nothing has been recorded yet")
+        raise InputError("nothing has been recorded yet: wait for the first quarter second")
     return described(follower.result(), run, model, used, total)
 
 

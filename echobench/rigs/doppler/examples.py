@@ -46,13 +46,17 @@ def as_signals(data: Dataset) -> Dataset:
         if signals.shape[1:] == (FRAME, FRAMES):
             signals = signals.transpose(0, 2, 1)
         elif signals.ndim != 2 and signals.shape[1:] != (FRAMES, FRAME):
-            raise InputError(f"I/Q must be (N, samples) or (N, 128, 32), not {signals.shape}")
+            raise InputError(
+                f"I/Q must be (N, samples) or (N, 128, 32), not {signals.shape}: reshape it"
+            )
         signals = np.ascontiguousarray(signals, np.complex64).reshape(len(data), -1)
     for number, signal in enumerate(signals):
         if len(signal) < SHORTEST:
-            raise InputError(f"signal {number} has {len(signal)} samples, under {SHORTEST}")
+            raise InputError(
+                f"signal {number} has {len(signal)} samples, under {SHORTEST}: leave it out"
+            )
         if not np.isfinite(signal).all():
-            raise InputError(f"signal {number} holds values that are not finite")
+            raise InputError(f"signal {number} holds values that are not finite: leave it out")
     known = {name: _hertz(data, name) for name in ("sample_rate_hz", "carrier_hz")}
     return Dataset(signals, data.labels, data.groups, data.simulated, {**data.extras, **known})
 
@@ -63,7 +67,7 @@ def _hertz(data: Dataset, name: str) -> NDArray[np.float64]:
         raise InputError(f"{name} must be one number, or one to a signal")
     low, high = (10, 1e6) if name == "sample_rate_hz" else (1e8, 1e12)
     if not ((values == 0) | ((values >= low) & (values <= high))).all():
-        raise InputError(f"{name} must be from {low:g} to {high:g}")
+        raise InputError(f"{name} must be from {low:g} to {high:g}: give it in Hz")
     return values.astype(float)
 
 
@@ -107,7 +111,9 @@ class Grid(Stored, kind="doppler.grid"):
             signal = spectra.resample(signal, own_rate, rate) if rate else signal
             if len(signal) < 0.9 * length:
                 needed = f"{length / rate:.3g} s" if rate else f"{length} samples"
-                raise InputError(f"signal {row} is too short: the model needs {needed}")
+                raise InputError(
+                    f"signal {row} is too short: the model needs {needed}. Leave it out"
+                )
             spare = max(len(signal) - length, 0)
             starts = np.linspace(0, spare, 1 + round(spare / length)).astype(int)
             segments = np.array([signal[start : start + length] for start in starts], np.complex64)
@@ -139,7 +145,9 @@ class RunReader:
 
     def go_on_with(self, run: Run) -> None:
         if plan_of(run, DopplerPlan).recording != self.plan.recording:
-            raise InputError(f"{run.path} was recorded with other settings than {self.run.path}")
+            raise InputError(
+                f"{run.path} was recorded with other settings than {self.run.path}: move it out"
+            )
         done = max(self._last[0] + 1, 0)
         self.run, self._earlier_blocks, self._last = run, done, (*self._last[:2], -math.inf)
         self.direction = self._find_direction()

@@ -81,7 +81,7 @@ def tracks(
     """Who passed a Doppler radar, in a run or a stream's folder. The picture ends at `until`."""
     paths = stream_parts(source) if Path(source).is_dir() else [Path(source)]
     if not paths:
-        raise InputError(f"{source} holds no stream")
+        raise InputError(f"{source} holds no stream: name a run, or the folder of `stream`")
     until_s = DopplerSettings.build(until=until).until
     result = follow_runs(map(Run, paths), model_for(Run(paths[0]), model, None), until_s)
     return replace(result, run=str(source))

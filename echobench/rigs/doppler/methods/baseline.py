@@ -57,7 +57,9 @@ class Cnn(Classifier, kind="doppler.cnn"):
         try:
             net.load_state_dict({name: torch.tensor(each) for name, each in self.weights.items()})
         except RuntimeError:
-            raise InputError("the model's weights do not fit the baseline's network") from None
+            raise InputError(
+                "the model's weights do not fit the baseline's network: train it again"
+            ) from None
         with torch.no_grad():
             batches = torch.from_numpy(data.signals)[:, None].split(256)
             return np.concatenate([net[layers](batch).numpy() for batch in batches])
@@ -123,7 +125,7 @@ class BaselineMethod(Method):
     def prepare(self, data: Dataset) -> Dataset:
         require_torch()
         if not is_iq(data):
-            raise InputError("the baseline takes I/Q, not maps")
+            raise InputError("the baseline takes I/Q, not maps: use the default method")
         return _spectrograms(data)
 
     def fit(self, data: Dataset) -> Classifier:

@@ -32,7 +32,9 @@ class MapClassifier(Classifier, kind="doppler.maps"):
 
     def features(self, data: Dataset) -> Matrix:
         if is_iq(data) or _maps(data).shape[1:] != self.shape:
-            raise InputError(f"the model was trained on maps of {self.shape}, and these are not")
+            raise InputError(
+                f"the model was trained on maps of {self.shape}, and these are not: use another"
+            )
         return _features_of(data.signals)
 
 
@@ -59,17 +61,23 @@ class DefaultMethod(Method):
         if is_iq(data):
             return as_signals(data)
         if _maps(data).ndim != 3:
-            raise InputError("signals must be complex I/Q, or real maps (N, rows, columns) in dB")
+            raise InputError(
+                "signals must be recordings (N, samples), or real maps (N, rows, columns) in dB"
+            )
         if not (finite := np.isfinite(data.signals).all(axis=(1, 2))).all():
-            raise InputError(f"map {finite.argmin()} holds values that are not finite")
+            raise InputError(
+                f"map {finite.argmin()} holds values that are not finite: leave it out"
+            )
         return data
 
     def fit(self, data: Dataset) -> Classifier:
         count = len(data.classes)
         if count < 2:
-            raise InputError(f"training takes two classes or more, and there are {count}")
+            raise InputError(
+                f"training takes two classes or more, and there are {count}: add another"
+            )
         if len({np.iscomplexobj(signal) for signal in data.signals}) > 1:
-            raise InputError("I/Q and maps cannot share a model")
+            raise InputError("I/Q and maps cannot share a model: train one for each")
         return fit_gaits(data) if is_iq(data) else _fit_maps(data)
 
 
@@ -105,7 +113,7 @@ def _fit_maps(data: Dataset) -> MapClassifier:
 
 def _maps(data: Dataset) -> NDArray[Any]:
     if not isinstance(data.signals, np.ndarray):
-        raise InputError("the maps differ in shape: they cannot share a model")
+        raise InputError("the maps differ in shape: they cannot share a model. Crop them alike")
     return data.signals
 
 

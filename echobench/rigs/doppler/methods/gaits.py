@@ -123,7 +123,7 @@ class GaitClassifier(Classifier, kind="doppler.gait"):
 
     def _batches(self, data: Dataset) -> Iterator[tuple[Rows, Complex]]:
         if not is_iq(data):
-            raise InputError("the model was trained on I/Q, and these are maps")
+            raise InputError("the model was trained on I/Q, and these are maps: train one on maps")
         return self.grid.batches(data)
 
 
