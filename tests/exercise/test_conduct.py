@@ -5,12 +5,15 @@ import re
 import runpy
 import signal
 import time
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
 
 import echobench
 from echobench.cli.app import add_commands, app
+from echobench.instruments.device import Device
 from echobench.instruments.esp import NewportEsp
 from echobench.instruments.transcript import ReplayMismatch
 from tests.exercise.benches import ROLE, bench, simulate_here
@@ -171,3 +174,32 @@ def test_the_commands_ask_first_and_make_a_test_that_runs_the_driver(tmp_path, m
     monkeypatch.setattr(NewportEsp, "identify", lambda self: identify(self).lower())
     with pytest.raises(AssertionError):
         test()
+
+
+class Lamp(Device):
+    """A plug-in of no known kind, which knows nothing of the exercise."""
+
+    @classmethod
+    def make_link(cls, role, settings):
+        return SimpleNamespace(open=lambda: None, close=lambda: None)
+
+    def identify(self):
+        return "a lamp"
+
+    def make_safe(self):
+        raise self.refusal("stays on")
+
+
+def test_a_plug_in_is_connected_to_and_made_safe(monkeypatch):
+    for module in "acquire.bench", "workflows.benches", "workflows.exercise.running":
+        monkeypatch.setattr(f"echobench.{module}.find_driver", lambda name: Lamp)
+    monkeypatch.setattr("echobench.workflows.exercise.running.off_if_killed", nullcontext)
+    table = {"instruments": {"lamp": {"driver": "lamp", "address": "socket://127.0.0.1:1"}}}
+    asked = []
+    report = echobench.exercise(
+        echobench.Bench.parse(table, "bench"), ask=lambda question: not asked.append(question)
+    )
+    assert "It is asked who it is" in asked[0]
+    assert report.findings == [("lamp", "connects", "holds", "a lamp")]
+    assert "the output of lamp may still be on" in report.problems[0]
+    assert not report.ok

@@ -62,7 +62,10 @@ class ExerciseReport:
         counts = f"{n['holds']} hold, {n['broken']} broken, {n['not checked']} not checked"
         ending = [f"PROBLEM: {each}" for each in self.problems]
         ending = ending or [PUT_BACK]
-        return "\n".join([f"Assumptions, on a {self.origin} bench: {counts}.", *ending])
+        # A bench file's addresses may lead to `echobench simulate`.
+        identities = (each.detail.lower() for each in self.outcomes if each.name == "connects")
+        origin = "simulated" if "simulated" in " ".join(identities) else self.origin
+        return "\n".join([f"Assumptions, on a {origin} bench: {counts}.", *ending])
 
     def __str__(self) -> str:
         heading = f"echobench doctor --exercise, {time.strftime('%Y-%m-%d')}"

@@ -142,6 +142,10 @@ def _trip(trial: Trial[Stage], start: Poses, name: str, axis: Axis) -> Trip:
     def place(simulator: SimulatedBench) -> float:
         return float(simulator.state()["positions"][name])
 
+    length, carried = axis.kind.format(abs(step), 3), trial.station.bench.stages_carry
+    warning = f"Axis {name} will move by {length}. Note where the {carried} stands. Ready?"
+    if person.ask(warning, lambda simulator: True) is False:
+        raise NotChecked(f"you did not want axis {name} to move")
     before, began = person.look(place), clock.now()
     motion.start(there)
     moving, pose = motion.read()
@@ -152,7 +156,6 @@ def _trip(trial: Trial[Stage], start: Poses, name: str, axis: Axis) -> Trip:
     short = not moving and abs(pose - there)[AXES.index(name)] > max(axis.tolerance, abs(step) / 50)
     motion.wait(planned_s - said_stopped_s)
     motion.rest()
-    length, carried = axis.kind.format(abs(step), 3), trial.station.bench.stages_carry
     way = person.ask(
         f"Axis {name} has moved. Did the {carried} go {WAYS[name][step < 0]}?",
         lambda simulator: (place(simulator) - before) * step > 0,
