@@ -120,7 +120,8 @@ def tracks_of_outline(sinogram: Sinogram, distance_m: float) -> Tracks | None:
     if len(best.points_m) < 2:
         return None
     best = _fitted(outline, best, outline.cell_m / 4)
-    points = _apart(best.points_m[best.shares >= LEAST_OF_A_CORNER], outline.cell_m)
+    # Two corners that are close together may be the wavering near side of one round thing.
+    points = _apart(best.points_m[best.shares >= LEAST_OF_A_CORNER], 3 * outline.cell_m)
     if best.heard < LEAST_OF_OUTLINE or len(points) < 2:
         return None
     # A smooth outline has no corners to be heard once they are no longer the nearest.
