@@ -17,7 +17,7 @@ _GROUPED = re.compile(
 _START = re.compile(r"\(?[+-]?[.,]?\d")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _COMPLEX = re.compile(r"\(?[-+\d.,e ]*\d[.,]? ?\*?[ij]\)?")
-_WITH_UNIT = re.compile(r"(.*\d\.?) ?((?![ij]$)[^\W\d_]{1,3})")
+_WITH_UNIT = re.compile(r"(.*\d\.?) ?((?![ij]$)[^\W\d_]{1,3}|°)")
 OTHER_MARK = {".": ",", ",": "."}
 
 

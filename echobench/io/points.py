@@ -8,6 +8,7 @@ import numpy as np
 from echobench.acquire.aperture import Coordinates
 from echobench.acquire.plan import MAX_POINTS
 from echobench.errors import InputError
+from echobench.io.numerals import starts_as_number
 from echobench.io.tables import TextTable, words
 from echobench.parsing import shortened
 from echobench.process.numerics import Floats
@@ -35,7 +36,7 @@ def read_points(path: Path) -> Coordinates:
         named = _COLUMN.fullmatch(spelling)
         if not named:
             # An axis by an unknown name would stand still all night.
-            if spelling not in _REMARKS and _holds_numbers(table, number):
+            if spelling not in _REMARKS and starts_as_number(table.cells(number)[0]):
                 raise InputError(
                     f"{path}: the column {shortened(name, 60)!r} is no axis: name the columns "
                     f"after their axes and units, {_EXAMPLE}, and take other numbers out"
@@ -50,13 +51,9 @@ def read_points(path: Path) -> Coordinates:
     return columns
 
 
-def _holds_numbers(table: TextTable, column: int) -> bool:
-    return bool(re.match(r"[-+−]?[.,]?\d", table.columns[column][0]))
-
-
 def _values(table: TextTable, column: int, axis: str, unit: str) -> Floats:
     kind = ANGLE if axis == "rotation" else LENGTH
-    if table.has_units(column) or any(cell.endswith("°") for cell in table.columns[column]):
+    if table.has_units(column):
         return table.quantities(column, kind, unit).round(12)
     size = kind.size_of(unit)
     if size is None:

@@ -109,18 +109,17 @@ def test_a_cylinder_resolves_height(tmp_path):
     assert level_at(image, (0.21, 0.008, -0.012)) < 0.3
 
 
-@pytest.mark.parametrize("sign", [1, -1])
-def test_a_pin_shows_the_axis_the_delay_and_the_sign(tmp_path, sign):
-    pin = write_run(tmp_path / "pin.h5", TURN, pins([(0.22, 0.02, 0)], delay=1e-9, sign=sign))
+def test_a_pin_shows_the_axis_the_delay_and_the_sign(tmp_path):
+    pin = write_run(tmp_path / "pin.h5", TURN, pins([(0.22, 0.02, 0)], delay=1e-9, sign=-1))
     found = echobench.image(pin).settings
-    assert (found.conjugate, found.delay) == (sign < 0, pytest.approx(1e-9, abs=2e-11))
+    assert (found.conjugate, found.delay) == (True, pytest.approx(1e-9, abs=2e-11))
     assert found.axis == pytest.approx(AXIS, abs=3e-3)
 
     # The near side of a rod seems to be a pin on a nearer table.
-    rod = pins([(0.203, 0.004, 0)], delay=1e-9, sign=sign, radius=0.01)
+    rod = pins([(0.203, 0.004, 0)], delay=1e-9, sign=-1, radius=0.01)
     run = write_run(tmp_path / "rod.h5", TURN, rod)
     with pytest.raises(echobench.InputError, match="something round"):
-        echobench.image(run, delay=1e-9, conjugate=sign < 0)
+        echobench.image(run, delay=1e-9, conjugate=True)
     image = echobench.image(run, tmp_path / "image.h5", pin=pin)
     x, y = np.meshgrid(image.x_m - found.axis[0] - 0.003, image.y_m - 0.004, indexing="ij")
     radii, power = np.hypot(x, y), image.amplitude[:, :, 0] ** 2

@@ -40,6 +40,8 @@ class ThzPlan(Plan):
     def _can_stop(self) -> Self:
         if self.stop_when_stable and self.aperture.order != "progressive":
             raise InputError('stop_when_stable needs order = "progressive" under [aperture]')
+        if self.stop_when_stable and self.aperture.spans.keys() - {"y", "z"}:
+            raise InputError("stop_when_stable needs named objects, and so a scan along y and z")
         return self
 
     def path(self) -> dict[str, NDArray[np.float64]]:
