@@ -98,7 +98,7 @@ class Convolution:
         corners = itertools.product([0.0], *(axis[[0, -1]] for axis in self.axes[1:]))
         depths = self._depths_needed(float(np.ptp(self.surface.depth(list(corners)))))
         kernels = len(self.axes[0]) * depths * len(self.y) * len(self.z)
-        return kernels * (len(self.k) + 10) * (8 * math.prod(self.shape) + 3e4)
+        return kernels * (len(self.k) + 10) * (5.5 * math.prod(self.shape) + 3e4)
 
     def form(self, image: Complexes) -> None:
         """Adds the plain sum to `image`."""
