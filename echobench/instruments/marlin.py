@@ -29,10 +29,12 @@ REPORT_ROUNDING_MM = 0.005
 _NUMBER = r"(-?\d{1,10}(?:\.\d{1,10})?)"
 _XYZ = rf"X:? ?{_NUMBER} +Y:? ?{_NUMBER} +Z:? ?{_NUMBER}"
 _POSITION = re.compile(rf"{_XYZ}.* Count [XA]: ?{_NUMBER} [YB]: ?{_NUMBER} [ZC]: ?{_NUMBER}")
-_JOINT_MOTORS = re.compile(r"Count.* [ABC]:.* [YZBC]:")
+_JOINT_MOTORS = re.compile(r"Count (?:A:|X: ?-?\d+ ?B:)")
+"""Version 2.1 leaves out the space before B."""
 _SOFT_LIMITS = re.compile(rf"Min: *{_XYZ}.*?Max: *{_XYZ}")
 _TRAVEL_ACCELERATION = re.compile(rf"M204 P\S+(?: R\S+)? T{_NUMBER}")
 _FEED_PERCENTAGE = re.compile(r"FR:(\d{1,5})%")
+_LEVELLING = re.compile(r"Bed Leveling (On|Off)", re.IGNORECASE)
 _INCHES = re.compile(r"^echo: *G20\b", re.MULTILINE)
 _NAME = re.compile(rf"{FIRMWARE_NAME}(.*?)(?: SOURCE_CODE_URL:|$)", re.MULTILINE)
 
@@ -122,8 +124,7 @@ class Marlin(Stage):
         if percentages != ["100"]:
             self._undo.setdefault("feed", f"M220 S{percentages[-1] if percentages else 100}")
             self._optional("M220 S100")
-        if self._is_levelling():
-            self._undo.setdefault("levelling", "M420 S1")
+        if self._remember_levelling():
             self._printer.ask("M420 S0")
         self._survey()
         self._acceleration, self._goal = "", self._read_counts()
@@ -138,6 +139,7 @@ class Marlin(Stage):
         printer.synchronise()
         self._await_rest()
         printer.ask("M84 S0")
+        self._remember_levelling()  # G28 switches it off or on, as the firmware was built
         # Many printers lift Z first. If the bench has no Z, nothing would take that back.
         no_lift = "" if "Z" in self.channels else " R0"
         printer.note_homed(printer.homed - set(channels))
@@ -151,6 +153,7 @@ class Marlin(Stage):
                 raise self.refusal(
                     f"axis {channel} was not homed: home the printer's X and Y first"
                 )
+            printer.ask("M400")  # A report of the switch would come only after G28's `ok`.
             printer.note_homed(printer.homed | {channel})
 
     def move(self, targets: Mapping[str, float]) -> None:
@@ -298,15 +301,24 @@ class Marlin(Stage):
         travel = dict.fromkeys(CHANNELS, (-math.inf, math.inf))
         limits = _SOFT_LIMITS.search(self._optional("M211").replace("\n", " "))
         # With levelling on, the offset of Z is not known. It is checked before the first move.
-        known = "XY" if self._is_levelling() else CHANNELS
+        known = "XY" if self._levelling() else CHANNELS
         for index, channel in enumerate(known if limits else ""):
             assert limits
             low, high = (float(limits[index + n]) - self._offsets[channel] for n in (1, 4))
             travel[channel] = round(low, 2), round(high, 2)
         return travel
 
-    def _is_levelling(self) -> bool:
-        return "bed leveling on" in self._optional("M420").lower()
+    def _levelling(self) -> bool | None:
+        """Whether bed levelling is on, or None if the firmware was built without it."""
+        state = _LEVELLING.search(self._optional("M420"))
+        return state[1].lower() == "on" if state else None
+
+    def _remember_levelling(self) -> bool:
+        """Returns whether it is on."""
+        is_on = self._levelling()
+        if is_on is not None:
+            self._undo.setdefault("levelling", f"M420 S{is_on:d}")
+        return bool(is_on)
 
     def _read_counts(self) -> dict[str, int]:
         return self._read_position()[1]

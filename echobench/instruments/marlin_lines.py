@@ -23,6 +23,8 @@ NEVER_NEXT = 2_000_000_000
 MAX_REPLY_LINES, MAX_RESENDS = 2000, 5
 POLL_SECONDS, POLLS_BEFORE_REPEAT = 0.05, 20
 BUSY = "busy: processing"
+START, START_SECONDS = "start", 15.0
+"""A board says the word as it wakes, and then obeys nothing while its screen shows logos."""
 QUICK_STOP_SECONDS = 2.0
 """Marlin discards moves for a second after M410, and may obey it twice."""
 ENDSTOP_HIT, UNKNOWN_COMMAND, FIRMWARE_NAME = "endstops hit", "Unknown command", "FIRMWARE_NAME:"
@@ -65,7 +67,8 @@ class Conversation:
         """Get in step, whatever went before, and return the reply to M115."""
         with suppress(Silence):  # opening the port restarts many boards, which hear nothing then
             return self._synchronise()
-        return self._synchronise()
+        is_starting = any(line.endswith(START) for line in self._heard)
+        return self._synchronise(START_SECONDS if is_starting else 0.0)
 
     def ask(self, command: str, extra_time: float = 0.0) -> list[str]:
         """What Marlin says up to its `ok`. A command that it was built without is refused."""
@@ -107,10 +110,14 @@ class Conversation:
     def finish(self, extra_time: float = 0.0) -> list[str]:
         self._await_answers(extra_time)
         lines, self._heard = self._heard, []
-        if any(ENDSTOP_HIT in line for line in lines):
+        if _axes_at_switches(lines) & self.homed:
             self.note_homed(())
             raise PositionInDoubt(self._device.role, "an axis ran into its end switch")
         for line in lines:
+            # A line that has lost its N escapes the checksum, and passes for another command.
+            if UNKNOWN_COMMAND in line and f'"{self._command.split()[0]}' not in line:
+                self._in_step = False
+                raise self._device.garbled(line)
             # Errors that name the last line are those that a resend has mended.
             if line.startswith("Error:") and "Last Line" not in line:
                 raise self._device.refusal(f"refused {self._command} ({line})")
@@ -121,9 +128,9 @@ class Conversation:
         self._quick_stops += 1
         self._device.send("M410")
 
-    def _synchronise(self) -> list[str]:
+    def _synchronise(self, extra_time: float = 0.0) -> list[str]:
         self._in_step, self._heard = False, []
-        timeout = self._device.settings.timeout + self._stopping_time()
+        timeout = self._device.settings.timeout + extra_time + self._stopping_time()
         self._device.send("", numbered(NEVER_NEXT, "M115"))
         self._listen(lambda: any(map(_RESEND.fullmatch, self._heard[-1:])), timeout)
         self._device.send("M115")
@@ -134,7 +141,7 @@ class Conversation:
         self.number = int(requests[-1][1]) - 1
         self._oks = self._lines + self._quick_stops
         self._in_step, self.dead = True, False
-        if any(ENDSTOP_HIT in line for line in lines):
+        if _axes_at_switches(lines) & self.homed:
             self.note_homed(())
         return lines
 
@@ -191,7 +198,7 @@ class Conversation:
             raise PositionInDoubt(role, f"the printer must be switched off and on ({line})")
         if not self._in_step:
             return
-        if line == "start":
+        if line == START:
             self._in_step, self.number = False, 0
             raise PositionInDoubt(role, "the printer was restarted")
         if _is_ok(line):
@@ -215,6 +222,12 @@ class Conversation:
             cause = "the printer was restarted, or another program has used it"
             raise PositionInDoubt(self._device.role, cause)
         raise Glitch(self._device.role, f"line {self.number} did not get through")
+
+
+def _axes_at_switches(lines: Iterable[str]) -> set[str]:
+    """From reports such as `echo:endstops hit:  X:0.00`. P is the probe, which stops Z."""
+    reports = "".join(line.partition(ENDSTOP_HIT)[2] for line in lines)
+    return set(reports.replace("P", "Z")) & set(CHANNELS)
 
 
 def _is_ok(line: str) -> bool:

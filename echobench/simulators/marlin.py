@@ -217,7 +217,8 @@ class Marlin(MarlinQueue):
             self.home(self.axes[name], self.lab.now())
             yield from self._until_planner_holds(0)
             self.update(self.lab.now())
-        self._levelling, self._last_active = self.options.levelling != "absent", self.lab.now()
+        self._levelling = self.options.levelling != "absent" and self.options.levels_after_homing
+        self._last_active = self.lab.now()
         self._adopt_steppers()
         self.output.append(self._report_position())
 

@@ -24,7 +24,9 @@ class Build(Model):
     core_xy: bool = False
     """Whether it counts steps as a CoreXY printer does."""
     levelling: Literal["absent", "off", "on"] = "absent"
-    """Bed levelling, for a bed that slopes by 1 in 200. Unless absent, homing switches it on."""
+    """Bed levelling, for a bed that slopes by 1 in 200."""
+    levels_after_homing: bool = True
+    """Whether G28 leaves bed levelling on, if the printer has it. Otherwise it leaves it off."""
     inches: bool = False
     """G20 was left on."""
     relative: bool = False

@@ -101,7 +101,7 @@ class MarlinQueue(Controller):
         for character in text:
             checksum ^= ord(character)
         if number != self.last_line + 1 and not renumbers:
-            if self.last_line - 1 <= number <= self.last_line:
+            if self.last_line - 1 <= number <= self.last_line and not self.model.startswith("2.0"):
                 return False  # taken for a resend that crossed its request
             error = "Line Number is not Last Line Number+1"
         elif not star:

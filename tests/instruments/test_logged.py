@@ -48,3 +48,16 @@ def test_a_pymeasure_instrument_is_logged_and_its_failure_spares_the_scan(thermo
 def test_a_bench_can_name_only_pymeasures_instruments(name, tmp_path):
     with pytest.raises(echobench.InputError):
         echobench.run(plan(), logging("TCPIP::127.0.0.1::1::SOCKET", name), tmp_path / "run.h5")
+
+
+@pytest.mark.parametrize(
+    ("answer", "verdict"), [(True, "holds"), (False, "broken"), (None, "not checked")]
+)
+def test_an_exercise_asks_whether_the_display_agrees(thermometer, answer, verdict, tmp_path):
+    room = logging(thermometer).to_table()["instruments"]["room"]
+    described, asked = echobench.Bench.parse({"instruments": {"room": room}}, "bench"), []
+    report = echobench.exercise(
+        described, tmp_path / "t.jsonl", agreed=True, ask=lambda each: asked.append(each) or answer
+    )
+    assert asked == ["room: does it show temperature_kelvin = 293.01?"]
+    assert {each.name: each.verdict for each in report.outcomes}["reading"] == verdict

@@ -98,6 +98,17 @@ def test_whatever_was_left_on_moves_are_true_and_it_is_all_put_back(model):
         assert simulator.events() == [], "nothing was heated or extruded"
 
 
+@pytest.mark.parametrize(("found", "after_homing"), [("on", False), ("off", True)])
+def test_bed_levelling_is_left_as_it_was_before_homing(found, after_homing):
+    described = printer({"levelling": found, "levels_after_homing": after_homing}, referenced=False)
+    with echobench.simulate(described) as simulator:
+        with echobench.connect(described, simulator=simulator) as station:
+            station.home()
+            station.move_to(x=0.02, y=-0.03, z=0.004)
+            assert simulator.state()["positions"]["z"] == pytest.approx(0.004)
+        assert say(simulator, "M420") == [f"echo:Bed Leveling {found.upper()}"]
+
+
 def test_a_reading_waits_for_the_move_that_marlin_reports_as_over():
     with connected(printer()) as (station, simulator):
         station.motion.start(np.array([0, 0.05, 0, 0]))

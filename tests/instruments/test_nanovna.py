@@ -131,6 +131,20 @@ def test_what_only_the_device_knows_is_refused_before_a_move(v2):
         registers.LiteVna("vna", settings, station.devices["vna"].link).connect()
 
 
+def test_a_v2_that_went_back_to_its_screen_is_given_the_sweep_again(v2):
+    station, _ = v2
+    vna, wanted = station.devices["vna"], sweep(points=101)  # as many as its screen has
+    vna.configure(wanted)
+    before = measure(vna)
+    vna.make_safe()
+    assert np.abs(measure(vna) - before).max() < CLOSE
+
+
+def test_emptying_the_queue_keeps_the_identity_of_firmware_with_64_registers():
+    _, address, value = registers.EMPTY_THE_QUEUE
+    assert (address, value) == (registers.VARIANT % 64, find_simulator("litevna").versions[0])
+
+
 def test_firmware_without_binary_sweeps_is_refused():
     old = bench("nanovna", options={"binary": False})
     with pytest.raises(InstrumentError, match="update it"), echobench.connect(old):

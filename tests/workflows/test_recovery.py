@@ -64,7 +64,9 @@ def test_the_average_is_never_just_the_last_sweep(tmp_path):
 @pytest.mark.parametrize("stage", STAGES)
 @pytest.mark.parametrize("kind", LINK_FAULTS)
 def test_a_stages_link_fault_costs_one_repeated_point(stage, kind, tmp_path):
-    described = faulty("stage", kind, 55, stage=stage, **LINK_FAULTS[kind])
+    # A reply that waits for a move may take that move's time on top of the timeout.
+    details = {"delay": "1 s"} if kind == "late-reply" else LINK_FAULTS[kind]
+    described = faulty("stage", kind, 55, stage=stage, **details)
     run = scan(described, tmp_path / "run.h5")
     assert_complete_and_true(run)
     assert "glitch" in kinds(run)

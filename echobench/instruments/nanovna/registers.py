@@ -27,6 +27,8 @@ BOOTLOADER, PLUS4 = 0xFF, 4
 HIGHEST_BEFORE_PLUS4_HZ = 3e9
 MOST_RECORDS = 255
 """In one request."""
+EMPTY_THE_QUEUE = bytes([WRITE[1], QUEUE, 2])
+"""Any value does. Early firmware has only 64 registers, and keeps its variant, 2, in this one."""
 RECORD = np.dtype(
     [("waves", "<i4", (3, 2)), ("index", "<u2"), ("reserved", "V5"), ("checksum", "u1")]
 )
@@ -73,6 +75,8 @@ class NanoVnaV2(PocketAnalyser):
     Settings: ClassVar[type[DeviceSettings]] = V2Settings
     most_points = 1024
     normal_mode = _write(MODE, RAW_RECORDS)
+    _running: range | None = None
+    """The frequencies that it is sweeping."""
 
     def handshake(self, number: int) -> tuple[bytes, bytes]:
         # One request answers "2" and another the protocol's version, so they can spell a number.
@@ -98,6 +102,8 @@ class NanoVnaV2(PocketAnalyser):
         return f"{name}, hardware {variant}.{self._hardware}, firmware {major}.{minor}{simulated}"
 
     def make_safe(self) -> None:
+        # It goes back to its screen's sweep, while its registers still read as they were written.
+        self._running = None
         self.link.write(END_ANY_COMMAND + _write(MODE, LEAVE_USB_MODE))
 
     def set_up(self, sweep: Sweep) -> float:
@@ -105,7 +111,7 @@ class NanoVnaV2(PocketAnalyser):
         self._check_model(sweep)
         self._rate = self.settings.records_per_second * (4 if self._hardware >= PLUS4 else 1)
         self._repeats = _repeats(sweep, self._rate)
-        self._running: range | None = None
+        self._running = None
         self.link.write(self.normal_mode)
         return self._rate / self._repeats
 
@@ -124,7 +130,7 @@ class NanoVnaV2(PocketAnalyser):
             request += _write(POINTS, len(frequencies), 2)
             request += _write(RECORDS_PER_FREQUENCY, self._repeats, 2)
             self._running = frequencies
-        self.link.write(request + _write(QUEUE, 0) + self._request(self._records_for(frequencies)))
+        self.link.write(request + EMPTY_THE_QUEUE + self._request(self._records_for(frequencies)))
 
     def read_segment(self, frequencies: range) -> Sweeps:
         data = self._read_records(self._records_for(frequencies))

@@ -71,6 +71,7 @@ class NanoVnaV2(PocketAnalyser):
         self._registers[VARIANT : VARIANT + 5] = self.versions
         self._registers[SERIAL : SERIAL + 12] = b"simulated\0\0\0"
         self._registers[AVERAGE] = 1
+        struct.pack_into("<HH", self._registers, POINTS, 101, 1)
         self._queue: list[Record] = []
         self._sweep_as_the_screen_says()
 
@@ -95,7 +96,7 @@ class NanoVnaV2(PocketAnalyser):
         if opcode in WRITES:
             self._registers[address : address + len(value)] = value
             if address in (START, STEP, POINTS, VALUES, AVERAGE):
-                self._restart()
+                self._restart(*struct.unpack_from("<Q8xQ8xHH", self._registers, START))
             elif address == QUEUE and "waits-for-the-sweep" not in self.broken:
                 self._queue.clear()
             elif address == MODE and value[0] == LEAVE_USB_MODE:
@@ -103,12 +104,11 @@ class NanoVnaV2(PocketAnalyser):
         return b""
 
     def _sweep_as_the_screen_says(self) -> None:
-        struct.pack_into("<Q8xQ8xHH", self._registers, START, 100_000_000, 8_000_000, 101, 1)
-        self._restart()
+        """The registers do not follow."""
+        self._restart(100_000_000, 8_000_000, 101, 1)
 
-    def _restart(self) -> None:
+    def _restart(self, start: int, step: int, points: int, values: int) -> None:
         """The queue keeps what it holds of the sweep before."""
-        start, step, points, values = struct.unpack_from("<Q8xQ8xHH", self._registers, START)
         period = max(self._registers[AVERAGE], 1) / self.look()
         period *= 10 if "pace" in self.broken else 1
         points = min(max(points, 1), 51 if "takes-the-sweep" in self.broken else self.most_points)
