@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from echobench.acquire.runfile.reader import Run
+from echobench.acquire.setup import setup_of
 from echobench.errors import InputError
 from echobench.instruments.vna import Parameter, Parameters
 from echobench.model import Model
@@ -65,7 +66,5 @@ def _only_parameter(run: Run) -> str:
         r"[Ss]?([1-4])[,_]?([1-4])", str(settings.get("parameter")).strip()
     ):
         return f"S{imported[1]}{imported[2]}"
-    instruments = run.stored("bench").get("instruments", {}).values()
-    ports = (each["extender"].get("rf_port", 1) for each in instruments if "extender" in each)
-    port = next(ports, 1)
+    port = setup_of(run).antenna_port or 1
     return f"S{port}{port}"

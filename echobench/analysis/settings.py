@@ -23,14 +23,14 @@ from echobench.notes import tell
 
 FORMAT_VERSION = 1
 
-FILE_SETTINGS = "calibration", "empty", "pin"
+FILE_SETTINGS = "calibration", "empty", "pin", "through"
 VIEW_SETTINGS = "image", "until", "row", "column"
 """These only choose what is on show, so they are not kept."""
 _VOXEL_SETTINGS = "y", "z", "pitch", "range_pitch"
 FRAMING_SETTINGS = *_VOXEL_SETTINGS, "window", "aperture_window", "widest_angle", "method", "flip"
 """These say nothing of the run. Chosen for an image, they must not reach recognition."""
 PARAMETER_SETTINGS = "calibration", "receiver_offset", "delay", "autofocus"
-"""These hold for one S-parameter's path, so they are dropped when another is chosen."""
+"""These hold for one S-parameter's path, so they are set aside while another is chosen."""
 SUPERSEDES = {
     # Both set the sign and the delay anew. An earlier delay would come off twice.
     "calibration": ("delay", "conjugate", "autofocus"),
@@ -38,6 +38,8 @@ SUPERSEDES = {
     "range": ("slabs",),
     "pin": ("axis",),
     "axis": ("pin",),
+    "through": ("clear",),
+    "clear": ("through",),
 }
 
 
@@ -53,6 +55,8 @@ class Kept:
     """For each search, its `result`, and a digest of the `inputs` for which that holds."""
     for_images: Table = field(default_factory=dict)
     """Framing that was chosen for an image. Later images take it before what is `chosen`."""
+    aside: dict[str, Table] = field(default_factory=dict)
+    """For each S-parameter that was chosen earlier, its own `chosen`, `files` and `found`."""
 
     @classmethod
     def beside(cls, run: Run) -> "Kept":
@@ -65,7 +69,11 @@ class Kept:
                     for name, search in dict(stored["found"]).items()
                 }
                 chosen, files = dict(stored["chosen"]), dict(stored["files"])
-                return cls(chosen, files, found, dict(stored["for_images"]))
+                aside = {
+                    name: {key: dict(own[key]) for key in ("chosen", "files", "found")}
+                    for name, own in dict(stored.get("aside", {})).items()
+                }
+                return cls(chosen, files, found, dict(stored["for_images"]), aside)
         except InputError as error:
             raise InputError(
                 f"{error}; `echobench settings {run.path} --reset` deletes it"
@@ -75,7 +83,30 @@ class Kept:
         def rest(table: Table) -> Table:
             return {name: value for name, value in table.items() if name not in names}
 
-        return Kept(rest(self.chosen), rest(self.files), dict(self.found), rest(self.for_images))
+        chosen, files, for_images = map(rest, (self.chosen, self.files, self.for_images))
+        return Kept(chosen, files, dict(self.found), for_images, self.aside)
+
+    def for_parameter(self, run: Run, given: Mapping[str, Any]) -> "Kept":
+        """If `given` choose another S-parameter, with its own settings in the last one's place."""
+        if "parameter" not in given:
+            return self
+        old, new = (
+            find_parameter(run, each.get("parameter"))[1].parameter for each in (self.chosen, given)
+        )
+        if old == new:
+            return self
+        # The sign is the whole analyser's, but a calibration has put it right already.
+        calibrated = "calibration" in self.aside.get(new, {}).get("chosen", ())
+        own = {*PARAMETER_SETTINGS, *["conjugate"] * (calibrated or "calibration" in self.chosen)}
+        leaving = {
+            "chosen": {name: self.chosen[name] for name in self.chosen if name in own},
+            "files": {name: self.files[name] for name in self.files if name in own},
+            "found": self.found,
+        }
+        aside, rest = self.aside | {old: leaving}, self.without(own)
+        back = aside.pop(new, {"chosen": {}, "files": {}, "found": {}})
+        chosen, files = rest.chosen | back["chosen"], rest.files | back["files"]
+        return Kept(chosen, files, dict(back["found"]), rest.for_images, aside)
 
     def overruled_by(self, given: Mapping[str, Any]) -> "Kept":
         """Less the choices that `given` replace, or make void."""
@@ -89,13 +120,10 @@ class RunSettings(Table):
 
     def __init__(self, run: Run, given: Mapping[str, Any], for_image: bool = False) -> None:
         before = Kept.beside(run)
-        if "parameter" in given:
-            old, new = (
-                find_parameter(run, each.get("parameter")) for each in (before.chosen, given)
-            )
-            given = given if new == old else {**dict.fromkeys(PARAMETER_SETTINGS), **given}
         self.run, self.given, self._for_image = run, dict(given), for_image
-        self._kept = before.overruled_by(given)
+        self._kept = before.for_parameter(run, given).overruled_by(given)
+        has_own = "calibration" in self._kept.chosen | self.given
+        self._left_behind = None if has_own else before.chosen.get("calibration")
         self._found: dict[str, Table] = {}
         self.update(self.kept)
         self.update({name: self._kept_file(name) for name in FILE_SETTINGS if name in self})
@@ -110,6 +138,11 @@ class RunSettings(Table):
         """The kept choices that are in force."""
         return self._kept.chosen | (self._kept.for_images if self._for_image else {})
 
+    @property
+    def found_earlier(self) -> dict[str, Table]:
+        """What the last searches found for this S-parameter."""
+        return self._kept.found
+
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Says which kept choices an analysis used, also when it fails."""
@@ -120,6 +153,11 @@ class RunSettings(Table):
                 error.args = (f"{error}. {self.notes()[0]}",)
             raise
         tell(*self.notes())
+        if self._left_behind:
+            tell(
+                f"The calibration {self._left_behind} was chosen for another parameter, and is not "
+                "used: give it again if it corrects this one too."
+            )
 
     def notes(self) -> list[str]:
         """A sentence, if any kept choice is in force."""
@@ -150,7 +188,8 @@ class RunSettings(Table):
         # Read again, since another program may have kept something meanwhile.
         before = Kept.beside(self.run)
         framing = self.given.keys() & FRAMING_SETTINGS if self._for_image else set()
-        now = before.overruled_by({k: v for k, v in self.given.items() if k not in framing})
+        now = before.for_parameter(self.run, self.given)
+        now = now.overruled_by({k: v for k, v in self.given.items() if k not in framing})
         for name, value in self.given.items():
             if name in framing:
                 now.for_images.pop(name, None)

@@ -130,7 +130,7 @@ class CalibrationDialog(QDialog):
         self.made, self.saved = result, None
         tell(self.question, question)
         waiting = "Working…" * self._solving.busy
-        tell(self.outcome, result.summary()[-1] + "." if result else waiting)
+        tell(self.outcome, ". ".join(result.summary()[1:]) + "." if result else waiting)
         self.plot.clear()
         if result:
             self.plot.draw(result.frequencies_hz / 1e9, np.degrees(result.phase_rad))

@@ -25,6 +25,12 @@ Sweeps = NDArray[np.complex64]
 """One sweep of each parameter, shaped (parameter, frequency)."""
 
 
+def _s_name(given: str) -> str:
+    if not re.fullmatch(r"S[1-4][1-4]", name := given.strip().upper()):
+        raise InputError('give an S-parameter of ports 1 to 4, such as "S21"')
+    return name
+
+
 class Parameter(Model):
     """An S-parameter. Its name alone, such as "S21", stands for a table with no other key."""
 
@@ -43,9 +49,7 @@ class Parameter(Model):
     @field_validator("parameter")
     @classmethod
     def _two_ports(cls, given: str) -> str:
-        if not re.fullmatch(r"S[1-4][1-4]", name := given.strip().upper()):
-            raise InputError('give an S-parameter of ports 1 to 4, such as "S21"')
-        return name
+        return _s_name(given)
 
     @field_validator("name")
     @classmethod
@@ -138,16 +142,26 @@ class Sweep(Model):
 class VnaSettings(DeviceSettings):
     """A driver extends it with its own keys, and with what is known before anything connects."""
 
-    link_keys = DeviceSettings.link_keys | {"delay", "antenna_reach", "calibration"}
+    link_keys = DeviceSettings.link_keys | {"delay", "delays", "antenna_reach", "calibration"}
     sends_raw_data: ClassVar[bool] = False
     """Whether it never corrects its sweeps, so that a run is not imaged as if it did."""
 
     delay: Duration = 0.0
     """The round-trip delay of cables and waveguide up to the antenna; imaging removes it."""
+    delays: dict[str, Duration] | None = None
+    """In its place for parameters that take other cables, such as { S21 = "1.4 ns" }."""
     antenna_reach: Length | None = Field(None, ge=0)
     """Echoes from nearer than this, once the delay is off, are the antenna's own."""
     calibration: str | None = None
     """A calibration's file, from this file's folder. Each run keeps a copy, which imaging uses."""
+
+    @field_validator("delays")
+    @classmethod
+    def _by_s_name(cls, delays: dict[str, float] | None) -> dict[str, float] | None:
+        return delays and {_s_name(name): delay for name, delay in delays.items()}
+
+    def delay_of(self, parameter: str) -> float:
+        return (self.delays or {}).get(parameter, self.delay)
 
     @property
     def default_parameter(self) -> str:

@@ -43,4 +43,5 @@ def reset_settings(run: Run | str | Path, *names: str) -> None:
     if unknown := [name for name in names if name not in chosen]:
         known = ", ".join(chosen) or "none"
         raise InputError(f"no {unknown[0]} is kept for {run.path}; its kept settings are: {known}")
-    settings_file(run).write(FORMAT_VERSION, vars(kept.overruled_by(dict.fromkeys(names))))
+    gone = dict.fromkeys(names)
+    settings_file(run).write(FORMAT_VERSION, vars(kept.for_parameter(run, gone).overruled_by(gone)))

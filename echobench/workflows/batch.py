@@ -77,6 +77,7 @@ def _examine(
             return Outcome(path, {}, picture_of(run))
         analysis = Analysis(run, model, method, settings)
         if analysis.refusal:
+            analysis.settings.keep()  # The picture is made with what is kept.
             return Outcome(path, {}, picture_of(run), analysis.refusal)
         result = analysis.of_all_points()
         png = png_bytes(partial(analysis.recognizer.draw, result))

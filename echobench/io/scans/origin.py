@@ -61,8 +61,8 @@ class Origin(Model):
             "scene": self.scene.to_toml(),
         }
         notes = [f"read as {ORIGIN} states: {', '.join(names)}", *found.notes[1:]]
-        if self.setup.delay:
-            notes.append(f"imaging will take off the delay of {DURATION.format(self.setup.delay)}")
+        if delay := self._delays(names):
+            notes.append(f"imaging will take off the delay of {delay}")
         return replace(found, notes=notes, parameters=names, attributes=attributes)
 
     def describe(self, ports: int) -> list[str]:
@@ -71,7 +71,13 @@ class Origin(Model):
         every = (parameter_name(to + 1, from_ + 1) for to, from_ in np.ndindex(ports, ports))
         if ports > 1 and (lacking := [name for name in every if name not in self.names]):
             lines.append(f"Not measured, and written as 0: {', '.join(lacking)}")
-        if self.setup.delay:
-            delay = DURATION.format(self.setup.delay)
+        if delay := self._delays(self.names):
             lines.append(f"A delay of {delay} is still in: multiply by exp(+j 2 pi f delay)")
         return lines
+
+    def _delays(self, names: Sequence[str]) -> str:
+        """Such as "1 ns", or "1 ns in S11, 1.4 ns in S21". Empty if there is none."""
+        delays = {name: self.setup.delay_of(name) for name in names}
+        if len(set(delays.values())) > 1:
+            return ", ".join(f"{DURATION.format(each)} in {name}" for name, each in delays.items())
+        return DURATION.format(delays[names[0]]) if delays[names[0]] else ""

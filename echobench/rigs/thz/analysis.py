@@ -25,6 +25,7 @@ from echobench.rigs.thz.sar.focusing import Focusing
 from echobench.rigs.thz.sar.geometry import is_plane
 from echobench.rigs.thz.settings import ThzSettings
 from echobench.rigs.thz.stop_rule import Stable
+from echobench.rigs.thz.through import TransmissionFollower
 from echobench.rigs.thz.unnamed import ImageFollower
 from echobench.spread import Progress
 
@@ -125,6 +126,8 @@ class ThzRecognizer(Recognizer):
         self, run: Run, method: str, model: TrainedModel | None, settings: Mapping[str, Any]
     ) -> Follower:
         focusing = Focusing(run, settings)
+        if focusing.sar.sees_through:
+            return TransmissionFollower(focusing)
         if is_plane(focusing.sar):
             return ThzFollower(focusing, method, model)
         return ImageFollower(focusing)

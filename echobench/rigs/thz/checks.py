@@ -47,7 +47,7 @@ def compare_echoes(
         coherence.remove_offset(old, frequencies, *drift.at(times)),
         coherence.remove_offset(looks.mean(axis=1), frequencies, latest.phase_rad, latest.delay_s),
         frequencies,
-        analyser.delay if is_reflection(parameter) else None,
+        analyser.delay_of(parameter) if is_reflection(parameter) else None,
     )
     if not match:
         return None

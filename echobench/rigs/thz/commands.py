@@ -34,7 +34,9 @@ Permittivity = Annotated[
     float | None, option("NUMBER", "Behind the surface, or else of the whole medium. [default: 1]")
 ]
 SurfaceX = Annotated[Text, option("X", "Where air ends and a material begins, or auto to find it.")]
-Parameter = Annotated[Text, option("S21", "Which S-parameter, if there are several.")]
+Parameter = Annotated[
+    Text, option("S21", "Which S-parameter, or your name for it, if there are several.")
+]
 CalibrationFile = Annotated[Path | None, option("FILE", "A file from `calibrate-sar`, to apply.")]
 EmptyRun = Annotated[Path | None, option("RUN.h5", "A scan of the empty scene, to subtract.")]
 Inverse = Annotated[bool | None, _switch("inverse", "The stages moved the scene, not the antenna.")]
@@ -266,7 +268,9 @@ def calibrate(
     ideal: Annotated[
         list[Path] | None, option("FILE", "Each one's ideal; or a folder with the same names.")
     ] = None,
-    parameter: Parameter = None,
+    parameter: Annotated[
+        Text, option("S21", "Which S-parameter. [default: all that hear the reflector]")
+    ] = None,
     plate: Annotated[Path | None, option("RUN.h5", "A scan of a flat metal plate.")] = None,
     point: Annotated[Path | None, option("RUN.h5", "A scan of a small ball or corner.")] = None,
     distance: Annotated[Text, option("LENGTH", "The x of the reflector's face.")] = None,
@@ -293,7 +297,7 @@ def calibrate(
         options = given(context)
         target = {key: options[key] for key in options.keys() & {"distance", "delay", "conjugate"}}
         target["kind"] = "plate" if plate else "point"
-        chosen = None if standards else parameter
+        chosen = made.parameter or None if standards else parameter
         earlier = made if standards else calibration
         made = echobench.calibrate_reflector(
             reflector, out, empty=empty, calibration=earlier, parameter=chosen, **target
@@ -328,6 +332,7 @@ def correct(
     context: typer.Context,
     path: SarFile,
     out: NewRun,
+    parameter: Annotated[Text, option("S21", "Copy only this S-parameter. [default: all]")] = None,
     calibration: CalibrationFile = None,
     empty: EmptyRun = None,
     inverse: Inverse = None,

@@ -9,18 +9,22 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
+from echobench.acquire.parameters import parameters_of
+from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
 from echobench.files import require_new
 from echobench.io.scans.source import some
 from echobench.io.touchstone import is_touchstone, read_touchstone
+from echobench.io.traces import standard_name
 from echobench.model import Duration, Length, Model
 from echobench.notes import tell
 from echobench.process.calibration import ErrorTerms, Response, locate_point, reflector_response
 from echobench.process.numerics import Floats
 from echobench.process.sar.sampling import SPEED_OF_LIGHT
 from echobench.rigs.thz.plan import ThzPlan
-from echobench.rigs.thz.sar.calibration import Calibration, matching
+from echobench.rigs.thz.sar.calibration import UNNAMED, Calibration, matching
 from echobench.rigs.thz.sar.run import RunSource, SarRun
+from echobench.rigs.thz.sar.statements import empty_evidence
 from echobench.units import LENGTH
 
 Files = str | Path | Sequence[str | Path]
@@ -60,7 +64,10 @@ def calibrate_one_port(
     readings = [sweep(file, measured=True) for file in found]
     terms = ErrorTerms.solve(frequencies, readings, [sweep(file, False) for file in wanted])
     step = {"kind": "one-port", "standards": [file.name for file in found]}
-    return saved(Calibration(frequencies, terms, (step,)), out)
+    name = standard_name(parameter) if parameter else ""
+    # Standards are reflections, whatever a radar's files call them.
+    named = name if name in ("S22", "S33", "S44") else ""
+    return saved(Calibration(frequencies, terms, (step,), parameter=named), out)
 
 
 def calibrate_reflector(
@@ -75,15 +82,58 @@ def calibrate_reflector(
     """The reference plane and the phase at each frequency, from a scan of a reflector.
 
     `reflector` takes `distance`, `kind` ("plate" or "point"), `delay` and `conjugate`. The result
-    includes `calibration`, or else the run's own. `parameter` picks one of the run's.
+    includes `calibration`, or else the run's own. It serves each of the run's parameters that hears
+    the reflector, unless `parameter` picks one.
     """
     target = Reflector.build(**reflector)
     if out is not None:
         require_new(Path(out))
-    sar = SarRun.of(run, calibration=calibration, empty=empty, parameter=parameter)
-    sar.require_no_turn("to calibrate by a reflector")
-    if sar.calibration and sar.calibration.conjugate:
+    run = Run.of(run)
+    given = Calibration.for_run(run, calibration)
+    if given and given.conjugate:
         raise InputError("the calibration has a reflector in it already: start from the standards")
+    held = [each.parameter for each in parameters_of(run).values()]
+    sars = [
+        SarRun.of(run, given, empty, parameter=name)
+        for name in ([parameter] if parameter else held)
+    ]
+    sars[0].require_no_turn("to calibrate by a reflector")
+    hearing = [each for each in sars if not each.sees_through]
+    if not hearing:
+        raise InputError(
+            f"{sars[0].parameter} of {run.path} has no receiver beside its transmitter, so it "
+            "hears no reflector: state its receiver_offset in the plan, or use `echobench "
+            "calibrate-vna`"
+        )
+    frequencies, made = sars[0].frequencies_hz, given
+    for sar in hearing:
+        name = sar.calibrated_parameter
+        if given and not given.corrects(name):
+            sar = SarRun.of(run, empty=empty, parameter=name)
+        response, step = _response(sar, target)
+        before = replace(_including(made, name, frequencies), conjugate=target.conjugate)
+        made = with_reflector(before, frequencies, name, response, step)
+    assert made
+    return saved(made, out)
+
+
+def _including(
+    made: Calibration | None, parameter: str | None, frequencies_hz: Floats
+) -> Calibration:
+    """With perfect terms for a parameter that it does not correct yet."""
+    if made and made.corrects(parameter):
+        return made
+    terms = (
+        {name or UNNAMED: made.terms_at(frequencies_hz, name or None) for name in made.all_terms}
+        if made
+        else {}
+    )
+    terms[parameter or ""] = ErrorTerms.perfect(len(frequencies_hz))
+    return Calibration.of_parameters(frequencies_hz, terms, made.steps if made else [])
+
+
+def _response(sar: SarRun, target: Reflector) -> tuple[Response, dict[str, Any]]:
+    """What the rig adds to the reflector's echo, and the record of this step."""
     points, frequencies = sar.finished(), sar.frequencies_hz
     senders, receivers = np.hsplit(sar.pairs_m, 2)
     if target.kind == "plate":
@@ -93,7 +143,7 @@ def calibrate_reflector(
     elif len(points) > MOST_POINTS:
         points = np.sort(np.random.default_rng(0).choice(points, MOST_POINTS, replace=False))
     sar = sar.aligned(points)
-    tell(*sar.evidence())
+    tell(*empty_evidence(sar))
     senders, receivers, sweeps = senders[points], receivers[points], sar.sweeps(points)[:]
     sweeps = sweeps.conj() if target.conjugate else sweeps
     step: dict[str, Any] = {"kind": target.kind, "run": sar.run.path.name, "x_m": target.distance}
@@ -108,13 +158,10 @@ def calibrate_reflector(
     # A calibration has taken the cables off already.
     expected = 0.0 if sar.calibration else sar.delay_s or None
     rough = expected if target.delay is None else target.delay
-    response = reflector_response(sweeps, frequencies, ranges, rough, alone=empty is not None)
+    response = reflector_response(sweeps, frequencies, ranges, rough, alone=sar.empty is not None)
     step |= {"simulated": sar.run.simulated}
     step |= {"empty": sar.empty.run.path.name} if sar.empty else {}
-    perfect = {sar.calibrated_parameter or "": ErrorTerms.perfect(len(frequencies))}
-    before = sar.calibration or Calibration.of_parameters(frequencies, perfect, [])
-    before = replace(before, conjugate=target.conjugate)
-    return saved(with_reflector(before, frequencies, sar.calibrated_parameter, response, step), out)
+    return response, step
 
 
 def with_reflector(

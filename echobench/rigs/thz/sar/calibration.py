@@ -14,10 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from echobench.acquire.parameters import parameters_of
 from echobench.acquire.plan import Constant
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import InputError
 from echobench.files import replacing, require_new
+from echobench.instruments.vna import is_reflection
 from echobench.io.arrays import open_arrays, reading
 from echobench.io.scans.source import describe_sweep
 from echobench.model import Model
@@ -30,6 +32,8 @@ Steps = Sequence[dict[str, Any]]
 
 FORMAT_VERSION = 2
 """A calibration that names no parameter is still written as version 1."""
+UNNAMED = "S11"
+"""Among several reflections, the one that such a calibration corrects."""
 REFLECTORS = "plate", "point"
 AT_THE_CABLES = "standards"
 """The kind of step that measures standards on the bench, in the antennas' place."""
@@ -93,6 +97,15 @@ class Calibration:
             if found.digest != attributes["sha256"]:
                 raise InputError("it is damaged")
         return replace(found, conjugate=bool(attributes["conjugate"]), name=path.name)
+
+    @classmethod
+    def for_run(cls, run: Run, given: "Self | str | Path | None") -> Self | None:
+        """The one that is given, or else the run's own. It never serves two ports' reflections."""
+        found = cls.kept_in(run) if given is None else cls.load(given)
+        reflections = sum(is_reflection(each.parameter) for each in parameters_of(run).values())
+        if found and not found.parameter and reflections > 1:
+            return replace(found, parameter=UNNAMED)
+        return found
 
     @classmethod
     def kept_in(cls, run: Run) -> Self | None:
@@ -164,17 +177,23 @@ class Calibration:
                 sha256=self.digest,
             )
 
+    def corrects(self, parameter: str | None) -> bool:
+        return self._name_for(parameter) in self.all_terms
+
+    def _name_for(self, parameter: str | None) -> str:
+        wanted = (parameter or self.parameter).upper()
+        # One that names no parameter was made for a reflection.
+        return "" if not self.parameter and wanted[1:2] == wanted[2:] else wanted
+
     def terms_at(self, frequencies_hz: Floats, parameter: str | None = None) -> ErrorTerms:
         """Of `parameter`, or of the first. They turn too fast with frequency to be interpolated."""
-        holder, wanted = self.name or "the calibration", (parameter or self.parameter).upper()
-        # One that names no parameter was made for a reflection.
-        if not self.parameter and wanted[1:2] == wanted[2:]:
-            wanted = ""
+        holder, wanted = self.name or "the calibration", self._name_for(parameter)
         if wanted not in self.all_terms:
             held = ", ".join(self.all_terms) or "a reflection"
             raise InputError(
                 f"{holder} corrects {held}, and not {wanted}: make one with `echobench "
-                f"calibrate-vna` and a plan that measures {wanted}"
+                f"calibrate-sar` or `calibrate-vna` that measures {wanted}, or choose another "
+                "--parameter"
             )
         chosen = matching(frequencies_hz, self.frequencies_hz, holder)
         return ErrorTerms(*(term[chosen] for term in vars(self.all_terms[wanted]).values()))
@@ -202,8 +221,9 @@ class Calibration:
                 continue
             axes = [axis for axis in "xyz" if f"{axis}_m" in step]
             place = ", ".join(f"{axis} = {step[f'{axis}_m'] * 1e3:.1f} mm" for axis in axes)
+            heard = f", in {step['parameter']}" if "parameter" in step else ""
             lines.append(
-                f"A {step['kind']} at {place}: a delay of {step['delay_s'] * 1e9:.4f} ns "
+                f"A {step['kind']} at {place}{heard}: a delay of {step['delay_s'] * 1e9:.4f} ns "
                 f"({step['delay_m'] * 1e3:.2f} mm of range), and a phase that strays from it by "
                 f"{math.degrees(step['phase_spread_rad']):.1f} deg RMS"
             )

@@ -15,13 +15,14 @@ from echobench.process.sar.settings import ImageSettings
 from echobench.process.sar.volume import Volume
 from echobench.rigs.thz.sar.geometry import Views
 from echobench.rigs.thz.sar.run import CORRECTIONS, SarRun
+from echobench.rigs.thz.sar.statements import evidence_of, is_raw, statements, why_delay_is_unknown
 from echobench.rigs.thz.settings import ThzSettings
 
 RAW = (
     "Calibration: none, and this analyser sends raw sweeps, so levels are off and echoes may be "
     "blurred. `echobench calibrate-vna` makes one."
 )
-NOT_FOCUSING = *CORRECTIONS, "flip"
+NOT_FOCUSING = *CORRECTIONS, "flip", "through", "clear"
 FOUND_BEFORE = "This was found by an earlier analysis, and is kept beside the run."
 
 
@@ -33,13 +34,13 @@ class Focusing:
         self.sar = SarRun.of(run, **{k: v for k, v in choices.items() if k in CORRECTIONS})
         others = {name: value for name, value in choices.items() if name not in NOT_FOCUSING}
         self.chosen = ThzSettings.build(**others)
-        stated = {name: each for name, each in self.sar.statements().items() if name not in choices}
+        stated = {name: each for name, each in statements(self.sar).items() if name not in choices}
         if self.chosen.autofocus:
             self.sar.require_no_turn("with autofocus: `image` finds its axis and delay without")
             stated.pop("delay", None)
         if self.sar.pin or self.sar.angles_rad is None:
             stated.pop("axis", None)
-        self._stated = [RAW] * self.sar.is_raw + [sentence for _, sentence in stated.values()]
+        self._stated = [sentence for _, sentence in stated.values()]
         values = {name: value for name, (value, _) in stated.items()}
         self.settings = self.chosen.imaging.model_copy(update=values)
         """What is still None is left to `estimate`."""
@@ -57,10 +58,10 @@ class Focusing:
         """The scan of these points, less the empty scene once that is aligned with them."""
         if self.sar.sees_through:
             raise InputError(
-                f"{self.sar.parameter.parameter} of {self.sar.run.path} has no receiver offset, so "
-                "it is taken to pass through the sample, and has no focus. Map it with `echobench "
-                f"plot transmission {self.sar.run.path} --out maps.png` and --through or --clear. "
-                "For a receiver beside the transmitter, give --receiver-offset X Y Z"
+                f"{self.sar.parameter.parameter} of {self.sar.run.path} has no receiver beside its "
+                "transmitter, so it passes through the sample and has no focus. Map it with "
+                f"`echobench plot transmission {self.sar.run.path} --out maps.png` and --through "
+                "or --clear. For a receiver beside the transmitter, give --receiver-offset X Y Z"
             )
         if (
             self.settings.surface is not None
@@ -77,9 +78,9 @@ class Focusing:
         """The settings filled in. A search is spared while its kept result still holds."""
         settings = self.settings
         delay_is_open = settings.delay is None and not self.chosen.autofocus
-        if delay_is_open and (cause := self.sar.why_delay_is_unknown()):
+        if delay_is_open and (cause := why_delay_is_unknown(self.sar)):
             raise InputError(cause)
-        evidence = self.sar.evidence() + self._stated
+        evidence = [RAW] * is_raw(self.sar) + evidence_of(self.sar) + self._stated
         if self.chosen.autofocus:
             focus = self.autofocus(points, scan)
             evidence += focus.summary()

@@ -17,6 +17,7 @@ from echobench.process.sar.volume import Volume
 from echobench.process.turntable import imaging as turntable
 from echobench.process.turntable.axis import locate_axis
 from echobench.rigs.thz.sar.run import SarRun
+from echobench.rigs.thz.sar.statements import statements
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def _by_pin(pin: SarRun, settings: ImageSettings) -> Estimate:
     name = printable(pin.run.path.name)
     if pin.angles_rad is None:
         raise InputError(f"{name} is no scan of a pin on a turntable: its table does not turn")
-    stated = {key: value for key, (value, _) in pin.statements().items()}
+    stated = {key: value for key, (value, _) in statements(pin).items()}
     # The pin need not stand where the objects do, but it is seen through the same cables.
     own = {"axis": None, "range": stated.get("range")}
     own |= {

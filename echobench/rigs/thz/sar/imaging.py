@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from echobench.acquire.damage import sound_points
+from echobench.acquire.parameters import parameters_of
 from echobench.acquire.runfile.reader import Run
 from echobench.analysis.figure_settings import flipped_axes
 from echobench.analysis.image import Image, picture_beside
@@ -120,4 +121,7 @@ def _formed(focusing: Focusing) -> Image:
         made["autofocus"] = asdict(focusing.focus)
     records = {"kept_settings": focusing.choices.kept, "corrections": made}
     records["flip"] = focusing.choices.get("flip", "")
-    return Image.of(volume, run, len(points), len(done) - len(points), **records)
+    formed = Image.of(volume, run, len(points), len(done) - len(points), **records)
+    if len(parameters_of(run)) > 1:
+        formed.attributes["caption"] += f"; {focusing.sar.parameter}"
+    return formed

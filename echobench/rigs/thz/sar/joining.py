@@ -26,6 +26,7 @@ from echobench.process.sar.settings import ImageSettings
 from echobench.rigs.thz.sar.calibration import matching
 from echobench.rigs.thz.sar.focusing import Focusing
 from echobench.rigs.thz.sar.geometry import Views
+from echobench.rigs.thz.sar.statements import evidence_of, why_delay_is_unknown
 
 FOUND_IF_OPEN = "conjugate", "background", "axis", "reverse_rotation"
 """Unless every run has the same, these are found from the data."""
@@ -43,7 +44,7 @@ def joined_image(runs: Sequence[Focusing], given: Mapping[str, Any]) -> Image:
     points = [each.sar.finished() for each in runs]
     parts = [_part(*each, frequencies, settings) for each in zip(runs, points, strict=True)]
     for each in runs:
-        evidence += each.sar.evidence()
+        evidence += evidence_of(each.sar)
     joined = join(parts, settings.delay or 0.0)
     angles = joined.angles_rad if np.ptp(joined.angles_rad) > SAME_ANGLE else None
     views = Views(joined.scan, angles, all(r.sar.looks_along_x for r in runs), joined.weights)
@@ -133,7 +134,7 @@ def _common_settings(
 
 def _part(run: Focusing, points: Indices, frequencies: Floats, settings: ImageSettings) -> Part:
     """At the common frequencies, and as if it had been measured through the common delay."""
-    if settings.delay is None and (cause := run.sar.why_delay_is_unknown()):
+    if settings.delay is None and (cause := why_delay_is_unknown(run.sar)):
         raise InputError(cause)
     scan = run.take(points)
     columns = matching(frequencies, scan.frequencies_hz, _name(run))

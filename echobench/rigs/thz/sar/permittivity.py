@@ -25,7 +25,8 @@ from echobench.process.sar.scan import SarScan, pick_rows
 from echobench.process.sar.settings import Extent
 from echobench.rigs.thz.sar.calibration import matching
 from echobench.rigs.thz.sar.focusing import Focusing
-from echobench.rigs.thz.sar.run import RunSource, SarRun, counterpart
+from echobench.rigs.thz.sar.run import RunSource, SarRun
+from echobench.rigs.thz.sar.twins import counterpart
 
 MOST_POINTS = 2000
 # A sweep is like the median if it differs by less than this share, and most must be.

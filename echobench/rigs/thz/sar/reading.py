@@ -143,7 +143,7 @@ def _found_earlier(focusing: Focusing) -> Table:
     calibration = focusing.sar.calibration
     if "calibration" in focusing.choices.given or (calibration and calibration.conjugate):
         return {}
-    found = Kept.beside(focusing.sar.run).found
+    found = focusing.choices.found_earlier
     if focusing.chosen.autofocus and "autofocus" in found:
         focus = found["autofocus"]["result"]
         return {"conjugate": focus["conjugate"], "delay": focus["delay_s"]}

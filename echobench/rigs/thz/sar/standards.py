@@ -17,9 +17,9 @@ from echobench.io.touchstone import read_touchstone
 from echobench.process.calibration import ErrorTerms, Spectrum, reflector_response
 from echobench.process.numerics import Floats
 from echobench.rigs.thz.plan import ThzPlan, analyser_of
+from echobench.rigs.thz.sar.antennas import hears_echoes
 from echobench.rigs.thz.sar.calibrating import Reflector, saved, touchstone_files, with_reflector
 from echobench.rigs.thz.sar.calibration import AT_THE_CABLES, Calibration, matching
-from echobench.rigs.thz.sar.run import hears_echoes
 from echobench.rigs.thz.step import ThzStep
 from echobench.units import LENGTH
 from echobench.workflows.benches import BenchSource, assemble, load_bench, simulate, transcript_of
@@ -116,7 +116,7 @@ def _plate_ranges(sweep: Sweep, parameters: Sequence[str], distance_m: float) ->
     ranges = {}
     for name in parameters:
         x, y, z = offsets.get(name) or (0.0, 0.0, 0.0)
-        if hears_echoes(name, (x, y, z)):
+        if hears_echoes(name, offsets.get(name)):
             ranges[name] = math.hypot(2 * distance_m - x, y, z) / 2
     if not ranges or sweep.points == 1:
         raise InputError(

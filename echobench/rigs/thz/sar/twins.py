@@ -1,0 +1,39 @@
+"""The parameter and the points of another run that match a run's own."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from echobench.acquire.logbook import stored_poses
+from echobench.acquire.parameters import parameters_of
+from echobench.acquire.runfile.reader import Indices, Run
+
+if TYPE_CHECKING:
+    from echobench.rigs.thz.sar.run import SarRun
+
+SAME_PLACE_M, STANDING_STILL_M = 1e-6, 20e-6
+NO_TWIN = -1
+
+
+def counterpart(run: Run, parameter: str, other: Run) -> str | None:
+    """Which parameter to read of a run to compare with. An import need not know its only one."""
+    runs = run, other
+    unsure = any("plan" not in each.attributes for each in runs)
+    return None if unsure and all(len(parameters_of(each)) == 1 for each in runs) else parameter
+
+
+def twins_of(own: "SarRun", points: Indices, other: "SarRun") -> Indices:
+    """For each of `points`, the other run's finished point at the same place, or NO_TWIN."""
+    from scipy.spatial import KDTree
+
+    places = [each.pairs_m for each in (other, own)]
+    # An axis that was left out reads a little differently in each run.
+    spread = np.ptp(np.vstack(places), axis=0)
+    places = [each * (spread > STANDING_STILL_M) for each in places]
+    # A table that has not turned serves for every angle.
+    if other.angles_rad is not None:
+        turns = (np.exp(1j * stored_poses(each.run)[:, 3]) for each in (other, own))
+        places = [np.c_[p, t.real, t.imag] for p, t in zip(places, turns, strict=True)]
+    theirs = other.finished_once
+    distances, nearest = KDTree(places[0][theirs]).query(places[1][points])
+    return np.where(distances > SAME_PLACE_M, NO_TWIN, theirs[nearest])
