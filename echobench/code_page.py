@@ -1,29 +1,37 @@
-"""What can be read of a text in some Windows code page, when nothing says which.
+"""Whether text that was decoded as Windows-1252 was written in it.
 
-No library can tell them apart in a word or two: the bytes of "телефон" are also "òåëåôîí". So this
-codec has only ASCII, the signs of units, and the few letters that the Western and Central
-European pages share and that spell no word in the others. Any other byte becomes UNREADABLE.
+No library can tell code pages apart in a word or two: the bytes of "телефон" are also "òåëåôîí".
+But Western text has its accents within Latin words, and other scripts have none to lean on.
 """
 
-import codecs
-from collections.abc import Iterable
+import re
 
 from echobench.errors import InputError
 
-ANY_WINDOWS = "echobench_any_windows"
-UNREADABLE = "\N{REPLACEMENT CHARACTER}"
-_SHARED = "°±µ²ÄÖÜäöüßÉé"
-_TABLE = {n: chr(n) if n < 128 or chr(n) in _SHARED else UNREADABLE for n in range(256)}
-_CODEC = codecs.CodecInfo(
-    codecs.ascii_encode, lambda raw, errors="strict": codecs.charmap_decode(raw, errors, _TABLE)
+_WESTERN = re.compile(
+    r"""
+    (?:(?<=[a-z])|(?=.[äö]?[a-z]))(?:  # A letter beside a Latin one.
+        [áéíóúàâîôäëöüåçß] | (?-i:[šž])
+        # These are other letters in Central Europe, so they count only where the West has them.
+        | (?<=[b-df-z\d])è(?=[^\W\daeiouy]{1,2}u?e|s\b) | (?<=ff)è
+        | ê(?=[^\W\daeiouy]{1,2}[eé]|s\b|nci) | (?<!pr)ê(?=t\b)
+        | (?<![aeiouyáéí])[æøò](?![aeiouáéí]) | (?<=[aeiou])(?:ñ(?=[aeiouáéíó])|ù|ï(?=[a-z]))
+        | ã(?=[eo]) | õ(?=e) | (?<=[a-z])û(?=[lrt]) | œ(?=[iu])
+    )
+    | (?-i:[àé](?=\ \w) | (?<=["'])[ÀÉ](?=\ [a-z]) | [Øø](?=\ ?\d) | (?<=\d\ )Å | [¿¡](?=[A-Z]))
+    | [°±µ×²·«»\xa0] | (?<=[\dn])[ºª](?![a-z]) | (?<=[\dm])³(?![a-z]) | (?<=[a-z\d])[–—’]
+    # In Shift-JIS most of these begin a character, whose second byte is from @ upwards.
+    | [¼½¾£€§©®™‰•…–—“”’](?![@-\uffff]) | [“„‘](?=.{1,200}[“”’](?![@-\uffff]))
+    """,  # noqa: RUF001
+    re.IGNORECASE | re.VERBOSE,
 )
-codecs.register({ANY_WINDOWS: _CODEC}.get)
+# Two such bytes together are more often one Chinese character. Hebrew joins a prefix to a word.
+_FOREIGN = re.compile(r"(?![«»]|.[«»]|(?i:ç[ãõ]|[öü]ß|é[éç]|ää|öö|ñ[áéíó]))[¡-ÿ]{2}|\b[à-ÿ][A-Z]")
 
 
-def require_readable(lines: Iterable[str], source: object) -> None:
-    """For the text that is kept, such as labels. What a comment says does not matter."""
-    for number, line in enumerate(lines, 1):
-        if UNREADABLE in line:
+def require_western(text: str, source: object) -> None:
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.isascii() and (_FOREIGN.search(line) or not _WESTERN.sub("", line).isascii()):
             raise InputError(
                 f"{source}, line {number}, has letters in an unknown code page: save it as UTF-8"
             )

@@ -8,8 +8,9 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO
 
+from echobench.code_page import require_western
 from echobench.errors import InputError
 from echobench.parsing import read_json, require_within
 
@@ -17,24 +18,49 @@ DRAFT_NAME_LENGTH = 50
 """At four bytes a character, a draft's whole name then fits in the usual 255 bytes."""
 
 
-def read_text(path: Path, limit_bytes: int, code_page: str = "cp1252") -> str:
-    """The text of a file in UTF-8 or UTF-16, or else in `code_page`.
+def read_text(path: Path, limit_bytes: int, kept: Callable[[str], str] | None = None) -> str:
+    """The text of a file in UTF-8, UTF-16 or Windows-1252.
 
-    Numbers and units come right from any code page. Where words are kept, as a plan's label is,
-    give `code_page.ANY_WINDOWS`, which marks what it cannot know.
+    Numbers and units come right from any code page, but words do not. Where some are kept, as a
+    plan's label is, `kept` blanks the rest, and those of another code page are refused.
     """
-    from bs4 import UnicodeDammit
+    with _reading(path) as file:
+        raw = file.read(min(limit_bytes, path.stat().st_size) + 1)
+    require_within(limit_bytes, len(raw), path)
+    text, encoding = _decoded(raw)
+    if kept and not encoding.startswith("utf"):
+        require_western(kept(text), path)
+    return text
 
+
+def open_text(path: Path) -> TextIO:
+    """As `read_text`, for a file too large to hold. Its first lines show its encoding."""
+    with _reading(path) as file:
+        start = file.read(2**16) + file.readline(2**24)
+    # UTF-16 needs whole pairs of bytes, and its byte order mark is no part of the text.
+    _, encoding = _decoded(start + b" " * (len(start) % 2))
+    without_mark = {"utf-8": "utf-8-sig", "utf-16le": "utf-16", "utf-16be": "utf-16"}
+    return path.open(encoding=without_mark.get(encoding, encoding), errors="replace")
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[BinaryIO]:
     try:
         with path.open("rb") as file:
-            raw = file.read(min(limit_bytes, path.stat().st_size) + 1)
+            yield file
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    require_within(limit_bytes, len(raw), path)
+
+
+def _decoded(raw: bytes) -> tuple[str, str]:
+    """The text, and its encoding."""
+    from bs4 import UnicodeDammit
+
     if raw in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        return ""
+        return "", "utf-8"
     # Latin-1 takes the few bytes that Windows-1252 lacks, so the library never has to guess.
-    return str(UnicodeDammit(raw, user_encodings=["utf-8", code_page, "latin-1"]).unicode_markup)
+    found = UnicodeDammit(raw, user_encodings=["utf-8", "cp1252", "latin-1"])
+    return str(found.unicode_markup), str(found.original_encoding)
 
 
 @contextmanager
@@ -49,23 +75,6 @@ def versioned_json(path: Path, newest: int) -> Iterator[Any]:
         raise
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged") from None
-
-
-def open_text(path: Path) -> TextIO:
-    """As `read_text`, for a file too large to hold. Its beginning shows its encoding."""
-    from bs4 import UnicodeDammit
-
-    try:
-        with path.open("rb") as file:
-            start = file.read(2**16) + file.readline(2**24)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    whole = start.removesuffix(b"\n") if len(start) % 2 else start  # Half a character of UTF-16.
-    found = UnicodeDammit(
-        whole or b" ", user_encodings=["utf-8", "cp1252", "latin-1"]
-    ).original_encoding
-    without_mark = {"utf-8": "utf-8-sig", "utf-16le": "utf-16", "utf-16be": "utf-16"}
-    return path.open(encoding=without_mark.get(found or "utf-8", found), errors="replace")
 
 
 def require_folder_of(path: Path) -> None:

@@ -13,7 +13,6 @@ from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, mod
 from pydantic_core import CoreSchema, core_schema
 
 from echobench import units
-from echobench.code_page import ANY_WINDOWS, require_readable
 from echobench.errors import InputError
 from echobench.files import read_text
 from echobench.parsing import MAX_DIGITS, MAX_TOML_BYTES, load_toml, shortened, without_comments
@@ -164,9 +163,7 @@ def parse_toml(text: str, source: str) -> Table:
 
 
 def read_toml(path: str | Path) -> Table:
-    text = read_text(Path(path), MAX_TOML_BYTES, ANY_WINDOWS)
-    require_readable(without_comments(text).split("\n"), path)
-    return parse_toml(text, str(path))
+    return parse_toml(read_text(Path(path), MAX_TOML_BYTES, without_comments), str(path))
 
 
 def overlay(table: Mapping[str, Any], changes: Mapping[str, Any]) -> Table:

@@ -43,6 +43,14 @@ OTHER_CODE_PAGES = [
     ("鉄", "shift-jis"),
     ("木材", "gbk"),
     ("나무", "euc-kr"),
+    *((word, "cp1251") for word in ("А1", "S11 и S21", "5 м", "5°С", "я")),  # noqa: RUF001
+    *((word, "cp1253") for word in ("5 μm", "λ/2", "ε 2.5")),
+    *((word, "cp1255") for word in ("עץ", "א", "הUSB")),
+    ("خشب", "cp1256"),
+    *((word, "shift-jis") for word in ("鉄猫", "電池", "棒", "灯", "PCB板", "テスト", "A布")),
+    *((word, "gbk") for word in ("X轴scan", "PCB板", "蛋")),
+    *((word, "cp1250") for word in ("kočka", "terč", "pręt", "koń", "ława", "műanyag", "masă")),
+    ("kuća", "cp1250"),
 ]
 
 
@@ -57,3 +65,16 @@ def test_a_label_in_another_code_page_is_refused_and_a_comment_is_not(tmp_path, 
 def test_a_plan_with_western_letters_and_units_opens(tmp_path, encoding):
     opened = plan(tmp_path, 'label = "Würfel, café, 5° ± 2 µm"', encoding)
     assert (opened.label, opened.recording.duration) == ("Würfel, café, 5° ± 2 µm", 2)
+
+
+WESTERN = [
+    "pièce à l’arrêt, fenêtre, cœur brûlé, où, naïve, façade, très créée",  # noqa: RUF001
+    "niño, compañía, ¿Qué?, nº 2, calibração, posições, caffè, più, però",
+    "Ångström, Größe, Öl, „Maß“, træ, rør, prøve, Ääni",
+    "50 µm × 2 – “A”, Ø 5 mm, 3 Å, 2 cm³, ½ inch, 5 €, «été», Fabry–Perot…",  # noqa: RUF001
+]
+
+
+@pytest.mark.parametrize("label", WESTERN)
+def test_western_words_in_windows_1252_open(tmp_path, label):
+    assert plan(tmp_path, f'label = "{label}"', "cp1252").label == label

@@ -7,6 +7,7 @@ them here: liac-arff leaves a label such as `?` or `{a}` unquoted, which Weka th
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,6 @@ import numpy as np
 
 from echobench.classify.dataset import Names
 from echobench.classify.estimators import Matrix
-from echobench.code_page import ANY_WINDOWS, UNREADABLE, require_readable
 from echobench.errors import InputError
 from echobench.files import read_text
 
@@ -73,9 +73,8 @@ def read_arff(path: Path) -> ArffTable:
 
 def _parsed(path: Path) -> tuple[list[tuple[str, str | list[str]]], Matrix]:
     """Each attribute's name and kind, and the rows, with a nominal value as its number."""
-    text, number, line = read_text(path, MAX_BYTES, ANY_WINDOWS), 0, ""
-    if UNREADABLE in text:
-        require_readable(re.sub(r"(?im)^[ \t]*(%|@relation).*", "", text).split("\n"), path)
+    without_remarks = partial(re.sub, r"(?im)^[ \t]*(%|@relation).*", "")
+    text, number, line = read_text(path, MAX_BYTES, without_remarks), 0, ""
 
     def lines() -> Iterator[str]:
         nonlocal number, line
