@@ -69,6 +69,12 @@ def row_checksum(index: int, values: Iterable[NDArray[Any]]) -> int:
     return checksum(index + 1, values)
 
 
+def row_checksums(indices: NDArray[np.intp], rows: NDArray[np.uint8]) -> NDArray[np.uint32]:
+    """`row_checksum` of many at once, from the (row, byte) of their columns side by side."""
+    each = rows.view(f"V{rows.shape[1]}").ravel().tolist()
+    return np.fromiter(map(zlib.crc32, each, (indices + 1).tolist()), "<u4")
+
+
 def require_room(path: Path, size: int) -> None:
     require_folder_of(path)
     if (free := shutil.disk_usage(path.parent).free) < size + SPARE_DISK_BYTES:

@@ -7,13 +7,14 @@ import threading
 import zlib
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import pairwise
 from typing import IO
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from echobench.acquire.event import Event
-from echobench.acquire.runfile.layout import EVENTS, POINTS, flag_names, row_checksum
+from echobench.acquire.runfile.layout import EVENTS, POINTS, flag_names, row_checksum, row_checksums
 from echobench.acquire.runfile.reader import Run
 from echobench.errors import EchobenchError, InputError
 
@@ -73,6 +74,27 @@ class RunWriter:
         checksum, done = flag_names(table)
         mark = extents[checksum].offset_of(index), row_checksum(index, values).to_bytes(4, "little")
         self._store([*pieces, mark, (extents[done].offset_of(index), b"\1")], mark)
+
+    def write_block(self, points: NDArray[np.intp], block: Mapping[str, ArrayLike]) -> None:
+        """As `write` for each of `points`. Those that follow each other are written at once."""
+        extents, stored = self.run.extents, {}
+        for name in self.run.tables[POINTS]:
+            extent = extents[name]
+            values = np.asarray(block[name], extent.dtype, order="C")
+            inside = points.min() >= 0 and points.max() < extent.shape[0]
+            if values.shape != (len(points), *extent.shape[1:]) or not inside:
+                raise ValueError(f"these rows of {name} {extent.shape} cannot be {values.shape}")
+            stored[name] = values.reshape(len(points), -1).view(np.uint8)
+        checksum, done = flag_names(POINTS)
+        stored[checksum] = row_checksums(points, np.hstack(list(stored.values())))
+        stored[done] = np.ones(len(points), np.uint8)
+        breaks = np.flatnonzero(np.diff(points) != 1) + 1
+        for start, stop in pairwise([0, *breaks.tolist(), len(points)]):
+            pieces = [
+                (extents[name].offset_of(int(points[start])), values[start:stop].tobytes())
+                for name, values in stored.items()
+            ]
+            self._store(pieces, pieces[-2])
 
     def unmark(self, index: int) -> None:
         self._put("done", index, b"\0")

@@ -22,7 +22,7 @@ from echobench.io.scans.source import Blocks, Source
 from echobench.process.numerics import Complexes, Floats, Integers, slices
 from echobench.units import FREQUENCY, LENGTH
 
-BLOCK_VALUES = 500_000
+BLOCK_VALUES = 200_000
 _CELL = np.dtype([("value", np.complex64), ("filled", bool)])
 
 
@@ -51,7 +51,7 @@ Reader = Callable[[], Iterator[Rows]]
 def from_rows(path: Path, read: Reader, swept: str, settings: ImportSettings) -> Source:
     """`swept` is "frequency" or "time". Points are numbered as they first appear."""
     table = _Table(path, read, swept)
-    places = assemble({name: table.keys[name].to_numpy() for name in table.keys}, settings.plane)
+    places = assemble(table.keys, settings.plane)
     if swept == "time":
         return from_pulses(table.samples, places, table.blocks, settings, [])
     return Source(table.samples, places, table.blocks())
@@ -64,7 +64,7 @@ class _Table:
         self.path, self.read, self.swept = path, read, swept
         self._parsed = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._parsed.close)
-        seen: list[Any] = []
+        seen: list[NDArray[np.uint64]] = []
         self.samples = np.empty(0)
         self._pieces = count = changes = 0
         for rows in read():
@@ -72,21 +72,22 @@ class _Table:
             with np.errstate(over="ignore"):
                 for each in keys, lengths, rows.samples, rows.values.astype(np.complex64):
                     np.save(self._parsed, each)
-            seen.append(pd.DataFrame(keys, columns=list(rows.keys)).drop_duplicates())
+            seen.append(_hashed(keys))
             if sum(map(len, seen)) > 2 * len(seen[0]):
-                seen = [pd.concat(seen).drop_duplicates()]
+                seen = [_distinct(seen)]
             self.samples = np.union1d(self.samples, pd.unique(rows.samples))
             self._pieces += 1
             count, changes = count + len(rows.samples), changes + len(keys)
-        self.keys = pd.concat(seen).drop_duplicates()
-        self._index = pd.MultiIndex.from_frame(self.keys)
+        self._hashes = _distinct(seen)
+        self._numbers = np.full(len(self._hashes), -1, np.int32)
+        self.keys = dict(zip(rows.keys, self._number_points(len(rows.keys)), strict=True))
         # Rows that follow each other in the table should lie together in the file.
         self._order: Literal["C", "F"] = "F" if 2 * changes > count else "C"
-        if count != len(self.keys) * len(self.samples):
+        if count != len(self._hashes) * len(self.samples):
             raise self._miscounted()
 
     def blocks(self) -> Blocks:
-        shape = len(self.keys), len(self.samples)
+        shape = len(self._hashes), len(self.samples)
         with tempfile.TemporaryFile() as file:
 
             def cells() -> NDArray[Any]:
@@ -104,20 +105,42 @@ class _Table:
                     raise self._flaw(part.start + int(whole.argmin()))
                 yield np.arange(part.start, part.stop), block["value"]
 
+    def _loaded(self) -> Iterator[list[NDArray[Any]]]:
+        self._parsed.seek(0)
+        return ([np.load(self._parsed) for _ in range(4)] for _ in range(self._pieces))
+
+    def _number_points(self, axes: int) -> Floats:
+        """Fills in `_numbers`, and returns the (key, point) keys."""
+        import pandas as pd
+
+        found, count = np.empty((axes, len(self._hashes))), 0
+        for keys, *_ in self._loaded():
+            if count == len(self._hashes):
+                break
+            at = self._find(keys)
+            new = np.flatnonzero((self._numbers[at] < 0) & ~pd.Index(at).duplicated())
+            self._numbers[at[new]] = count + np.arange(len(new))
+            found[:, count : count + len(new)] = keys[new].T
+            count += len(new)
+        return found
+
     def _stored(self) -> Iterator[tuple[Integers, Floats, Complexes]]:
         """The point, the frequency or time, and the value of each row."""
-        self._parsed.seek(0)
-        for _ in range(self._pieces):
-            keys, lengths, samples, values = (np.load(self._parsed) for _ in range(4))
+        for keys, lengths, samples, values in self._loaded():
             yield self._points(keys, lengths), samples, values
 
     def _points(self, keys: Floats, lengths: Integers) -> Integers:
-        import pandas as pd
+        return np.repeat(self._numbers[self._find(keys)].astype(np.intp), lengths)
 
-        return np.repeat(self._index.get_indexer(pd.MultiIndex.from_arrays(keys.T)), lengths)
+    def _find(self, keys: Floats) -> Integers:
+        """Their places among `_hashes`. A search in order is several times as fast."""
+        hashes, places = _hashed(keys), np.empty(len(keys), np.intp)
+        order = np.argsort(hashes)
+        places[order] = np.searchsorted(self._hashes, hashes[order])
+        return places
 
     def _miscounted(self) -> InputError:
-        counts = np.zeros(len(self.keys), int)
+        counts = np.zeros(len(self._hashes), int)
         for points, _, _ in self._stored():
             np.add.at(counts, points, 1)
         return self._flaw(int(np.argmax(counts != len(self.samples))))
@@ -125,7 +148,7 @@ class _Table:
     def _flaw(self, point: int) -> InputError:
         def describe(sample: float) -> str:
             kind = TIME if self.swept == "time" else FREQUENCY
-            key = self.keys.iloc[point]
+            key = {name: values[point] for name, values in self.keys.items()}
             axes = [axis for axis in "xyz" if axis in key]
             place = ", ".join(f"{axis} = {LENGTH.format(key[axis], 6)}" for axis in axes)
             return f"{place or 'the point'} at {kind.format(sample, 9)}"
@@ -145,3 +168,19 @@ class _Table:
             f"that position, which begin at {next(iter(found.values()))}. If a coordinate wavers "
             "within a sweep, round it, or skip its column with a - in --columns"
         )
+
+
+def _hashed(keys: Floats) -> NDArray[np.uint64]:
+    """One number for each row of keys, which takes far less memory than an index of them.
+
+    Should two of millions of points ever share one, they are refused as a row given twice.
+    """
+    import pandas as pd
+
+    return np.asarray(pd.util.hash_pandas_object(pd.DataFrame(keys), index=False))
+
+
+def _distinct(parts: list[NDArray[np.uint64]]) -> NDArray[np.uint64]:
+    """Sorted. `np.unique` would build a hash table, which is slower and several times as large."""
+    values = np.sort(np.concatenate(parts))
+    return values[np.r_[True, values[1:] != values[:-1]]]

@@ -25,6 +25,15 @@ class Places:
         receivers = None if self.receivers_m is None else self.receivers_m[rows]
         return Places(self.positions_m[rows], receivers, self.notes)
 
+    @property
+    def has_own_receivers(self) -> bool:
+        receivers = self.receivers_m
+        return receivers is not None and not np.array_equal(receivers, self.positions_m)
+
+    @property
+    def antennas(self) -> list[Floats]:
+        return [each for each in (self.positions_m, self.receivers_m) if each is not None]
+
     def describe(self, row: int) -> str:
         place = zip("xyz", self.positions_m[row], strict=True)
         shown = [(axis, value) for axis, value in place if value or axis != "x"]

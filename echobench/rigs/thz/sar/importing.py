@@ -16,7 +16,7 @@ from echobench.acquire.plan import MAX_POINTS, Column, Constant
 from echobench.acquire.runfile.layout import POINTS, Blueprint, RowTable
 from echobench.acquire.runfile.reader import Run
 from echobench.acquire.scene import StatedScene
-from echobench.errors import InputError
+from echobench.errors import InputError, naming
 from echobench.files import require_new
 from echobench.io import arrays
 from echobench.io.scans import sheet
@@ -25,11 +25,13 @@ from echobench.io.scans.folder import is_trace_file, read_folder
 from echobench.io.scans.settings import TIME_OPTIONS, ImportSettings
 from echobench.io.scans.source import Blocks, Source, describe_sweep, require_finite
 from echobench.model import merged
+from echobench.process.numerics import slices
 from echobench.process.sar.sampling import SPEED_OF_LIGHT, wave_speed
 from echobench.process.sar.scan import SarScan
 from echobench.spread import Progress
 from echobench.units import LENGTH
 
+POINTS_AT_ONCE = 50_000
 Foreign = str | Path | Mapping[str, ArrayLike]
 """A file, a folder with a file to each position, or arrays by name as a file would hold them."""
 
@@ -68,33 +70,35 @@ def save_source(
 ) -> Run:
     """The run gets its name only once it is whole."""
     require_new(out)
-    scan = _geometry(source)
-    count = len(scan.positions_m)
+    described, places = _described(source), source.places
+    count = len(places.positions_m)
     constants = {
-        "frequencies_hz": Constant(("frequency",), scan.frequencies_hz, "Hz"),
-        "positions_m": Constant((POINTS, "xyz"), scan.positions_m, "m"),
+        "frequencies_hz": Constant(("frequency",), np.asarray(source.frequencies_hz, float), "Hz"),
+        "positions_m": Constant((POINTS, "xyz"), np.asarray(places.positions_m, float), "m"),
     }
-    if scan.receivers_m is not None:
-        constants["receivers_m"] = Constant((POINTS, "xyz"), scan.receivers_m, "m")
+    if places.has_own_receivers:
+        receivers = np.asarray(places.receivers_m, float)
+        constants["receivers_m"] = Constant((POINTS, "xyz"), receivers, "m")
     names = array_names(source.parameters)
     if source.parameters:
         attributes = {"parameters": imported_parameters(source.parameters), **attributes}
     columns = {
         "readback_m": Column({"xyz": 3}, "<f8", "m"),
-        **dict.fromkeys(names, Column({"frequency": len(scan.frequencies_hz)}, "<c8")),
+        **dict.fromkeys(names, Column({"frequency": len(source.frequencies_hz)}, "<c8")),
     }
     layout = Blueprint({POINTS: RowTable(count, columns)}, constants)
-    readback, done = np.full(3, np.nan), 0  # No stage reported anything.
+    done = 0
     with writing_run(out, layout, {"rig": "thz", "simulated": 0, **attributes}) as writer:
-        for line in _described(source):
+        for line in described:
             writer.log(Event("import", line))
         for points, block in source.blocks:
             with np.errstate(over="ignore"):
                 sweeps = np.ascontiguousarray(block, np.complex64)
             require_finite(points, sweeps, source.places)
-            for index, sweep in zip(points.tolist(), sweeps, strict=True):
-                row = dict(zip(names, sweep.reshape(len(names), -1), strict=True))
-                writer.write(index, {**row, "readback_m": readback})
+            for part in slices(len(points), POINTS_AT_ONCE):
+                rows = dict(zip(names, np.hsplit(sweeps[part], len(names)), strict=True))
+                readback = np.full((len(points[part]), 3), np.nan)  # No stage reported anything.
+                writer.write_block(points[part], {**rows, "readback_m": readback})
             if progress:
                 progress(done := done + len(points), count)
     return Run(out)
@@ -104,11 +108,11 @@ def save_source(
 def _opened(source: Foreign, settings: ImportSettings, cluster: str | None) -> Iterator[Source]:
     path = Path("the arrays" if isinstance(source, Mapping) else source)
     with ExitStack() as stack:
-        with _naming(path):
+        with naming(path):
             found = _read(source, path, settings, cluster, stack).above_zero()
             if not found.pulsed:
                 settings.refuse("the scan is a sweep over frequency", *TIME_OPTIONS)
-            _geometry(found)
+            _outline(found)
         yield replace(found, blocks=_checked(found, path, settings))
 
 
@@ -132,19 +136,8 @@ def _read(
     return Cube(path, numeric, settings).source()
 
 
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    """A script may import many files, so each refusal says which one it is about."""
-    try:
-        yield
-    except InputError as error:
-        if str(path) in str(error):
-            raise
-        raise InputError(f"{path}: {error}") from None
-
-
 def _checked(source: Source, path: Path, settings: ImportSettings) -> Blocks:
-    with _naming(path):
+    with naming(path):
         any_echo = False
         for points, block in source.blocks:
             require_finite(points, block, source.places)
@@ -169,21 +162,23 @@ def _scene(settings: ImportSettings, source: Source) -> StatedScene:
     return StatedScene.build(**stated)
 
 
-def _geometry(source: Source) -> SarScan:
+def _outline(source: Source) -> SarScan:
+    """A checked scan of only the corners, since one of all points would copy them thrice."""
     places = source.places
     if len(places.positions_m) > MAX_POINTS:
         count = len(places.positions_m)
         raise InputError(f"the scan has {count:,} points, over {MAX_POINTS:,}: import it in parts")
-    return SarScan.blank(source.frequencies_hz, places.positions_m, places.receivers_m, 1.0)
+    corners = [list(map(end, each.T)) for each in places.antennas for end in (np.min, np.max)]
+    return SarScan.blank(source.frequencies_hz, corners, None, 1.0)
 
 
 def _described(source: Source) -> list[str]:
-    scan = _geometry(source)
+    scan, places = _outline(source), source.places
     spans = [
         f"{axis} from {LENGTH.format(low, 6)} to {LENGTH.format(high, 6)}"
         for axis, (low, high) in zip("xyz", scan.antenna_box.T, strict=True)
         if low < high
     ]
-    count, pairs = len(scan.positions_m), ["separate receivers"] * (scan.receivers_m is not None)
+    count, pairs = len(places.positions_m), ["separate receivers"] * places.has_own_receivers
     size = ", ".join([f"{count:,} point{'s' * (count > 1)}", *spans, *pairs])
     return [size, describe_sweep(scan.frequencies_hz), *source.notes, *source.places.notes]
