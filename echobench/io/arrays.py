@@ -134,7 +134,8 @@ def _hdf5(file: h5py.File) -> dict[str, Array]:
 
     def visit(name: str, dataset: Any) -> bool | None:
         if isinstance(dataset, h5py.Dataset) and (array := from_dataset(dataset, matlab=False)):
-            units = attribute(dataset, "units" if "units" in dataset.attrs else "unit")
+            stated = (key for key in dataset.attrs if key.lower() in ("units", "unit"))
+            units = attribute(dataset, max(stated, key=len, default="units"))
             arrays[name] = replace(array, units=units, dimensions=dimensions(dataset))
         return len(arrays) >= MAX_ARRAYS or None
 

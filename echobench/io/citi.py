@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echobench.errors import InputError
-from echobench.files import read_text
+from echobench.files import head, read_text
 from echobench.io.traces import MAX_BYTES, Traces, from_pairs, joined, ports_of, standard_name
 
 SUFFIXES = (".cti", ".citi", ".cit", ".d1", ".d2")
@@ -31,6 +32,13 @@ class _Package:
     """Each one's name and form."""
     blocks: list[tuple[int, Rows]] = field(default_factory=list)
     """Each one's first line and numbers."""
+
+
+def is_citi(path: Path) -> bool:
+    """By its name, or else by its first word, since some are saved as .txt or .dat."""
+    with suppress(OSError):  # Whoever reads it will say why it cannot be read.
+        return path.suffix.lower() in SUFFIXES or head(path, 8) == b"CITIFILE"
+    return False
 
 
 def read_citi(path: Path, wanted: Sequence[str] = ()) -> Traces:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from echobench.errors import InputError
 from echobench.io.arrays import open_arrays, reading
 from echobench.io.wav import read_wav
+from echobench.notes import tell
 from echobench.process.doppler.spectra import Complex
 
 RATE = "sample_rate_hz"
@@ -45,8 +46,11 @@ def read_recording(path: Path, key: str | None = None) -> tuple[Complex, float]:
 def _as_iq(samples: NDArray[Any], name: str) -> Complex:
     with np.errstate(over="ignore", invalid="ignore"):
         if samples.ndim == 2 and 2 in samples.shape and samples.dtype.kind != "c":
-            i, q = (samples.T if samples.shape[1] == 2 else samples).astype(np.float32)
-            samples = i + 1j * q
+            i, q = samples.T if samples.shape[1] == 2 else samples
+            if _is_clock(i) and not _is_clock(q):
+                tell(f"{name}: the first channel only rises, so it is taken for the time")
+                i, q = q, np.zeros_like(q)
+            samples = i.astype(np.float32) + 1j * q.astype(np.float32)
         iq = samples.astype(np.complex64)
     if iq.ndim != 1:
         raise InputError(
@@ -58,3 +62,8 @@ def _as_iq(samples: NDArray[Any], name: str) -> Complex:
             f"{name}: sample {np.isfinite(iq).argmin()} is not finite: cut it off, or replace it"
         )
     return iq
+
+
+def _is_clock(channel: NDArray[Any]) -> bool:
+    """A logger saves the time beside each sample, perhaps in steps coarser than theirs."""
+    return bool((channel[1:] >= channel[:-1]).all() and len(np.unique(channel)) > 100)

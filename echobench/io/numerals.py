@@ -40,6 +40,10 @@ def is_number(cell: str) -> bool:
     return any(form.fullmatch(text) for form in (_PLAIN, _GROUPED, _COMPLEX))
 
 
+def is_complex(cell: str) -> bool:
+    return bool(_COMPLEX.fullmatch(_tidy(cell)))
+
+
 def starts_as_number(cell: str) -> bool:
     return bool(_START.match(_tidy(cell)))
 

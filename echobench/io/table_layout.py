@@ -114,7 +114,8 @@ def _with_units_joined(cells: list[str]) -> list[str]:
 
 def _separator(sample: list[str]) -> str:
     """Commas and spaces also stand within numbers, so they come last."""
-    tail = sample[len(sample) // 2 :]
+    # Some analysers line up their columns with a tab after each comma.
+    tail = [re.sub(r"([,;])\t", r"\1 ", line) for line in sample[len(sample) // 2 :]]
     for separator in "\t;|":
         if 2 * sum(separator in line.strip() for line in tail) > len(tail):
             return separator

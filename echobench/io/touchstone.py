@@ -26,6 +26,7 @@ _OPTIONS = re.compile(
     r"^[ \t]*#[\s;,]*?(?=(?:[kmgt]?hz|[syzgh]|db|ma|ri|r)\b|$)(.*)", re.IGNORECASE | re.MULTILINE
 )
 _HERTZ = {"ghz": 1e9, "hz": 1.0, "khz": 1e3, "mhz": 1e6, "thz": 1e12}
+_REFERENCE = "r", "ohm", "ohms", "term", "fterm"
 _COLUMN_NAMES = re.compile(r"(\s*\n)[ \t]*freq.*", re.IGNORECASE)
 _VERSION_2 = re.compile(r"^[ \t]*\[version\][ \t]*2", re.IGNORECASE | re.MULTILINE)
 _AGAIN = "correct it, or save the file again"
@@ -199,6 +200,7 @@ def _standard(text: str, path: Path) -> tuple[str, Options]:
         options = _option_line(match[1], f"{path}, line {head.count(chr(10)) + 1}")
         names = _COLUMN_NAMES.match(text, match.end())
         text = head + (names[1] + text[names.end() :] if names else text[match.end() :])
+    text = text.replace("nan(ind)", "nan")  # As programs on Windows write it, for 0 Hz.
     if "#" in text:
         text = re.sub(r"(?m)^[ \t]*#.*", "", text)  # The standard ignores further option lines.
     if any(mark in text for mark in ",;−"):
@@ -216,9 +218,10 @@ def _option_line(line: str, where: str) -> Options:
     kinds = tuple(_HERTZ), ("s", "y", "z", "g", "h"), ("ma", "db", "ri")
     given = re.sub(r"(?<=\d),(?=\d)", ".", line.lower()).replace(",", " ").replace(";", " ").split()
     ohms = [word for word in given if re.match(r"\(?[\d.+]", word)]
-    if odd := set(given) - {"r", "ohm", "ohms", *ohms, *(word for kind in kinds for word in kind)}:
+    if odd := set(given) - {*_REFERENCE, *ohms, *(word for kind in kinds for word in kind)}:
         raise InputError(
-            f"{where}: {min(odd)!r} has no meaning in the option line: write as in # GHz S RI R 50"
+            f"{where}: {min(odd)!r} has no meaning in the option line: "
+            "keep only its unit, parameter, form and impedance, as in # GHz S RI R 50"
         )
     unit, parameter, form = (next((w for w in given if w in kind), kind[0]) for kind in kinds)
     return Options(unit, parameter, form, " ".join(ohms) or "50")

@@ -18,6 +18,7 @@ from echobench.units import FREQUENCY
 MAX_BYTES = 100_000_000
 FILLER = 2e-10
 """Analysers fill what they did not measure with zero, or with -200 dB."""
+LEVEL_FILLER = 2e-5
 _PARAMETER = re.compile(r"s?[\[(]?(?:(\d)(\d)|(\d{1,9})[,_] ?(\d{1,9}))[\])]?", re.IGNORECASE)
 
 
@@ -86,7 +87,14 @@ class Traces:
 
     @cached_property
     def measured(self) -> list[str]:
-        return list(compress(self.names, np.abs(self.values).max(axis=0) > FILLER))
+        heard = np.abs(self.values).max(axis=0) > FILLER
+        return list(compress(self.names, heard & ~self._padding))
+
+    @cached_property
+    def _padding(self) -> NDArray[np.bool_]:
+        """Beside a trace that varies, a level one at 0 dB or far down is a filler too."""
+        first, level = self.values[0], (self.values == self.values[0]).all(axis=0)
+        return np.asarray(level & ~level.all() & ((first == 1) | (np.abs(first) < LEVEL_FILLER)))
 
     def choose(self, parameter: str | None) -> str:
         """The file's name for `parameter`, or else for the only one that was measured."""
@@ -102,14 +110,17 @@ class Traces:
 
     def is_filler(self, parameter: str) -> bool:
         sizes = np.abs(self.sweep(parameter))
-        return bool(sizes[0] <= FILLER and np.ptp(sizes) <= 1e-6 * sizes[0])
+        zero = sizes[0] <= FILLER and np.ptp(sizes) <= 1e-6 * sizes[0]
+        return bool(zero or self._padding[self._column(parameter)])
 
     def not_measured(
         self, name: str, remedy: str = "choose another with --parameter"
     ) -> InputError:
         held = ", ".join(self.measured[:16])
         advice = f"{remedy}. It holds {held}" if held else "measure it again"
-        return InputError(f"{self.path}: {name} is all zero, as if it was not measured: {advice}")
+        filled = name in self.names and np.abs(self.sweep(name)).max() > FILLER
+        what = "the same throughout" if filled else "all zero"
+        return InputError(f"{self.path}: {name} is {what}, as if it was not measured: {advice}")
 
     @cached_property
     def _columns(self) -> dict[str, int]:

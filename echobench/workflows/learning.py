@@ -1,6 +1,7 @@
 """Train, evaluate and predict, for any rig. These calls block: a window runs them on a thread."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from echobench.classify.evaluation import Evaluation, cross_validate
 from echobench.classify.features import Probe
 from echobench.classify.modelfile import TrainedModel, Training, check_replaceable
 from echobench.classify.prediction import Prediction
-from echobench.errors import InputError
+from echobench.errors import InputError, naming
 from echobench.spread import Progress
 from echobench.workflows.streams import is_part, stream_parts
 
@@ -59,7 +60,9 @@ def load_examples(
         else:
             part = recognizer.simulate(method, progress, cluster)
             part = replace(part, simulated=np.ones(len(part), bool))
-        parts.append(prepare(part) if len(part) else part)
+        file = source.path if isinstance(source, Run) else source
+        with naming(file) if isinstance(file, Path) else nullcontext():
+            parts.append(prepare(part) if len(part) else part)
         progress(number, len(sources))
     return Dataset.join(parts)
 

@@ -167,7 +167,7 @@ FLAWED = [
     ("a.s2p", TWO_PORT[:-78], "line 7: a frequency has 5 numbers.*save the file again"),
     ("a.s2p", touchstone(SWEEPS[0, :3], FREQUENCIES[:3]), "line 3.*end its name in .s1p"),
     ("a.s1p", TWO_PORT, "line 3.*end its name in .s2p"),
-    ("a.s1p", "! a\n# GHz S XY\n1 0 0", "line 2: 'xy' has no meaning.*write as in"),
+    ("a.s1p", "! a\n# GHz S XY\n1 0 0", "line 2: 'xy' has no meaning.*keep only"),
     ("a.s1p", "# GHz S RI\n0 1 0", "no data above 0 Hz: save"),
     ("a.s1p", "# GHz S RI\n-1 1 0\n1 1 0", "frequency of -1e.09 Hz: check"),
     ("a.s1p", "# GHz S RI\n1 1 0\n2 nan 0", "S11 is NaN or infinite at 2 GHz: save"),

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
@@ -110,7 +109,7 @@ class Aperture:
         plane = settings.plane or ("yz" if settled else None)
         places = where.assemble({axis: each.ravel() for axis, each in columns.items()}, plane)
         if settings.channels:
-            places = self._paired(places, settings.channels)
+            places = where.paired(places, contents.channels(settings.channels), settings.channels)
             return places, (len(places.positions_m),)
         return places, shapes.pop()
 
@@ -141,16 +140,6 @@ class Aperture:
         if not (file := self.contents.file(name)):
             raise self.contents.unclear(f"there is no array or file {name}: correct --positions")
         return where.coordinates(self.contents.settings.table(file), self.contents.settings)
-
-    def _paired(self, antennas: Places, channels: str) -> Places:
-        if name := self.contents.named(channels):
-            pairs = self.contents.values(name)[0]
-        else:
-            table, columns = self.contents.list_table(
-                self.contents.file(channels) or Path(channels)
-            )
-            pairs = table.matrix(columns)
-        return where.paired(antennas, pairs, channels)
 
     @cached_property
     def own_axes(self) -> dict[str, str]:

@@ -81,6 +81,13 @@ class Contents:
         columns = list(range(table.shape[1]))
         return table, columns[1:] if table.header[1:] and labels_rows(table.header[0]) else columns
 
+    def channels(self, stated: str) -> NDArray[Any]:
+        """The numbers in the array or the file that --channels names."""
+        if name := self.named(stated):
+            return self.values(name)[0]
+        table, columns = self.list_table(self.file(stated) or Path(stated))
+        return table.matrix(columns)
+
     @cached_property
     def _chosen(self) -> list[str]:
         """The name of the sweeps, or those of their two parts."""
@@ -177,6 +184,11 @@ class Contents:
             to_si = settings.seconds if role == "time" else settings.hertz
             return self._axis(name, to_si(*self.values(name)))
         if not stated and role == "frequency":
+            if self.meant("time") and self.data.dtype.kind == "c":
+                raise self.unclear(
+                    f"{self.name} is complex and runs over time: if it is a pulse, save the real "
+                    "signal. Only if it is a chirp's beat signal, give --frequencies FIRST:LAST"
+                )
             pulsed = ", or --times if it is pulsed" * (self.data.dtype.kind != "c")
             raise self.unclear(
                 f"it has no frequencies: give --frequencies, such as 22GHz:22.5GHz{pulsed}"

@@ -115,7 +115,7 @@ class Cube(Contents):
             "frequency",
         ):
             options = [labelled]
-        elif listed and len(listed[1]) == 2:
+        elif listed and len(listed[1]) == 2 and self._aperture.dimensions > 1:
             options = self._around_mesh(listed[1])
         else:
             options = _fitting(list(self.data.long_shape), self._swept_axes, lengths)

@@ -70,13 +70,14 @@ def _listed(
     named = [i for i, title in enumerate(titles) if re.match("file|name$", title)]
     endings = tuple({file.suffix.lower() for file in files})
     named += [i for i, cells in enumerate(table.columns) if cells[0].lower().endswith(endings)]
-    column = named[0] if named else None
-    places = where.assemble(where.coordinates(table, settings, column), settings.plane)
-    if column is None:
+    if not named:
+        places = where.numbered(table, settings)
         _check_numbering(files, len(table.lines))
         note = f"{table.path.name} has no column `file`: its rows follow the numbering"
         places.notes.append(note)
         return files, places
+    column = named[0]
+    places = where.assemble(where.coordinates(table, settings, column), settings.plane)
     exact, loose = {file.name: file for file in files}, dict[str, list[Path]]()
     for file in files:
         loose.setdefault(_key(file.name, endings), []).append(file)

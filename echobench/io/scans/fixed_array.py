@@ -21,7 +21,7 @@ def read_fixed_array(traces: Traces, settings: ImportSettings) -> Source:
         raise InputError("--channels numbers the antennas that --positions lists: give both")
     beside = Contents(traces.path, {}, settings)
     table = settings.table(beside.file(settings.positions) or Path(settings.positions))
-    antennas = where.assemble(where.coordinates(table, settings), settings.plane)
+    antennas = where.numbered(table, settings)
     ports = max((max(ports_of(name) or [0]) for name in traces.names), default=0)
     if len(antennas.positions_m) != ports:
         raise InputError(
@@ -29,10 +29,9 @@ def read_fixed_array(traces: Traces, settings: ImportSettings) -> Source:
             f"{ports} ports: give it a row for each port, in order"
         )
     if settings.channels:
-        listed, columns = beside.list_table(
-            beside.file(settings.channels) or Path(settings.channels)
-        )
-        channels, note = _numbered_from_one(listed.matrix(columns), ports, settings.channels)
+        pairs = beside.channels(settings.channels)
+        first = where.first_number(pairs, ports, settings.channels)
+        channels, note = pairs.astype(int) + 1 - first, f"antennas are numbered from {first}"
     else:
         channels, note = _measured(traces)
     names = [parameter_name(receiver, sender) for sender, receiver in channels.tolist()]
@@ -43,16 +42,6 @@ def read_fixed_array(traces: Traces, settings: ImportSettings) -> Source:
     sweeps = np.array([traces.sweep(name) for name in names])
     blocks = iter([(np.arange(len(sweeps)), sweeps)])
     return Source(traces.frequencies_hz, places, blocks, [note, *traces.notes])
-
-
-def _numbered_from_one(pairs: np.ndarray, ports: int, name: str) -> tuple[Integers, str]:
-    """Ports count from 1, unless the list has a 0."""
-    first = int(pairs.min() != 0)
-    if pairs.shape[1:] != (2,) or not np.isin(pairs, np.arange(ports) + first).all():
-        raise InputError(
-            f"{name} is no list of channels: give two columns of port numbers, from 1 to {ports}"
-        )
-    return pairs.astype(int) + 1 - first, f"antennas are numbered from {first}"
 
 
 def _measured(traces: Traces) -> tuple[Integers, str]:

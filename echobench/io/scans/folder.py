@@ -30,15 +30,16 @@ Reader = Callable[[Path], Traces]
 
 def is_trace_file(path: Path, settings: ImportSettings) -> bool:
     """Whether it is what an analyser saved of one measurement."""
-    if path.suffix.lower() in trace_table.SUFFIXES:
-        return trace_table.is_trace_table(path, settings.dialect)
-    return is_touchstone(path) or path.suffix.lower() in citi.SUFFIXES
+    if is_touchstone(path) or citi.is_citi(path):
+        return True
+    is_table = path.suffix.lower() in trace_table.SUFFIXES
+    return is_table and trace_table.is_trace_table(path, settings.dialect)
 
 
 def read_traces(path: Path, settings: ImportSettings) -> Traces:
     if is_touchstone(path):
         return read_touchstone(path)
-    if path.suffix.lower() in citi.SUFFIXES:
+    if citi.is_citi(path):
         return citi.read_citi(path, settings.parameters)
     return trace_table.read_trace_table(path, settings)
 
@@ -48,7 +49,7 @@ def read_folder(source: Path, settings: ImportSettings, cluster: str | None) -> 
     settings.refuse("the files state their frequencies", "frequencies")
     settings.refuse("it is for arrays", "data", "axes", "header", "index")
     files = _files_in(source, settings) if source.is_dir() else [source]
-    tables = files[0].suffix.lower() in trace_table.SUFFIXES
+    tables = files[0].suffix.lower() in trace_table.SUFFIXES and not citi.is_citi(files[0])
     if not tables:
         settings.refuse("the files state the unit of their frequencies", "frequency_unit")
     read: Reader = partial(read_traces, settings=settings)

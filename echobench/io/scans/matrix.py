@@ -71,10 +71,11 @@ def read_matrix(pieces: Iterator[TextTable], settings: ImportSettings, stack: Ex
     imaginary = _series(first.header)[1:]
     file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     beside: dict[str, list[NDArray[Any]]] = {name: [] for name in labels}
-    count, is_complex = 0, False
+    count, is_complex, heading = 0, False, first.matrix(body)[0]
     for table in chain([first], pieces):
-        rows = slice(skip if table is first else 0, None)
         values = table.matrix(body) + (1j * table.matrix(imaginary[0]) if imaginary else 0)
+        # A script that appends to the file writes the header again each time.
+        rows = (values != heading).any(axis=1) if skip else slice(None)
         with np.errstate(over="ignore"):
             block = values[rows].astype(np.complex64)
         file.write(block.tobytes())
@@ -175,6 +176,9 @@ def _has_index(table: TextTable, values: NDArray[Any], settings: ImportSettings)
                 f"positions or frequencies: give {_NAME_THEM}; or --no-index if all are echoes"
             )
     beside = "counter" if settings.index else _judge(values[:, 0], values[:, 1:])
+    # Rows that pandas has appended one by one all have the index 0.
+    if beside == "no" and values[:, 1:].imag.any() and set(table.cells(0)[-len(values) :]) == {"0"}:
+        beside = "likely"
     if beside == "likely":
         raise InputError(
             f"{table.path}, column 1: {_shown(values[:, 0])} may label the rows: give --index if "

@@ -16,16 +16,19 @@ _OTHERS = {
     "frequency": rf"(?:f|freqs?|frequency|frequencies){_AXIS}(|[kmgt]?hz)",
     "sample rate": r"(?:fs|fsamp|sampl(?:e|ing)(?:rate|freq|frequency))(|[kmgt]?hz)",
     "time step": rf"(?:dt|deltat|timestep|tstep|sampl(?:e|ing)(?:interval|period)){_TIME_UNIT}",
-    "time": rf"(?:t|time|tau|(?:optical|time)?delay)(?:abs|{_AXIS}){_TIME_UNIT}",
+    "time": rf"(?:t|time|seconds?|tau|(?:optical|time)?delay)(?:abs|{_AXIS}){_TIME_UNIT}",
 }
 _PARTS = {
     "real": {"re", "real", "i"},
     "imaginary": {"im", "imag", "imaginary", "q"},
     "phase": {"phase", "angle", "ang", "deg", "rad"},
-    "size": {"mag", "magnitude", "abs", "amplitude", "db"},
+    "size": {"mag", "magnitude", "abs", "amplitude", "amp", "db"},
     "point": {"point"},
     "complex": {"value", "sweep", "sweeps", "s11", "s21", "s12", "s22"},
 }
+DECIBELS = re.compile(
+    r"(?:dB|(?<![A-Za-z])(?i:db))(?i:fs|[muµ]?[vw]|s?m|[ci])?(?![A-Za-z])|(?i:log[ _]?mag[a-z]*)"
+)
 _ROW_LABELS = {"", "unnamed0", "index", "row", "n", "no"}
 COORDINATES = ("x", "y", "z", "receiver x", "receiver y", "receiver z")
 
@@ -48,8 +51,8 @@ def meaning(name: str) -> tuple[str, str]:
 
 
 def value_words(name: str) -> list[str]:
-    """`S21Real` and `s21_real` both give ["s21", "real"]."""
-    return words(re.sub(r"(?<=[a-z\d])(?=[A-Z][a-z\d])", " ", name))
+    """`S21Real` and `s21_real` both give ["s21", "real"]. Any logarithmic unit gives "db"."""
+    return words(re.sub(r"(?<=[a-z\d])(?=[A-Z][a-z\d])", " ", DECIBELS.sub(" db ", name)))
 
 
 def value_part(name: str) -> str:

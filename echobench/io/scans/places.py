@@ -21,12 +21,13 @@ from echobench.process.sar.scan import Lattice
 from echobench.units import LENGTH
 
 _VALUE = r"[-+mp]?\d+(?:[.,p]\d+)?(?: ?(?:[nuμc]m|mm|m(?![a-z])|in(?![a-z])))?"
+_NUMBER = re.compile(r"(port|ant|antenna|element|point)(no|nr|number|id)?|no?|nr|number|id")
 _IN_NAME = re.compile(rf"(?:(?<![a-z])|(?<=\d[nuμcm]m))([xyz])[=_ ]?({_VALUE})")
 
 
 def assemble(columns: Mapping[str, Floats], plane: str | None = None) -> Places:
     """From coordinates by name. `plane` names the two that become y and z, if that is stated."""
-    zeros = np.zeros(len(next(iter(columns.values()))))
+    zeros = np.broadcast_to(0.0, len(next(iter(columns.values()))))
     senders = [columns.get(axis, zeros) for axis in "xyz"]
     antennas = [np.column_stack(senders)]
     if any(name.startswith("receiver") for name in columns):
@@ -70,6 +71,17 @@ def coordinates(table: TextTable, settings: ImportSettings, *skip: int | None) -
     return columns
 
 
+def numbered(table: TextTable, settings: ImportSettings) -> Places:
+    """The places of ports or numbered files, in the order of a column that numbers them, if any."""
+    titles = ["".join(words(name)) for name in table.header]
+    column = next((i for i, title in enumerate(titles) if _NUMBER.fullmatch(title)), None)
+    places = assemble(coordinates(table, settings, column), settings.plane)
+    cells = () if column is None else table.cells(column)
+    numbers = [int(found[0]) for cell in cells if (found := re.search(r"\d{1,9}", cell))]
+    # Names such as Tx1 and Rx1 are no numbering.
+    return places[np.argsort(numbers)] if len(set(numbers)) == table.shape[0] else places
+
+
 def _unheaded(table: TextTable, skip: Sequence[int | None]) -> dict[int, tuple[str, str]]:
     """Without a header, two columns are y and z, and three are x, y and z."""
     rest = [i for i in range(table.shape[1]) if i not in skip]
@@ -90,13 +102,20 @@ def _counts(cells: Sequence[str], *starts: int) -> bool:
     return any(list(cells) == [str(start + n) for n in range(len(cells))] for start in starts)
 
 
-def paired(antennas: Places, pairs: NDArray[Any], name: str) -> Places:
-    """`pairs` is (channel, 2): the numbers of a transmitter and a receiver among `antennas`."""
-    count, first = len(antennas.positions_m), int(pairs.min() != 0)
+def first_number(pairs: NDArray[Any], count: int, name: str) -> int:
+    """Of the antennas in (channel, 2) `pairs`. They count from 1, unless the list has a 0."""
+    first = int(pairs.min() != 0)
     if pairs.shape[1:] != (2,) or not np.isin(pairs, np.arange(count) + first).all():
         raise InputError(
             f"{name} is no list of channels: give two columns of antenna numbers, up to {count}"
         )
+    return first
+
+
+def paired(antennas: Places, pairs: NDArray[Any], name: str) -> Places:
+    """`pairs` is (channel, 2): the numbers of a transmitter and a receiver among `antennas`."""
+    count = len(antennas.positions_m)
+    first = first_number(pairs, count, name)
     if first and pairs.max() < count:
         raise InputError(f"{name} may count from 0 or from 1: list only the antennas that it uses")
     senders, receivers = antennas.positions_m[pairs.T.astype(int) - first]
@@ -208,8 +227,7 @@ def stated_grid(shape: Mapping[str, int], settings: ImportSettings) -> Places:
 
 def first_repeat(places: Places) -> tuple[int, int] | None:
     """The first two rows that are at the same place, to a nanometre."""
-    antennas = [each for each in (places.positions_m, places.receivers_m) if each is not None]
-    keys = np.hstack(antennas).round(9) + 0.0
+    keys = np.hstack(places.antennas).round(9) + 0.0
     _, first, inverse = np.unique(keys, axis=0, return_index=True, return_inverse=True)
     again = np.flatnonzero(first[inverse] != np.arange(len(inverse)))
     return (int(first[inverse[again[0]]]), int(again[0])) if len(again) else None

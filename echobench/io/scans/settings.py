@@ -145,7 +145,10 @@ class ImportSettings(StatedScene):
 
     def metres(self, values: Any, unit: str, what: str) -> Floats:
         if not (unit := unit or self.unit or ""):
-            raise InputError(f"{what} has no unit: give --unit, such as mm")
+            raise InputError(
+                f"{what} has no unit: give --unit, such as mm or m. "
+                f"It runs from {np.min(values):g} to {np.max(values):g}"
+            )
         return _scaled(values, LENGTH, unit, what)
 
     def hertz(self, values: Any, unit: str, what: str, surely: float = SURELY_HZ) -> Floats:

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from echobench.errors import InputError
 from echobench.files import open_text, read_text
-from echobench.io.scans.names import COORDINATES, meaning
+from echobench.io.numerals import is_complex
+from echobench.io.scans.names import COORDINATES, DECIBELS, meaning
 from echobench.io.scans.settings import ImportSettings
 from echobench.io.scans.source import some
 from echobench.io.table_layout import COMMENT, Layout
@@ -25,12 +26,13 @@ _BEGIN = re.compile(r'^[ \t]*"?begin\b[ _]?([^\s,;"]*).*', re.IGNORECASE | re.MU
 _END = re.compile(r'^[ \t]*"?end\b.*', re.IGNORECASE | re.MULTILINE)
 _ROW = re.compile(r'[\s,;]*"?\s*[-+]?[.,]?\d')
 _COMMENT = re.compile(rf'\s*"?(?:{COMMENT})')
+_SETTING = re.compile(r'[,;\t]\s*"?[-+]?[.,]?\d')
 # A FieldFox names its columns in comments.
 _FIELDFOX = re.compile(r"(?i)! ?DATA (freq[^,\n]*)(,.*)\n! ?FREQ UNIT (\w+).*(\n(?:!.*\n)*)BEGIN")
-_PARAMETER = re.compile(r"(?<![a-z0-9])s(\d\d|\d+_\d+|[(\[]\d+,\d+[)\]])(?!\d)", re.IGNORECASE)
+_PARAMETER = re.compile(r"(?<![a-z0-9])s(\d\d|\d+[_,]\d+|[(\[]\d+,\d+[)\]])(?!\d)", re.IGNORECASE)
 _PARTS = {
-    "db": "db|logmag|logm|mlog",
-    "magnitude": "linmag|linm|mlin|magnitude|mag|abs|amplitude",
+    "db": "db|logm|mlog",
+    "magnitude": "linmag|linm|mlin|magnitude|mag|abs|amplitude|amp",
     "real": "real|re",
     "imaginary": "imaginary|imag|im",
     "degrees": "degrees?|deg",
@@ -104,9 +106,11 @@ def _table(lines: list[str], path: Path, dialect: Dialect) -> TextTable | None:
     first = next((n for n, m in pairs if _ROW.match(lines[n]) and _ROW.match(lines[m])), None)
     if first is None:
         return None
-    # Only the last comment above the rows can be their header.
-    header = max((n for n in filled if n < first), default=None)
-    kept = {n for n in filled if n == header or not _COMMENT.match(lines[n])}
+    # The header is the last line of words above the rows, or the last two if one holds units.
+    above = [n for n in filled if n < first and re.search(r"[^\W\d_]", lines[n])]
+    names = [n for n in above[-2:-1] if not (_COMMENT.match(lines[n]) or _SETTING.search(lines[n]))]
+    rows = [n for n in filled if n >= first and not _COMMENT.match(lines[n])]
+    kept = {*names, *above[-1:], *rows}
     lines = [line if n in kept else "" for n, line in enumerate(lines)]
     layout = Layout.of(path, lines[: first + SAMPLE_ROWS], dialect)
     return TextTable(
@@ -126,9 +130,14 @@ def _plain(found: re.Match[str]) -> str:
     return "" if found[0].isdigit() else "freq"
 
 
+def _spaced(heading: str) -> str:
+    """With its part as a word by itself. Older R&S analysers write reTrc1_S21."""
+    return re.sub(r"^(re|im|db|mag|ang)(?=Trc|Mem)", r"\1:", DECIBELS.sub(" db ", heading))
+
+
 def part_of(heading: str) -> str:
     """R&S calls degrees `ang`."""
-    text = re.sub(r"(?i)^ang:|°", " deg ", re.sub(r"(?i)log[ _]mag", "db", heading))
+    text = re.sub(r"(?i)^ang:|°", " deg ", _spaced(heading))
     found = (
         part
         for part, names in _PARTS.items()
@@ -149,16 +158,21 @@ def _traces(table: TextTable, settings: ImportSettings) -> Traces:
     if not all(np.array_equal(each, frequencies) for each in others):
         raise InputError(f"{path} has traces at different frequencies: save one channel to a file")
     columns = [_column(i, name) for i, name in enumerate(header) if i not in units]
-    if not (pairs := _pairs(columns)):
+    pairs = _pairs(columns)
+    # NumPy and MATLAB write both parts in one cell.
+    whole = [each for each in columns if not pairs and is_complex(table.cells(each.number)[-1])]
+    if not (pairs or whole):
         # To rename columns that say what they are would make a phase of something else.
         remedy = _SAVE_AGAIN if any(c.part or c.parameter for c in columns) else _NAME_THEM
         raise InputError(
             f"{path} has the columns {some(header, 8)}, and no trace with a phase: {remedy}"
         )
     # A trace goes by its S-parameter, unless another has the same.
-    counts = Counter(first.parameter for first, _ in pairs)
-    names = [a.parameter if a.parameter and counts[a.parameter] == 1 else a.trace for a, _ in pairs]
-    values = np.column_stack([_values(table, *pair) for pair in pairs])
+    firsts = whole or [first for first, _ in pairs]
+    counts = Counter(first.parameter for first in firsts)
+    names = [a.parameter if a.parameter and counts[a.parameter] == 1 else a.trace for a in firsts]
+    traces = [table.numbers(each.number) for each in whole]
+    values = np.column_stack(traces or [_values(table, *pair) for pair in pairs]).astype(complex)
     return Traces.checked(path, frequencies, [_or_trace(name) for name in names], values)
 
 
@@ -168,7 +182,7 @@ def _or_trace(name: str) -> str:
 
 
 def _column(number: int, heading: str) -> _Column:
-    trace = re.sub(r"\(\W*\)|\[\W*\]", "", _ANY_PART.sub("", heading)).strip(" :_-/.")
+    trace = re.sub(r"\(\W*\)|\[\W*\]", "", _ANY_PART.sub("", _spaced(heading))).strip(" :_-/.")
     parameter = _PARAMETER.search(heading)
     return _Column(
         number, part_of(heading), trace, standard_name(parameter[0]) if parameter else ""

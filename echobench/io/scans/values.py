@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echobench.errors import InputError
+from echobench.io.numerals import is_complex
 from echobench.io.scans.names import labels_rows, meaning, value_part, value_words
 from echobench.io.scans.source import some
-from echobench.io.tables import TextTable, words
+from echobench.io.tables import TextTable
 
 RENAME = "Rename them in the file, or with --columns"
 
@@ -20,7 +21,7 @@ def from_polar(
     phase_words = value_words(phase_name.replace("°", " deg"))
     if not {"deg", "degrees", "rad", "radians"} & set(phase_words):
         raise InputError(f"the phase has no unit: call {phase_name.strip()} phase_deg or phase_rad")
-    if "db" in words(size_name):
+    if "db" in value_words(size_name):
         size = 10 ** (size / 20)
     elif size.min() < 0:
         raise InputError(f"{size_name.strip()} is negative: if it is in dB, call it mag_db")
@@ -35,7 +36,7 @@ def value_columns(table: TextTable, parameter: str | None, pulsed: bool) -> dict
     others = [i for i in others if value_part(header[i]) != "point"]
     if parameter:
         others = [i for i in others if set(value_words(parameter)) <= set(value_words(header[i]))]
-    if pulsed and len(others) == 1:
+    if len(others) == 1 and (pulsed or is_complex(table.cells(others[0])[0])):
         return {"complex": others[0]}
     parts: dict[str, int] = {}
     for i in others:

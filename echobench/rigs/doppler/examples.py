@@ -112,7 +112,8 @@ class Grid(Stored, kind="doppler.grid"):
             if len(signal) < 0.9 * length:
                 needed = f"{length / rate:.3g} s" if rate else f"{length} samples"
                 raise InputError(
-                    f"signal {row} is too short: the model needs {needed}. Leave it out"
+                    f"signal {row}, of {data.groups[row] or 'no group'}, is too short: "
+                    f"the model needs {needed}. Leave it out"
                 )
             spare = max(len(signal) - length, 0)
             starts = np.linspace(0, spare, 1 + round(spare / length)).astype(int)
