@@ -77,7 +77,8 @@ class RunWriter:
 
     def write_block(self, points: NDArray[np.intp], block: Mapping[str, ArrayLike]) -> None:
         """As `write` for each of `points`. Those that follow each other are written at once."""
-        extents, stored = self.run.extents, {}
+        extents = self.run.extents
+        stored: dict[str, NDArray[np.integer]] = {}
         for name in self.run.tables[POINTS]:
             extent = extents[name]
             values = np.asarray(block[name], extent.dtype, order="C")
