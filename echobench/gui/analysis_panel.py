@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 from echobench.acquire.identity import run_id
 from echobench.acquire.runfile.reader import Run
 from echobench.analysis.result import DEFAULT, Result
-from echobench.analysis.settings import spelt_out
+from echobench.analysis.settings import PARAMETER_SETTINGS, Kept, spelt_out
 from echobench.gui import widgets
 from echobench.gui.display import Display
 from echobench.gui.feed import Feed
@@ -27,6 +27,8 @@ class AnalysisPanel(QWidget):
         super().__init__()
         self._feed, self._display, self._notices, self._memory = feed, display, notices, memory
         self._preset: dict[str, Any] = {}
+        self._beside: dict[str, Any] = {}
+        """Settings that the view has chosen, and that the form has no field for."""
         self._owner: str | None = None
         """The recording that the settings in the form belong to."""
         self.kept, self.evidence = label(wrap=True), label(style="muted", wrap=True)
@@ -72,7 +74,7 @@ class AnalysisPanel(QWidget):
         if view.settings:
             self.form.load(view.settings, self._feed.settings)
         view.settings_edited.connect(self._change)
-        self._owner = None
+        self._owner, self._beside = None, {}
         self._explain({})
 
     def _adopt_run(self, run: Run) -> None:
@@ -80,9 +82,12 @@ class AnalysisPanel(QWidget):
         kept = self._feed.kept
         owner = str(run.path.resolve().parent) if is_part(run.path) else run_id(run)
         same_stream = is_part(run.path) and owner == self._owner
+        if not same_stream:
+            self._beside = {}
         if kept or not (same_stream or self._owner is None):
             self._load(kept)
         self._owner = owner
+        self._display.view.show_run(run, kept | self._beside)
         self._explain(kept)
 
     def _load(self, chosen: dict[str, Any]) -> None:
@@ -95,12 +100,15 @@ class AnalysisPanel(QWidget):
             with self._notices.guard("settings"):
                 self.form.load(view.settings, table | own, "the kept settings")
             table = self.form.table()
-        self._feed.settings = table
+        self._feed.settings = table | self._beside
 
     def _reset(self) -> None:
         with self._notices.guard("settings"):
             self._feed.forget_settings()
+            self._beside = {}
             self._load({})
+            if self._feed.run:
+                self._display.view.show_run(self._feed.run, {})
             self._explain({})
         self._feed.analyse()
 
@@ -109,11 +117,24 @@ class AnalysisPanel(QWidget):
         tell(self.evidence, "\n".join(evidence))
 
     def _change(self, changes: dict[str, Any]) -> None:
-        if self._display.view.settings:
-            self.form.change(changes)
+        if "parameter" in changes:
+            self._choose_parameter(changes["parameter"])
+        if model := self._display.view.settings:
+            own = {k: v for k, v in changes.items() if k in model.model_fields}
+            self._beside |= {k: v for k, v in changes.items() if k not in own}
+            self.form.change(own)
         else:
             self._feed.settings = {**self._feed.settings, **changes}
         self._apply()
+
+    def _choose_parameter(self, name: str) -> None:
+        """The form's delay was the last parameter's, and gives way to what is kept for this one."""
+        if run := self._feed.run:
+            with self._notices.guard("settings"):
+                kept = Kept.beside(run).for_parameter(run, {"parameter": name}).chosen
+                own = *PARAMETER_SETTINGS, "conjugate"
+                shared = {k: v for k, v in self.form.table().items() if k not in own}
+                self._load(shared | {key: kept[key] for key in own if key in kept})
 
     def _check(self) -> None:
         if model := self._display.view.settings:
@@ -121,7 +142,7 @@ class AnalysisPanel(QWidget):
 
     def _apply(self) -> None:
         if self._display.view.settings:
-            self._feed.settings = self.form.table()
+            self._feed.settings = self.form.table() | self._beside
         self._feed.analyse()
 
     def _describe(self, result: Result) -> None:

@@ -58,7 +58,8 @@ class Feed(QObject):
     def choices(self) -> dict[str, Any]:
         """The run's own settings that are in force: the form's, and kept ones that it lacks."""
         others = self.result.summary.get("kept_settings", {}) if self.result else {}
-        return others | {k: v for k, v in self.settings.items() if k not in VIEW_SETTINGS}
+        given = {k: v for k, v in self.settings.items() if k not in VIEW_SETTINGS and v is not None}
+        return others | given
 
     def open(self, path: Path) -> None:
         def read() -> Opened:

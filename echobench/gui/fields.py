@@ -1,5 +1,6 @@
 """Editors of single values. Each holds its value as TOML does, and None for "left out"."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -59,6 +60,19 @@ class Text(Editor):
     def put(self, value: Any) -> None:
         self.widget.setText(as_text(value))
         self.widget.setCursorPosition(0)
+
+
+class Words(Text):
+    """A list of words, such as "z, y", typed without brackets or quotes."""
+
+    def __init__(self, changed: Action, hint: str = "") -> None:
+        super().__init__(changed, True, hint)
+
+    def get(self) -> list[str] | None:
+        return re.findall(r"[^\s,\[\]\"']+", self.widget.text()) or None
+
+    def put(self, value: Any) -> None:
+        super().put(", ".join(map(as_text, value)) if isinstance(value, list) else value)
 
 
 def as_text(value: Any) -> str:

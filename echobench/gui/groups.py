@@ -91,10 +91,13 @@ class Group(Keyed):
             if part.wide:
                 grid.addWidget(part.widget, line, 0, 1, 2)
                 continue
-            # A least width of 0 leaves it to the text, and a letter's keeps x, y and z in line.
-            width = (14 if len(name) == 1 else 0) if isinstance(part, Strip) else NAME_WIDTH
+            # A letter's width keeps x, y and z in line.
+            width = 14 if isinstance(part, Strip) else NAME_WIDTH
             caption = label(_title(name), toolTip=part.widget.toolTip(), minimumWidth=width)
-            if isinstance(part, Strip):
+            if len(part.parts) > 2 and len(name) > 1:  # Three fields need the whole width.
+                caption.setContentsMargins(0, 3, 0, 0)
+                grid.addLayout(column(caption, part.widget, spacing=0), line, 0, 1, 2)
+            elif isinstance(part, Strip):
                 pair = row(caption, part.widget)
                 pair.setAlignment(caption, Qt.AlignmentFlag.AlignBottom)
                 caption.setContentsMargins(0, 0, 0, 3)
@@ -272,8 +275,12 @@ def editor_for(key: str, annotation: Any, default: Any, changed: Action) -> Edit
     if origin is dict:
         return fold(lambda: fields.FreeTable(changed))
     if origin is list or (origin is tuple and arguments[-1] is ...):
-        if arguments[0] is Parameter:  # As a rule they are only names.
-            return fields.Text(changed, words=False, hint="S11, S21")
+        if arguments[0] is Parameter:
+            from echobench.gui.parameter_list import ParameterList
+
+            return ParameterList(changed)
+        if get_origin(arguments[0]) is Literal:
+            return fields.Words(changed)
         if _is_model(_unwrap(arguments[0])[0]):
             return fold(lambda: Many(table_of(arguments[0]), changed, named=False))
         return fields.Text(changed, words=False, hint="[…, …]")

@@ -1,15 +1,24 @@
-"""The THz rig's view: the image, the latest sweep, and its range profile."""
+"""The THz rig's view: the image or the maps, the latest sweep, and its range profile."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 
+from echobench.acquire.parameters import array_names, find_parameter, parameters_of
+from echobench.acquire.runfile.reader import Run
 from echobench.analysis.result import Detection, Result
-from echobench.gui.plots import Box, Curves, decibels
+from echobench.errors import InputError
+from echobench.gui.plots import Box, Curves, Plot, decibels
+from echobench.gui.transmission import TransmissionMaps
 from echobench.gui.view import ACROSS, DOWN, RigView, split
 from echobench.gui.volume import VolumeViewer
-from echobench.gui.widgets import button, column
+from echobench.gui.widgets import STRETCH, Choice, button, column, holding, label, row
+from echobench.instruments.vna import Parameter
 from echobench.process.sar.sampling import unambiguous_range
+from echobench.rigs.thz.plan import ThzPlan, analyser_of
 from echobench.rigs.thz.settings import ThzSettings
 from echobench.workflows.tail import Points
 
@@ -30,19 +39,78 @@ class ThzView(RigView):
         self.sweep = Curves("Sweep", "frequency (GHz)", "level (dB)")
         self.echoes = Curves("Range profile", "range (mm)", "level (dB)")
         traces = split(ACROSS, [self.sweep, self.echoes])
-        self.setLayout(column(split(DOWN, [self.viewer, traces], (5, 2))))
+        self.transmission = TransmissionMaps()
+        self.parameters = Choice()
+        self.parameters.setAccessibleName("Parameter")
+        self.parameters.setSizeAdjustPolicy(Choice.SizeAdjustPolicy.AdjustToContents)
+        self._held: dict[str, Parameter] = {}
+        """The parameters in the list, under the arrays that hold them."""
+        self._in_run: dict[str, Parameter] = {}
+        self._points: Points | None = None
+        self._chooser = holding(row(label("Parameter", "muted"), self.parameters, STRETCH))
+        pictures = holding(column(self.viewer, self.transmission))
+        self.setLayout(
+            column(self._chooser, split(DOWN, [pictures, traces], (5, 2)), spacing=4, grows=1)
+        )
+        self._chooser.hide()
+        self.transmission.hide()
+        self.parameters.activated.connect(self._choose_parameter)
+        self.transmission.reference_chosen.connect(self.settings_edited)
         self.viewer.crowded.connect(traces.setHidden)
         self.viewer.crowded.connect(lambda _: self.select_object(self._selected))
         self.viewer.projection.clicked.connect(self._pick)
 
+    def show_run(self, run: Run, chosen: Mapping[str, Any]) -> None:
+        self.transmission.folder, self._in_run = run.path.parent, parameters_of(run)
+        self._offer(self._in_run)
+        with suppress(InputError):  # The analysis says what is wrong with a kept name.
+            array, _ = find_parameter(run, chosen.get("parameter"))
+            self.parameters.setCurrentIndex(self.parameters.findData(array))
+        if self._points:
+            self.show_points(self._points)
+
     def show_points(self, points: Points) -> None:
-        sweep, frequencies = points.latest("sweeps"), points.constants["frequencies_hz"]
+        self._points = points
+        if points.indices is None and isinstance(points.plan, ThzPlan) and points.bench:
+            # Live readings follow the plan in the form, and not the run that is open.
+            sweep = points.plan.sweep
+            names = analyser_of(points.bench).parameters(sweep)
+            listed = sweep.parameters or [Parameter(parameter=names[0])]
+            self._offer(dict(zip(array_names(names), listed, strict=True)))
+        elif self._in_run:
+            self._offer(self._in_run)
+        self._draw_sweep(points)
+
+    def _offer(self, held: dict[str, Parameter]) -> None:
+        """The choice stays, unless the list changes."""
+        if held != self._held:
+            self._held = held
+            self.parameters.clear()
+            for array, parameter in held.items():
+                self.parameters.addItem(str(parameter), array)
+            self._chooser.setVisible(len(held) > 1)
+
+    def _choose_parameter(self) -> None:
+        if self._points:
+            self._draw_sweep(self._points)
+        chosen = self._held[self.parameters.currentData()]
+        if self._held == self._in_run:
+            # The last image must not stand under the new name.
+            self.viewer.clear()
+            for plot in self.transmission.findChildren(Plot):
+                plot.clear()
+            self.settings_edited.emit({"parameter": chosen.parameter})
+
+    def _draw_sweep(self, points: Points) -> None:
+        array = self.parameters.currentData() or "sweeps"
+        sweep, frequencies = points.latest(array), points.constants["frequencies_hz"]
         self.sweep.draw(frequencies / 1e9, decibels(sweep))
         if len(sweep) < 3 or not (step := frequencies[1] - frequencies[0]):
             self.echoes.clear()
             return
-        instruments = points.bench.instruments.values() if points.bench else ()
-        delay = sum(getattr(each, "delay", 0.0) for each in instruments)
+        name, delay = self._held[array].parameter if self._held else "S11", 0.0
+        if points.bench:
+            delay = analyser_of(points.bench).delay_of(name)
         taper = np.hanning(len(sweep))
         focused = sweep * taper / taper.mean() * np.exp(2j * np.pi * frequencies * delay)
         levels = decibels(2 * np.fft.ifft(focused, 2 * len(sweep)))
@@ -51,7 +119,11 @@ class ThzView(RigView):
 
     def show_result(self, result: Result) -> None:
         super().show_result(result)
-        arrays = result.arrays
+        arrays, passes = result.arrays, "against" in result.summary
+        self.viewer.setVisible(not passes)
+        self.transmission.setVisible(passes)
+        if passes:
+            self.transmission.show_maps(result)
         if "amplitude" not in arrays:
             self.viewer.clear()
             return
@@ -70,7 +142,11 @@ class ThzView(RigView):
 
     def clear(self) -> None:
         super().clear()
+        self._points, self._in_run = None, {}
+        self._offer({})
         self.viewer.clear()
+        self.viewer.show()
+        self.transmission.hide()
 
     def _choose_image(self) -> None:
         image = "levelled" if self.range_normalised.isChecked() else "plain"

@@ -53,6 +53,7 @@ class Tools(QObject):
         if run := self._work.feed.run:
             given = self._work.feed.settings
             region = {name: given.get(name) for name in ("y", "z", "permittivity")}
+            region |= {"parameter": given["parameter"]} if "parameter" in given else {}
             text = f"Focusing {run.path.name}…"
             # With no range, not even a kept one: that may be what is wrong.
             self._begin("autofocus", text, self._offer_focus, run.path, range=None, **region)

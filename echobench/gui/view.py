@@ -21,12 +21,13 @@ exception is shown as a message, and stops nothing.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSplitter, QWidget
 
 from echobench.acquire.plan import Plan
+from echobench.acquire.runfile.reader import Run
 from echobench.analysis.result import Result
 from echobench.gui.plots import Plot
 from echobench.gui.widgets import column
@@ -41,7 +42,8 @@ class RigView(QWidget):
     plan_edited = Signal(dict)
     """Emit changes to the plan form, nested and written as in TOML: {"region": {"top": 3}}."""
     settings_edited = Signal(dict)
-    """Emit changes to `settings`, written the same way, to analyse again with them."""
+    """Emit changes to `settings`, written the same way, to analyse again with them. Keys
+    that `settings` lacks, such as `parameter`, go to the analysis as they are."""
     object_picked = Signal(int)
     """Emit a position in `Result.objects`, to select that object in the table."""
 
@@ -58,6 +60,9 @@ class RigView(QWidget):
 
     def show_plan(self, plan: Plan) -> None:
         """The plan in the form, whenever it has changed and is valid."""
+
+    def show_run(self, run: Run, chosen: Mapping[str, Any]) -> None:
+        """The run that has been opened, and its kept settings. Called again when they are reset."""
 
     def show_points(self, points: Points) -> None:
         """The newest points of the run on show, or live readings from the bench panel."""
