@@ -208,7 +208,8 @@ class Bench(Model):
         for role, settings in self.instruments.items():
             free += [f"instruments.{role}.{key}" for key in settings.link_keys]
         table = self.to_table() | {"simulation": self.simulation is not None}
-        return {key: value for key, value in leaves(table) if key not in free}
+        within = tuple(f"{key}." for key in free)
+        return {key: value for key, value in leaves(table) if not f"{key}.".startswith(within)}
 
 
 def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:

@@ -17,7 +17,7 @@ class Setup(Model):
     """The analyser's port whose antenna is at the run's positions. Only a bench says."""
 
     def delay_of(self, parameter: str) -> float:
-        return (self.delays or {}).get(parameter, self.delay)
+        return (self.delays or {}).get(parameter.lower(), self.delay)
 
 
 def setup_of(run: Run) -> Setup:

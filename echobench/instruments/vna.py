@@ -158,10 +158,11 @@ class VnaSettings(DeviceSettings):
     @field_validator("delays")
     @classmethod
     def _by_s_name(cls, delays: dict[str, float] | None) -> dict[str, float] | None:
-        return delays and {_s_name(name): delay for name, delay in delays.items()}
+        """In lower case, as all keys are read."""
+        return delays and {_s_name(name).lower(): delay for name, delay in delays.items()}
 
     def delay_of(self, parameter: str) -> float:
-        return (self.delays or {}).get(parameter, self.delay)
+        return (self.delays or {}).get(parameter.lower(), self.delay)
 
     @property
     def default_parameter(self) -> str:

@@ -21,7 +21,9 @@ from echobench.analysis.panels import Panel, image_panels, unfocused_panels
 from echobench.analysis.pipeline import picture_of
 from echobench.errors import InputError
 from echobench.files import new_folder, replacing, require_new, write_csv
+from echobench.instruments.vna import Parameter
 from echobench.io import writers
+from echobench.io.scans.exported import ORIGIN_ARRAY
 from echobench.io.scans.origin import ORIGIN, Origin
 from echobench.io.touchstone import is_touchstone, write_touchstone
 from echobench.io.traces import ports_of
@@ -130,10 +132,7 @@ def _export_unfocused(data: xr.Dataset, out: Path, kind: str, figure: dict[str, 
     if kind not in _WRITERS or kind == "vtk":
         raise InputError(f"end {out} in .npz, .mat, .nc, .csv, .png, .svg or .pdf")
     require_new(out)
-    write, growth = _WRITERS[kind]
-    require_room(out, growth * data.nbytes)
-    with replacing(out) as draft:
-        write(data, draft)
+    _write_dataset(data, out, kind)
     return out
 
 
@@ -210,6 +209,15 @@ def _write(path: Path, out: Path, kind: str, table: str) -> None:
     if table == "points":
         write_csv(out, _point_rows(dataset))
         return
+    if "sweeps" in dataset and kind != "csv":
+        origin = Origin.of(Run(path))
+        # Arrays of a plain S11 say all there is to say.
+        if origin.parameters != (Parameter(parameter="S11"),):
+            dataset[ORIGIN_ARRAY] = "toml_byte", np.frombuffer(origin.to_toml().encode(), np.uint8)
+    _write_dataset(dataset, out, kind)
+
+
+def _write_dataset(dataset: xr.Dataset, out: Path, kind: str) -> None:
     write, growth = _WRITERS[kind]
     require_room(out, growth * dataset.nbytes)
     with replacing(out) as draft:

@@ -10,7 +10,7 @@ from tests.support import plan
 
 BESIDE = ["0 mm", "40 mm", "0 mm"]
 CROSSED = {"parameter": "S21", "name": "VH", "receiver_offset": BESIDE}
-BAND = {"start": "75 GHz", "stop": "110 GHz", "points": 41}
+BAND = {"start": "75 GHz", "stop": "110 GHz", "points": 81}
 SPAN = {"start": "-12 mm", "stop": "12 mm", "step": "3 mm"}
 TARGET = 0.15, 0.012, -0.006
 VIEW = {"y": (-0.03, 0.06), "z": (-0.012, 0.012), "pitch": 0.003, "range": (0.14, 0.16)}

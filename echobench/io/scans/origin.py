@@ -45,7 +45,8 @@ class Origin(Model):
 
     def choose(self, wanted: Sequence[str]) -> list[str]:
         """By default, all that were measured."""
-        names = [standard_name(name) for name in wanted] or self.names
+        own = {each.name.upper(): each.parameter for each in self.parameters if each.name}
+        names = [own.get(name.upper(), standard_name(name)) for name in wanted] or self.names
         if lacking := [name for name in names if name not in self.names]:
             held = ", ".join(self.names)
             raise InputError(f"{lacking[0]} was not measured: give --parameter one of {held}")

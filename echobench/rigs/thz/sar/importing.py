@@ -20,7 +20,7 @@ from echobench.errors import InputError, naming
 from echobench.files import require_new
 from echobench.io import arrays
 from echobench.io.scans import sheet
-from echobench.io.scans.cube import Cube
+from echobench.io.scans.exported import read_arrays
 from echobench.io.scans.folder import is_trace_file, read_folder
 from echobench.io.scans.settings import TIME_OPTIONS, ImportSettings
 from echobench.io.scans.source import Blocks, Source, describe_sweep, require_finite
@@ -133,7 +133,7 @@ def _read(
             raise InputError(f"{path} is a run file already: use it as it is")
     settings.refuse("it is for a matrix in a text file", "header", "index")
     numeric = {name: each for name, each in stored.items() if each.dtype.kind in "iufc"}
-    return Cube(path, numeric, settings).source()
+    return read_arrays(path, numeric, settings)
 
 
 def _checked(source: Source, path: Path, settings: ImportSettings) -> Blocks:
