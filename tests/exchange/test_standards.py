@@ -164,7 +164,7 @@ def test_a_delay_that_nobody_knows_is_never_imaged(lab, at_the_cables, tmp_path)
             echobench.image(source)
     with pytest.raises(InputError, match="ends at the cables"):
         echobench.image(run, calibration=at_the_cables[0])
-    stated = echobench.image(run, delay="6.2 ns", range=("0.1 m", "0.3 m"))
+    stated = echobench.image(run, delay="6.2 ns", range=("0.1 m", "0.3 m"), background="mean")
     assert stated.evidence[0].startswith("Calibration: none")
 
 

@@ -203,3 +203,13 @@ def test_a_plug_in_is_connected_to_and_made_safe(monkeypatch):
     assert report.findings == [("lamp", "connects", "holds", "a lamp")]
     assert "the output of lamp may still be on" in report.problems[0]
     assert not report.ok
+
+
+def test_a_printers_nozzle_leaves_the_bed_before_it_goes_across(tmp_path):
+    place = {"direction": 1}
+    axes = {"y": place, "z": place | {"homing_order": 2}}
+    described = bench("marlin", axes=axes, simulation={"referenced": False})
+    simulator = simulate_here(described, tmp_path)
+    exercise_as_real(described, simulator, tmp_path, lambda question: "restart" not in question)
+    sent = written(tmp_path / "t.jsonl")
+    assert sent.index("G28 Z") < sent.index("G1 Z") < sent.index("G1 X")

@@ -217,6 +217,19 @@ def test_in_real_time_a_halt_from_another_thread_ends_the_wait_for_a_move():
         assert station.motion.unreferenced() == ["x", "y", "z"]
 
 
+def test_a_version_that_refuses_a_repeat_aloud_is_homed(monkeypatch):
+    monkeypatch.setattr("echobench.instruments.marlin_lines.POLLS_BEFORE_REPEAT", 1)
+    described = printer(
+        axes={"y": axis("X", 1)}, referenced=False, stages={"stage": {"model": "2.0.9"}}
+    )
+    with (
+        echobench.simulate(described, speed=3) as simulator,
+        echobench.connect(real(described, simulator)) as station,
+    ):
+        station.home()
+        assert station.position()["y"] == pytest.approx(-0.1)
+
+
 def test_stopped_homing_ends_at_rest_and_says_what_to_do():
     described = printer(referenced=False)
     with echobench.simulate(described, speed=1) as simulator:

@@ -36,6 +36,20 @@ def test_a_scan_through_faults_and_a_stop_images_its_coin_and_notices_it_moved(t
     assert (np.abs(echobench.image(run).peak()[:3] - np.divide(COIN_MM, 1e3)) / cell < 0.5).all()
 
 
+def test_a_scan_one_wavelength_wide_needs_an_empty_scene(tmp_path):
+    """With the mean sweep taken off, this coin shows in the opposite corner."""
+    table = read_toml(echobench.new("thz", tmp_path, "printer")[0])
+    coarse = {name: {"step": "50 mm"} for name in "yz"}
+    changes = {"aperture": coarse, "sweep": {"stop": "1.5 GHz", "points": 21}}
+    plan, bench = echobench.ThzPlan.parse(overlay(table, changes), "plan"), printer((260, -50, 50))
+    run = echobench.run(plan, bench, tmp_path / "run.h5")
+    with pytest.raises(echobench.InputError, match="give that run as --empty"):
+        echobench.image(run)
+    table = overlay(bench.to_table(), {"simulation": {"scene": {"objects": []}}})
+    empty = echobench.run(plan, parse_bench(table, "bench"), tmp_path / "empty.h5")
+    assert echobench.image(run, empty=empty).peak()[1:3] == pytest.approx((-0.05, 0.05), abs=0.026)
+
+
 def test_a_cable_that_bends_another_way_is_no_change_of_scene():
     f, random = np.linspace(1e9, 6e9, 101), np.random.default_rng(0)
 

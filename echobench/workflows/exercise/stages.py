@@ -96,7 +96,8 @@ def _ready(trial: Trial[Stage]) -> Poses:
             raise NotChecked("the axes are not homed")
         station.motion.home()
     pose = station.motion.ready()
-    for name, axis in _axes(trial).items():
+    # The way out is the way in, backwards: a printer's nozzle leaves its bed before it goes across.
+    for name, axis in sorted(_axes(trial).items(), key=lambda each: -each[1].homing_order):
         place = pose[AXES.index(name)]
         if outside := float(np.clip(place, *axis.travel) - place):
             distance = axis.kind.format(abs(outside), 3)

@@ -5,11 +5,14 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from echobench.acquire.runfile.reader import Indices, Run
 from echobench.analysis.settings import FILE_SETTINGS, RunSettings
 from echobench.errors import InputError
 from echobench.process.autofocus import Autofocus, autofocus
 from echobench.process.sar.estimate import Estimate
+from echobench.process.sar.sampling import SPEED_OF_LIGHT
 from echobench.process.sar.scan import SarScan
 from echobench.process.sar.settings import ImageSettings
 from echobench.process.sar.volume import Volume
@@ -105,7 +108,21 @@ class Focusing:
                 f"{self.sar.run.path} focuses with the other sign than the calibration was made "
                 f"with: make that again with{'out' if calibration.conjugate else ''} --conjugate"
             )
+        if settings.background == "mean" and "background" not in self.choices and filled.range:
+            self._require_changing_echoes(filled.range[1])
         return Estimate(filled, tuple(evidence))
+
+    def _require_changing_echoes(self, far_m: float) -> None:
+        """The mean sweep takes with it an echo whose phase turns by less than pi over the scan."""
+        positions = self.sar.positions_m
+        distances = np.linalg.norm(positions - [far_m, *positions.mean(axis=0)[1:]], axis=1)
+        shortest_m = SPEED_OF_LIGHT / self.sar.frequencies_hz.max()
+        if self.sar.angles_rad is None and np.ptp(distances) < shortest_m / 4:
+            raise InputError(
+                f"{self.sar.run.path} spans so few wavelengths that an object's echo cannot be "
+                "told from the antenna's own, and would show in a wrong place. Scan again without "
+                "the object, and give that run as --empty. `--background mean` images it anyway"
+            )
 
     def volume(self, points: Indices, verify: bool = False) -> Volume:
         scan = self.take(points, verify)
