@@ -16,17 +16,20 @@ _WESTERN = re.compile(
         | (?<=[b-df-z\d])è(?=[^\W\daeiouy]{1,2}u?e|s\b) | (?<=ff)è
         | ê(?=[^\W\daeiouy]{1,2}[eé]|s\b|nci) | (?<!pr)ê(?=t\b)
         | (?<![aeiouyáéí])[æøò](?![aeiouáéí]) | (?<=[aeiou])(?:ñ(?=[aeiouáéíó])|ù|ï(?=[a-z]))
-        | ã(?=[eo]) | õ(?=e) | (?<=[a-z])û(?=[lrt]) | œ(?=[iu])
+        | ã(?=[eo]) | õ(?=e) | (?<=[a-z])û(?=[lrt]) | (?-i:œ)(?=[iu])
     )
     | (?-i:[àé](?=\ \w) | (?<=["'])[ÀÉ](?=\ [a-z]) | [Øø](?=\ ?\d) | (?<=\d\ )Å | [¿¡](?=[A-Z]))
-    | [°±µ×²·«»\xa0] | (?<=[\dn])[ºª](?![a-z]) | (?<=[\dm])³(?![a-z]) | (?<=[a-z\d])[–—’]
+    | [°±µ×²·«»\xa0] | (?<=[\dn])[ºª](?![a-z]) | (?<=[\dm])³(?![a-z])
+    | (?-i:(?<=[a-z\d])|(?<=\b[A-Z]))[–—’](?=[a-z\dé])
     # In Shift-JIS most of these begin a character, whose second byte is from @ upwards.
     | [¼½¾£€§©®™‰•…–—“”’](?![@-\uffff]) | [“„‘](?=.{1,200}[“”’](?![@-\uffff]))
     """,  # noqa: RUF001
     re.IGNORECASE | re.VERBOSE,
 )
 # Two such bytes together are more often one Chinese character. Hebrew joins a prefix to a word.
-_FOREIGN = re.compile(r"(?![«»]|.[«»]|(?i:ç[ãõ]|[öü]ß|é[éç]|ää|öö|ñ[áéíó]))[¡-ÿ]{2}|\b[à-ÿ][A-Z]")
+_FOREIGN = re.compile(
+    r"(?!«[éÉ]|[éà]»|(?i:ç[ãõ]|[öü]ß|é[éç]|ää|öö|ñ[áéíó]))[¡-ÿ]{2}|\b[à-ÿ][A-Z]|[A-Z]{2}[à-öø-ÿ]"
+)
 
 
 def require_western(text: str, source: object) -> None:

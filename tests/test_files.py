@@ -47,8 +47,11 @@ OTHER_CODE_PAGES = [
     *((word, "cp1253") for word in ("5 μm", "λ/2", "ε 2.5")),
     *((word, "cp1255") for word in ("עץ", "א", "הUSB")),
     ("خشب", "cp1256"),
-    *((word, "shift-jis") for word in ("鉄猫", "電池", "棒", "灯", "PCB板", "テスト", "A布")),
-    *((word, "gbk") for word in ("X轴scan", "PCB板", "蛋")),
+    *(
+        (word, "shift-jis")
+        for word in ("鉄猫", "電池", "棒", "灯", "PCB板", "テスト", "A布", "景", "PCB値")
+    ),
+    *((word, "gbk") for word in ("X轴scan", "PCB板", "蛋", "坏")),
     *((word, "cp1250") for word in ("kočka", "terč", "pręt", "koń", "ława", "műanyag", "masă")),
     ("kuća", "cp1250"),
 ]

@@ -57,7 +57,7 @@ def mafat_sets(inputs):
     ("prepare", "owner", "name", "calls"),
     [
         (import_iq, RunWriter, "write", 2),
-        (import_scan, RunWriter, "write", 2),
+        (import_scan, RunWriter, "write_block", 1),
         (write_tables, arff, "_quoted", 20),
         (write_tables, tools, "write_arff", 2),
         (undistort, np, "savez", 1),

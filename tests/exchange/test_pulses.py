@@ -97,9 +97,10 @@ def test_ultrasound_needs_its_speed_and_loses_its_transmitted_pulse(tmp_path):
     save_73(path := tmp_path / "a.mat", {"rf": counts.T, "fs": 50e6, "x_m": LINE[:, 1]})
     with refused("a.mat: the pulse ends at 7.* MHz, as sound would: give --speed"):
         echobench.import_run(path, tmp_path / "run.h5")
-    assert_peaks_at(
-        echobench.import_run(path, tmp_path / "run.h5", speed="1.48 mm/us"), target, 1e-4
-    )
+    image = echobench.image(echobench.import_run(path, tmp_path / "run.h5", speed="1.48 mm/us"))
+    np.testing.assert_allclose(image.peak()[:3], target, atol=1e-4)
+    assert "1480 m/s" in (said := " ".join(image.evidence))
+    assert "behind air" not in said
 
 
 def test_a_record_that_begins_late_over_a_stated_band(tmp_path):
