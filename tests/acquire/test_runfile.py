@@ -6,8 +6,6 @@ import h5py
 import numpy as np
 import pytest
 import xarray
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import echobench
 from echobench.acquire.runfile.writer import RunWriter
@@ -92,11 +90,13 @@ def test_checking_a_run_takes_less_memory_than_the_run(tmp_path):
         tracemalloc.stop()
 
 
-@settings(derandomize=True, max_examples=60, deadline=None, database=None)
-@given(st.integers(0, 30_000), st.binary(min_size=1, max_size=16), st.booleans())
-def test_a_damaged_file_opens_or_gives_our_own_error(finished, place, noise, cut):
-    data = bytearray(finished.path.read_bytes())
-    data[place : None if cut else place + len(noise)] = noise
-    (path := finished.path.with_name("damaged.h5")).write_bytes(data)
-    with contextlib.suppress(echobench.InputError):
-        assert echobench.info(path, verify=True)["points_total"] == len(finished)
+def test_a_damaged_file_opens_or_gives_our_own_error(finished):
+    rng, path = np.random.default_rng(0), finished.path.with_name("damaged.h5")
+    # The first places are in the index of the file's arrays.
+    for place in 138, 683, 1070, *rng.integers(0, 30_000, 60):
+        data, noise = bytearray(finished.path.read_bytes()), rng.bytes(rng.integers(1, 17))
+        cut = place > 2000 and rng.random() < 0.3
+        data[place : None if cut else place + len(noise)] = noise
+        path.write_bytes(data)
+        with contextlib.suppress(echobench.InputError):
+            assert echobench.info(path, verify=True)["points_total"] == len(finished)

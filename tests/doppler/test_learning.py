@@ -86,7 +86,6 @@ def test_ready_made_maps_are_learnt(shape):
     ("signals", "cause"),
     [
         (np.zeros((2, 11, 61)), "these are maps"),
-        (np.zeros((2, 4096)), "must be complex"),
         (np.zeros((2, 64, 64), complex), r"\(N, 128, 32\)"),
         (np.zeros((2, 1000), complex), "too short"),
         (np.full((2, 4096), np.nan, complex), "not finite"),

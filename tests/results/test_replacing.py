@@ -170,8 +170,9 @@ def test_a_draft_takes_no_file_and_blocks_no_retry():
 def test_names_that_are_not_utf8():
     name = os.fsdecode(b"caf\xe9")
     scan("a.h5").path.rename(f"{name}.h5")
+    scan("b.h5", FAR).path.rename(f"{name}-empty.h5")
     for line in (
-        "image NAME.h5 --out NAME-image.h5 --empty NAME.h5 --range 90mm 110mm --json",
+        "image NAME.h5 --out NAME-image.h5 --empty NAME-empty.h5 --range 90mm 110mm --json",
         "settings NAME.h5 --forget empty --json",
         "recognize NAME.h5 --json",
         "report NAME.h5 --image NAME-image.h5 --json",

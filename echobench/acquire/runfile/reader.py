@@ -231,7 +231,7 @@ def may_be_run(path: Path) -> bool:
     """An image or a calibration is none, but a file that will not open may have been one."""
     try:
         return is_run(path) or not path.stat().st_size
-    except OSError:
+    except (OSError, RuntimeError):
         return True
 
 
