@@ -196,3 +196,21 @@ def test_a_growing_scan_gives_the_same_image():
 def test_what_cannot_be_imaged_is_refused(settings, cause):
     with pytest.raises(InputError, match=cause):
         Slab().image(**settings)
+
+
+def test_a_surface_only_a_wavelength_away_is_heard():
+    slab = Slab(f=np.linspace(2e9, 18e9, 301), positions=plane(9, 9, 8e-3), x=0.03)
+    sweeps = 0.2 * slab.flat(0.03) - 0.2 * slab.flat(0.2) + 1e-4 * noise((81, 301))
+    for surface in 0.03, "auto":
+        volume = slab.image(sweeps, surface=surface, antenna_reach=0.0, delay=0.0)
+        assert volume.settings.surface == pytest.approx(0.03, abs=1e-4)
+
+
+def test_a_flaw_shows_the_sign_where_a_stated_range_holds_an_echo_with_either():
+    slab = Slab()
+    # With the usual sign, this far echo would be a surface at 104 mm.
+    sweeps = slab.sweeps() + 0.05 * slab.flat(C / 2 / np.diff(W_BAND)[0] - 0.104)
+    stated = {"range": (0.095, 0.115), "delay": 0.0, "remove_surface": True}
+    volume = slab.image(sweeps.conj(), surface="auto", **stated)
+    assert volume.settings.conjugate
+    assert volume.peak()[:3] == pytest.approx(VOID, abs=1.3e-3)

@@ -10,9 +10,12 @@ import echobench
 from echobench.analysis.image import Image
 from echobench.cli.app import add_commands, app
 from echobench.errors import InputError
+from echobench.process.dielectric.result import fit
+from echobench.process.dielectric.transmission import from_transmission
+from echobench.rigs.thz.sar import imaging
 from echobench.simulators.thz.settings import Scene
 from echobench.simulators.thz.world import World
-from tests.process.echoes import plane
+from tests.process.echoes import C, noise, plane
 from tests.support import plan
 
 W_BAND = np.linspace(75e9, 110e9, 101)
@@ -131,3 +134,45 @@ def test_transmission_tells_a_thin_slab_but_not_whole_turns_in_a_narrow_band(tmp
     assert measured("thin", 0.001, W_BAND) == pytest.approx(2.56, rel=0.02)
     with pytest.raises(InputError, match="whole turns"):
         measured("narrow", 0.02, np.linspace(94e9, 94.2e9, 41))
+
+
+def test_with_no_option_the_picture_shows_the_void(tmp_path, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(
+        imaging, "save_projection", lambda v, png, *_: (drawn.append(v), png.touch())
+    )
+    run = scanned(tmp_path / "run.h5", {"voids": [VOID]}, plane(15, 15, 2e-3), **STATED)
+    image = echobench.image(run, tmp_path / "image.h5")
+    assert drawn[0].peak()[:3] == pytest.approx((0.11, 0.006, -0.004), abs=1.1e-3)
+    assert image.peak().x_m == pytest.approx(0.1)
+
+
+def plane_wave(f, index, thickness, loss_tangent=0.0):
+    """A slab's reflection, and its transmission beside that of air."""
+    n = index * np.sqrt(1 - 1j * loss_tangent)
+    r, p = (1 - n) / (1 + n), np.exp(-2j * np.pi * f / C * n * thickness)
+    air = np.exp(-2j * np.pi * f / C * thickness)
+    return r * (1 - p**2) / (1 - r**2 * p**2), (1 - r**2) * p / (1 - r**2 * p**2) / air
+
+
+def test_noise_is_not_taken_for_the_surface_of_a_slab_with_the_other_sign(tmp_path):
+    f = np.linspace(2e9, 18e9, 401)
+    sweep = 0.3 * plane_wave(f, 1.4, 0.046)[0] * np.exp(-4j * np.pi * f / C * 0.269)
+    for seed in range(3):
+        arrays = {"sweeps": sweep.conj() + 3e-4 * noise((1, 401), seed), "f": f, "positions_m": ONE}
+        run = echobench.import_run(arrays, tmp_path / f"{seed}.h5")
+        found = echobench.permittivity(run, 0.046, surface=0.269)
+        assert found.permittivity == pytest.approx(1.96, rel=0.02)
+
+
+@pytest.mark.parametrize(("index", "thickness"), [(1.86, 0.015), (2.29, 0.0106), (3.03, 0.0146)])
+def test_a_slab_of_about_a_wavelength_is_measured_in_transmission(index, thickness):
+    f = np.linspace(2e9, 18e9, 101)
+    passed = plane_wave(f, index, thickness, 0.02)[1] + 1e-3 * noise((101,))
+    found = from_transmission(passed, np.ones(101, complex), 2 * f / C, thickness, 0.29)
+    assert found.permittivity == pytest.approx(index**2, rel=0.02)
+
+
+def test_what_the_data_do_not_bear_on_is_unsure():
+    _, covariance = fit(lambda unknowns: np.array([1j, 2j, 3j]) - 1j * unknowns[0], [0.0, 0.0], 2)
+    assert covariance[1, 1] > 1e6 * covariance[0, 0]

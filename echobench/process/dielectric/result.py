@@ -68,5 +68,7 @@ def fit(
     from scipy.optimize import least_squares
 
     best = least_squares(lambda unknowns: misfit(unknowns).view(float), start, x_scale="jac")
-    curvature = best.jac.T @ best.jac
-    return best.x, np.linalg.pinv(curvature, rcond=1e-15, hermitian=True) * 2 * best.cost / free
+    # An unknown that hardly changes the misfit must come out as unsure, and not as exact.
+    _, slopes, directions = np.linalg.svd(best.jac, full_matrices=False)
+    spreads = directions.T / slopes.clip(min=1e-100)
+    return best.x, spreads @ spreads.T * 2 * best.cost / free

@@ -42,6 +42,8 @@ def from_transmission(
         nepers = math.log(np.linalg.norm(passed(index, 0)) / np.linalg.norm(measured))
         start = [index, max(nepers, 0) / (np.pi / 2 * middle * index * thickness_m)]
         best, covariance = fit(lambda unknowns: measured - passed(*unknowns), start, free=4)
+        # A slab passes the same with its index negated, and a poor start may end there.
+        best[0] = abs(best[0])
         return float(np.linalg.norm(measured - passed(*best))), best, covariance
 
     # The phase gives the index only to within whole turns. The band must tell which.

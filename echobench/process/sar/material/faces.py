@@ -14,7 +14,7 @@ from echobench.process.numerics import Complexes, Floats, phasor
 from echobench.process.sar.corrections import windowed
 from echobench.process.sar.gate import Gate
 from echobench.process.sar.material.surface import Surface
-from echobench.process.sar.scan import SarScan, pick_rows
+from echobench.process.sar.scan import SarScan, mean_sweep, pick_rows
 from echobench.process.sar.settings import ImageSettings
 
 HANN = ImageSettings(window="hann")
@@ -27,6 +27,8 @@ FAINTEST = 10 ** (-28 / 20)
 # Two echoes that nearly cancel leave their near sidelobes standing.
 NEARBY_CELLS, FAINTEST_NEARBY = 4, 10 ** (-20 / 20)
 MOST_TRIED = 6
+# Against the lower quartile of a range profile. Noise passes this once in a million ranges.
+OVER_NOISE = 7
 # A tilt that moves no echo by this part of a wavelength changes nothing in an image.
 NEGLIGIBLE_TILT = 1 / 400
 
@@ -46,6 +48,8 @@ def find_faces(scan: SarScan, near_m: float, far_m: float) -> list[Face]:
     sample = windowed(scan.subset(rows, pick_rows(scan.sweeps, rows)), HANN)
     echoes = _Echoes(sample, near_m, far_m)
     faces = [face for tilt in echoes.likely_tilts() for face in echoes.faces_at(tilt)]
+    floor = OVER_NOISE * _noise(sample)
+    faces = [face for face in faces if face.amplitude > floor]
     # A sidelobe changes with the window, and an echo does not. Hann's square has a mean of 1.5.
     smoother = _Echoes(windowed(sample, HANN), near_m, far_m)
     faces = [
@@ -69,6 +73,14 @@ def find_faces(scan: SarScan, near_m: float, far_m: float) -> list[Face]:
         x = echoes.x_in_middle(face.surface)
         fitted.append(_Echoes(sample, x, x).fitted(face.surface.tilt_rad))
     return sorted(fitted, key=lambda each: echoes.x_in_middle(each.surface))
+
+
+def _noise(scan: SarScan) -> float:
+    """The lower quartile of the mean sweep's range profile. With one point, all noise is flat."""
+    k = scan.spatial_frequencies
+    ranges = np.linspace(0, len(k) / np.ptp(k), 128, endpoint=False)
+    profile = phasor(np.outer(ranges, k)) @ mean_sweep(scan.sweeps) / len(k)
+    return float(np.quantile(np.abs(profile), 0.25))
 
 
 class _Echoes:

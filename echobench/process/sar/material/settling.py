@@ -14,15 +14,19 @@ from echobench.process.sar.estimate.reading import Reading, mm
 from echobench.process.sar.estimate.search import Search
 from echobench.process.sar.material.depth import down_to_back_face
 from echobench.process.sar.material.faces import STEEPEST_FOUND, Face, find_faces
+from echobench.process.sar.material.layers import without_layers
 from echobench.process.sar.material.surface import Surface, require_antennas_in_air
 from echobench.process.sar.scan import SarScan
 from echobench.process.sar.settings import ImageSettings
 
 # An echo is the stated surface's if it lies within so many range cells, and this share of the way.
 NEAR_CELLS, NEAR_SHARE = 2, 0.03
+# The other sign is taken if the surface echoes this many times as strongly with it.
+OTHER_SIGN_ODDS = 2
 # A greater permittivity is no dielectric's: it stands for the speed of sound.
 DENSEST = 100
 BEHIND_AIR = 'For a material behind air, give its surface too, as an x or as "auto"'
+SIGN_BY_FLAWS = "Sign: the opposite of the usual one, with which the flaws come into focus."
 
 
 def settle(scan: SarScan, settings: ImageSettings) -> Estimate:
@@ -87,9 +91,13 @@ def _resolves(scan: SarScan, distance_m: float) -> bool:
 
 def _faces(scan: SarScan, settings: ImageSettings, near_m: float, far_m: float) -> list[Face]:
     """Those beyond the antenna's reach, with the sign and the delay of `settings`."""
-    first = scan.antenna_box[1, 0] + max(settings.antenna_reach or 0.0, scan.wavelength)
-    read = corrected(scan, settings.model_copy(update={"background": "none"}))
-    return find_faces(read, max(near_m, first), far_m) if far_m > first else []
+    nearest = min(scan.wavelength, Band.of(scan).cell)
+    first = scan.antenna_box[1, 0] + max(settings.antenna_reach or 0.0, nearest)
+    return find_faces(_read(scan, settings), max(near_m, first), far_m) if far_m > first else []
+
+
+def _read(scan: SarScan, settings: ImageSettings) -> SarScan:
+    return corrected(scan, settings.model_copy(update={"background": "none"}))
 
 
 def _x_ahead(scan: SarScan, surface: Surface) -> float:
@@ -137,6 +145,7 @@ def _with_stated_surface(scan: SarScan, settings: ImageSettings) -> Estimate:
 
     band = Band.of(scan)
     slack = NEAR_CELLS * band.cell + NEAR_SHARE * (x - plane)
+    heard = []
     for reading in plain:
         # The stronger echoes around are in view, so that no sidelobe of theirs passes for a face.
         around = _faces(scan, reading, x - 2 * slack - band.lobe, x + 2 * slack + band.lobe)
@@ -144,7 +153,11 @@ def _with_stated_surface(scan: SarScan, settings: ImageSettings) -> Estimate:
         if face and min(abs(_x_ahead(scan, face.surface) - x), abs(face.surface.x_m - x)) < slack:
             # An echo that is not parted from its neighbour does not show its own place.
             doubt = band.cell * (1 if _is_crowded(scan, face, around) else 1 / 4)
-            return _heard(scan, reading, stated, face.surface, doubt)
+            # With the wrong sign, some faint echo from elsewhere may fall here by chance.
+            level = face.amplitude / (OTHER_SIGN_ODDS if reading.conjugate else 1)
+            heard.append((level, _heard(scan, reading, stated, face.surface, doubt)))
+    if heard:
+        return max(heard, key=lambda each: each[0])[1]
 
     reading = plain[-1] if _focuses_conjugated(scan) else plain[0]
     others = _faces(scan, reading, plane, plane + band.span - band.cell)
@@ -200,6 +213,9 @@ def _with_found_surface(scan: SarScan, settings: ImageSettings) -> Estimate:
     assert air.range
     read = settings.model_copy(update={"conjugate": air.conjugate, "delay": air.delay})
     near, far = air.range[0] - band.lobe, air.range[1] + band.lobe
+    if not settings.range and far - plane < band.span - band.lobe:
+        # That range leaves out what is too near to focus, which a surface may well be.
+        near = plane
     faces = _faces(scan, read, near, far)
     if settings.range and not faces:
         # The stated range may begin inside the material.
@@ -207,6 +223,12 @@ def _with_found_surface(scan: SarScan, settings: ImageSettings) -> Estimate:
     faces = [each for each in faces if _resolves(scan, _x_ahead(scan, each.surface) - plane)]
     if not faces:
         raise InputError("no flat echo shows where the surface is: state its x")
+    if settings.conjugate is None and not air.conjugate:
+        # A face shows no sign, and may have outshone the flaws that do.
+        flaws = without_layers(_read(scan, read), faces[0].surface)
+        if _focuses_conjugated(flaws):
+            found = _with_found_surface(scan, settings.model_copy(update={"conjugate": True}))
+            return replace(found, evidence=(*found.evidence, SIGN_BY_FLAWS))
     in_range = settings.range and settings.range[0] <= _x_ahead(scan, faces[0].surface)
     if len(faces) > 1 and settings.antenna_reach is None and not in_range:
         faces = _behind_antenna(scan, read, faces)

@@ -1,7 +1,8 @@
 """From a run file to an image."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -16,6 +17,7 @@ from echobench.analysis.projection import save_projection
 from echobench.analysis.settings import FRAMING_SETTINGS, RunSettings
 from echobench.errors import InputError
 from echobench.model import merged
+from echobench.notes import collecting_notes
 from echobench.process.autofocus import Autofocus
 from echobench.process.sar.settings import ImageSettings
 from echobench.rigs.thz.sar.focusing import NOT_FOCUSING, Focusing
@@ -40,7 +42,8 @@ def image(
 
     With `out`, the volume is saved there with a PNG of its projection beside it, and the settings
     are kept for the run. Without it, nothing is written. The settings of an image of several runs
-    are kept in its own file only.
+    are kept in its own file only. The PNG has a material's surface taken out, unless
+    `remove_surface` is False.
 
     A turntable scan takes `pin`: a run of a pin on the same table, which shows its axis.
     """
@@ -62,13 +65,32 @@ def image(
     if out is None:
         return form()
     picture = picture_beside(Path(out), runs[0])
-    formed = form()
+    formed = shown = form()
+    if formed.settings.surface is not None and given.get("remove_surface") is None:
+        formed, shown = _with_inside(formed, runs, given)
     with picture.drawing() as sketch:
-        save_projection(formed, sketch, formed.caption, formed.flip)
+        save_projection(shown, sketch, formed.caption, formed.flip)
         formed.save(Path(out))
     if len(runs) == 1:
         focusing.choices.keep()
     return formed
+
+
+def _with_inside(formed: Image, runs: list[Run], given: Mapping[str, Any]) -> tuple[Image, Image]:
+    """The image, and the one to draw: from the front, a slab's faces hide what is in it."""
+    if formed.settings.remove_surface:
+        return formed, formed
+    with collecting_notes(), suppress(InputError):  # The first image has told them.
+        inside = image(runs, **{**given, "remove_surface": True})
+        x, y, z, _ = inside.peak()
+        depth = inside.depth_at(x, y, z) or 0.0
+        said = (
+            "The picture has the surface taken out, and its peak is "
+            f"{depth * 1e3:z.1f} mm deep at y = {y * 1e3:z.1f} mm, z = "
+            f"{z * 1e3:z.1f} mm. --remove-surface takes it out of the volume too."
+        )
+        return replace(formed, evidence=(*formed.evidence, said)), inside
+    return formed, formed
 
 
 def autofocus(run: RunSource, *, keep: bool = False, **settings: Any) -> Autofocus:
