@@ -43,11 +43,21 @@ def test_two_halves_give_the_whole(tile, tmp_path):
     whole = echobench.image(tile("whole", span(-20, 20, 2)))
     left, right = tile("left", span(-20, 0, 2)), tile("right", span(2, 20, 2))
     said = say(f"image {left.path} {right.path} --out {tmp_path / 'both.h5'} --permittivity 1")
-    assert "taken as measured" in said
+    assert "11 adjoining points: it is moved by 0.0 deg and 0.00 ps" in said
     both = echobench.Image.load(tmp_path / "both.h5")
     assert difference_db(both, whole) < -60
     assert both.attributes["points_used"] == 21 * 11
     assert not list(tmp_path.glob("*.json"))
+
+
+def test_drift_between_tiles_that_only_adjoin_is_taken_off(tile):
+    whole = echobench.image(tile("whole", span(-20, 20, 2)), **GRID)
+    left = tile("left", span(-20, 0, 2))
+    upper = tile("upper", span(2, 20, 2), span(0, 10, 2), scene(phase=3.1, delay=1.5e-12))
+    lower = tile("lower", span(2, 20, 2), span(-10, -2, 2), scene(phase=-1.0))
+    assert difference_db(echobench.image([left, upper, lower], **GRID), whole) < -30
+    apart = echobench.image([left, tile("far", span(6, 20, 2))], **GRID)
+    assert "taken as measured" in " ".join(apart.evidence)
 
 
 def test_drift_between_tiles_is_taken_off(tile):

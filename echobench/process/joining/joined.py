@@ -114,24 +114,35 @@ def _aligned(
         if not usable:
             offsets[waiting[0]] = Offset()
             meets = any(pair[1] == waiting[0] for pair in links)
-            cause = "has no echo to compare" if meets else "does not overlap"
+            cause = "has no echo fit to compare" if meets else "does not overlap"
             evidence.append(
                 f"{parts[waiting[0]].name} {cause} with the runs before it, so its phase is taken "
                 "as measured: a drift between them would blur the image."
             )
             continue
-        known, new = max(usable, key=lambda pair: (links[pair].exact, links[pair].points))
+        known, new = max(usable, key=lambda pair: _trust(links[pair]))
         overlap, before = links[known, new], offsets[known]
         assert overlap.match
-        phase, delay, change, *_ = overlap.match
+        phase, delay, *_ = overlap.match
         offsets[new] = Offset(before.phase_rad + phase, before.delay_s + delay)
-        evidence.append(
-            f"{parts[new].name} is aligned with {parts[known].name} at {overlap.points:,} "
-            f"{'shared' if overlap.exact else 'interpolated'} points: it is moved by "
-            f"{-math.degrees(phase):z.1f} deg and {-delay * 1e12:z.2f} ps, and their echoes then "
-            f"differ by {change:.1%}."
-        )
+        evidence.append(_alignment(parts[new], parts[known], overlap))
     return [offsets[number] for number in range(len(parts))], evidence
+
+
+def _trust(overlap: Overlap) -> tuple[bool, bool, int]:
+    return overlap.kind == "shared", overlap.kind == "interpolated", overlap.points
+
+
+def _alignment(new: Part, known: Part, overlap: Overlap) -> str:
+    assert overlap.match
+    phase, delay, change, doubt, _ = overlap.match
+    fit = f"and their echoes then differ by {change:.1%}"
+    if overlap.kind == "adjoining":
+        fit = f"and the phase then runs on to within {math.degrees(doubt):.1f} deg"
+    return (
+        f"{new.name} is aligned with {known.name} at {overlap.points:,} {overlap.kind} points: it "
+        f"is moved by {-math.degrees(phase):z.1f} deg and {-delay * 1e12:z.2f} ps, {fit}."
+    )
 
 
 def _reversed(overlap: Overlap) -> Overlap:
@@ -146,7 +157,7 @@ def _require_same_scene(one: Part, other: Part, overlap: Overlap) -> None:
     low, high = one.scan.band_hz
     # Up to a range cell may be drift. More, and the scene has been moved or a cable changed.
     longest_s = max(LONGEST_DRIFT_S, 1 / (high - low)) if high > low else LONGEST_DRIFT_S
-    if overlap.match.change > (LARGEST_CHANGE if overlap.exact else INTERPOLATED_CHANGE):
+    if overlap.match.change > (LARGEST_CHANGE if overlap.kind == "shared" else INTERPOLATED_CHANGE):
         cause = f"their echoes differ by {min(overlap.match.change, 1):.0%} of their energy"
     elif abs(overlap.match.delay_s) > longest_s:
         cause = (
@@ -155,6 +166,6 @@ def _require_same_scene(one: Part, other: Part, overlap: Overlap) -> None:
     else:
         return
     raise InputError(
-        f"{one.name} and {other.name} do not show the same scene: where they overlap, {cause}. "
+        f"{one.name} and {other.name} do not show the same scene: where they meet, {cause}. "
         "If the objects, the origin or the cables were changed between them, image each alone"
     )

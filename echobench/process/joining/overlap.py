@@ -1,12 +1,14 @@
 """Compares two scans where they overlap: is the scene the same, and how far has the phase moved?"""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from echobench.process.alignment import ENOUGH_POINTS
 from echobench.process.coherence import FEWEST_FOR_A_PROFILE, SURE, Match, compare_sweeps
 from echobench.process.joining.cells import Cells
+from echobench.process.joining.seam import jump_at_seam, lines_across
 from echobench.process.numerics import Complexes, Floats, Integers
 from echobench.process.sar.scan import SarScan, pick_rows
 
@@ -17,9 +19,9 @@ SMOOTH_ENOUGH = 0.25
 @dataclass(frozen=True)
 class Overlap:
     points: int
-    """Of the coarser scan, that lie in the finer."""
-    exact: bool
-    """Whether both scans measured at those very places. Otherwise the finer is interpolated."""
+    """Of the coarser scan, that lie in the finer or next to it."""
+    kind: Literal["shared", "interpolated", "adjoining"]
+    """Whether both measured at those places, or the finer around them, or only beside them."""
     match: Match | None
     """From the finer scan to the coarser. None if there is nothing to go by."""
 
@@ -27,7 +29,7 @@ class Overlap:
 def compare_overlap(
     fine: tuple[SarScan, Cells], coarse: tuple[SarScan, Cells], flange_delay_s: float
 ) -> Overlap | None:
-    """None if no point of the coarser scan lies among those of the finer."""
+    """None if no point of the coarser scan lies among those of the finer, or next to them."""
     (fine_scan, cells), (coarse_scan, theirs) = fine, coarse
     places = theirs.centres / cells.sides
     distances, nearest = cells.tree.query(places, p=np.inf, distance_upper_bound=0.501)
@@ -55,7 +57,14 @@ def compare_overlap(
     if len(twins):
         rows = _sample(twins)
         match = compare(_read(fine_scan, nearest[rows]), _read(coarse_scan, rows))
-        return Overlap(len(twins), True, match)
+        return Overlap(len(twins), "shared", match)
+    if not len(inside):
+        before, after = lines_across(cells, theirs)
+        if not len(some := _sample(np.arange(len(before)))):
+            return None
+        lines = np.hstack([_read(fine_scan, before[some]), _read(coarse_scan, after[some])])
+        jump = jump_at_seam(lines, float(np.ptp(fine_scan.band_hz)), compare)
+        return Overlap(len(before), "adjoining", jump)
     rows = _sample(inside)
     among, blends = _interpolated(fine_scan, cells, places[rows], skip=0)
     if not len(blends):
@@ -65,8 +74,8 @@ def compare_overlap(
     own, own_blends = _interpolated(fine_scan, cells, cells.tree.data[own_rows], skip=1)
     trial = compare(own_blends, _read(fine_scan, own_rows[own])) if len(own_blends) else None
     if not (trial and trial.change < SMOOTH_ENOUGH):
-        return Overlap(len(inside), False, None)
-    return Overlap(len(inside), False, compare(blends, _read(coarse_scan, rows[among])))
+        return Overlap(len(inside), "interpolated", None)
+    return Overlap(len(inside), "interpolated", compare(blends, _read(coarse_scan, rows[among])))
 
 
 def _sample(rows: Integers) -> Integers:
