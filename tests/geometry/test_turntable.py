@@ -194,3 +194,33 @@ def test_planes_at_several_x_focus_together(tmp_path):
         echobench.recognize(run)
     with pytest.raises(echobench.InputError, match="turns no turntable"):
         echobench.image(run, axis=AXIS)
+
+
+@pytest.mark.parametrize("stated", [{}, {"delay": 1e-9}])
+def test_the_sign_and_the_sense_are_found_about_a_stated_axis(tmp_path, stated):
+    aperture = {"rotation": span(0, 354, 6, "deg"), "y": span(-20, 20, 40)}
+    run = write_run(tmp_path / "run.h5", aperture, pins(sense=-1, sign=-1, delay=1e-9))
+    image = echobench.image(run, axis=AXIS, **stated)
+    assert (image.settings.conjugate, image.settings.reverse_rotation) == (True, True)
+    assert min(level_at(image, pin) for pin in PINS) > 0.5
+
+
+def test_a_stated_axis_that_the_echoes_do_not_circle_is_reported(tmp_path):
+    run = write_run(tmp_path / "run.h5", TURN, pins())
+    image = echobench.image(run, axis=(0.19, 0), conjugate=False, **NO_CABLE)
+    assert "mm behind the axis" in " ".join(image.evidence)
+
+
+@pytest.mark.parametrize("form", ["touchstone", "npz", "csv", "arrays"])
+def test_a_turntable_scan_is_imported_with_its_angles(tmp_path, form):
+    aperture = {"rotation": span(0, 300, 60, "deg"), "z": span(0, 2, 2)}
+    run, source = write_run(tmp_path / "run.h5", aperture, pins()), tmp_path / f"scan.{form}"
+    angles, places = run.read("rotation_rad"), run.read("positions_m")
+    if form == "arrays":
+        source = {"s11": run.read("sweeps"), "f": run.read("frequencies_hz")}
+        source |= {"rotation_deg": np.degrees(angles), "z_m": places[:, 2]}
+    else:
+        echobench.export(run.path, source, format=form)
+    back = echobench.import_run(source, tmp_path / "back.h5")
+    assert back.read("rotation_rad") == pytest.approx(angles)
+    assert back.read("positions_m") == pytest.approx(places)

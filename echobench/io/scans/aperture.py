@@ -91,6 +91,8 @@ class Aperture:
         contents, settings = self.contents, self.contents.settings
         name = contents.named(settings.positions) if settings.positions else None
         name = name if settings.positions else contents.meant("positions")
+        turned = contents.meant("rotation")
+        turned = turned if turned and contents.fits(turned) else None
         if name or settings.positions:
             settings.refuse("the positions are listed", *GRID_OPTIONS)
             columns = self._columns(name, "") if name else self._table(settings.positions or "")
@@ -98,8 +100,15 @@ class Aperture:
                 columns |= self._columns(receivers, "receiver ")
         elif settings.channels:
             raise InputError("--channels numbers the antennas that --positions lists: give both")
-        elif not (columns := self.point_by_point()):
+        elif not (columns := self.point_by_point()) and not turned:
             return None
+        if turned:
+            columns["rotation"] = where.radians(*contents.values(turned)).squeeze()
+            if any(each.shape != columns["rotation"].shape for each in self._varying.values()):
+                raise contents.unclear(
+                    f"save {turned} and the positions with one value for each point, as meshgrid "
+                    "gives them"
+                )
         settings.refuse("each point has its position", "shape", "order")
         shapes = {values.shape for values in columns.values()}
         if len(shapes) > 1:

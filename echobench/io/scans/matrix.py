@@ -18,14 +18,16 @@ from echobench.io import numerals
 from echobench.io.arrays import Array
 from echobench.io.scans.cube import Cube
 from echobench.io.scans.names import COORDINATES, labels_rows, meaning, value_part
+from echobench.io.scans.places import radians
 from echobench.io.scans.settings import SURELY_HZ, TIME, ImportSettings
 from echobench.io.scans.source import Source, some
 from echobench.io.tables import TextTable
-from echobench.units import FREQUENCY, LENGTH, Kind
+from echobench.units import ANGLE, FREQUENCY, LENGTH, Kind
 
 NAME = "the table"
 Labels = Literal["counter", "likely", "no"]
-_KINDS = {"frequency": FREQUENCY, "time": TIME} | dict.fromkeys(COORDINATES, LENGTH)
+_KINDS = {"frequency": FREQUENCY, "time": TIME, "rotation": ANGLE}
+_KINDS |= dict.fromkeys(COORDINATES, LENGTH)
 _NAME_THEM = "--columns, such as y_mm,z_mm,f_ghz,re,im or y_mm,z_mm,... before a matrix"
 
 
@@ -224,6 +226,8 @@ def _label_column(table: TextTable, column: int, name: str, settings: ImportSett
     role, unit = meaning(name)
     if not role:
         return np.zeros(table.shape[0]) if table.has_units(column) else table.numbers(column)
+    if role == "rotation":
+        return radians(table.numbers(column), unit, f"{name} in {table.path}")
     read = {"frequency": settings.hertz_in, "time": settings.seconds_in}.get(role)
     return (read or settings.metres_in)(table, column, unit)
 

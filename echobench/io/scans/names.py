@@ -13,6 +13,7 @@ _POSITION = re.compile(
 )
 _LIST = re.compile(rf"(?:(positions?|pos)|receivers?){_LENGTH_UNIT}")
 _OTHERS = {
+    "rotation": r"(?:rotation|turntable)(?:angle)?(deg|rad)",
     "frequency": rf"(?:f|freqs?|frequency|frequencies){_AXIS}(|[kmgt]?hz)",
     "sample rate": r"(?:fs|fsamp|sampl(?:e|ing)(?:rate|freq|frequency))(|[kmgt]?hz)",
     "time step": rf"(?:dt|deltat|timestep|tstep|sampl(?:e|ing)(?:interval|period)){_TIME_UNIT}",

@@ -18,7 +18,7 @@ from echobench.io.scans.source import Places, some
 from echobench.io.tables import TextTable, words
 from echobench.process.numerics import Floats
 from echobench.process.sar.scan import Lattice
-from echobench.units import LENGTH
+from echobench.units import ANGLE, LENGTH
 
 _VALUE = r"[-+mp]?\d+(?:[.,p]\d+)?(?: ?(?:[nuμc]m|mm|m(?![a-z])|in(?![a-z])))?"
 _NUMBER = re.compile(r"(port|ant|antenna|element|point)(no|nr|number|id)?|no?|nr|number|id")
@@ -33,17 +33,28 @@ def assemble(columns: Mapping[str, Floats], plane: str | None = None) -> Places:
     if any(name.startswith("receiver") for name in columns):
         pairs = zip("xyz", senders, strict=True)
         antennas.append(np.column_stack([columns.get(f"receiver {a}", same) for a, same in pairs]))
-    if not plane:
+    if not plane and not np.ptp(columns.get("rotation", 0)):
         plane = "xy" if "z" not in columns and np.ptp(senders[0]) else scan_plane(antennas[0])
         if plane != "yz" and "z" in columns:
             plane = scan_plane(np.vstack(antennas))  # Its receivers may surround the scene.
     notes = []
-    if plane != "yz":
+    if plane and plane != "yz":
         # A gantry's height says nothing of the distance to the scene, so range counts from there.
         order = {"xy": [2, 0, 1], "xz": [1, 0, 2]}[plane]
         origin = np.array([np.median(senders[order[0]]), 0, 0])
         antennas, notes = [each[:, order] - origin for each in antennas], [plane_note(plane)]
-    return Places(antennas[0], antennas[1] if len(antennas) > 1 else None, notes)
+    receivers = antennas[1] if len(antennas) > 1 else None
+    return Places(antennas[0], receivers, notes, columns.get("rotation"))
+
+
+def radians(angles: Floats, unit: str, what: str) -> Floats:
+    if (
+        not (size := ANGLE.size_of(unit))
+        or np.iscomplexobj(angles)
+        or not np.isfinite(angles).all()
+    ):
+        raise InputError(f"{what} must hold finite angles, in deg or rad")
+    return np.asarray(angles.astype(float) * size)
 
 
 def plane_note(plane: str) -> str:
@@ -59,6 +70,8 @@ def coordinates(table: TextTable, settings: ImportSettings, *skip: int | None) -
             raise InputError(f"{table.path} has two columns for {role}: rename one with --columns")
         if role in COORDINATES:
             columns[role] = settings.metres_in(table, i, unit)
+        elif role == "rotation":
+            columns[role] = radians(table.numbers(i), unit, f"{table.header[i]} in {table.path}")
     unread = [name for i, name in enumerate(table.header) if not named[i][0] and i not in skip]
     unread = [name for name in unread if not labels_rows(name)]
     # One axis makes a line scan, unless another column could be the second by another name.
@@ -66,7 +79,8 @@ def coordinates(table: TextTable, settings: ImportSettings, *skip: int | None) -
     if second or not columns or any(words(name)[:1] in (["x"], ["y"], ["z"]) for name in unread):
         raise InputError(
             f"{table.path} has the columns {some(table.header, 12)}: call the positions y_mm and "
-            "z_mm, or use another unit in their place. --columns renames them, and - skips one"
+            "z_mm, or use another unit in their place, and a turntable's angle rotation_deg. "
+            "--columns renames them, and - skips one"
         )
     return columns
 
@@ -227,7 +241,8 @@ def stated_grid(shape: Mapping[str, int], settings: ImportSettings) -> Places:
 
 def first_repeat(places: Places) -> tuple[int, int] | None:
     """The first two rows that are at the same place, to a nanometre."""
-    keys = np.hstack(places.antennas).round(9) + 0.0
+    angles = [] if places.angles_rad is None else [places.angles_rad]
+    keys = np.column_stack([*places.antennas, *angles]).round(9) + 0.0
     _, first, inverse = np.unique(keys, axis=0, return_index=True, return_inverse=True)
     again = np.flatnonzero(first[inverse] != np.arange(len(inverse)))
     return (int(first[inverse[again[0]]]), int(again[0])) if len(again) else None

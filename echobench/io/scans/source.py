@@ -20,10 +20,13 @@ class Places:
     positions_m: Floats
     receivers_m: Floats | None = None
     notes: list[str] = field(default_factory=list)
+    angles_rad: Floats | None = None
+    """Of a turntable."""
 
     def __getitem__(self, rows: Any) -> "Places":
         receivers = None if self.receivers_m is None else self.receivers_m[rows]
-        return Places(self.positions_m[rows], receivers, self.notes)
+        angles = None if self.angles_rad is None else self.angles_rad[rows]
+        return Places(self.positions_m[rows], receivers, self.notes, angles)
 
     @property
     def has_own_receivers(self) -> bool:

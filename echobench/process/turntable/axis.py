@@ -16,9 +16,10 @@ from echobench.process.sar.scan import SarScan
 from echobench.process.sar.settings import ImageSettings
 from echobench.process.turntable.distance import REMEDY, SIGMAS, distance_and_delay
 from echobench.process.turntable.ring import Ring
-from echobench.process.turntable.sideways import find_bearing, level_distance
+from echobench.process.turntable.sideways import find_bearing, level_distance, sense_shown
 from echobench.process.turntable.sinogram import Unsettled
-from echobench.process.turntable.tracks import Tracks, by_phase, tracks_of_outline, tracks_of_points
+from echobench.process.turntable.stated import about_stated_axis
+from echobench.process.turntable.tracks import Tracks, no_tracks, tracks_of_outline
 
 USUAL_SENSE = (
     "Sense: a growing angle is taken to turn the objects from +x towards +y. This scan cannot "
@@ -36,8 +37,8 @@ def locate_axis(
     lone echo is that of a point, and not of the near side of something round.
     """
     try:
-        if settings.axis and settings.delay is not None:
-            found = Estimate(settings)
+        if settings.axis:
+            found = about_stated_axis(scan, angles_rad, settings)
         else:
             found = _from_echoes(Ring.of(scan, angles_rad, settings), is_pin)
     except Unsettled as doubt:
@@ -53,21 +54,17 @@ def locate_axis(
 
 
 def _from_echoes(ring: Ring, is_pin: bool) -> Estimate:
-    tracks = tracks_of_points(ring.sinogram)
-    if tracks and len(tracks.points_m) == 1:
-        tracks = by_phase(ring.sinogram, ring.scan, tracks)
+    tracks = ring.tracks()
     if tracks and ring.settings.conjugate is None and tracks.bends_backwards:
         other_sign = ring.settings.model_copy(update={"conjugate": True})
         found = _from_echoes(Ring.of(ring.measured, ring.angles_rad, other_sign), is_pin)
         sign = "Sign: conjugate, as the echoes' tracks bend the other way."
         return Estimate(found.settings, (sign, *found.evidence))
-    if ring.settings.axis:
-        return _delay_to_stated_axis(ring, tracks)
     lone = bool(tracks and len(tracks.points_m) == 1 and not (is_pin or _is_thin(ring, tracks)))
     if lone or not tracks:
         tracks = tracks_of_outline(ring.sinogram, _rough_distance(ring, lone))
     if not tracks:
-        raise _no_tracks(lone)
+        raise no_tracks(lone)
     distance, delay, said = distance_and_delay(ring, tracks)
     bearing = find_bearing(ring, tracks, distance)
     distance = level_distance(ring, tracks, distance)
@@ -90,10 +87,7 @@ def _from_echoes(ring: Ring, is_pin: bool) -> Estimate:
     evidence, reverse = [where, *said], settings.reverse_rotation
     if bearing and bearing.reverse is not None and reverse is None:
         reverse = bearing.reverse
-        evidence.append(
-            f"Sense: a growing angle turns the objects from +x towards {'-' if reverse else '+'}y, "
-            "as the views from other places along y show."
-        )
+        evidence.append(sense_shown(reverse))
     update = {"axis": (float(x), float(y)), "delay": delay, "reverse_rotation": reverse}
     return Estimate(settings.model_copy(update=update), tuple(evidence))
 
@@ -111,12 +105,6 @@ def _is_thin(ring: Ring, track: Tracks) -> bool:
     return not -distance / 4 < beyond < -doubt
 
 
-def _no_tracks(lone: bool) -> Unsettled:
-    if lone:
-        return Unsettled("its one echo may be a pin's, or that of the near side of something round")
-    return Unsettled("no echo moves as a corner or a pin on the table would")
-
-
 def _rough_distance(ring: Ring, lone: bool) -> float:
     far_m = ring.sinogram.far_m
     aliases = ring.aliases((ring.sinogram.near_m + far_m) / 2) if ring.knows_delay else []
@@ -125,27 +113,5 @@ def _rough_distance(ring: Ring, lone: bool) -> float:
     if ring.stated_distance_m:
         return ring.stated_distance_m
     if lone:
-        raise _no_tracks(lone)
+        raise no_tracks(lone)
     raise Unsettled("no echo can be followed round the turn, and no --range says how far they are")
-
-
-def _delay_to_stated_axis(ring: Ring, tracks: Tracks | None) -> Estimate:
-    settings, sinogram = ring.settings, ring.sinogram
-    assert settings.axis
-    antennas = ring.scan.antennas_m[:, sinogram.rows[0], :2]
-    distance = float(np.linalg.norm(antennas - settings.axis, axis=1).mean())
-    delay, why = 0.0, "none, as the antenna's own echo lies within its reach"
-    if not ring.hears_antenna:
-        if not (tracks and (len(tracks.points_m) > 1 or tracks.shows_distance)):
-            tracks = tracks_of_outline(sinogram, distance)
-        if not tracks:
-            raise _no_tracks(lone=False)
-        cable = sinogram.beyond(tracks.range_m, distance)
-        cable -= distance - level_distance(ring, tracks, distance)
-        why = "none, as the echoes circle the stated axis"
-        if abs(cable) > max(SIGMAS * tracks.range_error_m, sinogram.cell_m / 8):
-            # A small shortfall is the stated axis's, or a corner's rounding, and no long cable.
-            cable = cable if abs(cable) < distance / 10 else cable % sinogram.period_m
-            delay = 2 * cable / ring.scan.speed
-            why = f"{delay * 1e9:.3f} ns, which makes the echoes circle the stated axis"
-    return Estimate(settings.model_copy(update={"delay": delay}), (f"Delay: {why}.",))

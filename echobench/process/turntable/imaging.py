@@ -27,7 +27,7 @@ def choose_grid(scan: SarScan, angles_rad: Floats, found: Estimate) -> Estimate:
     pitch = settings.range_pitch or settings.pitch or round_down(scan.wavelength / 6)
     reach = 0.0
     if not (settings.range and settings.y):
-        reach = _reach_of_echoes(corrected(scan, settings), angles_rad, settings) or 0.0
+        reach = reach_of_echoes(corrected(scan, settings), angles_rad, settings) or 0.0
         if reach:
             evidence += (f"The echoes lie within {reach * 1e3:.0f} mm of the axis.",)
         elif not settings.range:
@@ -95,7 +95,7 @@ def _axes(scan: SarScan, settings: ImageSettings) -> Axes:
     return x, y, z
 
 
-def _reach_of_echoes(scan: SarScan, angles_rad: Floats, settings: ImageSettings) -> float | None:
+def reach_of_echoes(scan: SarScan, angles_rad: Floats, settings: ImageSettings) -> float | None:
     """How far from the axis the changing echoes lie. `scan` has been corrected."""
     assert settings.axis
     rings, reaches = rings_of(scan), []

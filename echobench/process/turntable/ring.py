@@ -10,7 +10,7 @@ from echobench.process.sar.corrections import corrected
 from echobench.process.sar.scan import SarScan
 from echobench.process.sar.settings import ImageSettings
 from echobench.process.turntable.sinogram import Sinogram, liveliest, rings_of
-from echobench.process.turntable.tracks import require_turn
+from echobench.process.turntable.tracks import Tracks, by_phase, require_turn, tracks_of_points
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,12 @@ class Ring:
     def stated_distance_m(self) -> float | None:
         ends = self.settings.range
         return abs(sum(ends) / 2 - self.antenna_m[0]) if ends else None
+
+    def tracks(self) -> Tracks | None:
+        tracks = tracks_of_points(self.sinogram)
+        if tracks and len(tracks.points_m) == 1:
+            return by_phase(self.sinogram, self.scan, tracks)
+        return tracks
 
     def aliases(self, range_m: float) -> list[float]:
         """The distances at which this range may lie, if no cable adds to it."""

@@ -30,6 +30,13 @@ class Bearing:
     """None if both senses fit."""
 
 
+def sense_shown(reverse: bool) -> str:
+    return (
+        f"Sense: a growing angle turns the objects from +x towards {'-' if reverse else '+'}y, "
+        "as the views from other places along y show."
+    )
+
+
 class _Profiles:
     """Of a sample of the points that are `chosen`."""
 

@@ -69,6 +69,12 @@ def beyond_axis(points_m: Floats, angles_rad: Floats, curvature: float) -> Float
     return np.asarray((2 * u + curvature * r_squared) / (1 + root))
 
 
+def no_tracks(lone: bool) -> Unsettled:
+    if lone:
+        return Unsettled("its one echo may be a pin's, or that of the near side of something round")
+    return Unsettled("no echo moves as a corner or a pin on the table would")
+
+
 def require_turn(angles_rad: Floats) -> None:
     turned = np.unique(angles_rad % (2 * np.pi))
     gap = np.diff(turned, append=turned[0] + 2 * np.pi).max()

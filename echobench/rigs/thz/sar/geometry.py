@@ -15,7 +15,7 @@ from echobench.process.sar.scan import ChosenRows, SarScan
 from echobench.process.sar.settings import ImageSettings
 from echobench.process.sar.volume import Volume
 from echobench.process.turntable import imaging as turntable
-from echobench.process.turntable.axis import locate_axis
+from echobench.process.turntable.axis import USUAL_SENSE, locate_axis
 from echobench.rigs.thz.sar.run import SarRun
 from echobench.rigs.thz.sar.statements import statements
 
@@ -38,7 +38,7 @@ class Views:
                 raise InputError("a flat surface cannot be imaged through on a turntable")
             found = _by_pin(pin, settings) if pin else Estimate(settings)
             located = locate_axis(self.scan, self.angles_rad, found.settings)
-            located = replace(located, evidence=found.evidence or located.evidence)
+            located = replace(located, evidence=found.evidence + located.evidence)
             return turntable.choose_grid(self.scan, self.angles_rad, located)
         if settings.axis or settings.reverse_rotation or pin:
             raise InputError("the scan turns no turntable, so it takes no axis, pin or sense")
@@ -77,7 +77,11 @@ def _by_pin(pin: SarRun, settings: ImageSettings) -> Estimate:
     except InputError as error:
         raise InputError(f"the pin in {name}: {error}") from None
     shown = found.settings.model_copy(update={"range": settings.range})
-    return Estimate(shown, (f"The axis is that of the pin in {name}.", *found.evidence))
+    if USUAL_SENSE in found.evidence:
+        # The objects' own scan may yet show it.
+        shown = shown.model_copy(update={"reverse_rotation": None})
+    said = [each for each in found.evidence if each != USUAL_SENSE]
+    return Estimate(shown, (f"The axis is that of the pin in {name}.", *said))
 
 
 def _by_one_plane(scan: SarScan, settings: ImageSettings) -> Estimate:

@@ -79,6 +79,8 @@ def save_source(
     if places.has_own_receivers:
         receivers = np.asarray(places.receivers_m, float)
         constants["receivers_m"] = Constant((POINTS, "xyz"), receivers, "m")
+    if source.places.angles_rad is not None:
+        constants["rotation_rad"] = Constant((POINTS,), source.places.angles_rad, "rad")
     names = array_names(source.parameters)
     if source.parameters:
         attributes = {"parameters": imported_parameters(source.parameters), **attributes}
@@ -179,6 +181,8 @@ def _described(source: Source) -> list[str]:
         for axis, (low, high) in zip("xyz", scan.antenna_box.T, strict=True)
         if low < high
     ]
+    if places.angles_rad is not None:
+        spans.append(f"turned over {np.degrees(np.ptp(places.angles_rad)):g} deg")
     count, pairs = len(places.positions_m), ["separate receivers"] * places.has_own_receivers
     size = ", ".join([f"{count:,} point{'s' * (count > 1)}", *spans, *pairs])
     return [size, describe_sweep(scan.frequencies_hz), *source.notes, *source.places.notes]
