@@ -55,6 +55,7 @@ def draw_panels(
     fitting = int(width / (1.4 if one_bar else 2.6 if maps else 9))
     columns = min(settings.columns or max(1, fitting), len(panels))
     rows = math.ceil(len(panels) / columns)
+    title_room = (width / columns - 0.7) * 72 / (0.58 * settings.font_size)
     origins = list(dict.fromkeys(panel.origin for panel in panels))
     with mpl.rc_context({"font.size": settings.font_size, "axes.linewidth": 0.6}):
         height = rows * (width / columns * min(max(*map(_shape, panels), 0.25), 3) + 0.7) + 0.5
@@ -65,6 +66,8 @@ def draw_panels(
             drawn = draw_panel(axes, panel, values, scale)
             letter = f"({chr(ord('a') + number)}) " * (len(panels) > 1)
             title = letter + (settings.titles[number] if settings.titles else panel.title)
+            if not settings.titles and len(title) > title_room:
+                title = title.replace(", ", ",\n", 1)
             title += f"\n{panel.origin.capitalize()}" * (len(origins) > 1)
             axes.set_title(title, loc="left", fontsize="medium")
             if (

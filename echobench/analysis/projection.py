@@ -30,7 +30,8 @@ def caption(run: Run, points_used: int | None = None, points_damaged: int = 0) -
     used = len(run.done()) if points_used is None else points_used
     share = f"{used:,}" if used == len(run) else f"{used:,} of {len(run):,}"
     damage = f" ({points_damaged:,} are damaged)" if points_damaged else ""
-    return f"{printable(run.path.name)}: {origin_of(run)}, {share} points{damage}"
+    points = f"{share} point" + "s" * (len(run) > 1)
+    return f"{printable(run.path.name)}: {origin_of(run)}, {points}{damage}"
 
 
 def projection_figure(

@@ -29,7 +29,7 @@ VIEW_SETTINGS = "image", "until", "row", "column"
 _VOXEL_SETTINGS = "y", "z", "pitch", "range_pitch"
 FRAMING_SETTINGS = *_VOXEL_SETTINGS, "window", "aperture_window", "widest_angle", "method", "flip"
 """These say nothing of the run. Chosen for an image, they must not reach recognition."""
-PARAMETER_SETTINGS = "calibration", "receiver_offset", "delay", "autofocus"
+PARAMETER_SETTINGS = "calibration", "receiver_offset", "delay", "autofocus", "through", "clear"
 """These hold for one S-parameter's path, so they are set aside while another is chosen."""
 SUPERSEDES = {
     # Both set the sign and the delay anew. An earlier delay would come off twice.

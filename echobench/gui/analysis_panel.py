@@ -134,6 +134,8 @@ class AnalysisPanel(QWidget):
                 kept = Kept.beside(run).for_parameter(run, {"parameter": name}).chosen
                 own = *PARAMETER_SETTINGS, "conjugate"
                 shared = {k: v for k, v in self.form.table().items() if k not in own}
+                self._beside = {k: v for k, v in self._beside.items() if k not in own}
+                self._feed.leave_as_kept(own)
                 self._load(shared | {key: kept[key] for key in own if key in kept})
 
     def _check(self) -> None:

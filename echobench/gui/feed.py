@@ -1,5 +1,6 @@
 """The run on show: its points, its log and its analysis, as they come."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -90,6 +91,10 @@ class Feed(QObject):
             given = dict.fromkeys(self._named) | self.settings
             self.analysis = LiveAnalysis(self.run, self.model, settings=given, keep=True)
         self.analysis_changed.emit()
+
+    def leave_as_kept(self, names: Iterable[str]) -> None:
+        """These settings do not count as cleared if the next analysis lacks them."""
+        self._named -= set(names)
 
     def forget_settings(self) -> None:
         """Delete what is kept for the run."""

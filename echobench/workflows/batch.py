@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -78,7 +79,9 @@ def _examine(
         analysis = Analysis(run, model, method, settings)
         if analysis.refusal:
             analysis.settings.keep()  # The picture is made with what is kept.
-            return Outcome(path, {}, picture_of(run), analysis.refusal)
+            with suppress(InputError):  # It may have nothing to focus.
+                return Outcome(path, {}, picture_of(run), analysis.refusal)
+            return Outcome(path, {}, error=analysis.refusal)
         result = analysis.of_all_points()
         png = png_bytes(partial(analysis.recognizer.draw, result))
         analysis.settings.keep()

@@ -50,7 +50,7 @@ def test_a_chosen_transmission_shows_its_sweep_and_maps(open_window, tmp_path, m
 
     QTest.keyClick(view.parameters, Qt.Key.Key_Down)
     assert view.sweep.curves[""].yData == pytest.approx(decibels(run.read("sweeps_S21")[-1]))
-    assert (asked[-1]["parameter"], asked[-1]["delay"]) == ("S21", None)
+    assert (asked[-1]["parameter"], asked[-1].get("delay")) == ("S21", None)
     analyse()
     click(view.transmission.pick)
     view.transmission.maps["level_db"].clicked.emit(33.1, 20.9)
@@ -61,5 +61,11 @@ def test_a_chosen_transmission_shows_its_sweep_and_maps(open_window, tmp_path, m
         assert picture.isVisible()
         np.testing.assert_allclose(picture.image.image, unit * expected[name])
     assert echobench.transmission(run).equals(expected)
+    with pytest.raises(echobench.InputError, match="plot transmission"):
+        echobench.image(echobench.correct(run, tmp_path / "copy.h5", parameter="through"))
     QTest.keyClick(view.parameters, Qt.Key.Key_Up)
     assert (asked[-1]["parameter"], asked[-1]["delay"]) == ("S11", "3 ns")
+    echobench.keep_settings(run, **asked[-1])
+    QTest.keyClick(view.parameters, Qt.Key.Key_Down)
+    analyse()
+    assert view.transmission.against.text() == "Against y = 33 mm, z = 21 mm"

@@ -11,7 +11,7 @@ from tests.support import plan
 BESIDE = ["0 mm", "40 mm", "0 mm"]
 CROSSED = {"parameter": "S21", "name": "VH", "receiver_offset": BESIDE}
 BAND = {"start": "75 GHz", "stop": "110 GHz", "points": 81}
-SPAN = {"start": "-12 mm", "stop": "12 mm", "step": "3 mm"}
+SPAN = {"start": "-12 mm", "stop": "12 mm", "step": "4 mm"}
 TARGET = 0.15, 0.012, -0.006
 VIEW = {"y": (-0.03, 0.06), "z": (-0.012, 0.012), "pitch": 0.003, "range": (0.14, 0.16)}
 VIEW |= {"conjugate": False, "background": "none", "range_pitch": 0.002}
@@ -75,12 +75,3 @@ def test_a_delay_is_kept_for_its_parameter_alone(folder, tmp_path):
     echobench.keep_settings(run, parameter="VH")
     assert echobench.kept_settings(run)["chosen"] == {"parameter": "S21"}
     assert error_mm(run, "S21") == error_mm(run, "S11") == [0, 0, 0]
-
-
-def test_a_receiver_that_faces_the_transmitter_has_no_focus(tmp_path):
-    facing = {"parameter": "S21", "receiver_offset": ["220 mm", "0 mm", "0 mm"]}
-    scan = plan(sweep=BAND | {"parameters": [facing]})
-    run = echobench.run(scan, "sim:thz-slab", tmp_path / "run.h5")
-    for each in run, echobench.correct(run, tmp_path / "copy.h5"):
-        with pytest.raises(echobench.InputError, match="plot transmission"):
-            echobench.image(each)

@@ -80,7 +80,7 @@ class SarRun:
         # A calibration sets the reference plane itself.
         delay_s = 0.0 if loaded else setup_of(run).delay_of(chosen.parameter)
 
-        def alike(source: RunSource) -> Self:
+        def alike(source: RunSource) -> "SarRun":
             other = Run.of(source)
             same = counterpart(run, chosen.parameter, other)
             return cls.of(other, loaded, None, geometry.inverse, geometry.receiver_offset, same)

@@ -47,7 +47,9 @@ def transmission(
         raise InputError(f"transmission takes no {min(idle)}: the reference does that job")
     run = Run.of(run)
     if through is None and clear is None:
-        kept = RunSettings(run, {})
+        kept = RunSettings(
+            run, {"parameter": settings.get("parameter") or _first_transmission(run)}
+        )
         through, clear = kept.get("through"), kept.get("clear")
     if (through is None) == (clear is None):
         raise InputError(

@@ -15,6 +15,7 @@ from echobench.process.profiles import RangeProfiler
 from echobench.rigs.thz.sar.focusing import Focusing
 from echobench.rigs.thz.sar.reading import Reading
 from echobench.rigs.thz.sar.run import RunSource
+from echobench.rigs.thz.sar.transmission import transmission
 from echobench.units import FREQUENCY, LENGTH
 
 MAX_VALUES = 20_000_000
@@ -106,10 +107,15 @@ def c_scan(run: RunSource, **settings: Any) -> xr.Dataset:
 
 def in_place_of_an_image(run: Run) -> list[xr.Dataset]:
     """What to show of a run that has nothing to focus. Nothing, for any other run."""
-    sar = Focusing(run, {}).sar
+    focusing = Focusing(run, {})
+    sar = focusing.sar
     if not np.ptp(sar.pairs_m, axis=0).any() and sar.angles_rad is None:
         return [sweep(run), range_profile(run)] if np.ptp(sar.frequencies_hz) else [sweep(run)]
-    return [c_scan(run, frequency=np.median(sar.frequencies_hz))] if sar.sees_through else []
+    if not sar.sees_through:
+        return []
+    if focusing.choices.keys() & {"through", "clear"}:
+        return [transmission(run, parameter=sar.parameter.parameter)]
+    return [c_scan(run, frequency=np.median(sar.frequencies_hz))]
 
 
 def _one_point(reading: Reading) -> tuple[Indices, str]:

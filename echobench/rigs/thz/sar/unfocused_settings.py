@@ -17,6 +17,8 @@ class Place(Hold):
     @model_validator(mode="wrap")
     @classmethod
     def _from_text(cls, given: Any, parse: Any) -> Any:
+        if isinstance(given, list):  # `--set` has split it at the commas.
+            given = ",".join(map(str, given))
         if not isinstance(given, str):
             return parse(given)
         before, *parts = re.split(r"[,;]?\s*([A-Za-z]+)\s*=", given.strip())
