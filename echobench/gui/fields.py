@@ -13,6 +13,8 @@ from echobench.errors import InputError
 from echobench.gui.widgets import Action, Choice, holding, label, mark_bad, row
 from echobench.parsing import load_toml
 
+NAME_WIDTH = 104
+
 
 class Editor:
     widget: QWidget

@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Callable
+from functools import partial
 from importlib.metadata import entry_points
 from itertools import count
 from types import NoneType, UnionType
@@ -12,14 +13,24 @@ from PySide6.QtWidgets import QGridLayout, QLineEdit
 
 from echobench.errors import InputError
 from echobench.gui import fields
-from echobench.gui.fields import Editor
-from echobench.gui.widgets import STRETCH, Action, button, column, empty, holding, label, row
+from echobench.gui.fields import NAME_WIDTH, Editor
+from echobench.gui.parameter_list import ParameterList
+from echobench.gui.widgets import (
+    STRETCH,
+    Action,
+    button,
+    column,
+    discard,
+    empty,
+    holding,
+    label,
+    row,
+)
 from echobench.instruments.device import DeviceSettings, find_driver
 from echobench.instruments.vna import Parameter
 from echobench.model import Model, Quantity, Table
 
 Maker = Callable[[], Editor]
-NAME_WIDTH = 104
 DRIVERS = sorted(entry_points(group="echobench.drivers").names)
 ACRONYMS = {"if", "rf", "lo", "rts", "cts", "roi", "dc", "iq"}
 
@@ -144,6 +155,14 @@ class Instrument(Group):
             self._driver = driver
             self._lay_out(find_driver(str(driver)).Settings)
         super().put(value)
+
+
+class Details(Group):
+    """An S-parameter's keys besides its S-name."""
+
+    def _arrange(self, model: type[Model]) -> None:
+        discard(self.parts.pop("parameter").widget)
+        super()._arrange(model)
 
 
 class Strip(Keyed):
@@ -276,9 +295,8 @@ def editor_for(key: str, annotation: Any, default: Any, changed: Action) -> Edit
         return fold(lambda: fields.FreeTable(changed))
     if origin is list or (origin is tuple and arguments[-1] is ...):
         if arguments[0] is Parameter:
-            from echobench.gui.parameter_list import ParameterList
-
-            return ParameterList(changed)
+            details = partial(Details, Parameter, changed)
+            return ParameterList(changed, lambda name: Fold(name, details, changed, optional=False))
         if get_origin(arguments[0]) is Literal:
             return fields.Words(changed)
         if _is_model(_unwrap(arguments[0])[0]):

@@ -1,30 +1,21 @@
 """The editor of a sweep's S-parameters: their S-names on a line, and a fold for each."""
 
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
 from echobench.errors import InputError
-from echobench.gui.fields import Editor, Words
-from echobench.gui.groups import NAME_WIDTH, Fold, Group
-from echobench.gui.widgets import Action, column, discard, empty, holding, label, row
-from echobench.instruments.vna import Parameter
-from echobench.model import Model, Table
-
-
-class Details(Group):
-    """A parameter's keys besides its S-name."""
-
-    def _arrange(self, model: type[Model]) -> None:
-        discard(self.parts.pop("parameter").widget)
-        super()._arrange(model)
+from echobench.gui.fields import NAME_WIDTH, Editor, Words
+from echobench.gui.widgets import Action, column, empty, holding, label, row
+from echobench.model import Table
 
 
 class ParameterList(Editor):
     wide = True
 
-    def __init__(self, changed: Action) -> None:
+    def __init__(self, changed: Action, fold: Callable[[str], Editor]) -> None:
+        """`fold` makes the editor of one parameter's other keys, under its S-name."""
         super().__init__()
-        self._changed = changed
+        self._changed, self._fold = changed, fold
         self._listed: list[str] = []
         self._details: dict[str, Table] = {}
         """By S-name. They outlast a name that is half deleted and typed again."""
@@ -66,9 +57,8 @@ class ParameterList(Editor):
         empty(self._folds)
         self.parts.clear()
         self._listed = self.names.get() or []
-        make = partial(Details, Parameter, self._changed)
         for number, name in enumerate(self._listed):
-            self.parts[number] = fold = Fold(name, make, self._changed, optional=False)
+            self.parts[number] = fold = self._fold(name)
             fold.put(details := self._details.get(name.upper()))
             if details:
                 fold.unfold()

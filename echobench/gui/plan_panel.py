@@ -15,8 +15,8 @@ from echobench.errors import InputError
 from echobench.gui import widgets
 from echobench.gui.background import ThreadJob
 from echobench.gui.bench_panel import BenchPanel
+from echobench.gui.fields import NAME_WIDTH
 from echobench.gui.forms import Form, Mistake, mistakes
-from echobench.gui.groups import NAME_WIDTH
 from echobench.gui.memory import Memory
 from echobench.gui.notices import Notices, sentence
 from echobench.gui.path_map import Route

@@ -191,7 +191,7 @@ class SarRun:
         """For each point, the empty scene's at the same place. A lone sweep serves them all."""
         twins = np.zeros(len(self.run), np.intp)
         if len(empty.run) > 1:
-            twins[points] = twins_of(self, points, empty)
+            twins[points] = twins_of(self, points, empty, empty.finished_once)
         if len(lacking := np.flatnonzero(twins == NO_TWIN)):
             raise InputError(
                 f"{empty.run.path} lacks {len(lacking):,} of the scan's positions, such as "

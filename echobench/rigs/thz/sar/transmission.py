@@ -133,7 +133,7 @@ def _through(reading: Reading, run: Run, points: Indices, at_once: int) -> Itera
     # Where its receiver stood need not be stated twice.
     own, other = (replace(each, calibration=None, receivers_m=None) for each in (own, other))
     columns = matching(own.frequencies_hz, other.frequencies_hz, str(run.path))
-    twins = twins_of(own, points, other)
+    twins = twins_of(own, points, other, other.finished_once)
     if NO_TWIN in twins:
         blocks: Iterator[Complexes] = repeat(mean_sweep(other.sweeps(other.finished_once))[None])
     else:
