@@ -47,6 +47,8 @@ from .rigs.thz.sar.unfocused import range_profile as range_profile
 from .rigs.thz.sar.unfocused import sweep as sweep
 from .rigs.thz.settings import ThzSettings as ThzSettings
 from .rigs.thz.step import ThzStep as ThzStep
+from .rigs.thz.survey.measuring import survey as survey
+from .rigs.thz.survey.result import Survey as Survey
 from .rigs.tof.plan import TofPlan as TofPlan
 from .rigs.tof.settings import TofSettings as TofSettings
 from .rigs.tof.tools import calibrate_lens as calibrate_lens

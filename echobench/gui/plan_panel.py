@@ -71,11 +71,11 @@ class PlanPanel(QWidget):
         self.figures = label(style="muted", alignment=Qt.AlignmentFlag.AlignLeft, minimumWidth=1)
         self.values = label(alignment=Qt.AlignmentFlag.AlignRight)
         self.warnings = label(style="warning", wrap=True)
-        rig = row(label("Rig"), self.rigs, button("Save as…", self.ask_to_save, "link"))
+        self.heading = row(label("Rig"), self.rigs, button("Save as…", self.ask_to_save, "link"))
         browse = button("…", self._browse, "jog", "Choose the folder")
         folder = row(label("Folder", minimumWidth=NAME_WIDTH // 2), self.folder, browse)
         name = row(label("Name", minimumWidth=NAME_WIDTH // 2), self.name)
-        area = widgets.scrolling(rig, self.form, widgets.section("Run file", folder, name))
+        area = widgets.scrolling(self.heading, self.form, widgets.section("Run file", folder, name))
         lines = self.totals, row(self.figures, self.values), self.warnings, self.refusal
         summary = widgets.holding(column(*lines, spacing=3, margin=9), "summary")
         widgets.dress(self, column(area, summary, spacing=0, margin=1, grows=0))

@@ -21,6 +21,7 @@ from echobench.gui.objects_panel import ObjectsPanel
 from echobench.gui.path_map import PathMap
 from echobench.gui.plan_panel import PlanPanel
 from echobench.gui.scan_bar import ScanBar
+from echobench.gui.survey import SurveyButton
 from echobench.gui.teach_page import TeachPage
 from echobench.model import Table, read_toml
 from echobench.rigs.rig import find_rig
@@ -48,6 +49,7 @@ class Workspace(QObject):
         self.plans = plans = PlanPanel(benches, notices, memory)
         self.display = display = Display(link, feed, notices)
         self.scan = ScanBar(link, feed, plans, benches, notices)
+        self.survey = SurveyButton(link, feed, plans, benches, notices)
         self.objects = ObjectsPanel(feed, display, notices)
         self.tuning = AnalysisPanel(feed, display, notices, memory)
         self.teach = TeachPage(feed, display, plans, notices, memory)

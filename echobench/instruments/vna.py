@@ -180,6 +180,14 @@ class VnaSettings(DeviceSettings):
         """Seconds that one sweep of all its parameters should take, for a plan's duration."""
         return sweep.shortest_time
 
+    def widest_bandwidth(self, most_hz: float) -> float:
+        """Its widest IF bandwidth up to `most_hz`, or else its narrowest.
+
+        Every make has these. Beyond them, tuning takes longer than listening.
+        """
+        usual = [step * 10.0**power for power in range(5) for step in (1, 2, 5)] + [100e3]
+        return max((each for each in usual if each <= most_hz * (1 + 1e-9)), default=usual[0])
+
 
 class Setup(NamedTuple):
     """As read back. All but the warnings must come out the same throughout a run."""

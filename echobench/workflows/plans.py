@@ -33,7 +33,9 @@ def read_plan(path: Path) -> dict[str, Any]:
 
 
 def anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """The plan, with the path of its file of points counted from `folder`."""
+    """The plan, with the paths of its survey and its file of points counted from `folder`."""
+    if (survey := table.get("survey")) and isinstance(survey, str):
+        table = table | {"survey": str(folder.absolute() / survey)}
     aperture = table.get("aperture")
     file = aperture.get("points") if isinstance(aperture, dict) else None
     if not (file and isinstance(file, str)):

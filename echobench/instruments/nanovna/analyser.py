@@ -37,6 +37,12 @@ class PocketSettings(VnaSettings):
         frequencies_of(sweep)
 
 
+def whole_share(rate_hz: int, most_hz: float) -> float:
+    """The widest bandwidth up to `most_hz` of an analyser that averages readings at this rate."""
+    shares = (rate_hz // count for count in range(1, rate_hz + 1) if rate_hz % count == 0)
+    return float(next((each for each in shares if each <= most_hz * (1 + 1e-9)), 1))
+
+
 def frequencies_of(sweep: Sweep) -> range:
     """In whole hertz. A sweep that has others is refused, so that a run holds the true ones."""
     steps = sweep.points - 1

@@ -11,7 +11,12 @@ import numpy as np
 
 from echobench.instruments.device import DeviceSettings
 from echobench.instruments.errors import Glitch
-from echobench.instruments.nanovna.analyser import PARAMETERS, PocketAnalyser, PocketSettings
+from echobench.instruments.nanovna.analyser import (
+    PARAMETERS,
+    PocketAnalyser,
+    PocketSettings,
+    whole_share,
+)
 from echobench.instruments.vna import Sweep, Sweeps
 from echobench.units import FREQUENCY
 
@@ -59,6 +64,9 @@ class V2Settings(PocketSettings):
     def sweep_time(self, sweep: Sweep) -> float:
         repeats = _repeats(sweep, self.records_per_second)
         return (sweep.points * repeats + 1) / self.records_per_second
+
+    def widest_bandwidth(self, most_hz: float) -> float:
+        return whole_share(self.records_per_second, most_hz)
 
 
 class LiteSettings(V2Settings):

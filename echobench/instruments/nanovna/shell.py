@@ -8,7 +8,7 @@ import numpy as np
 
 from echobench.instruments.device import MAX_STRAY_LINES, DeviceSettings
 from echobench.instruments.errors import Glitch
-from echobench.instruments.nanovna.analyser import PocketAnalyser, PocketSettings
+from echobench.instruments.nanovna.analyser import PocketAnalyser, PocketSettings, whole_share
 from echobench.instruments.vna import Sweep, Sweeps
 
 PROMPT = b"ch> "
@@ -31,6 +31,9 @@ class ShellSettings(PocketSettings):
         # It measures the channels in turn, and throws away a buffer for each.
         channel = (_buffers(sweep.if_bandwidth, BUFFERS_PER_SECOND) + 1) / BUFFERS_PER_SECOND
         return sweep.points * (SYNTHESISER_S + len(self.parameters(sweep)) * channel)
+
+    def widest_bandwidth(self, most_hz: float) -> float:
+        return max(whole_share(BUFFERS_PER_SECOND, most_hz), 8.0)  # It sums no more buffers.
 
 
 class NanoVna(PocketAnalyser):

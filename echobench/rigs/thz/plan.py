@@ -35,6 +35,9 @@ class ThzPlan(Plan):
     sweep: Sweep
     stop_when_stable: bool = False
     """End a progressive scan once the objects found stay the same. `resume` measures the rest."""
+    survey: str | None = Field(None, min_length=1, max_length=4096)
+    """The run that `echobench survey` wrote this plan from. Its path is counted from the plan's
+    file. Each run keeps a copy of its sweeps."""
 
     @model_validator(mode="after")
     def _can_stop(self) -> Self:
@@ -58,6 +61,17 @@ class ThzPlan(Plan):
         return {"frequencies_hz": Constant(("frequency",), self.sweep.frequencies, "Hz")}
 
     def constants_from(self, bench: Bench) -> dict[str, Constant]:
+        return self._calibration_to_keep(bench) | self._survey_to_keep(bench)
+
+    def _survey_to_keep(self, bench: Bench) -> dict[str, Constant]:
+        if self.survey is None:
+            return {}
+        from echobench.rigs.thz.survey.kept import SurveySweeps
+
+        parameters = analyser_of(bench).parameters(self.sweep)
+        return SurveySweeps.load(self.survey, self.sweep, parameters, bench).to_keep()
+
+    def _calibration_to_keep(self, bench: Bench) -> dict[str, Constant]:
         """The bench's calibration, which must correct all that the plan measures."""
         from echobench.rigs.thz.sar.calibration import Calibration
 

@@ -16,6 +16,7 @@ from echobench.rigs.thz.checks import echo_checks
 from echobench.rigs.thz.plan import ThzPlan, analyser_of
 from echobench.rigs.thz.review import review_sampling
 from echobench.rigs.thz.step import ThzStep
+from echobench.rigs.thz.survey.kept import SurveyCheck
 
 
 class ThzRig(Rig[ThzPlan]):
@@ -43,7 +44,8 @@ class ThzRig(Rig[ThzPlan]):
         return ThzStep(plan, station)
 
     def hooks(self, plan: ThzPlan, bench: Bench, settings: Mapping[str, Any]) -> list[Hook]:
-        return echo_checks(plan, bench)
+        surveyed = [SurveyCheck(analyser_of(bench), plan.sweep)] if plan.survey else []
+        return [*surveyed, *echo_checks(plan, bench)]
 
     def check_limits(self, plan: ThzPlan, bench: Bench) -> None:
         analyser_of(bench).check(plan.sweep)

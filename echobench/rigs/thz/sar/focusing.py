@@ -20,6 +20,7 @@ from echobench.rigs.thz.sar.geometry import Views
 from echobench.rigs.thz.sar.run import CORRECTIONS, SarRun
 from echobench.rigs.thz.sar.statements import evidence_of, is_raw, statements, why_delay_is_unknown
 from echobench.rigs.thz.settings import ThzSettings
+from echobench.rigs.thz.survey.imaging import with_survey
 
 RAW = (
     "Calibration: none, and this analyser sends raw sweeps, so levels are off and echoes may be "
@@ -47,6 +48,9 @@ class Focusing:
         values = {name: value for name, (value, _) in stated.items()}
         self.settings = self.chosen.imaging.model_copy(update=values)
         """What is still None is left to `estimate`."""
+        if not self.chosen.autofocus:
+            self.sar, self.settings, surveyed = with_survey(self.sar, self.settings)
+            self._stated += surveyed
         self.focus: Autofocus | None = None
         """What autofocus last found, if it is chosen."""
 

@@ -58,6 +58,8 @@ class SarRun:
     """The run's array that holds the chosen S-parameter."""
     pin: "SarRun | None" = None
     """A scan of a pin on the same turntable, which shows its axis."""
+    notch: Callable[[NDArray[Any]], NDArray[Any]] | None = None
+    """Takes off the antenna's own echo, where a survey has found it."""
 
     @classmethod
     def of(
@@ -177,7 +179,7 @@ class SarRun:
             if empty_sweeps:
                 empty = empty_sweeps(rows)
                 sweeps = sweeps - (self.alignment.apply(empty) if self.alignment else empty)
-            return sweeps
+            return self.notch(sweeps) if self.notch else sweeps
 
         return Rows(self.run, self.array, points, correct)
 

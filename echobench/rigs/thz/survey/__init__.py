@@ -1,0 +1,1 @@
+"""The survey: a few dozen full sweeps, from which a quicker plan is written."""
