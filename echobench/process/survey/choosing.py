@@ -68,6 +68,6 @@ def clear_counts(heard: Heard, window: Extent, rise: float, aside_m: float) -> I
     slack = aside_m / 2 + NOTCH_CELLS * band.cell
     strong = [*heard.stretches(rise * heard.noise_in_cell), (0.0, FLANGE_REACH_M)]
     counts = np.arange(thresholds.FEWEST_FREQUENCIES, band.count)
-    periods = (counts - 1) * band.cell
+    periods = band.cell * (counts - 1).astype(float)
     clear = ~folds([(near - slack, far + slack) for near, far in strong], window, periods)
     return np.asarray(counts[clear & (window[1] - window[0] < (1 - QUIET_SHARE) * periods)])

@@ -78,9 +78,8 @@ def changed_echoes(surveyed: Sweeps, short: Sweeps, cable_cells: float) -> tuple
     heard = np.where(before > OVER_NOISE * noise[0], before, 0.0)
 
     def folded(samples: NDArray[np.intp]) -> Floats:
-        total = np.zeros_like(now)
-        np.add.at(total, (slice(None), samples % now.shape[1]), heard[:, samples % heard.shape[1]])
-        return total
+        size, rows = now.shape[1], heard[:, samples % heard.shape[1]]
+        return np.array([np.bincount(samples % size, row, size) for row in rows])
 
     def exceeds(one: Floats, other: Floats) -> NDArray[np.bool_]:
         nearby = ndimage.maximum_filter1d(other, 4 * SAMPLES_PER_CELL + 1, mode="wrap")
