@@ -214,3 +214,12 @@ def test_a_flaw_shows_the_sign_where_a_stated_range_holds_an_echo_with_either():
     volume = slab.image(sweeps.conj(), surface="auto", **stated)
     assert volume.settings.conjugate
     assert volume.peak()[:3] == pytest.approx(VOID, abs=1.3e-3)
+
+
+@pytest.mark.parametrize("delay", [0.0, 3e-9])
+def test_a_flaw_that_seems_farther_than_it_focuses_is_not_taken_for_a_cable(delay):
+    slab = Slab(2.0, (0.0, -0.05), np.linspace(26e9, 40e9, 201), plane(41, 1, 5e-3), x=0.15)
+    height = ((slab.x, 0, 0) - slab.positions) @ slab.normal
+    sweeps = 0.17 * slab.flat(height) + 0.2 * slab.point(np.array([0.21, 0, 0]))
+    sweeps = sweeps * np.exp(-2j * np.pi * slab.f * delay) + 1e-4 * noise(sweeps.shape)
+    assert slab.image(sweeps, surface="auto").settings.surface == pytest.approx(0.15, abs=3e-3)

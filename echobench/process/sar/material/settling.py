@@ -1,6 +1,7 @@
 """Settles what the settings leave open, for a scan of a material or of things in air."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from echobench.errors import InputError
 from echobench.process.sar import thresholds
 from echobench.process.sar.corrections import corrected
 from echobench.process.sar.estimate import Estimate, estimate
+from echobench.process.sar.estimate.focus import Focus
 from echobench.process.sar.estimate.profile import Band
 from echobench.process.sar.estimate.reading import Reading, mm
 from echobench.process.sar.estimate.search import Search
@@ -238,10 +240,15 @@ def _with_found_surface(scan: SarScan, settings: ImageSettings) -> Estimate:
             "slab's two faces: state the surface's x"
         )
     echo = faces[0].surface
+    if air.delay and settings.delay is None:
+        delay = _delay_through(scan, read, echo)
+        # The face moves along the line of sight, which is its normal.
+        moved = (air.delay - delay) * scan.speed / 2 / math.prod(map(math.cos, echo.tilt_rad))
+        echo, read = replace(echo, x_m=echo.x_m + moved), read.model_copy(update={"delay": delay})
     surface = Surface(echo.x_m, settings.permittivity, settings.surface_tilt or echo.tilt_rad)
     said = f"Surface: at x = {echo.x_m * 1e3:.2f} mm by its echo, which is {_tilt(echo)}."
-    if air.delay and settings.delay is None:
-        said += f" That is with a delay of {air.delay * 1e9:.3f} ns, which the focus shows."
+    if read.delay and settings.delay is None:
+        said += f" That is with a delay of {read.delay * 1e9:.3f} ns, which the focus shows."
     return _filled(read, surface, said)
 
 
@@ -257,18 +264,37 @@ def _behind_antenna(scan: SarScan, settings: ImageSettings, faces: list[Face]) -
     ]
     if tilted:
         return tilted
-    search = Search(scan)
-    reading = Reading(search.band, bool(settings.conjugate), (settings.delay or 0) * scan.speed / 2)
-    for echo in search.candidates:
-        if echo and not echo.flat and (focus := search.focus(echo)):
-            apparent = reading.unwrapped(focus.range, focus.distance)
-            ranges = np.array([_x_ahead(scan, each.surface) - plane for each in faces])
-            expected = ranges + (apparent - ranges) / settings.permittivity
-            fits = (ranges < apparent) & (focus.wide_span[0] <= expected)
-            fits &= expected <= focus.wide_span[1]
-            if fits.sum() == 1:
-                return faces[fits.argmax() :]
+    ranges = np.array([_x_ahead(scan, each.surface) - plane for each in faces])
+    for apparent, focus in _flaws(scan, settings):
+        expected = ranges + (apparent - ranges) / settings.permittivity
+        fits = (ranges < apparent) & (focus.wide_span[0] <= expected)
+        fits &= expected <= focus.wide_span[1]
+        if fits.sum() == 1:
+            return faces[fits.argmax() :]
     raise InputError(
         f"flat echoes come from {_places(scan, faces)}, and the first may be the antenna's own: "
         'state the surface\'s x, or antenna_reach ("0 mm" if it has no echo)'
     )
+
+
+def _flaws(scan: SarScan, settings: ImageSettings) -> Iterator[tuple[float, Focus]]:
+    """The range and the focus of each echo that has one, as if there were only air."""
+    search = Search(scan)
+    reading = Reading(search.band, bool(settings.conjugate), (settings.delay or 0) * scan.speed / 2)
+    for echo in search.candidates:
+        if echo and not echo.flat and (focus := search.focus(echo)):
+            yield reading.unwrapped(focus.range, focus.distance), focus
+
+
+def _delay_through(scan: SarScan, settings: ImageSettings, surface: Surface) -> float:
+    """A flaw seems farther than it focuses. Taken for a cable, that gives too long a delay."""
+    assert settings.delay is not None
+    face = float(surface.echo_ranges(scan).mean())
+    for apparent, focus in _flaws(scan, settings):
+        if apparent > face + Band.of(scan).cell:
+            cable = settings.delay * scan.speed / 2
+            expected = face + (apparent - face) / settings.permittivity
+            if focus.wide_span[0] <= expected + cable <= focus.wide_span[1]:
+                return 0.0
+            return 2 * (cable + expected - focus.distance) / scan.speed
+    return settings.delay
