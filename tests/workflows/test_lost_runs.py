@@ -93,11 +93,11 @@ def test_a_drift_check_believes_no_file_that_has_just_taken_the_runs_name(
 ):
     path, copies, read_drift = tmp_path / "run.h5", [], Drift.of
 
-    def replace_at_the_second_check(run):
+    def replace_at_the_second_check(run, table):
         copies.append(path.read_bytes())
         if len(copies) == 2:
             replace(path, copies[0])  # It has no reference point yet.
-        return read_drift(run)
+        return read_drift(run, table)
 
     monkeypatch.setattr(Drift, "of", replace_at_the_second_check)
     with pytest.raises(echobench.EchobenchError, match="in mid-scan"):
