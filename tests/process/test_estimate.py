@@ -68,6 +68,15 @@ def test_a_bare_face_is_imaged_at_any_stand_off_and_said_to_be_unanchored(x):
     assert "counted from the analyser's reference plane" in said(volume)
 
 
+def test_no_focus_is_sought_for_what_a_flexing_cable_leaves_of_the_antennas_echo(monkeypatch):
+    sought, focus = set(), Search.focus
+    monkeypatch.setattr(Search, "focus", lambda own, echo: sought.add(echo) or focus(own, echo))
+    flex = 0.024 * np.sin(300 * GRID[:, 1:2])
+    volume = image(POINT + (10 + flex) * flat(0.02, 1), antenna_reach=0.03, delay=0.0)
+    assert volume.peak().x_m == pytest.approx(0.2, abs=3e-3)
+    assert [round(echo.range, 1) for echo in sought] == [0.2]
+
+
 def test_the_antennas_echo_is_kept_unless_it_is_stated():
     sweeps = POINT + flat(0.02, 3)
     kept, stated = image(sweeps), image(sweeps, antenna_reach=0.03)

@@ -49,14 +49,17 @@ class Located:
 def locate(search: Search, echo: Echo, reading: Reading, antenna_reach: float | None) -> Located:
     """In the period of the reading's anchor, unless its own focus shows another."""
     at = reading.of(echo)
-    antennas = antenna_reach is not None and echo.flat and at <= antenna_reach
+    behind_antenna = at < -reading.band.lobe and not echo.flat
+    # A flexing cable leaves a faint, changing part of the antenna's echo, which has no focus.
+    strongest = max((each.level for each in search.echoes if not each.flat), default=0.0)
+    flexed = echo.level < strongest * thresholds.FAINT and not behind_antenna
+    antennas = antenna_reach is not None and at <= antenna_reach and (echo.flat or flexed)
     nearest = reading.unwrapped(echo.range, reading.anchor)
     beside_anchor = abs(nearest - reading.anchor) < min(thresholds.GAP_M, reading.band.period / 4)
-    behind_antenna = at < -reading.band.lobe and not echo.flat
     if (beside_anchor or behind_antenna or reading.anchor > reading.band.period) and not antennas:
         at = nearest
     has_rival = at + reading.band.period < thresholds.FARTHEST_M and not beside_anchor
-    if has_rival and not (echo.flat or echo.room) and echo in search.candidates:
+    if has_rival and not (antennas or echo.flat or echo.room) and echo in search.candidates:
         focus = search.focus(echo)
         if focus and focus.conjugate == reading.conjugate:
             own = search.rivals(echo, focus, reading, thresholds.MISSTATED).plain
