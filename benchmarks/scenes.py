@@ -49,6 +49,7 @@ RULES = {
     "an error in range": {THRESHOLD + "RANGE_ERROR": 0.0},
     "spurious foci": {THRESHOLD + "SPURIOUS": 0.0},
     "glints": {THRESHOLD + "GLINTING": 0.0},
+    "the lead of a glint": {THRESHOLD + "GLINT_LEAD": 1e-9},
     "convex bodies": {THRESHOLD + "CONVEX": 0.0},
     "the length of a bench": {THRESHOLD + "BENCH_M": 1e3},
     "the antenna's echo": {THRESHOLD + "HEARD_ANTENNA": 0.0},

@@ -208,7 +208,7 @@ def test_the_built_in_model_has_seen_no_test_specimen():
     assert {each.specimen // 10 for each in trial(TEST_SEEDS[1]).truth} <= set(TEST_SEEDS)
 
 
-@pytest.mark.parametrize("seed", [11_083, 11_125])
+@pytest.mark.parametrize("seed", [11_083, 11_125, 12_018, 12_053])
 def test_a_glint_is_not_taken_for_a_point_beyond_the_unambiguous_range(seed):
     scan = trial(seed)
     near, far, *_ = scan.view().depths

@@ -72,6 +72,9 @@ SPURIOUS = 0.5
 GLINTING, FARTHEST_GLINT = 0.3, 4
 """The chance that it is a smooth face's glint, which focuses at up to so many times its range. This
 falls likewise."""
+GLINT_LEAD = 0.05
+"""A glint stands far over the noise, yet leads the other sign by little. So in ruling a glint out,
+each so much of lead counts for no more than one of significance."""
 CONVEX, CURVED = 0.005, 4 / 3
 """The chance that it is the centre of a convex body, at up to so many times the face's range."""
 

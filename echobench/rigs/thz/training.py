@@ -27,8 +27,8 @@ from echobench.simulators.thz.world import World
 from echobench.spread import Progress
 
 TRAINING_SEEDS = range(1_000, 1_160)
-# Seeds from 1,160 to 11,199 have served for tuning.
-TEST_SEEDS = range(12_000, 12_200)
+# Seeds from 1,160 to 12,199 have served for tuning.
+TEST_SEEDS = range(13_000, 13_200)
 
 STEP, GAP, MARGIN, LEAST_SIDE, WIDEST_SCENE = 1e-3, 12e-3, 15e-3, 0.12, 0.3
 LEAST_POSITIONS = 2_500

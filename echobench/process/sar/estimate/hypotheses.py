@@ -132,7 +132,8 @@ class _Hypotheses:
         spurious = thresholds.SPURIOUS / (1 + focus.significance**4)
         density = np.full_like(ranges, spurious / (2 * focus.distance * octaves))
         if self.plain.conjugate == focus.conjugate:
-            glinting = thresholds.GLINTING / (1 + focus.significance**2)
+            clarity = min(focus.significance, math.log(focus.contrast) / thresholds.GLINT_LEAD)
+            glinting = thresholds.GLINTING / (1 + clarity**2)
             density += self._focus_density(ranges, ranges)
             density += self._focus_density(ranges, ranges * thresholds.CURVED) * thresholds.CONVEX
             density += self._focus_density(ranges, ranges * thresholds.FARTHEST_GLINT) * glinting
