@@ -14,7 +14,7 @@ from echobench.instruments.errors import Glitch, InstrumentError
 from echobench.rigs.thz.step import ThzStep
 from echobench.simulators.launch import serve
 from echobench.simulators.settings import Simulation
-from tests.simulators.wire_client import Client
+from tests.simulators.wire_client import Client, tell
 from tests.support import VNAS, C, bench, plan, real, stop_after
 
 MODULE = {"band": [325e9, 500e9], "rf_limit": 10.0, "lo_limit": 10.0}
@@ -52,12 +52,6 @@ def tables(analysers):
 def lab():
     with serve(Simulation(scene=SCENE), tables(ANALYSERS), {}) as running:
         yield running
-
-
-def tell(lab, role, *commands):
-    with Client(lab.addresses[role]) as client:
-        for command in commands:
-            assert client.ask(f"{command}\nSYST:ERR?").endswith('0,"No error"'), command
 
 
 @contextmanager

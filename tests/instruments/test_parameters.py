@@ -13,7 +13,7 @@ from echobench.simulators.launch import serve
 from echobench.simulators.settings import Simulation
 from echobench.simulators.thz.settings import Scene
 from echobench.simulators.thz.world import World
-from tests.simulators.wire_client import Client
+from tests.simulators.wire_client import tell
 
 MODULE = {"band": [75e9, 110e9], "rf_limit": 10.0, "lo_limit": 10.0}
 STORED = MODULE | {"configuration": "WR10"}
@@ -61,12 +61,6 @@ def truth(sweep, parameter):
 
 def assert_same(sweeps, expected):
     np.testing.assert_allclose(sweeps, expected, rtol=0, atol=1e-5 * np.abs(expected).max())
-
-
-def tell(lab, role, *commands):
-    with Client(lab.addresses[role]) as client:
-        for command in commands:
-            assert client.ask(f"{command}\nSYST:ERR?").endswith('0,"No error"'), command
 
 
 @contextmanager

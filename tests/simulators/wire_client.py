@@ -58,3 +58,9 @@ class Client:
         data = self.file.read(int(self.file.read(digits)))
         assert not terminated or self.file.read(1) == b"\n"
         return np.frombuffer(data, dtype)
+
+
+def tell(lab, role, *commands):
+    with Client(lab.addresses[role]) as client:
+        for command in commands:
+            assert client.ask(f"{command}\nSYST:ERR?").endswith('0,"No error"'), command
